@@ -134,7 +134,7 @@ void Session::serve() {
     const timespec wake{static_cast<time_t>(wakeNs / kSecond), static_cast<long>(wakeNs % kSecond)};
     const bool isAsked = sem_timedwait(&woken_, &wake) == 0;
     if (endingIsSet_) break;
-    for (Source* source : sources()) guarded([&] { source->poll(); });
+    for (Source* source : sources()) guarded([&] { isAsked ? source->save() : source->poll(); });
     if (isAsked) spool_.sync(), ++saves_;
   }
   for (Source* source : sources()) guarded([&] { source->finish(ending_); });

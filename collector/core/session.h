@@ -12,11 +12,13 @@ namespace hotwarp {
 
 enum class Ending { kExit, kAbruptExit, kSignal };
 
-// A producer of records that holds some back. Both calls come on the session's thread.
+// A producer of records that holds some back. All calls come on the session's thread.
 class Source {
  public:
   virtual ~Source() = default;
   virtual void poll() = 0;
+  // The process may be about to die, so hold nothing back for the sake of speed.
+  virtual void save() { poll(); }
   // After a fatal signal or _exit the program's state is suspect: save what is there, and wait for nothing.
   virtual void finish(Ending ending) = 0;
 };

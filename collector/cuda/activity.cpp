@@ -16,6 +16,9 @@ namespace {
 // launches down, so each is sized to last about this long at the present rate.
 constexpr uint64_t kBufferLifeNs = 20 * kMillisecond;
 constexpr uint64_t kSmallestBufferBytes = 16 << 10, kLargestBufferBytes = 512 << 10;
+// A flush costs a program that keeps launching about 1 ms, and CUPTI hands its full buffers over unasked. Flushes are
+// then only for the buffers of quieter threads.
+constexpr uint64_t kLongestUnflushedNs = 250 * kMillisecond;
 
 size_t nextBufferBytes() {
   thread_local uint64_t lastRequestNs = 0, bytes = kSmallestBufferBytes;
@@ -79,10 +82,13 @@ bool Activity::start() {
 
   for (const auto& [kind, feature] : kFurtherKinds)
     if (isOn(feature)) enable(kind);
-  // We read neither, but without them CUPTI discards the samples of separately linked device functions (-rdc, -G).
-  // A version that knows only one of the two refuses the other.
-  for (const auto kind : {CUPTI_ACTIVITY_KIND_FUNCTION, CUPTI_ACTIVITY_KIND_MODULE}) cupti_.cuptiActivityEnable(kind);
   return true;
+}
+
+// We read neither kind of record. A version that knows only one of the two refuses the other.
+void Activity::traceFunctions() {
+  if (tracesFunctions_.exchange(true)) return;
+  for (const auto kind : {CUPTI_ACTIVITY_KIND_FUNCTION, CUPTI_ACTIVITY_KIND_MODULE}) cupti_.cuptiActivityEnable(kind);
 }
 
 void Activity::setSerialised(bool isSerialised) {
@@ -125,8 +131,15 @@ void Activity::traceOpenAcc(void* subscribe, void* unsubscribe, void* lookUp) {
   enable(CUPTI_ACTIVITY_KIND_OPENACC_OTHER);
 }
 
+void Activity::poll() {
+  const bool isFlowing = hasDelivered_.exchange(false);
+  if (!isFlowing || nowNs() >= lastFlushNs_ + kLongestUnflushedNs) flush();
+}
+
 void Activity::flush() {
   cupti_.cuptiActivityFlushAll(0);
+  hasDelivered_ = false;
+  lastFlushNs_ = nowNs();
   noteDroppedRecords();
 }
 
@@ -158,6 +171,7 @@ void Activity::onBufferCompleted(CUcontext, uint32_t, uint8_t* buffer, size_t by
   if (!self || !buffer) return;
   guarded([&] { self->decode(buffer, validBytes); });
   spareBuffers.giveBack(buffer, bytes);
+  self->hasDelivered_ = true;
   --self->lentBuffers_;
 }
 

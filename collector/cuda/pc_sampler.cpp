@@ -5,6 +5,7 @@
 
 #include "core/settings.h"
 #include "core/system.h"
+#include "core/window.h"
 #include "cuda/devices.h"
 
 namespace hotwarp::cuda {
@@ -19,6 +20,9 @@ constexpr uint32_t kSlowingLog2 = 2, kSlowestPeriodLog2 = 20;
 // Both the default of 512 MB and very small buffers take several times longer to set up.
 constexpr size_t kHardwareBufferBytes = 64 << 20;
 constexpr uint32_t kDecodeIntervalMs = 25;
+// Launches wait while CUPTI hands samples over: about 3 ms for a framework's many instructions, and little more after
+// a longer rest, since it adds them up meanwhile.
+constexpr uint64_t kRestPerBlockingTime = 100, kLongestRestNs = 500 * kMillisecond;
 constexpr size_t kPcsPerDrain = 4096, kPcsLeftOver = 65536;
 // CUPTI 12.4 made the PC record longer, so libraries and headers on either side of it do not mix.
 constexpr uint32_t kCupti12_4 = 22;
@@ -154,6 +158,11 @@ bool PcSampler::configure() {
 }
 
 void PcSampler::poll() {
+  // A chosen period may fill the hardware buffer sooner, and a window needs to know when each sample came.
+  if (nowNs() >= nextPollNs_ || periodIsFixed_ || window::isRestricted()) collect();
+}
+
+void PcSampler::collect() {
   const auto lock = lockOrGiveUp();
   if (!lock || !enabled_) return;
   drain();
@@ -197,14 +206,18 @@ void PcSampler::disable() {
 
 void PcSampler::drain() {
   CUpti_PCSamplingData& data = drained_.data;
+  uint64_t blockingNs = 0;
+  CUptiResult result;
   do {
     data.totalSamples = data.droppedSamples = data.nonUsrKernelsTotalSamples = data.totalNumPcs = 0;
     CUpti_PCSamplingGetDataParams params{CUpti_PCSamplingGetDataParamsSize, nullptr, context_, &data};
-    const CUptiResult result = cupti_.cuptiPCSamplingGetData(&params);
+    const uint64_t startNs = nowNs();
+    result = cupti_.cuptiPCSamplingGetData(&params);
+    blockingNs += nowNs() - startNs;
     if (result == CUPTI_ERROR_OUT_OF_MEMORY) data.hardwareBufferFull = 1;
     take(data);
-    if (result != CUPTI_SUCCESS) return;
-  } while (data.remainingNumPcs > 0);
+  } while (result == CUPTI_SUCCESS && data.remainingNumPcs > 0);
+  nextPollNs_ = nowNs() + std::min(blockingNs * kRestPerBlockingTime, kLongestRestNs);
 }
 
 void PcSampler::take(const CUpti_PCSamplingData& data) {

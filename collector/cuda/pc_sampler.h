@@ -26,7 +26,10 @@ class PcSampler {
   void claimGpu();
 
   // Takes the samples that CUPTI has decoded so far.
+  void collect();
+  // The same, unless it is too soon after the last time.
   void poll();
+  // The same, and writes them all out.
   void save();
 
   // Changing the period synchronises the GPU, so it is done only when the program has just done so.
@@ -69,6 +72,7 @@ class PcSampler {
   bool isShutOut_ = false, enabled_ = false, overflowed_ = false;
   uint32_t periodLog2_;
   uint64_t samplesAtThisPeriod_ = 0;
+  std::atomic<uint64_t> nextPollNs_{0};
   std::vector<uint32_t> stallIndices_;
   std::unordered_map<uint32_t, record::TextId> stallNames_;
   Buffer drained_, leftOver_;

@@ -64,14 +64,8 @@ class Recorder final : public Source {
     return true;
   }
 
-  void poll() override {
-    const auto quiet = deep_ ? deep_->lockIfQuiet() : std::unique_lock<std::recursive_timed_mutex>();
-    if (deep_ && !quiet) return;
-    activity_.flush();
-    modules_.writeLaunched();
-    for (const auto& [context, sampler] : samplers()) sampler->poll();
-    telemetry_.poll();
-  }
+  void poll() override { takeRecords(&Activity::poll, &PcSampler::poll); }
+  void save() override { takeRecords(&Activity::flush, &PcSampler::save); }
 
   void finish(Ending ending) override {
     if (deep_) deep_->finish();
@@ -89,6 +83,15 @@ class Recorder final : public Source {
 
  private:
   using Samplers = std::map<CUcontext, std::shared_ptr<PcSampler>>;
+
+  void takeRecords(void (Activity::*takeActivity)(), void (PcSampler::*takeSamples)()) {
+    const auto quiet = deep_ ? deep_->lockIfQuiet() : std::unique_lock<std::recursive_timed_mutex>();
+    if (deep_ && !quiet) return;
+    (activity_.*takeActivity)();
+    modules_.writeLaunched();
+    for (const auto& [context, sampler] : samplers()) (*sampler.*takeSamples)();
+    telemetry_.poll();
+  }
 
   static void CUPTIAPI onCallback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
     // Some resource callbacks, such as the end of cuInit, come with no data.
@@ -151,6 +154,7 @@ class Recorder final : public Source {
     modules_.onLoaded(cubin, loadedBy);
     if (deep_) deep_->onModuleLoaded(cubin, loadedBy);
     if (hasManagedVariables(cubin)) traceUnifiedMemory();
+    if (hasSeparateFunctions(cubin)) activity_.traceFunctions();
   }
 
   void onResource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
@@ -164,7 +168,7 @@ class Recorder final : public Source {
       case CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED: return calls_.onGraphNodeCloned(graph->node, graph->originalNode);
       case CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING:
         // The next module may get the same addresses.
-        if (const auto sampler = samplerOf(resource.context)) sampler->poll();
+        if (const auto sampler = samplerOf(resource.context)) sampler->collect();
         return;
       default: return;
     }

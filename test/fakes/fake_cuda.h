@@ -20,6 +20,8 @@ void fakeCall(const char* function, int error, const void* parameters);
 void fakeSample(const char* function, unsigned pc, unsigned samples);
 void fakeDropRecords(size_t count);
 void fakeOverflowSamples();
+// As JSON: what the collector has asked for that slows real launches.
+void fakePrintCosts();
 // One of each further kind of record, if it is enabled.
 void fakeOtherActivity();
 

@@ -1,7 +1,9 @@
 // Stands in for libcupti. FAKE_FAIL="function=code" makes one of its functions fail.
+// FAKE_HANDOVER_MS is how long it takes to hand samples over.
 #include <cupti_activity.h>
 #include <cupti_pcsampling.h>
 #include <cupti_version.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -58,7 +60,7 @@ struct State {
   CUpti_BuffersCallbackRequestFunc request;
   CUpti_BuffersCallbackCompleteFunc complete;
   uint8_t* buffer;
-  size_t capacity, used, dropped;
+  size_t capacity, used, dropped, flushes, handovers;
   bool heldBack, sampling, overflowed;
   uint64_t moduleCrc;
   std::vector<Sample> samples;
@@ -144,6 +146,13 @@ void fakeDropRecords(size_t count) {
 void fakeOverflowSamples() {
   const std::lock_guard lock(state.mutex);
   state.overflowed = true;
+}
+
+void fakePrintCosts() {
+  const std::lock_guard lock(state.mutex);
+  printf(R"({"flushes":%zu,"handovers":%zu,"functionRecords":%zu})", state.flushes, state.handovers,
+         state.enabledKinds.count(CUPTI_ACTIVITY_KIND_FUNCTION));
+  fflush(stdout);
 }
 
 void fakeLoadModule(const char* cubin, size_t size) {
@@ -300,6 +309,7 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropp
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   const std::lock_guard lock(state.mutex);
+  ++state.flushes;
   if (!state.heldBack || flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) deliver();
   return CUPTI_SUCCESS;
 }
@@ -335,6 +345,8 @@ CUptiResult cuptiPCSamplingGetStallReasons(CUpti_PCSamplingGetStallReasonsParams
 CUptiResult cuptiPCSamplingGetData(CUpti_PCSamplingGetDataParams* p) {
   const std::lock_guard lock(state.mutex);
   auto& data = *static_cast<CUpti_PCSamplingData*>(p->pcSamplingData);
+  ++state.handovers;
+  if (const char* ms = getenv("FAKE_HANDOVER_MS")) usleep(1000 * atoi(ms));
   data.remainingNumPcs = 0;
   if (state.overflowed) return CUPTI_ERROR_OUT_OF_MEMORY;
   if (state.samples.empty()) return CUPTI_SUCCESS;

@@ -98,6 +98,7 @@ int main(int argc, char** argv) {
       {"sample", [&](auto& v) { FAKE(fakeSample, v[1].c_str(), unsigned(number(v, 2)), unsigned(number(v, 3))); }},
       {"drop", [&](auto& v) { FAKE(fakeDropRecords, size_t(number(v, 1))); }},
       {"overflow", [](auto&) { FAKE(fakeOverflowSamples); }},
+      {"costs", [](auto&) { FAKE(fakePrintCosts); }},
       {"other", [](auto&) { FAKE(fakeOtherActivity); }},
       {"openacc", [](auto&) { startOpenAcc(); }},
       {"subscribe",
