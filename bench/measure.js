@@ -5,7 +5,10 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import { medianOf } from '../dist/model/collections.js';
 
-/** Resolves to the command's output, its seconds, and those to its last line on each stream. It also has the `child`. */
+/**
+ * Resolves to the command's output, its seconds, and those to its last line on each stream. It also has the `child`,
+ * and the `output` so far.
+ */
 export function timeCommand([program, ...args], { env, ...options } = {}) {
   const start = performance.now();
   const child = spawn(program, args, {
@@ -25,7 +28,7 @@ export function timeCommand([program, ...args], { env, ...options } = {}) {
       .on('error', reject)
       .on('close', (status) => resolve({ ...output, status, seconds: (performance.now() - start) / 1000 }));
   });
-  return Object.assign(ended, { child });
+  return Object.assign(ended, { child, output });
 }
 
 export class StallError extends Error {}
@@ -36,15 +39,27 @@ function familyOf(pid) {
   return [pid, ...children.flatMap(familyOf)];
 }
 
+function killFamily(child) {
+  spawnSync('kill', ['-KILL', ...familyOf(child.pid).map(String)]);
+  for (const stream of [child.stdout, child.stderr]) stream.destroy();
+}
+
+/** Ends a running command as soon as it has printed a figure. */
+export function cutShortAfter(name, running) {
+  running.child.stdout.on('data', () => {
+    if (new RegExp(`${name}=.*\\n`).test(running.output.stdout)) killFamily(running.child);
+  });
+  return running;
+}
+
 /** One stuck run must not take the rest of the benchmark with it. The error says where its processes were. */
 export async function unlessStalled(progress, child, seconds = 75) {
   const stalled = Symbol();
   const result = await Promise.race([progress, setTimeout(seconds * 1000, stalled, { ref: false })]);
   if (result !== stalled) return result;
-  const family = familyOf(child.pid).map(String);
+  const family = familyOf(child.pid);
   const threads = spawnSync('ps', ['-L', '-o', 'pid,stat,wchan:24,comm', '-p', family.join()], { encoding: 'utf8' });
-  spawnSync('kill', ['-KILL', ...family]);
-  for (const stream of [child.stdout, child.stderr]) stream.destroy();
+  killFamily(child);
   const states = [...new Set(threads.stdout?.split('\n'))].join('\n');
   throw new StallError(`Stalled for ${seconds} s: ${child.spawnargs.join(' ').split('\n')[0]}\n${states}`);
 }

@@ -3,12 +3,22 @@
 
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { medianOf } from '../dist/model/collections.js';
 import { findCudaTool } from '../dist/record/search-paths.js';
 import { BUILD_FOLDER, buildExamples, HOTWARP, nvidiaOpenCl } from '../test/support/examples.js';
 import { scratchFolder } from '../test/support/run.js';
-import { held, interleaved, printed, StallError, timeCommand, unlessStalled, verdict } from './measure.js';
+import {
+  cutShortAfter,
+  held,
+  interleaved,
+  printed,
+  StallError,
+  timeCommand,
+  unlessStalled,
+  verdict,
+} from './measure.js';
 
 const { values, positionals } = parseArgs({
   options: { rounds: { type: 'string', default: '5' } },
@@ -18,12 +28,23 @@ const rounds = Number(values.rounds);
 const profile = join(BUILD_FOLDER, 'bench.hotwarp');
 const [nsys, ncu] = [process.env.NSYS ?? findCudaTool('nsys', process.env), findCudaTool('ncu', process.env)];
 const hotwarpTo = (output) => [...HOTWARP, '-f', '-o', output];
-const nsysTo = (output) => [nsys, 'profile', '-f', 'true', '-o', output, '-t', 'cuda,nvtx', '-s', 'none'];
-const [HOTWARP_RECORD, NSYS_RECORD] = [hotwarpTo(profile), nsysTo(join(BUILD_FOLDER, 'bench'))];
+const HOTWARP_RECORD = hotwarpTo(profile);
 
 function time(command, env) {
   const running = timeCommand(command, { cwd: BUILD_FOLDER, env });
   return unlessStalled(running, running.child);
+}
+
+/** Nsight Systems takes long to save what it recorded, and sometimes never ends, so it is stopped before that. */
+async function underNsys(command, figure) {
+  const folder = scratchFolder();
+  const wrapper = [nsys, 'profile', '-o', join(folder, 'run'), '-t', 'cuda,nvtx', '-s', 'none'];
+  const running = timeCommand([...wrapper, ...command], { cwd: BUILD_FOLDER, env: { TMPDIR: folder } });
+  const result = await unlessStalled(cutShortAfter(figure, running), running.child);
+  // The driver goes on clearing up after a killed program.
+  await setTimeout(1000);
+  rmSync(folder, { recursive: true, force: true });
+  return printed(figure)(result);
 }
 
 function sideBySide(command, figure, { withPeer = true, env } = {}) {
@@ -31,7 +52,7 @@ function sideBySide(command, figure, { withPeer = true, env } = {}) {
   return interleaved(rounds, {
     bare: measure([]),
     hotwarp: measure(HOTWARP_RECORD),
-    nsys: withPeer && nsys && measure(NSYS_RECORD),
+    nsys: withPeer && nsys && (() => underNsys(command, figure)),
   });
 }
 
@@ -67,8 +88,7 @@ async function training(size, withPeer) {
       delays.push(result.stderrSeconds - result.stdoutSeconds);
       return stepMs(result);
     },
-    // Held side by side, its runs seem to stall each other, so each starts only when its turn comes.
-    nsys: withPeer && nsys && (async () => stepMs(await (await start(nsysTo))())),
+    nsys: withPeer && nsys && (() => underNsys(['python', 'train.py', 'plain', size], 'ms_per_step')),
   };
   const medians = await interleaved(rounds, contenders);
   verdict("seconds from the program's exit to the report", medianOf(delays), 2);
