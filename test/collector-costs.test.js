@@ -1,9 +1,8 @@
 // The collector asks CUPTI for what slows launches only when it must. The benchmark has the times.
 import { describe, expect, test } from 'vitest';
-import { compileCubin } from './support/cubins.js';
 import { recordFake } from './support/fake-cuda.js';
 import { rowsOf } from './support/run.js';
-import { hasFakes, nvcc } from './support/tools.js';
+import { hasFakes } from './support/tools.js';
 
 const SLOW_HANDOVER = { FAKE_HANDOVER_MS: '10' };
 
@@ -12,17 +11,6 @@ async function costsOf(steps, options) {
 }
 
 describe.skipIf(!hasFakes)('what slows launches', () => {
-  test.skipIf(!nvcc).for([
-    ['-O3', 0],
-    ['-G', 1],
-    ['-rdc=true', 1],
-  ])('function records are on only for functions that are linked apart: %s', async ([flag, functionRecords]) => {
-    const source = `__device__ __noinline__ float called(float x) { return x * x; }
-      __global__ void k(float* p) { printf("%f", called(*p)); }`;
-    const { path } = compileCubin(`#include <cstdio>\n${source}`, flag);
-    expect(await costsOf(`module:${path}`)).toMatchObject({ functionRecords });
-  });
-
   test('buffers are flushed at every poll of a quiet program, and seldom in a busy one', async () => {
     // With a chosen period, there is one handover to each poll.
     const flags = ['--sampling-period', '1024'];

@@ -82,13 +82,10 @@ bool Activity::start() {
 
   for (const auto& [kind, feature] : kFurtherKinds)
     if (isOn(feature)) enable(kind);
-  return true;
-}
-
-// We read neither kind of record. A version that knows only one of the two refuses the other.
-void Activity::traceFunctions() {
-  if (tracesFunctions_.exchange(true)) return;
+  // We read neither, but without them CUPTI discards the samples of separately linked device functions (-rdc, -G).
+  // They slow launches, but once such a module loads it is too late. A version that knows only one refuses the other.
   for (const auto kind : {CUPTI_ACTIVITY_KIND_FUNCTION, CUPTI_ACTIVITY_KIND_MODULE}) cupti_.cuptiActivityEnable(kind);
+  return true;
 }
 
 void Activity::setSerialised(bool isSerialised) {

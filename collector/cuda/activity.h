@@ -24,9 +24,6 @@ class Activity {
   void traceUnifiedMemory();
   void traceOpenAcc(void* subscribe, void* unsubscribe, void* lookUp);
 
-  // Without this, CUPTI discards the samples of separately linked device functions (-rdc, -G). It slows launches.
-  void traceFunctions();
-
   // Flushes, unless buffers are coming by themselves.
   void poll();
   // Takes the buffers whose work has all ended.
@@ -51,7 +48,7 @@ class Activity {
   Modules& modules_;
   LaunchFilter& filter_;
   std::atomic<int> lentBuffers_{0};
-  std::atomic<bool> hasDelivered_{false}, tracesFunctions_{false};
+  std::atomic<bool> hasDelivered_{false};
   std::atomic<uint64_t> lastFlushNs_{0};
   // Cleared in a forked child, where CUPTI's exit handlers may still call us.
   static inline std::atomic<Activity*> instance_{nullptr};

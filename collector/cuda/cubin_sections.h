@@ -31,19 +31,6 @@ void forEachSection(std::string_view cubin, Visit visit) {
   }
 }
 
-template <typename Predicate>
-bool hasSymbol(std::string_view cubin, Predicate isWanted) {
-  bool found = false;
-  forEachSection(cubin, [&](std::string_view, const Elf64_Shdr& section) {
-    Elf64_Sym symbol;
-    for (size_t at = 0; section.sh_type == SHT_SYMTAB && at < section.sh_size; at += sizeof symbol) {
-      if (!readAt(cubin, section.sh_offset + at, symbol)) return;
-      found |= isWanted(symbol);
-    }
-  });
-  return found;
-}
-
 inline std::string_view bytesOf(std::string_view cubin, const Elf64_Shdr& section) {
   return cubin.substr(std::min<uint64_t>(section.sh_offset, cubin.size()), section.sh_size);
 }

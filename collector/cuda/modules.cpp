@@ -39,18 +39,15 @@ std::string callerOutsideCuda() {
 
 bool hasManagedVariables(std::string_view cubin) {
   constexpr uint8_t kManagedFlag = 0x04;
-  return hasSymbol(cubin, [](const Elf64_Sym& symbol) {
-    return ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && (symbol.st_other & kManagedFlag);
+  bool found = false;
+  forEachSection(cubin, [&](std::string_view, const Elf64_Shdr& section) {
+    Elf64_Sym symbol;
+    for (size_t at = 0; section.sh_type == SHT_SYMTAB && at < section.sh_size; at += sizeof symbol) {
+      if (!readAt(cubin, section.sh_offset + at, symbol)) return;
+      found |= ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && (symbol.st_other & kManagedFlag);
+    }
   });
-}
-
-// Other device functions lie inside the section of the kernel that calls them, after its own code.
-bool hasSeparateFunctions(std::string_view cubin) {
-  constexpr uint8_t kKernelFlag = 0x10;
-  return hasSymbol(cubin, [](const Elf64_Sym& symbol) {
-    return ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && !(symbol.st_other & kKernelFlag) &&
-           symbol.st_shndx != SHN_UNDEF && symbol.st_value == 0;
-  });
+  return found;
 }
 
 void Modules::onLoaded(std::string_view cubin, const std::string& loadedBy) {

@@ -11,8 +11,6 @@ namespace hotwarp::cuda {
 
 // Whether it defines a __managed__ variable.
 bool hasManagedVariables(std::string_view cubin);
-// Whether it has device functions that are linked apart from their callers, as with -rdc and -G.
-bool hasSeparateFunctions(std::string_view cubin);
 
 // The path of the executable or library that called into CUDA.
 std::string callerOutsideCuda();

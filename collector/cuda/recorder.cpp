@@ -154,7 +154,6 @@ class Recorder final : public Source {
     modules_.onLoaded(cubin, loadedBy);
     if (deep_) deep_->onModuleLoaded(cubin, loadedBy);
     if (hasManagedVariables(cubin)) traceUnifiedMemory();
-    if (hasSeparateFunctions(cubin)) activity_.traceFunctions();
   }
 
   void onResource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {

@@ -150,8 +150,7 @@ void fakeOverflowSamples() {
 
 void fakePrintCosts() {
   const std::lock_guard lock(state.mutex);
-  printf(R"({"flushes":%zu,"handovers":%zu,"functionRecords":%zu})", state.flushes, state.handovers,
-         state.enabledKinds.count(CUPTI_ACTIVITY_KIND_FUNCTION));
+  printf(R"({"flushes":%zu,"handovers":%zu})", state.flushes, state.handovers);
   fflush(stdout);
 }
 
