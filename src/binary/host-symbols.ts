@@ -21,7 +21,7 @@ export interface HostObject {
 }
 
 const SYMBOL_BYTES = 24;
-const FUNCTION_TYPES = [2, 10];
+const [FUNCTION, INDIRECT_FUNCTION] = [2, 10];
 const LONGEST_SYMBOL = 2048;
 const BUILD_ID_OFFSET = 16;
 const ADDR2LINE_LIMITS = { timeout: 20_000, maxBuffer: 256 * 2 ** 20 };
@@ -31,10 +31,12 @@ function symbolsAt(file: FileSource, table: ElfSection, names: ElfSection, sorte
   const found = new Map<number, string>();
   const view = new DataView(table.bytes.buffer, table.bytes.byteOffset, table.bytes.length);
   for (let at = 0; at + SYMBOL_BYTES <= view.byteLength; at += SYMBOL_BYTES) {
-    if (!FUNCTION_TYPES.includes(view.getUint8(at + 4) & 15)) continue;
+    const type = view.getUint8(at + 4) & 15;
+    if (type !== FUNCTION && type !== INDIRECT_FUNCTION) continue;
     const start = view.getUint32(at + 8, true) + view.getUint32(at + 12, true) * 2 ** 32;
     const end = start + view.getUint32(at + 16, true);
-    let [low, high] = [0, sorted.length];
+    let low = 0;
+    let high = sorted.length;
     while (low < high) {
       const middle = (low + high) >> 1;
       if (sorted[middle] < start) low = middle + 1;

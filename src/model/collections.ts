@@ -16,8 +16,11 @@ export function maxBy<Item>(items: Iterable<Item>, scoreOf: (item: Item) => numb
 }
 
 export function getOrCreate<Key, Value>(map: Map<Key, Value>, key: Key, create: () => NoInfer<Value>): Value {
-  if (!map.has(key)) map.set(key, create());
-  return map.get(key) as Value;
+  const known = map.get(key);
+  if (known !== undefined || map.has(key)) return known as Value;
+  const created = create();
+  map.set(key, created);
+  return created;
 }
 
 export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {

@@ -2,7 +2,7 @@
 
 import type { InstructionKind } from '../../binary/opcodes.ts';
 import { NO_REGISTER } from '../../binary/sass.ts';
-import { getOrCreate, sumOf } from '../../model/collections.ts';
+import { getOrCreate } from '../../model/collections.ts';
 import { BarrierBlame } from './barrier-blame.ts';
 import { walkBack } from './control-flow.ts';
 import type { Program } from './program.ts';
@@ -142,31 +142,34 @@ class StallBlame {
 /** A barrier in a large kernel has thousands of suspects, nearly all of them for next to nothing. */
 const NEGLIGIBLE_PART = 1e-3;
 
-function shareOut({ at, stall, cycles }: FeltTime, suspects: Suspects): Blame[] {
-  const heaviest = suspects.reduce((most, [, weight]) => Math.max(most, weight), 0);
-  if (heaviest === 0) return [{ at, stall, cycles, cause: at }];
-  const kept = suspects.filter(([, weight]) => weight >= heaviest * NEGLIGIBLE_PART);
-  const total = sumOf(kept, ([, weight]) => weight);
-  return kept.map(([cause, weight]) => ({ at, stall, cycles: (cycles * weight) / total, cause }));
+/** Adds to `blames` in place, and all of one shape: a framework's kernels have hundreds of thousands. */
+function shareOut(
+  blames: Blame[],
+  { at, stall, cycles }: FeltTime,
+  suspects: Suspects,
+  stragglers?: Set<number>,
+): void {
+  const heaviest = suspects.reduce((most, suspect) => Math.max(most, suspect[1]), 0);
+  const kept: Suspects =
+    heaviest === 0 ? [[at, 1]] : suspects.filter((suspect) => suspect[1] >= heaviest * NEGLIGIBLE_PART);
+  const total = kept.reduce((sum, suspect) => sum + suspect[1], 0);
+  for (const [cause, weight] of kept)
+    blames.push({ at, stall, cycles: (cycles * weight) / total, cause, isStraggler: stragglers?.has(cause) });
 }
 
 export function blameStalls(program: Program, felt: FeltTime[], frequencies: number[], warpsPerBlock: number): Blame[] {
   const stalls = new StallBlame(program, frequencies);
-  const blames = felt
-    .filter(({ stall }) => stall !== 'barrier')
-    .flatMap((time) => shareOut(time, stalls.suspectsOf(time.at, time.stall)));
+  const blames: Blame[] = [];
+  for (const time of felt) if (time.stall !== 'barrier') shareOut(blames, time, stalls.suspectsOf(time.at, time.stall));
 
   // Barriers go last, since they follow the time that the work before them causes.
   const atBarriers = felt.filter(({ stall }) => stall === 'barrier');
   if (atBarriers.length === 0) return blames;
   const barriers = new BarrierBlame(program, blames, warpsPerBlock);
   const suspects = new Map<number, Suspects>();
-  return blames.concat(
-    atBarriers.flatMap((time) =>
-      shareOut(
-        time,
-        getOrCreate(suspects, time.at, () => barriers.suspectsOf(time.at)),
-      ).map((blame) => ({ ...blame, isStraggler: barriers.stragglers.has(blame.cause) })),
-    ),
-  );
+  for (const time of atBarriers) {
+    const own = getOrCreate(suspects, time.at, () => barriers.suspectsOf(time.at));
+    shareOut(blames, time, own, barriers.stragglers);
+  }
+  return blames;
 }

@@ -105,7 +105,8 @@ export function guardedByBranch(program: Program): boolean[] {
 export function smallLoopsWith(program: Program, most: number, isWanted: (at: number) => boolean): Set<number> {
   const found = new Set<number>();
   for (const [at, { kind }] of program.instructions.entries()) {
-    const head = kind === 'branch' ? Math.min(at, ...program.successors[at]) : at;
+    if (kind !== 'branch') continue;
+    const head = Math.min(at, ...program.successors[at]);
     const body = at - head < most ? Array.from({ length: at - head + 1 }, (_, index) => head + index) : [];
     if (body.length > 1 && body.some(isWanted)) for (const inside of body) found.add(inside);
   }

@@ -16,7 +16,6 @@ export function hotInstructions(
 ): HotInstruction[] {
   const caused = new Tally<number>();
   for (const { cause, cycles } of blames) caused.add(cause, cycles);
-  const [blamesAt, diagnosesAt] = [groupBy(blames, ({ cause }) => cause), groupBy(diagnoses, ({ at }) => at)];
   return caused
     .largestFirst()
     .slice(0, HOT_INSTRUCTIONS)
@@ -25,8 +24,8 @@ export function hotInstructions(
       mnemonic: program.instructions[at].mnemonic,
       function: shortName(program.routines[program.routineOf[at]].name),
       share: cycles / totalCycles,
-      stall: maxBy(blamesAt.get(at) ?? [], (blame) => blame.cycles)?.stall,
-      cause: maxBy(diagnosesAt.get(at) ?? [], (diagnosis) => diagnosis.cycles)?.cause,
+      stall: maxBy(blames, (blame) => (blame.cause === at ? blame.cycles : -Infinity))?.stall,
+      cause: maxBy(diagnoses, (diagnosis) => (diagnosis.at === at ? diagnosis.cycles : -Infinity))?.cause,
     }));
 }
 

@@ -20,21 +20,31 @@ export interface Stack {
 export class Stacks {
   private readonly known = new Map<string, Stack>();
   private readonly origins = new Map<string, number>();
+  /** Most instructions are reached through no call, and are asked for many times. */
+  private readonly uncalled: Stack[];
 
-  constructor(private readonly program: Program) {}
+  constructor(private readonly program: Program) {
+    this.uncalled = new Array(program.instructions.length);
+  }
 
   /** `sites` are the call instructions that lead to the routine of `at`. */
   of(at: number, sites: number[] = []): Stack {
-    const key = `${sites.join()}:${this.program.routineOf[at]}:${this.frameIndexAt(at)}`;
-    return getOrCreate(this.known, key, () => {
-      const frames = [...sites, at].flatMap((instruction) => this.inlineChain(instruction));
-      return { frames, shown: this.shownOf(frames) };
-    });
+    if (sites.length > 0) return this.lookUp(at, sites);
+    this.uncalled[at] ??= this.lookUp(at, sites);
+    return this.uncalled[at];
   }
 
   placeOf(at: number, sites?: number[]): Place | undefined {
     const { frames, shown } = this.of(at, sites);
     return frames[shown]?.place;
+  }
+
+  private lookUp(at: number, sites: number[]): Stack {
+    const key = `${sites.join()}:${this.program.routineOf[at]}:${this.frameIndexAt(at)}`;
+    return getOrCreate(this.known, key, () => {
+      const frames = [...sites, at].flatMap((instruction) => this.inlineChain(instruction));
+      return { frames, shown: this.shownOf(frames) };
+    });
   }
 
   private frameIndexAt(at: number): number {

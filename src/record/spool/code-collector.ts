@@ -36,7 +36,8 @@ export class CodeCollector {
   onSample(id: string, symbol: string, pc: number): Place | undefined {
     const module = this.modules.get(id);
     const section = module && this.sectionOf(module, symbol);
-    const frame = section?.frames[section.frameOf[pc / INSTRUCTION_BYTES]];
+    // Libraries have no lines, and looking up their -1 in an array is slow.
+    const frame = section?.frames.length ? section.frames[section.frameOf[pc / INSTRUCTION_BYTES]] : undefined;
     const file = frame && this.files.get(id)?.[frame.file];
     return frame && file && { file: file.path, line: frame.line };
   }

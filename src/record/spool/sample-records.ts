@@ -6,8 +6,6 @@ import { type RecordBody, RecordType, type SpoolFile } from './spool-file.ts';
 
 const BATCH_BYTES = 48;
 const COUNT_BYTES = 24;
-/** The offsets of a count's module, function and PC. */
-const INSTRUCTION_FIELDS = [0, 4, 8, 16];
 const MODULE_BYTES = 16;
 /** CUPTI also lists totals that are not stall reasons. The not-issued count is a part of the plain one. */
 const STALL_METRIC = /^smsp__pcsamp_warps_issue_stalled_(.+?)(_not_issued)?$/;
@@ -32,9 +30,13 @@ function readBatch(
     .batch('sample_batches')
     .add({ ...window, samples: body.u64(16), dropped: body.u64(24), outside_kernels: body.u64(32) });
 
-  // The collector sorts a batch by instruction, so each instruction's counts lie together.
+  // A count starts with its module and function, and has its PC at 16. The collector sorts by these, so
+  // each instruction's counts lie together.
+  const isSameFunction = (a: number, b: number): boolean =>
+    body.u32(a) === body.u32(b) && body.u32(a + 4) === body.u32(b + 4) && body.u32(a + 8) === body.u32(b + 8);
   const isSameInstruction = (a: number, b: number): boolean =>
-    INSTRUCTION_FIELDS.every((field) => body.u32(a + field) === body.u32(b + field));
+    body.u32(a + 16) === body.u32(b + 16) && isSameFunction(a, b);
+  let [module, symbol] = ['', ''];
   const end = body.length - ((body.length - BATCH_BYTES) % COUNT_BYTES);
   for (let first = BATCH_BYTES, next = first; first < end; first = next) {
     const counts = new Map<string, number[]>();
@@ -44,7 +46,9 @@ function readBatch(
       );
       if (metric) getOrCreate(counts, metric[1], () => [0, 0])[metric[2] ? 1 : 0] += body.u32(next + 20);
     }
-    const [module, symbol, pc] = [moduleIdAt(body, first), spool.text(body, first + 8) ?? '', body.u32(first + 16)];
+    if (first === BATCH_BYTES || !isSameFunction(first, first - COUNT_BYTES))
+      [module, symbol] = [moduleIdAt(body, first), spool.text(body, first + 8) ?? ''];
+    const pc = body.u32(first + 16);
     const place = code.onSample(module, symbol, pc);
     const batch = spool.sink.batch('samples');
     for (const [stall, [samples, notIssued]] of counts) {
