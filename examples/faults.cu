@@ -1,5 +1,6 @@
-// Common faults, each in a slow and a mended form. Each is named after the finding that it should get.
-// Usage: faults NAME [mended]
+// Common faults, each in a slow and a mended form, and named after the finding that the slow form should get. A fault
+// of a kernel also has a healthy form, which looks like it and should get no finding.
+// Usage: faults NAME [mended | healthy], or faults kernels for all forms of all the kernels' faults in one run
 #include <nvtx3/nvToolsExt.h>
 
 #include <chrono>
@@ -8,9 +9,7 @@
 #include <string>
 #include <vector>
 
-constexpr int N = 1 << 24, BLOCK = 256, GRID = N / BLOCK;
-constexpr size_t BYTES = N * sizeof(float);
-float *in, *out;
+#include "fault_kernels.cuh"
 
 template <typename Step>
 void timed(int repeats, Step step) {
@@ -23,87 +22,6 @@ void timed(int repeats, Step step) {
   const std::chrono::duration<double, std::milli> spent = std::chrono::steady_clock::now() - start;
   nvtxRangePop();
   printf("%s ms=%.2f\n", cudaGetErrorString(status), spent.count());
-}
-
-__device__ int threadIndex() { return blockIdx.x * blockDim.x + threadIdx.x; }
-
-// Sums each row of 16 values, stored row by row or column by column.
-__global__ void row_sums(float* out, const float* in, int rowStride, int columnStride) {
-  const int row = threadIndex();
-  float sum = 0;
-  for (int k = 0; k < 16; ++k) sum += __ldcg(in + row * rowStride + k * columnStride);
-  out[row] = sum;
-}
-
-template <int PADDING>
-__global__ void tile_sums(float* out, const float* in) {
-  __shared__ volatile float tile[32][32 + PADDING];
-  const int i = blockIdx.x * 1024 + threadIdx.y * 32 + threadIdx.x;
-  tile[threadIdx.y][threadIdx.x] = in[i];
-  __syncthreads();
-  float sum = 0;
-  for (int k = 0; k < 32; ++k) sum += tile[threadIdx.x][k];
-  out[i] = sum;
-}
-
-// One item in eight is costly. They are spread over every warp, or gathered into a few.
-__global__ void some_items(float* out, int group) {
-  const int i = threadIndex();
-  float x = i;
-  if (i / group % 8 == 0)
-    for (int k = 0; k < 1024; ++k) x = x * 0.999f + 1.0f;
-  out[i] = x;
-}
-
-template <typename Real>
-__global__ void damp(float* out) {
-  const int i = threadIndex();
-  float x = i;
-  for (int k = 0; k < 64; ++k) x = x * Real(0.999) + Real(1.1);
-  out[i] = x;
-}
-
-__global__ void total_each(float* total, const float* in) { atomicAdd(total, in[threadIndex()]); }
-
-__global__ void total_by_warp(float* total, const float* in, int count) {
-  float sum = 0;
-  for (int i = threadIndex(); i < count; i += gridDim.x * blockDim.x) sum += in[i];
-  for (int lanes = 16; lanes > 0; lanes /= 2) sum += __shfl_down_sync(~0u, sum, lanes);
-  if (threadIdx.x % 32 == 0) atomicAdd(total + blockIdx.x * 32, sum);
-}
-
-// An index that is known only at run time keeps the array out of registers.
-template <bool UNROLLED>
-__global__ void sliding_window(float* out, int rounds) {
-  float window[32];
-  for (int k = 0; k < 32; ++k) window[k] = threadIndex() + k;
-  for (int round = 0; round < rounds; ++round) {
-#pragma unroll(UNROLLED ? 32 : 1)
-    for (int k = 0; k < 32; ++k) window[k] = window[k] * 0.5f + window[(k + 7) % 32];
-  }
-  out[threadIndex()] = window[0];
-}
-
-__global__ void scale(float* out, const float* in, int count) {
-  for (int i = threadIndex(); i < count; i += gridDim.x * blockDim.x) out[i] = in[i] * 2.0f;
-}
-
-// A sum of 512 terms that the whole block needs, made by one thread or by all.
-template <bool TOGETHER>
-__global__ void block_factor(float* out, const float* in) {
-  __shared__ float parts[BLOCK / 32];
-  const int i = threadIndex(), workers = TOGETHER ? BLOCK : 1;
-  const float phase = in[blockIdx.x * BLOCK];
-  if (threadIdx.x < workers) {
-    float sum = 0;
-    for (int k = threadIdx.x; k < 512; k += workers) sum += __sinf(phase + k);
-    for (int lanes = 16; TOGETHER && lanes > 0; lanes /= 2) sum += __shfl_down_sync(~0u, sum, lanes);
-    if (threadIdx.x % 32 == 0) parts[threadIdx.x / 32] = sum;
-  }
-  __syncthreads();
-  float factor = 0;
-  for (int part = 0; part * 32 < workers; ++part) factor += parts[part];
-  out[i] = in[i] * factor;
 }
 
 __global__ void iterate(float* values, int steps) {
@@ -217,40 +135,12 @@ void offCriticalPath(bool mended) {
   for (auto& stream : streams) cudaStreamCreate(&stream);
   timed(60, [&] {
     cudaMemcpyAsync(in, host, BYTES, cudaMemcpyHostToDevice, streams[0]);
-    (mended ? damp<float> : damp<double>)<<<GRID, BLOCK, 0, streams[1]>>>(out);
+    (mended ? damp<Mended> : damp<Slow>)<<<GRID, BLOCK, 0, streams[1]>>>(out);
     cudaDeviceSynchronize();
   });
 }
 
-// Shared memory that nothing uses leaves room for one block on each SM.
-void lowOccupancy(bool mended) {
-  const int sharedBytes = mended ? 0 : 96 << 10;
-  cudaFuncSetAttribute(scale, cudaFuncAttributeMaxDynamicSharedMemorySize, sharedBytes);
-  timed(200, [&] { scale<<<GRID / 8, BLOCK, sharedBytes>>>(out, in, N); });
-}
-
-const std::map<std::string, void (*)(bool)> FAULTS = {
-    {"uncoalesced-access",
-     [](bool mended) { timed(200, [&] { row_sums<<<GRID / 16, BLOCK>>>(out, in, mended ? 1 : 16, mended ? N / 16 : 1); }); }},
-    {"bank-conflict",
-     [](bool mended) { timed(40, [&] { (mended ? tile_sums<1> : tile_sums<0>)<<<N / 1024, dim3(32, 32)>>>(out, in); }); }},
-    {"divergence", [](bool mended) { timed(100, [&] { some_items<<<GRID, BLOCK>>>(out, mended ? BLOCK : 1); }); }},
-    {"accidental-fp64", [](bool mended) { timed(100, [&] { (mended ? damp<float> : damp<double>)<<<GRID, BLOCK>>>(out); }); }},
-    {"atomic-contention",
-     [](bool mended) {
-       timed(20, [&] {
-         if (mended) total_by_warp<<<1024, BLOCK>>>(out, in, N / 4);
-         else total_each<<<GRID / 4, BLOCK>>>(out, in);
-       });
-     }},
-    {"register-spill",
-     [](bool mended) {
-       timed(40, [&] { (mended ? sliding_window<true> : sliding_window<false>)<<<GRID / 4, BLOCK>>>(out, 32); });
-     }},
-    {"barrier-imbalance",
-     [](bool mended) { timed(60, [&] { (mended ? block_factor<true> : block_factor<false>)<<<GRID, BLOCK>>>(out, in); }); }},
-    {"small-grid", [](bool mended) { timed(40, [&] { scale<<<mended ? GRID / 8 : 16, BLOCK>>>(out, in, N); }); }},
-    {"low-occupancy", lowOccupancy},
+const std::map<std::string, void (*)(bool)> HOST_FAULTS = {
     {"pageable-copies", pageableCopies},
     {"small-copies", smallCopies},
     {"copy-overlap", copyOverlap},
@@ -262,14 +152,27 @@ const std::map<std::string, void (*)(bool)> FAULTS = {
     {"unified-memory-thrashing", thrashing},
 };
 
+void allKernels() {
+  timed(12, [] {
+    for (const auto& faults : {kernelFaults<Slow>(), kernelFaults<Mended>(), kernelFaults<Healthy>()})
+      for (const auto& [name, launch] : faults) launch();
+  });
+}
+
 int main(int argc, char** argv) {
-  const auto fault = FAULTS.find(argc > 1 ? argv[1] : "");
-  if (fault == FAULTS.end()) {
-    fprintf(stderr, "Usage: faults NAME [mended], where NAME is one of:\n");
-    for (const auto& [name, run] : FAULTS) fprintf(stderr, "  %s\n", name.c_str());
+  const std::string name = argc > 1 ? argv[1] : "", form = argc > 2 ? argv[2] : "slow";
+  const auto kernels = form == "slow" ? kernelFaults<Slow>() : form == "mended" ? kernelFaults<Mended>() : kernelFaults<Healthy>();
+  const bool isHostFault = HOST_FAULTS.count(name) && form != "healthy";
+  if ((form != "slow" && form != "mended" && form != "healthy") || !(name == "kernels" || kernels.count(name) || isHostFault)) {
+    fprintf(stderr, "Usage: faults NAME [mended | healthy], where NAME is kernels or one of:\n");
+    for (const auto& [known, launch] : kernels) fprintf(stderr, "  %s\n", known.c_str());
+    for (const auto& [known, run] : HOST_FAULTS) fprintf(stderr, "  %s (no healthy form)\n", known.c_str());
     return 2;
   }
+  cudaDeviceGetAttribute(&smCount, cudaDevAttrMultiProcessorCount, 0);
   for (float** buffer : {&in, &out}) cudaMalloc(buffer, BYTES), cudaMemset(*buffer, 0, BYTES);
-  fault->second(argc > 2);
+  if (name == "kernels") allKernels();
+  else if (isHostFault) HOST_FAULTS.at(name)(form == "mended");
+  else timed(60, kernels.at(name));
   return cudaGetLastError();
 }

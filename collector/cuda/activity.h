@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "core/launch_times.h"
 #include "cuda/cupti_library.h"
 #include "cuda/launch_filter.h"
 #include "cuda/modules.h"
@@ -15,6 +16,8 @@ class Activity {
       : cupti_(cupti), spool_(spool), modules_(modules), filter_(filter) {}
 
   // False, with the reason in the spool, if kernels cannot be traced.
+  // To be called before `start`.
+  void reportKernelsTo(LaunchTimes& times) { times_ = &times; }
   bool start();
 
   // Patched code is counted only if kernels are traced one at a time.
@@ -47,6 +50,7 @@ class Activity {
   Spool& spool_;
   Modules& modules_;
   LaunchFilter& filter_;
+  LaunchTimes* times_ = nullptr;
   std::atomic<int> lentBuffers_{0};
   std::atomic<bool> hasDelivered_{false};
   std::atomic<uint64_t> lastFlushNs_{0};

@@ -60,6 +60,7 @@ void RecordWriter::writeOpenAcc(const CUpti_ActivityOpenAcc& region) {
 
 void RecordWriter::writeKernel(const CUpti_ActivityKernel9& kernel) {
   if (!filter_.keeps(kernel.correlationId)) return;
+  if (times_ && kernel.end > kernel.start) times_->onTimed(kernel.correlationId, kernel.end - kernel.start);
   if (kernel.name != lastName_) {
     lastName_ = kernel.name;
     lastNameId_ = spool_.intern(kernel.name);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/launch_times.h"
 #include "cuda/cupti_library.h"
 #include "cuda/launch_filter.h"
 #include "cuda/modules.h"
@@ -9,8 +10,8 @@ namespace hotwarp::cuda {
 // Turns the activity records of one buffer into ours.
 class RecordWriter {
  public:
-  RecordWriter(Spool& spool, Modules& modules, LaunchFilter& filter)
-      : spool_(spool), modules_(modules), filter_(filter) {}
+  RecordWriter(Spool& spool, Modules& modules, LaunchFilter& filter, LaunchTimes* times)
+      : spool_(spool), modules_(modules), filter_(filter), times_(times) {}
 
   void write(const CUpti_Activity& activity);
   void finish() {
@@ -30,6 +31,7 @@ class RecordWriter {
   Spool& spool_;
   Modules& modules_;
   LaunchFilter& filter_;
+  LaunchTimes* const times_;
   std::vector<record::Kernel> kernels_;
   // Launches of one kernel share their name's address, and names can be very long.
   const char* lastName_ = nullptr;

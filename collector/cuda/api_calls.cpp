@@ -141,7 +141,7 @@ void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber) {
       const bool traced = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? !startsWithAny(name, kMutedRuntimeCalls)
                                                                 : startsWithAny(name, kTracedDriverCalls);
       if (!traced) continue;
-      function(domain, id) = {spool_.intern(name), roleOf(name), Waits::signatureOf(name)};
+      function(domain, id) = {spool_.intern(name), roleOf(name), queuingCallOf(name), Waits::signatureOf(name)};
       cupti_.cuptiEnableCallback(1, subscriber, domain, id);
     }
   }

@@ -5,6 +5,7 @@
 #include "core/session.h"
 #include "cuda/cupti_library.h"
 #include "cuda/launch_filter.h"
+#include "cuda/queued_work.h"
 #include "cuda/waits.h"
 #include "host/call_sites.h"
 
@@ -26,6 +27,7 @@ class ApiCalls {
   Role onCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
 
   bool isLaunch(CUpti_CallbackDomain domain, CUpti_CallbackId id) { return function(domain, id).role == Role::kLaunch; }
+  QueuingCall queuingCall(CUpti_CallbackDomain domain, CUpti_CallbackId id) { return function(domain, id).queuing; }
 
   // Takes time that we spent out of the call that this thread is in.
   static void excuse(uint64_t durationNs);
@@ -39,6 +41,7 @@ class ApiCalls {
   struct Function {
     record::TextId name;
     Role role;
+    QueuingCall queuing;
     Waits::Signature wait;
   };
 

@@ -65,6 +65,9 @@ struct Driver {
   HOTWARP_FIND(cuStreamIsCapturing);
   HOTWARP_FIND(cuKernelGetFunction);
   HOTWARP_FIND(cuFuncGetAttribute);
+  using DescribeParameter = CUresult (*)(CUfunction, size_t index, size_t* offset, size_t* bytes);
+  DescribeParameter kernelParameter = Symbol(library, "cuKernelGetParamInfo");
+  DescribeParameter functionParameter = Symbol(library, "cuFuncGetParamInfo");
   CUresult (*contextPush)(CUcontext) = Symbol(library, "cuCtxPushCurrent_v2");
   CUresult (*contextPop)(CUcontext*) = Symbol(library, "cuCtxPopCurrent_v2");
   CUresult (*contextSynchronize)() = Symbol(library, "cuCtxSynchronize");

@@ -14,6 +14,7 @@
 #include "cuda/api_calls.h"
 #include "cuda/deep/deep_analysis.h"
 #include "cuda/devices.h"
+#include "cuda/launch_arguments.h"
 #include "cuda/pc_sampler.h"
 #include "cuda/telemetry.h"
 
@@ -40,10 +41,12 @@ class Recorder final : public Source {
         modules_(cupti, spool_),
         activity_(cupti, spool_, modules_, filter_),
         calls_(cupti, session, filter_),
+        arguments_(driver_, spool_),
         telemetry_(spool_) {
-    if (!setting("HOTWARP_PASSES").empty())
-      deep_.emplace(cupti, driver_, spool_, modules_,
-                    [this](CUcontext context, bool isOn) { setOrdinary(context, isOn); });
+    if (setting("HOTWARP_PASSES").empty()) return;
+    deep_.emplace(cupti, driver_, spool_, modules_, arguments_,
+                  [this](CUcontext context, bool isOn) { setOrdinary(context, isOn); });
+    activity_.reportKernelsTo(deep_->launchTimes());
   }
 
   Activity& activity() { return activity_; }
@@ -108,10 +111,21 @@ class Recorder final : public Source {
   void onCall(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call) {
     if (hasUnclaimed_.load(std::memory_order_relaxed) && calls_.isLaunch(domain, id)) claimGpu(call.context);
     if (deep_ && !measureDeeply(domain, call)) return;
+    if (!deep_ && call.callbackSite == CUPTI_API_EXIT) recordArguments(calls_.queuingCall(domain, id), call);
     const ApiCalls::Role role = calls_.onCallback(domain, id, call);
     if (role == ApiCalls::Role::kManagedAllocation) traceUnifiedMemory();
     if (role != ApiCalls::Role::kDeviceSynchronize) return;
     if (const auto sampler = samplerOf(call.context)) sampler->onDeviceIdle();
+  }
+
+  // After the launch, which has loaded the kernel's code and shown that the arguments can be read.
+  void recordArguments(QueuingCall queuing, const CUpti_CallbackData& call) {
+    const std::optional<QueuedWork> work = queuedWorkOf(queuing, call.functionParams);
+    if (!work || *static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) return;
+    if ((window::isRestricted() && !window::isOpen(nowNs())) || !arguments_.isAmongFirst(*work)) return;
+    const uint64_t startNs = nowNs();
+    arguments_.record(*work, call);
+    ApiCalls::excuse(nowNs() - startNs);
   }
 
   // Not sooner, since launchers often have a context and leave the work to their children.
@@ -215,6 +229,7 @@ class Recorder final : public Source {
   Modules modules_;
   Activity activity_;
   ApiCalls calls_;
+  LaunchArguments arguments_;
   Telemetry telemetry_;
   std::optional<DeepAnalysis> deep_;
   std::atomic<bool> devicesDescribed_{false}, tracesUnifiedMemory_{false}, hasUnclaimed_{false};

@@ -80,7 +80,7 @@ void Probes::tryLaunch(Call& call) {
   Launch& launch = made.front();
   std::unique_lock lock(mutex_);
   if (refused_.count(launch.name)) return;
-  if (!schedule_.next(std::hash<std::string>{}(launch.name), productOf(call, 4), true).isMeasured) return;
+  if (!schedule_.next({std::hash<std::string>{}(launch.name), productOf(call, 4)}, true).isMeasured) return;
   const Kernel original = kernels_[call.arguments[1]];
   lock.unlock();
   try {

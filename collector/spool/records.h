@@ -238,6 +238,18 @@ struct Probed {
   TextId launchedBy;  // the executable or library
 };
 
+// What one launch was given. Followed by that many Parameters, and then by the arguments as the kernel sees them.
+struct Arguments {
+  static constexpr uint32_t kType = 26;
+  uint32_t correlation;
+  TextId kernel;
+  uint32_t parameters, reserved;
+};
+
+struct Parameter {
+  uint32_t offset, bytes;
+};
+
 static_assert(sizeof(Frame) == 16 && sizeof(HostSample) == 32 && sizeof(FileAccess) == 48 && sizeof(GpuState) == 40);
 static_assert(sizeof(Call) == 40 && sizeof(Work) == 64 && sizeof(Kernel) == 112);
 static_assert(sizeof(Copy) == 80 && sizeof(Allocation) == 40 && sizeof(Wait) == 40);

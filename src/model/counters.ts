@@ -44,6 +44,7 @@ const MEASURED = {
   l1Sectors: 'l1tex__t_sectors.sum',
   l2HitPercent: 'lts__t_sector_hit_rate.pct',
   l2Sectors: 'lts__t_sectors.sum',
+  instructions: 'sm__inst_executed.sum',
   busiestSmCycles: 'sm__cycles_active.max',
   meanSmCycles: 'sm__cycles_active.avg',
 } as const;

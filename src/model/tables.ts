@@ -143,6 +143,7 @@ export const TABLES = {
     on_histogram: 'text',
   },
   counters: { process: 'int', correlation: 'long', metric: 'text', value: 'double' },
+  arguments: { process: 'int', correlation: 'long', parameter: 'int', byte_offset: 'int', value: 'long' },
   disturbances: { process: 'int', ...INTERVAL },
   totals: {
     process: 'int',

@@ -12,6 +12,7 @@ import { type Environment, pathList } from './search-paths.ts';
 /** What is recorded unless switched off, with the words for `--no-…`. The collector knows them by these names. */
 export const FEATURES = {
   sampling: 'sample device code: record the timeline only',
+  arguments: "record the arguments of each kernel's first launches, which the address analysis needs",
   host: "sample the host's threads or time their file accesses",
   callSites: 'record the host stacks behind GPU calls',
   memory: 'record allocations',

@@ -57,6 +57,7 @@ export function kernelConditions(names: string[], symbols: string[]): Conditions
     samples: among('symbol', symbols),
     instruction_counts: launched,
     counters: launched,
+    arguments: launched,
     totals: `"of" <> 'kernels' OR ${among('name', names)}`,
     metric_totals: among('name', names),
   };

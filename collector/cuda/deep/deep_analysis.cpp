@@ -7,11 +7,12 @@
 namespace hotwarp::cuda {
 
 DeepAnalysis::DeepAnalysis(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules,
-                           SetOrdinary setOrdinary)
+                           LaunchArguments& arguments, SetOrdinary setOrdinary)
     : cupti_(cupti),
       driver_(driver),
       spool_(spool),
       modules_(modules),
+      arguments_(arguments),
       setOrdinary_(std::move(setOrdinary)),
       waiting_(driver) {
   if (isInstrumenting()) probes_.emplace(cupti, driver, spool);
@@ -53,6 +54,7 @@ void DeepAnalysis::onDriverCall(const CUpti_CallbackData& call, bool isInWindow)
     std::unique_lock lock(mutex_);
     open = {true, false, false, {}};
     onEnter(*work, call, isInWindow, open);
+    if ((isInWindow && arguments_.isAmongFirst(*work)) || open.measured) arguments_.record(*work, call);
     // An ordinary launch may block until another thread's has run, so it must not hold the others up.
     open.holdsLock = facility_ != Pass::kNone || open.measured;
     if (open.holdsLock)
@@ -112,14 +114,17 @@ void DeepAnalysis::onEnter(const QueuedWork& work, const CUpti_CallbackData& cal
   }
   const bool isWanted = kernel->isChosen && isInWindow && isOurs(call.context);
   if (kernel->isChosen && isInWindow && !isWanted) noteUnmeasured(symbol, "other-context");
-  const size_t name = hashOf(symbol);
+  const Schedule::Launch scheduled{hashOf(symbol), work.threads, work.function,
+                                   mixHash(work.configuration, arguments_.signatureOf(work))};
+  schedule_.times().onLaunch(scheduled.kind, call.correlationId);
   if (facility_ == Pass::kNone) {
-    if (!isWanted || !schedule_.wants(name, work.threads)) return;
+    if (!isWanted || !schedule_.wants(scheduled)) return;
     if (captures_ > 0 || ordinaryCallsOpen_ > 0 || !waiting_.hasEnded())
       return noteUnmeasured(symbol, "beside-waiting");
   }
 
-  const Schedule::Step step = schedule_.next(name, work.threads, isWanted);
+  const Schedule::Step step = schedule_.next(scheduled, isWanted);
+  if (step.facility != Pass::kNone) schedule_.times().ignore(call.correlationId);
   if (probes_) return beginProbes(work, call, open);
   change(step.facility);
   if (facility_ == Pass::kNone) return;

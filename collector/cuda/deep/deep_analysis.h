@@ -7,8 +7,8 @@
 #include "core/schedule.h"
 #include "cuda/deep/facility.h"
 #include "cuda/deep/kernel_traits.h"
-#include "cuda/deep/queued_work.h"
 #include "cuda/deep/waiting_work.h"
+#include "cuda/launch_arguments.h"
 #include "cuda/probes/probed_launches.h"
 
 namespace hotwarp::cuda {
@@ -20,7 +20,8 @@ class DeepAnalysis {
   // Stops or resumes sampling and concurrent tracing, which cannot run beside a facility.
   using SetOrdinary = std::function<void(CUcontext, bool)>;
 
-  DeepAnalysis(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules, SetOrdinary setOrdinary);
+  DeepAnalysis(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules, LaunchArguments& arguments,
+               SetOrdinary setOrdinary);
 
   // Calls that it must see, and that no profile lists.
   static bool isUnlisted(std::string_view driverCall);
@@ -29,6 +30,7 @@ class DeepAnalysis {
   void onDriverCall(const CUpti_CallbackData& call, bool isInWindow);
   void onContextEnding(CUcontext context);
   void finish();
+  LaunchTimes& launchTimes() { return schedule_.times(); }
 
   // Not taken while a launch is being measured, when CUPTI is best left alone.
   std::unique_lock<std::recursive_timed_mutex> lockIfQuiet() { return std::unique_lock(mutex_, std::try_to_lock); }
@@ -68,6 +70,7 @@ class DeepAnalysis {
   const Driver& driver_;
   Spool& spool_;
   Modules& modules_;
+  LaunchArguments& arguments_;
   const SetOrdinary setOrdinary_;
   KernelTraits traits_;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/deep/queued_work.h"
+#include "cuda/queued_work.h"
 #include "cuda/probes/loaded_images.h"
 #include "instrument/rewriter.h"
 

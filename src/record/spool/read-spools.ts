@@ -6,6 +6,7 @@ import type { ProcessInfo, ProfileFacts } from '../../model/manifest.ts';
 import { listed } from '../../model/units.ts';
 import type { ProfileWriter } from '../../store/profile-writer.ts';
 import type { RunFile } from '../run-file.ts';
+import { ArgumentReader } from './argument-records.ts';
 import { callReaders } from './call-records.ts';
 import { CodeCollector } from './code-collector.ts';
 import { deepReaders } from './deep-records.ts';
@@ -49,6 +50,7 @@ class RunReader {
   private readonly code: CodeCollector;
   private readonly probes: ProbeReader;
   private readonly hostFrames: HostFrames;
+  private readonly launchArguments = new ArgumentReader();
   private readonly launchedSymbols = new Set<string>();
 
   constructor(
@@ -90,6 +92,7 @@ class RunReader {
       ...sampleReaders(spool, file, this.code),
       ...deepReaders(spool, this.code),
       ...this.probes.readers(spool),
+      ...this.launchArguments.readers(spool),
       ...ranges.readers,
     };
     const onRecord = (body: RecordBody): void => {
@@ -109,7 +112,11 @@ class RunReader {
   }
 
   finish(): void {
-    for (const module of this.code.finish(this.launchedSymbols)) this.writer.addModule(module);
+    for (const module of this.code.finish(this.launchedSymbols)) {
+      this.writer.addModule(module);
+      this.launchArguments.onModule(module);
+    }
+    this.launchArguments.finish(this.writer);
     this.facts.hostBuilds = [...this.hostFrames.builds.values()].flatMap((build) => build ?? []);
     const unreadable = [...this.hostFrames.unreadable];
     if (unreadable.length > 0) {

@@ -41,6 +41,7 @@ export const RecordType = {
   counts: 23,
   counter: 24,
   probed: 25,
+  arguments: 26,
 } as const;
 
 /** The body of the current record. One object serves all records, so nothing may keep it. */
