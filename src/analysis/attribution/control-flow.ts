@@ -1,5 +1,7 @@
 import type { Program } from './program.ts';
 
+export type FlowGraph = Pick<Program, 'successors' | 'predecessors'>;
+
 /** For each instruction, the first instruction of its basic block. */
 export function blockStarts({ successors, predecessors }: Program): number[] {
   const starts: number[] = [];
@@ -23,7 +25,7 @@ export function walkBack(program: Program, from: number, visit: (at: number) => 
   }
 }
 
-function postOrder({ successors }: Program): number[] {
+function postOrder({ successors }: FlowGraph): number[] {
   const order: number[] = [];
   const seen = new Set([0]);
   const stack = [{ at: 0, next: 0 }];
@@ -41,11 +43,11 @@ function postOrder({ successors }: Program): number[] {
 }
 
 /** For each instruction, the nearest one that every path to it passes (Cooper, Harvey and Kennedy), or -1. */
-export function immediateDominators(program: Program): Int32Array {
+export function immediateDominators(program: FlowGraph): Int32Array {
   const order = postOrder(program);
-  const rank = new Int32Array(program.instructions.length);
+  const rank = new Int32Array(program.successors.length);
   for (const [index, at] of order.entries()) rank[at] = index;
-  const dominators = new Int32Array(program.instructions.length).fill(-1);
+  const dominators = new Int32Array(program.successors.length).fill(-1);
   dominators[0] = 0;
   const meet = (first: number, second: number): number => {
     let [a, b] = [first, second];

@@ -1,0 +1,265 @@
+/**
+ * The address analysis: what each instruction of a launch executes and touches, from its code, shape and arguments.
+ *
+ * It runs a sample of the grid's blocks: the first and the last along each axis, where bounds checks act, and others
+ * spread over the interior. Each stands for its part of the grid. If they differ, more are run, and a figure is exact
+ * only where the sample leaves it no room to be off.
+ */
+import type { MemoryAccess } from '../../../binary/operations/operation.ts';
+import { sumOf } from '../../../model/collections.ts';
+import type { MemorySpace } from '../../../model/counts.ts';
+import { WARP_SIZE } from '../../../model/hardware.ts';
+import { type Dimensions, sizeOf } from '../../../model/summaries.ts';
+import type { Program } from '../../attribution/program.ts';
+import { BranchOdds } from './branch-odds.ts';
+import { type EmulatedCode, Emulator, InstructionSums, Stopped, type StopReason } from './emulator.ts';
+import { type SampledBlock, sampleOfGrid } from './grid-sample.ts';
+import { Mispredicted } from './loop-skipping.ts';
+import type { LaunchValues } from './registers.ts';
+import { RoutineFlow } from './routine-flow.ts';
+import { MOST_INSTRUCTIONS, type Slice, sliceOf } from './slice.ts';
+import { ACCESS_SUMS, type AccessSums, BlockMemory, noSums, type Pattern } from './tallies.ts';
+
+export interface DerivedAccess {
+  at: number;
+  access: MemoryAccess;
+  space: MemorySpace;
+  /** Over the launch. */
+  sums: AccessSums;
+  /** Whether `sums` are those that the hardware would count. */
+  isExact: boolean;
+  /** Whether a request's cost is sure, even if the number of requests is not. */
+  isPatternExact: boolean;
+  hasUnknown: boolean;
+  isShifted: boolean;
+  /** The offset of the argument that it goes through, or another number for each variable. Negative if not known. */
+  array: number;
+  /** From the lowest address to past the highest. */
+  span?: [number, number];
+  worst?: Pattern;
+}
+
+export interface AddressAnalysis {
+  slice?: Slice;
+  /** Over the launch. Absent if no warp could be run to its end. */
+  sums?: InstructionSums;
+  /** Whether each instruction's sums are those that the hardware would count. */
+  isExact: boolean[];
+  /** How often the warp that does most in a block runs each instruction, on average over the blocks. */
+  longestWarp?: Float64Array;
+  accesses: DerivedAccess[];
+  stopped?: { reason: StopReason | 'too-large'; at: number };
+}
+
+export interface AnalysisOptions {
+  /** How often each instruction runs, by samples or counts, in any unit. */
+  frequencies?: number[];
+  /** In the units of `Work`, each of which takes about 20 ns. */
+  budget: number;
+}
+
+interface BlockRun {
+  block: SampledBlock;
+  instructions: InstructionSums;
+  accesses: AccessSums[];
+  longestWarp: Float64Array;
+  /** All of its warps, over those that were run. */
+  scale: number;
+  /** The fingerprint of its first and last warps. */
+  endsPrint?: number;
+}
+
+const MOST_RESTARTS = 4;
+/** Blocks are alike if their counts differ by less than this share. Alike blocks are not run further than six. */
+const ALIKE_SHARE = 0.02;
+const ENOUGH_ALIKE = 6;
+/** The share of the budget that may go to blocks past the landmarks. */
+const REFINING_SHARE = 0.05;
+/** Of a figure: three standard errors and a miss at the edge must stay below it. */
+const TOLERANCE = 0.04;
+const END_WARPS = 2;
+
+/** What a block has done so far, as one number. */
+function fingerprintOf({ predicatedOn, executed }: InstructionSums, emulator: Emulator): number {
+  let print = 0;
+  for (let at = 0; at < executed.length; at++) print += (predicatedOn[at] + executed[at]) * Math.sqrt(at + 2);
+  for (const { sums, at } of emulator.tallies) print += sums.transactions * Math.cbrt(at + 2);
+  return print;
+}
+
+/** A block whose first and last warps do just what those of an earlier block did is taken to be like it throughout. */
+function runBlock(emulator: Emulator, block: SampledBlock, launch: LaunchValues, earlier: BlockRun[]): BlockRun {
+  const size = emulator.isGuessed.length;
+  const instructions = new InstructionSums(size);
+  const memory = new BlockMemory();
+  const warpCount = Math.ceil(sizeOf(launch.block) / WARP_SIZE);
+  const run: BlockRun = { block, instructions, accesses: [], longestWarp: new Float64Array(size), scale: 1 };
+  let longest = 0;
+  let done = 0;
+  let cost = 0;
+  for (const tally of emulator.tallies) tally.sums = noSums();
+  for (const warp of new Set([0, warpCount - 1, ...Array(warpCount).keys()])) {
+    if (earlier.length === 0 && done > 0 && emulator.budget < 2 * cost) break;
+    const own = instructions.executed.slice();
+    const budget = emulator.budget;
+    emulator.runWarp(block.index, warp, instructions, memory);
+    emulator.budget -= size >> 2;
+    cost = Math.max(cost, budget - emulator.budget);
+    let length = 0;
+    for (let at = 0; at < size; at++) {
+      own[at] = instructions.executed[at] - own[at];
+      length += own[at];
+    }
+    if (length > longest) {
+      longest = length;
+      run.longestWarp = own;
+    }
+    if (++done !== END_WARPS) continue;
+    run.endsPrint = fingerprintOf(instructions, emulator);
+    const twin = earlier.find(({ endsPrint }) => endsPrint === run.endsPrint);
+    if (twin) return { ...twin, block };
+  }
+  return { ...run, accesses: emulator.tallies.map(({ sums }) => sums), scale: warpCount / done };
+}
+
+function areAlike({ instructions: a }: BlockRun, { instructions: b }: BlockRun): boolean {
+  let [all, differing] = [0, 0];
+  for (let at = 0; a !== b && at < a.executed.length; at++) {
+    all += a.executed[at];
+    differing += Math.abs(a.executed[at] - b.executed[at]);
+  }
+  return differing <= all * ALIKE_SHARE;
+}
+
+function runBlocks(emulator: Emulator, launch: LaunchValues, runs: BlockRun[]): void {
+  let refiningBudget = emulator.budget * REFINING_SHARE;
+  let cost = 0;
+  let areAllAlike = true;
+  for (const block of sampleOfGrid(launch.grid)) {
+    const isEnough = refiningBudget < 0 || (areAllAlike && runs.length >= ENOUGH_ALIKE);
+    if ((isEnough && !block.isLandmark) || emulator.budget < cost) return;
+    const budget = emulator.budget;
+    const run = runBlock(emulator, block, launch, runs);
+    runs.push(run);
+    if (run.scale > 1) return;
+    cost = runs.length === 1 ? 0 : budget - emulator.budget;
+    refiningBudget -= block.isLandmark ? 0 : cost;
+    areAllAlike &&= areAlike(runs[0], run);
+  }
+}
+
+/** Stratified sampling. A part of the grid in which no block was run is taken to be like the rest. */
+class Estimator {
+  private readonly weights: number[];
+  private readonly strata: number[][];
+  /** Whether so little of the grid was seen that nothing can be exact. */
+  private readonly isThin: boolean;
+
+  constructor(
+    private readonly runs: BlockRun[],
+    grid: Dimensions,
+  ) {
+    const byStratum = new Map<number, number[]>();
+    for (const [index, { block }] of runs.entries()) byStratum.set(block.stratum, [...(byStratum.get(block.stratum) ?? []), index]);
+    this.strata = [...byStratum.values()];
+    const covered = sumOf(this.strata, ([index]) => runs[index].block.stratumSize);
+    this.weights = runs.map(
+      ({ block, scale }) => (scale * block.stratumSize * sizeOf(grid)) / covered / (byStratum.get(block.stratum)?.length ?? 1),
+    );
+    this.isThin = runs[0].scale > 1 || runs.length < Math.min(sizeOf(grid), 3);
+    this.unseenShare = 1 - covered / sizeOf(grid);
+  }
+
+  private readonly unseenShare: number;
+
+  total(valueOf: (run: BlockRun) => number): number {
+    let total = 0;
+    for (let index = 0; index < this.runs.length; index++) total += this.weights[index] * valueOf(this.runs[index]);
+    return total;
+  }
+
+  isExact(valueOf: (run: BlockRun) => number): boolean {
+    const values = this.runs.map(valueOf);
+    if (this.isThin) return false;
+    if (values.every((value) => value === values[0])) return true;
+    const spread = Math.max(...values) - Math.min(...values);
+    // What differs between any two blocks may also differ in those that were not run.
+    const variance = sumOf(this.strata, (indices) => {
+      const { stratumSize } = this.runs[indices[0]].block;
+      const mean = sumOf(indices, (index) => values[index]) / indices.length;
+      const squares = sumOf(indices, (index) => (values[index] - mean) ** 2) + spread ** 2 / (indices.length + 1);
+      return (stratumSize * (stratumSize - indices.length) * squares) / indices.length ** 2;
+    });
+    const total = this.total(valueOf);
+    const blocks = this.total(() => 1);
+    return 3 * Math.sqrt(variance) + this.unseenShare * blocks * spread <= TOLERANCE * total;
+  }
+}
+
+function summarise(emulator: Emulator, runs: BlockRun[], grid: Dimensions): Omit<AddressAnalysis, 'slice' | 'stopped'> {
+  const size = emulator.isGuessed.length;
+  const estimator = runs.length > 0 ? new Estimator(runs, grid) : undefined;
+  const sums = new InstructionSums(size);
+  const longestWarp = new Float64Array(size);
+  const isExact = Array.from({ length: size }, (_, at) => {
+    if (!estimator || runs.every(({ instructions }) => instructions.executed[at] === 0)) return false;
+    for (const name of ['executed', 'threads', 'predicatedOn', 'divergent'] as const)
+      sums[name][at] = estimator.total(({ instructions }) => instructions[name][at]);
+    longestWarp[at] = estimator.total((run) => run.longestWarp[at] / run.scale) / sizeOf(grid);
+    return !emulator.isGuessed[at] && estimator.isExact(({ instructions }) => instructions.executed[at]);
+  });
+  const accesses = emulator.tallies.map((tally, index): DerivedAccess => {
+    const { at, access, space, hasUnknown, isShifted, array, lowest, highest, worst } = tally;
+    const totals = estimator ? noSums() : tally.sums;
+    for (const name of estimator ? ACCESS_SUMS : []) totals[name] = estimator?.total((run) => run.accesses[index][name]) ?? 0;
+    // The hardware's own counts of asynchronous copies follow other rules.
+    const isCopy = emulator.tallies[index - 1]?.at === at || emulator.tallies[index + 1]?.at === at;
+    const isPatternExact = tally.isExact && !isCopy && !emulator.isGuessed[at] && !emulator.isDoubtful[at] && totals.requests > 0;
+    return {
+      at,
+      access,
+      space,
+      sums: totals,
+      isExact: isPatternExact && isExact[at] && estimator?.isExact((run) => run.accesses[index].transactions) === true,
+      isPatternExact,
+      hasUnknown,
+      isShifted,
+      array,
+      span: lowest < highest ? [lowest, highest] : undefined,
+      worst,
+    };
+  });
+  return { isExact, accesses, ...(estimator && { sums, longestWarp }) };
+}
+
+export function analyseAddresses(program: Program, launch: LaunchValues, options: AnalysisOptions): AddressAnalysis {
+  if (program.instructions.length > MOST_INSTRUCTIONS)
+    return { isExact: [], accesses: [], stopped: { reason: 'too-large', at: 0 } };
+  const code: EmulatedCode = { program, slice: sliceOf(program), flow: new RoutineFlow(program) };
+  const unskippable = new Set<number>();
+  for (let budget = options.budget; ; ) {
+    const odds = new BranchOdds(program, code.flow, options.frequencies);
+    const emulator = new Emulator(code, launch, odds, unskippable, budget);
+    const runs: BlockRun[] = [];
+    let stopped: AddressAnalysis['stopped'];
+    try {
+      runBlocks(emulator, launch, runs);
+    } catch (event) {
+      if (event instanceof Mispredicted) {
+        unskippable.add(event.head);
+        if (unskippable.size > MOST_RESTARTS) for (const head of code.flow.tailsByHead.keys()) unskippable.add(head);
+        budget = Math.max(emulator.budget, budget / 2);
+        continue;
+      }
+      if (!(event instanceof Stopped)) throw event;
+      // The blocks that did end would not stand for one that could not.
+      stopped = { reason: event.reason, at: event.at };
+    }
+    const summary = summarise(emulator, stopped?.reason === 'too-long' || !stopped ? runs : [], launch.grid);
+    if (stopped && (stopped.reason !== 'too-long' || runs.length < ENOUGH_ALIKE)) {
+      summary.isExact.fill(false);
+      for (const access of summary.accesses) Object.assign(access, { isExact: false, isPatternExact: false });
+    }
+    return { slice: code.slice, ...summary, stopped };
+  }
+}

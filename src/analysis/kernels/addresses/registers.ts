@@ -1,0 +1,293 @@
+/**
+ * A warp's registers, as far as they can be known without its data. A lane's value is one of:
+ *
+ *   known     it follows from the launch's shape and arguments
+ *   guessed   the same, but on a path that was chosen by samples
+ *   shifted   it is off by an unknown amount that all lanes share, as when a warp loads one value and adds its lanes'
+ *             indices. Strides still hold, and alignment does not
+ *   unknown   it depends on data
+ */
+import { fixedOperandOf, isUniformRegister, type Operand, TRUE, ZERO } from '../../../binary/operations/operands.ts';
+import type { Operation } from '../../../binary/operations/operation.ts';
+import { constantBankOf, SpecialRegister } from '../../../gpu/launch-constants.ts';
+import { WARP_SIZE } from '../../../model/hardware.ts';
+import type { Dimensions } from '../../../model/summaries.ts';
+
+export const ALL_LANES = -1;
+/** Stands for the pointer of an address that comes from no argument. */
+export const NO_ARRAY = -1;
+const STACK_TOP = 0xfffc00;
+/** The bank in which the driver puts the addresses of `__device__` variables. */
+const VARIABLES_BANK = 4;
+const FIRST_VARIABLE = 2 ** 16;
+
+export interface LaunchValues {
+  grid: Dimensions;
+  block: Dimensions;
+  isClustered: boolean;
+  /** The words of its arguments, by byte offset. */
+  arguments: ReadonlyMap<number, number>;
+}
+
+/** An operation whose operands are slots of `Registers`. */
+export interface Linked {
+  operation: Operation;
+  reads: number[];
+  writes: number[];
+}
+
+export const lowestLane = (lanes: number): number => 31 - Math.clz32(lanes & -lanes);
+
+const inputs = new Int32Array(16);
+const outputs = new Int32Array(16);
+
+export class Registers {
+  /** Of slot s and lane l, at 32 s + l. */
+  readonly values: Int32Array;
+  /** For each slot, a bit for each lane. */
+  readonly unknown: Int32Array;
+  readonly shifted: Int32Array;
+  readonly guessed: Int32Array;
+  /** The argument, by its offset, that a slot's value is an address within. */
+  readonly arrays: Int32Array;
+  private readonly isSameInAllLanes: Uint8Array;
+  private readonly specials: [slot: number, number: number][] = [];
+  private readonly writable: number[] = [];
+
+  /** `operands` has what each slot holds. */
+  constructor(
+    readonly operands: Operand[],
+    private readonly launch: LaunchValues,
+    private readonly architecture: number,
+  ) {
+    const slots = operands.length;
+    this.values = new Int32Array(slots * WARP_SIZE);
+    this.unknown = new Int32Array(slots);
+    this.shifted = new Int32Array(slots);
+    this.guessed = new Int32Array(slots);
+    this.arrays = new Int32Array(slots).fill(NO_ARRAY);
+    this.isSameInAllLanes = new Uint8Array(slots);
+    for (const [slot, fixed] of operands.map(fixedOperandOf).entries()) {
+      if (!fixed) this.writable.push(slot);
+      else if ('special' in fixed) this.specials.push([slot, fixed.special]);
+      else if ('value' in fixed) this.fill(slot, fixed.value);
+      else this.loadConstant(slot, fixed.bank, fixed.offset);
+    }
+  }
+
+  startWarp(blockIndex: Dimensions, warp: number): void {
+    for (const slot of this.writable) this.forget(slot, ALL_LANES);
+    const [width, height] = this.launch.block;
+    for (const [slot, number] of this.specials) {
+      const blockAxis = number - SpecialRegister.blockX;
+      if (blockAxis >= 0 && blockAxis < 3) this.fill(slot, blockIndex[blockAxis]);
+      else if (number === SpecialRegister.blockInCluster) this.fill(slot, this.launch.isClustered ? undefined : 0);
+      else
+        this.fillLanes(slot, (lane) => {
+          const thread = warp * WARP_SIZE + lane;
+          const less = 2 ** lane - 1;
+          const indices = [thread % width, Math.floor(thread / width) % height, Math.floor(thread / width / height)];
+          const masks = [1 << lane, less, 2 * less + 1, ~(2 * less + 1), ~less];
+          if (number === SpecialRegister.lane) return lane;
+          return indices[number - SpecialRegister.threadX] ?? masks[number - SpecialRegister.equalLanes];
+        });
+    }
+  }
+
+  /** The lanes in which a predicate holds. */
+  lanesWhere(slot: number, isNegated: boolean): number {
+    const first = slot * WARP_SIZE;
+    let lanes = this.values[first] ? ALL_LANES : 0;
+    if (!this.isSameInAllLanes[slot]) {
+      lanes = 0;
+      for (let lane = 0; lane < WARP_SIZE; lane++) lanes |= this.values[first + lane] << lane;
+    }
+    return isNegated ? ~lanes : lanes;
+  }
+
+  /** The lanes whose value cannot be compared with anything. */
+  doubtful(slot: number): number {
+    return this.unknown[slot] | this.shifted[slot];
+  }
+
+  isUniform(slot: number, lanes: number): boolean {
+    if (this.unknown[slot] & lanes) return false;
+    if (this.isSameInAllLanes[slot]) return true;
+    const first = slot * WARP_SIZE;
+    const value = this.values[first + lowestLane(lanes)];
+    for (let lane = 0; lane < WARP_SIZE; lane++)
+      if (lanes & (1 << lane) && this.values[first + lane] !== value) return false;
+    return true;
+  }
+
+  /** Changes values from outside, as skipping a loop's iterations does. */
+  advance(slot: number, steps: Int32Array, times: number): void {
+    for (let lane = 0; lane < WARP_SIZE; lane++) this.values[slot * WARP_SIZE + lane] += Math.imul(steps[lane], times);
+    this.isSameInAllLanes[slot] &= Number(steps.every((step) => step === steps[0]));
+  }
+
+  /** Gives the lanes one unknown value in common, or else a different one each. */
+  clobber(writes: number[], lanes: number, isShared: boolean): void {
+    for (const slot of writes) {
+      if (this.isFixed(slot)) continue;
+      const isUniform = isUniformRegister(this.operands[slot]);
+      const reached = isUniform ? ALL_LANES : lanes;
+      this.forget(slot, reached);
+      if (!isShared && !isUniform) continue;
+      this.store(slot, reached, 0);
+      this.unknown[slot] &= ~reached;
+      this.shifted[slot] |= reached;
+    }
+  }
+
+  /** Runs an operation in some lanes. `spare` are lanes that have ended, whose registers no longer matter. */
+  execute({ operation, reads, writes }: Linked, lanes: number, spare: number, isGuess: boolean): void {
+    const { compute, computeAcrossLanes, indexedConstant } = operation;
+    if (indexedConstant) return this.loadIndexed(indexedConstant, reads[0], writes, lanes, isGuess);
+    if (!compute && !computeAcrossLanes) return this.clobber(writes, lanes, false);
+    let unknown = 0;
+    let shifted = 0;
+    let guessed = isGuess ? ALL_LANES : 0;
+    let array = NO_ARRAY;
+    let isSame = 1;
+    for (const slot of reads) {
+      unknown |= this.unknown[slot];
+      shifted |= this.shifted[slot];
+      guessed |= this.guessed[slot];
+      array = Math.max(array, this.arrays[slot]);
+      isSame &= this.isSameInAllLanes[slot];
+    }
+    if (computeAcrossLanes && (unknown | shifted) & lanes) {
+      const isBroadcast = reads.length === 3 && this.isUniform(reads[0], lanes);
+      return this.clobber(writes, lanes, isBroadcast);
+    }
+    if (shifted & lanes && !this.keepsStrides(operation, reads, lanes)) unknown |= shifted;
+    if (compute && (unknown & lanes) !== lanes) this.computeEach(compute, reads, writes, lanes, spare, isSame === 1);
+    else if (computeAcrossLanes) this.computeTogether(computeAcrossLanes, reads, writes, lanes);
+    for (const slot of writes) {
+      if (this.isFixed(slot)) continue;
+      const isUniform = isUniformRegister(this.operands[slot]);
+      const reached = isUniform ? ALL_LANES : lanes | spare;
+      const spread = (status: number): number => (isUniform && status & lanes ? ALL_LANES : status & lanes);
+      this.unknown[slot] = (this.unknown[slot] & ~reached) | spread(unknown);
+      this.shifted[slot] = (this.shifted[slot] & ~reached) | spread(shifted);
+      this.guessed[slot] = (this.guessed[slot] & ~reached) | spread(guessed);
+      this.arrays[slot] = array;
+    }
+  }
+
+  private isFixed(slot: number): boolean {
+    return this.operands[slot] === ZERO || this.operands[slot] === TRUE;
+  }
+
+  private keepsStrides({ linearity }: Operation, reads: number[], lanes: number): boolean {
+    const isScalar = (slot: number): boolean => this.isUniform(slot, lanes);
+    if (linearity !== 'product') return linearity === 'sum' || reads.every(isScalar);
+    const [a, b] = reads;
+    return (!(this.shifted[a] & lanes) || isScalar(b)) && (!(this.shifted[b] & lanes) || isScalar(a));
+  }
+
+  private computeEach(
+    compute: NonNullable<Operation['compute']>,
+    reads: number[],
+    writes: number[],
+    lanes: number,
+    spare: number,
+    isSame: boolean,
+  ): void {
+    const { values } = this;
+    for (let rest = isSame ? 1 : lanes; rest !== 0; rest &= rest - 1) {
+      const lane = lowestLane(rest);
+      for (let index = 0; index < reads.length; index++) inputs[index] = values[reads[index] * WARP_SIZE + lane];
+      compute(inputs, outputs);
+      for (let index = 0; index < writes.length; index++)
+        this.store(writes[index], isSame ? lanes | spare : 1 << lane, outputs[index]);
+    }
+  }
+
+  private computeTogether(
+    compute: NonNullable<Operation['computeAcrossLanes']>,
+    reads: number[],
+    writes: number[],
+    lanes: number,
+  ): void {
+    const before = reads.map((slot) => this.values.slice(slot * WARP_SIZE, (slot + 1) * WARP_SIZE));
+    for (let rest = lanes; rest !== 0; rest &= rest - 1) {
+      compute((index, lane) => before[index][lane], lanes, lowestLane(rest), outputs);
+      for (const [index, slot] of writes.entries()) this.store(slot, rest & -rest, outputs[index]);
+    }
+  }
+
+  private store(slot: number, lanes: number, value: number): void {
+    if (this.isFixed(slot)) return;
+    const first = slot * WARP_SIZE;
+    const isWhole = lanes === ALL_LANES || isUniformRegister(this.operands[slot]);
+    this.isSameInAllLanes[slot] = Number(isWhole);
+    if (isWhole) this.values.fill(value, first, first + WARP_SIZE);
+    else for (let rest = lanes; rest !== 0; rest &= rest - 1) this.values[first + lowestLane(rest)] = value;
+  }
+
+  private loadIndexed(
+    { bank, offset }: NonNullable<Operation['indexedConstant']>,
+    index: number,
+    writes: number[],
+    lanes: number,
+    isGuess: boolean,
+  ): void {
+    const isUniform = this.isUniform(index, lanes);
+    const first = offset + this.values[index * WARP_SIZE + lowestLane(lanes)];
+    const isKnown = isUniform && !(this.shifted[index] & lanes);
+    const guessed = isGuess ? lanes : this.guessed[index] & lanes;
+    this.clobber(writes, lanes, isUniform);
+    for (const [word, slot] of isKnown ? writes.entries() : []) {
+      const value = this.constantAt(bank, first + 4 * word);
+      if (value === undefined || this.isFixed(slot)) continue;
+      this.store(slot, lanes, value);
+      this.shifted[slot] &= isUniformRegister(this.operands[slot]) ? 0 : ~lanes;
+      this.guessed[slot] |= guessed;
+      this.arrays[slot] = this.arrayAt(bank, first + 4 * word);
+    }
+  }
+
+  private constantAt(bank: number, offset: number): number | undefined {
+    const layout = constantBankOf(this.architecture);
+    if (bank !== 0) return undefined;
+    if (offset >= layout.arguments) return this.launch.arguments.get(offset - layout.arguments);
+    if (offset === layout.stackTop) return STACK_TOP;
+    return this.launch.block[(offset - layout.block) / 4] ?? this.launch.grid[(offset - layout.grid) / 4];
+  }
+
+  /** The lower word of a pointer has the pointer's offset. A size has no upper word this large. */
+  private arrayAt(bank: number, offset: number): number {
+    if (offset % 8 !== 0) return NO_ARRAY;
+    if (bank === VARIABLES_BANK) return FIRST_VARIABLE + offset;
+    const { arguments: first } = constantBankOf(this.architecture);
+    const upper = offset >= first ? this.constantAt(bank, offset + 4) : undefined;
+    return upper !== undefined && upper > 0 && upper < 2 ** 17 ? offset - first : NO_ARRAY;
+  }
+
+  private loadConstant(slot: number, bank: number, offset: number): void {
+    this.fill(slot, this.constantAt(bank, offset));
+    this.arrays[slot] = this.arrayAt(bank, offset);
+  }
+
+  private fill(slot: number, value: number | undefined): void {
+    this.values.fill(value ?? 0, slot * WARP_SIZE, (slot + 1) * WARP_SIZE);
+    this.isSameInAllLanes[slot] = 1;
+    this.shifted[slot] = value === undefined ? ALL_LANES : 0;
+  }
+
+  private fillLanes(slot: number, valueOf: (lane: number) => number | undefined): void {
+    for (let lane = 0; lane < WARP_SIZE; lane++) this.values[slot * WARP_SIZE + lane] = valueOf(lane) ?? 0;
+    this.unknown[slot] = valueOf(0) === undefined ? ALL_LANES : 0;
+    this.isSameInAllLanes[slot] = 0;
+    this.isSameInAllLanes[slot] = Number(this.isUniform(slot, ALL_LANES));
+  }
+
+  private forget(slot: number, lanes: number): void {
+    this.unknown[slot] |= lanes;
+    this.shifted[slot] &= ~lanes;
+    this.guessed[slot] &= ~lanes;
+    this.arrays[slot] = NO_ARRAY;
+  }
+}

@@ -1,0 +1,98 @@
+/**
+ * The part of a kernel that decides its addresses and its flow of control. It is found by a liveness analysis that runs
+ * backwards from the addresses, guards and branch conditions. Only this part is emulated, and only the arguments that
+ * it reads are kept in a profile.
+ */
+import { decodeOperation, type GuardedOperation } from '../../../binary/operations/decode.ts';
+import { fixedOperandOf, type Operand, REGISTER_COUNT, TRUE, ZERO } from '../../../binary/operations/operands.ts';
+import { constantBankOf } from '../../../gpu/launch-constants.ts';
+import type { Program } from '../../attribution/program.ts';
+
+/** A larger kernel is not analysed. */
+export const MOST_INSTRUCTIONS = 40_000;
+const SET_WORDS = Math.ceil(REGISTER_COUNT / 32);
+
+export interface Slice {
+  /** Undefined for an instruction that we do not know. */
+  operations: (GuardedOperation | undefined)[];
+  /** Whether anything in the slice reads what the instruction writes. */
+  isNeeded: Uint8Array;
+  isLiveAt(at: number, register: Operand): boolean;
+}
+
+/** What the instruction reads even if its result is not needed. */
+export function rootsOf({ guard, conditions = [], accesses = [] }: GuardedOperation): Operand[] {
+  const roots = [guard.predicate];
+  for (const { predicate } of conditions) roots.push(predicate);
+  for (const { address, condition } of accesses) roots.push(...(address?.words ?? []), condition?.predicate ?? TRUE);
+  return roots;
+}
+
+export function sliceOf(program: Program): Slice {
+  const { instructions, successors, module } = program;
+  const operations = instructions.map((_, at) =>
+    decodeOperation(program.sectionOf(at).code.machineCode, program.pcOf(at), module.architecture),
+  );
+  const roots = operations.map((operation) => (operation ? rootsOf(operation) : []));
+  const isNeeded = new Uint8Array(instructions.length);
+  const liveBefore = new Int32Array(instructions.length * SET_WORDS);
+  const live = new Int32Array(SET_WORDS);
+  const isLive = (register: Operand): boolean => (live[register >> 5] & (1 << register)) !== 0;
+  const add = (operand: Operand): void => {
+    if (operand < REGISTER_COUNT && operand !== ZERO && operand !== TRUE) live[operand >> 5] |= 1 << operand;
+  };
+
+  const update = (at: number): boolean => {
+    const operation = operations[at];
+    live.fill(0);
+    for (const next of operation ? successors[at] : [])
+      for (let word = 0; word < SET_WORDS; word++) live[word] |= liveBefore[next * SET_WORDS + word];
+    if (operation?.writes.some(isLive)) {
+      isNeeded[at] = 1;
+      const isAlways = operation.guard.predicate === TRUE && !operation.guard.isNegated;
+      for (const register of isAlways ? operation.writes : []) live[register >> 5] &= ~(1 << register);
+      operation.reads.forEach(add);
+    }
+    roots[at].forEach(add);
+    let hasChanged = false;
+    for (let word = 0; word < SET_WORDS; word++) {
+      hasChanged ||= liveBefore[at * SET_WORDS + word] !== live[word];
+      liveBefore[at * SET_WORDS + word] = live[word];
+    }
+    return hasChanged;
+  };
+
+  const isStale = new Uint8Array(instructions.length).fill(1);
+  for (let at = instructions.length - 1; at >= 0; at = isStale.lastIndexOf(1)) {
+    for (; at >= 0; at--) {
+      if (!isStale[at]) continue;
+      isStale[at] = 0;
+      if (update(at)) for (const before of program.predecessors[at]) isStale[before] = 1;
+    }
+  }
+  return {
+    operations,
+    isNeeded,
+    isLiveAt: (at, register) => (liveBefore[at * SET_WORDS + (register >> 5)] & (1 << register)) !== 0,
+  };
+}
+
+/** Byte offsets into the arguments: of single words, and of arrays that the kernel indexes. */
+export interface ArgumentUse {
+  words: number[];
+  arrays: number[];
+}
+
+export function argumentUseOf(program: Program): ArgumentUse {
+  const use: ArgumentUse = { words: [], arrays: [] };
+  if (program.instructions.length > MOST_INSTRUCTIONS) return use;
+  const { operations, isNeeded } = sliceOf(program);
+  const first = constantBankOf(program.module.architecture).arguments;
+  for (const [at, operation] of operations.entries()) {
+    if (!operation || !isNeeded[at]) continue;
+    for (const fixed of operation.reads.map(fixedOperandOf))
+      if (fixed && 'bank' in fixed && fixed.bank === 0 && fixed.offset >= first) use.words.push(fixed.offset - first);
+    if (operation.indexedConstant?.bank === 0) use.arrays.push(operation.indexedConstant.offset - first);
+  }
+  return use;
+}

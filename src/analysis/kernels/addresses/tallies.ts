@@ -1,0 +1,186 @@
+/** Adds up what the emulated warps do with memory: each request's cost, and what they have touched before. */
+import { popCount } from '../../../binary/operations/integer.ts';
+import type { MemoryAccess } from '../../../binary/operations/operation.ts';
+import { globalCost, LINE_BYTES, type Request, type RequestCost, sharedCost, unitsOf } from '../../../gpu/requests.ts';
+import type { MemorySpace } from '../../../model/counts.ts';
+import { SECTOR_BYTES, WARP_SIZE } from '../../../model/hardware.ts';
+import { lowestLane, NO_ARRAY } from './registers.ts';
+
+/** An address could have stayed in a register if the thread has used fewer others than this since. */
+const REGISTER_REACH = 12;
+/** The widest load or store of a thread. */
+export const VECTOR_BYTES = 16;
+
+/** Sums over the requests whose addresses are known, or known but for a shift. */
+export const ACCESS_SUMS = [
+  'requests',
+  'lanes',
+  'transactions',
+  'idealTransactions',
+  'wavefronts',
+  'lines',
+  'distinctBytes',
+  'sameAddress',
+  /** Sectors, or words of shared memory, that the block had not yet touched in the same way. */
+  'firstTouches',
+  /** Over the others: how many requests a warp has made since. */
+  'reuseDistance',
+  'redundant',
+  /** Each thread's bytes adjoin those of its last request, so that one wider request would do. */
+  'adjoining',
+] as const;
+
+export type AccessSums = Record<(typeof ACCESS_SUMS)[number], number>;
+
+export const noSums = (): AccessSums => Object.fromEntries(ACCESS_SUMS.map((name) => [name, 0])) as AccessSums;
+
+/** A request's addresses, less the lowest. Absent for a lane that takes no part. */
+export interface Pattern {
+  offsets: (number | undefined)[];
+  /** Of the lowest address within its line. */
+  alignment: number;
+  active: number;
+  cost: RequestCost;
+  /** Less that of the lowest address. */
+  units: number[];
+  hash: number;
+}
+
+/** One memory access of one instruction. */
+export class AccessTally {
+  /** Of the block that is being run. */
+  sums = noSums();
+  /** Whether every request's addresses were known, and on a path that is certain. */
+  isExact = true;
+  hasUnknown = false;
+  isShifted = false;
+  array = NO_ARRAY;
+  lowest = Infinity;
+  highest = -Infinity;
+  worst?: Pattern;
+  last?: Pattern;
+
+  constructor(
+    readonly at: number,
+    readonly access: MemoryAccess,
+    readonly space: MemorySpace,
+  ) {}
+}
+
+function isLike({ offsets, alignment, active }: Pattern, request: Request, lowest: number): boolean {
+  if (active !== request.active || alignment !== lowest % LINE_BYTES) return false;
+  for (let lane = 0; lane < WARP_SIZE; lane++)
+    if (active & (1 << lane) && offsets[lane] !== request.addresses[lane] - lowest) return false;
+  return true;
+}
+
+function patternOf({ space, access }: AccessTally, { addresses, active, bytes }: Request, lowest: number): Pattern {
+  const alignment = lowest % LINE_BYTES;
+  const offsets = Array.from(addresses, (address, lane) => (active & (1 << lane) ? address - lowest : undefined));
+  const request = { addresses: offsets.map((offset = 0) => offset + alignment), active, bytes };
+  const sharing = access.action === 'atomic' ? 'none' : access.action === 'load' && !access.lanes ? 'pairs' : 'words';
+  return {
+    offsets,
+    alignment,
+    active,
+    cost: space === 'shared' ? sharedCost(request, sharing) : globalCost(request),
+    units: unitsOf(request, space === 'shared' ? Math.max(4, bytes) : SECTOR_BYTES),
+    hash: offsets.reduce<number>((hash, offset = -1) => (Math.imul(hash, 31) + offset) | 0, 0),
+  };
+}
+
+interface Recent {
+  tally: AccessTally;
+  hash: number;
+  lowest: number;
+  weight: number;
+}
+
+/** What one block has touched. Its warps run one after another here, and each has a clock that counts its requests. */
+export class BlockMemory {
+  private readonly touched = new Map<string, Map<number, number>>();
+  private readonly touchedByTally = new Map<AccessTally, Map<number, number>>();
+  private recent: Recent[] = [];
+  private clock = 0;
+
+  startWarp(): void {
+    this.recent = [];
+    this.clock = 0;
+  }
+
+  /** After a barrier or a fence, others may have changed any address. */
+  onSynchronization(): void {
+    this.recent = [];
+  }
+
+  add(tally: AccessTally, request: Request, weight: number, isShifted: boolean): void {
+    const { addresses, active } = request;
+    let lowest = addresses[lowestLane(active)];
+    let highest = lowest;
+    for (let lane = 0; lane < WARP_SIZE; lane++) {
+      if (!(active & (1 << lane))) continue;
+      lowest = Math.min(lowest, addresses[lane]);
+      highest = Math.max(highest, addresses[lane]);
+    }
+    const pattern = tally.last && isLike(tally.last, request, lowest) ? tally.last : patternOf(tally, request, lowest);
+    const { cost } = pattern;
+    const wasteOf = (own: RequestCost): number => own.transactions - own.idealTransactions + own.sameAddress / 64;
+    if (!tally.worst || wasteOf(cost) > wasteOf(tally.worst.cost)) tally.worst = pattern;
+    tally.last = pattern;
+    const { sums } = tally;
+    sums.requests += weight;
+    sums.lanes += weight * popCount(active);
+    sums.transactions += weight * cost.transactions;
+    sums.idealTransactions += weight * cost.idealTransactions;
+    sums.wavefronts += weight * cost.wavefronts;
+    sums.lines += weight * cost.lines;
+    sums.distinctBytes += weight * cost.distinctBytes;
+    sums.sameAddress += weight * cost.sameAddress;
+    if (tally.space !== 'shared') this.clock += weight;
+    if (isShifted) return;
+    tally.lowest = Math.min(tally.lowest, lowest);
+    tally.highest = Math.max(tally.highest, highest + request.bytes);
+    this.touch(tally, pattern, lowest, weight);
+    if (tally.space !== 'local' && !tally.access.isOrdered) this.compareWithRecent({ tally, hash: pattern.hash, lowest, weight });
+  }
+
+  private touch(tally: AccessTally, { units, alignment }: Pattern, lowest: number, weight: number): void {
+    const { space, access, sums } = tally;
+    let clocks = this.touchedByTally.get(tally);
+    if (!clocks) {
+      const kind = `${space} ${access.action}`;
+      clocks = this.touched.get(kind) ?? new Map<number, number>();
+      this.touched.set(kind, clocks);
+      this.touchedByTally.set(tally, clocks);
+    }
+    // Small integers are much faster keys, and two arrays are seldom a multiple of 32 GB apart.
+    const first = (lowest - alignment) / (space === 'shared' ? Math.max(4, access.bytes) : SECTOR_BYTES);
+    for (const unit of units) {
+      const key = (first + unit) & 0x3fffffff;
+      const then = clocks.get(key);
+      if (then === undefined) sums.firstTouches += weight;
+      else sums.reuseDistance += weight * Math.abs(this.clock - then);
+      clocks.set(key, this.clock);
+    }
+  }
+
+  private compareWithRecent(now: Recent): void {
+    const { access, space, sums } = now.tally;
+    const isAlike = ({ tally, hash }: Recent): boolean =>
+      hash === now.hash && tally.space === space && tally.access.bytes === access.bytes;
+    const repeats = (earlier: Recent): boolean => earlier.lowest === now.lowest && isAlike(earlier);
+    // A load after any access is needless, and a store makes the store before it needless.
+    const isNeedless = ({ tally }: Recent): boolean => access.action === 'load' || tally.access.action === 'store';
+    if (this.recent.some((earlier) => repeats(earlier) && isNeedless(earlier))) sums.redundant += now.weight;
+    const vector = Math.floor(now.lowest / VECTOR_BYTES);
+    const adjoins = (earlier: Recent): boolean =>
+      isAlike(earlier) &&
+      earlier.tally.access.action === access.action &&
+      earlier.lowest !== now.lowest &&
+      Math.floor(earlier.lowest / VECTOR_BYTES) === vector;
+    if (this.recent.some(adjoins)) sums.adjoining += now.weight;
+    const same = this.recent.findIndex((earlier) => repeats(earlier) && earlier.tally.access.action === access.action);
+    if (same >= 0) this.recent.splice(same, 1);
+    if (this.recent.push(now) > REGISTER_REACH) this.recent.shift();
+  }
+}
