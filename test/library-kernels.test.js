@@ -1,6 +1,6 @@
 // Advice must be something that the user can do.
 import { expect, test } from 'vitest';
-import { advise } from '../dist/analysis/rules/index.js';
+import { advise } from '../dist/analysis/advice/index.js';
 import { fixture } from './support/fixtures.js';
 import { reportOf } from './support/run.js';
 

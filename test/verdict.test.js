@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { verdictOf } from '../dist/analysis/verdict.js';
+import { verdictOf } from '../dist/analysis/kernels/verdict.js';
 
 const boundOf = (shares) => {
   const stalls = Object.entries(shares).map(([stall, share]) => ({ stall, share }));

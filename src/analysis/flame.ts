@@ -5,7 +5,7 @@ import type { NamedFrame, WeighedStack } from '../model/events.ts';
 import { operatorOf, ownerOfFrame } from '../model/host-code.ts';
 import { baseName } from '../model/units.ts';
 import type { FlameNode } from '../model/view-queries.ts';
-import type { AnalysedKernel } from './kernel-report.ts';
+import type { AnalysedKernel } from './kernels/kernel-report.ts';
 import { shortName } from './names.ts';
 
 type Shares = { frames: NamedFrame[]; share: number }[];

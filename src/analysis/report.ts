@@ -9,8 +9,8 @@ import { deepNotices } from './deep-notices.ts';
 import type { ExplainedGaps } from './gaps.ts';
 import { originsOf, sitesByName } from './origins.ts';
 import { jobNotices, withProcessNames } from './ranks.ts';
-import { advise } from './rules/index.ts';
-import type { Evidence } from './rules/rule.ts';
+import { advise } from './advice/index.ts';
+import type { Evidence } from './advice/rule.ts';
 import { isLaunch, type RunEvidence, runNotices } from './run-notices.ts';
 import { deviceNotices } from './setting-notices.ts';
 

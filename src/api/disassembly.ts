@@ -1,4 +1,4 @@
-import type { AnalysedKernel } from '../analysis/kernel-report.ts';
+import type { AnalysedKernel } from '../analysis/kernels/kernel-report.ts';
 import { disassemble } from '../binary/nvdisasm.ts';
 import type { Listing } from '../model/attribution.ts';
 import { messageOf } from '../model/errors.ts';

@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import { flameStacks } from '../analysis/flame.ts';
-import type { AnalysedKernel } from '../analysis/kernel-report.ts';
+import type { AnalysedKernel } from '../analysis/kernels/kernel-report.ts';
 import { chromeTraceText } from '../formats/chrome/export.ts';
 import { traceCsvText } from '../formats/nsys/export.ts';
 import { HotwarpError } from '../model/errors.ts';

@@ -1,6 +1,6 @@
 import { findKernelCode, sourceFilesOf } from '../analysis/attribution/kernel-code.ts';
 import type { KnownKernel } from '../analysis/kernel-filter.ts';
-import { type AnalysedKernel, analyseKernel } from '../analysis/kernel-report.ts';
+import { type AnalysedKernel, analyseKernel } from '../analysis/kernels/kernel-report.ts';
 import { shortNames } from '../analysis/names.ts';
 import { getOrCreate, groupBy, sumOf } from '../model/collections.ts';
 import type { KernelSummary } from '../model/summaries.ts';

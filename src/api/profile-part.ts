@@ -1,13 +1,13 @@
 import { type CodeEvidence, codeNotices } from '../analysis/code-notices.ts';
 import { deepNotices } from '../analysis/deep-notices.ts';
 import { describeMiss, matchingKernels } from '../analysis/kernel-filter.ts';
-import type { AnalysedKernel } from '../analysis/kernel-report.ts';
+import type { AnalysedKernel } from '../analysis/kernels/kernel-report.ts';
 import { withProcessNames } from '../analysis/ranks.ts';
 import { criticalPathOf, whatIf } from '../analysis/replay/predictions.ts';
 import { shortensWork, withReplayedSavings } from '../analysis/replay/savings.ts';
 import { Simulator } from '../analysis/replay/simulator.ts';
 import { buildReport } from '../analysis/report.ts';
-import { ranked } from '../analysis/rules/index.ts';
+import { ranked } from '../analysis/advice/index.ts';
 import { triggerNotice } from '../analysis/setting-notices.ts';
 import { sumOf } from '../model/collections.ts';
 import { HotwarpError } from '../model/errors.ts';

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { AnalysedKernel } from '../analysis/kernel-report.ts';
+import type { AnalysedKernel } from '../analysis/kernels/kernel-report.ts';
 import { type LegacyLogOptions, writeLegacyLogs } from '../formats/legacy/export.ts';
 import type { NvprofPrinting } from '../formats/nvprof/print-format.ts';
 import type { CallTreeNode, Listing } from '../model/attribution.ts';

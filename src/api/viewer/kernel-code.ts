@@ -1,5 +1,5 @@
 /** Gathers all that the source view shows of one kernel. */
-import type { AnalysedKernel } from '../../analysis/kernel-report.ts';
+import type { AnalysedKernel } from '../../analysis/kernels/kernel-report.ts';
 import { unique } from '../../model/collections.ts';
 import type { KernelCode } from '../../model/view-queries.ts';
 import type { ProfileStore } from '../../store/profile-store.ts';

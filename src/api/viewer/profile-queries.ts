@@ -2,7 +2,7 @@
 
 import { flameTree } from '../../analysis/flame.ts';
 import { withCauses } from '../../analysis/gaps.ts';
-import type { AnalysedKernel } from '../../analysis/kernel-report.ts';
+import type { AnalysedKernel } from '../../analysis/kernels/kernel-report.ts';
 import { shortNames } from '../../analysis/names.ts';
 import { HotwarpError } from '../../model/errors.ts';
 import type { Gap } from '../../model/host.ts';

@@ -1,6 +1,6 @@
 /** Writes the logs of the command-line profiler, one for each context. */
 import { closeSync, openSync, writeFileSync } from 'node:fs';
-import { occupancyOf } from '../../analysis/occupancy.ts';
+import { occupancyOf } from '../../analysis/kernels/occupancy.ts';
 import { getOrCreate, unique } from '../../model/collections.ts';
 import type { EventSource, WorkEvent } from '../../model/events.ts';
 import type { DeviceInfo, GpuApi, ProfileFacts } from '../../model/manifest.ts';

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { type BlockNeeds, occupancyOf } from '../../../../analysis/occupancy.ts';
+import { type BlockNeeds, occupancyOf } from '../../../../analysis/kernels/occupancy.ts';
 import { WARP_SIZE } from '../../../../model/hardware.ts';
 import type { DeviceInfo } from '../../../../model/manifest.ts';
 import type { KernelReport } from '../../../../model/report.ts';

@@ -1,17 +1,17 @@
-import { ptxBuildOf } from '../binary/ptx-facts.ts';
-import type { Attribution } from '../model/attribution.ts';
-import type { KernelBuild } from '../model/build.ts';
-import { maxBy } from '../model/collections.ts';
-import type { MetricValue } from '../model/kernel-figures.ts';
-import type { DeviceInfo } from '../model/manifest.ts';
-import type { KernelReport } from '../model/report.ts';
-import { Origin, originOf } from '../model/source-origin.ts';
-import type { KernelSummary } from '../model/summaries.ts';
-import { baseName } from '../model/units.ts';
-import { attribute } from './attribution/attribute.ts';
-import type { SourceLookup } from './attribution/inferred-callers.ts';
-import { definitionOf, type KernelCode, sourceFilesOf } from './attribution/kernel-code.ts';
-import { buildOf } from './build-facts.ts';
+import { ptxBuildOf } from '../../binary/ptx-facts.ts';
+import type { Attribution } from '../../model/attribution.ts';
+import type { KernelBuild } from '../../model/build.ts';
+import { maxBy } from '../../model/collections.ts';
+import type { MetricValue } from '../../model/kernel-figures.ts';
+import type { DeviceInfo } from '../../model/manifest.ts';
+import type { KernelReport } from '../../model/report.ts';
+import { Origin, originOf } from '../../model/source-origin.ts';
+import type { KernelSummary } from '../../model/summaries.ts';
+import { baseName } from '../../model/units.ts';
+import { attribute } from '../attribution/attribute.ts';
+import type { SourceLookup } from '../attribution/inferred-callers.ts';
+import { definitionOf, type KernelCode, sourceFilesOf } from '../attribution/kernel-code.ts';
+import { buildOf } from '../build-facts.ts';
 import {
   type Counters,
   clockHzOf,

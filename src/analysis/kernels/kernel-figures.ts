@@ -1,7 +1,7 @@
 /** A kernel's shares of peak, traffic and roofline point, from its counters and counts. */
 
-import type { Attribution } from '../model/attribution.ts';
-import { maxBy, sumOf } from '../model/collections.ts';
+import type { Attribution } from '../../model/attribution.ts';
+import { maxBy, sumOf } from '../../model/collections.ts';
 import {
   COMPUTE_ROLL_UP,
   COMPUTE_UNITS,
@@ -11,12 +11,12 @@ import {
   MEMORY_UNITS,
   PEAK_PER_CYCLE,
   TENSOR_COUNTERS,
-} from '../model/counters.ts';
-import { SECTOR_BYTES, WARP_SIZE, WAVEFRONT_BYTES } from '../model/hardware.ts';
-import type { MemoryLevel, Occupancy, RooflinePoint, SharesOfPeak } from '../model/kernel-figures.ts';
-import type { DeviceInfo } from '../model/manifest.ts';
-import { type KernelSummary, sizeOf } from '../model/summaries.ts';
-import type { KernelSetting } from './attribution/kernel-setting.ts';
+} from '../../model/counters.ts';
+import { SECTOR_BYTES, WARP_SIZE, WAVEFRONT_BYTES } from '../../model/hardware.ts';
+import type { MemoryLevel, Occupancy, RooflinePoint, SharesOfPeak } from '../../model/kernel-figures.ts';
+import type { DeviceInfo } from '../../model/manifest.ts';
+import { type KernelSummary, sizeOf } from '../../model/summaries.ts';
+import type { KernelSetting } from '../attribution/kernel-setting.ts';
 import { occupancyOf } from './occupancy.ts';
 
 /** Of one launch, by CUPTI's names. */

@@ -1,12 +1,12 @@
 /** Whether a kernel is bound by memory, compute or latency. */
-import type { CauseShare } from '../model/attribution.ts';
-import type { Bound, Cause } from '../model/causes.ts';
-import { sumOf } from '../model/collections.ts';
-import type { SharesOfPeak, Verdict } from '../model/kernel-figures.ts';
-import type { DeviceInfo } from '../model/manifest.ts';
-import type { KernelReport } from '../model/report.ts';
-import { sizeOf } from '../model/summaries.ts';
-import { counted, formatDuration, formatShare } from '../model/units.ts';
+import type { CauseShare } from '../../model/attribution.ts';
+import type { Bound, Cause } from '../../model/causes.ts';
+import { sumOf } from '../../model/collections.ts';
+import type { SharesOfPeak, Verdict } from '../../model/kernel-figures.ts';
+import type { DeviceInfo } from '../../model/manifest.ts';
+import type { KernelReport } from '../../model/report.ts';
+import { sizeOf } from '../../model/summaries.ts';
+import { counted, formatDuration, formatShare } from '../../model/units.ts';
 
 /** Nsight Compute's thresholds, so that the two agree. */
 const SATURATED = 0.8;

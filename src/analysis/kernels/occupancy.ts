@@ -1,9 +1,9 @@
 /** How many of a kernel's warps fit on an SM. It follows the rules of NVIDIA's cuda_occupancy.h, from Volta on. */
 
-import { maxBy } from '../model/collections.ts';
-import { WARP_SIZE } from '../model/hardware.ts';
-import type { Occupancy, OccupancyLimiter } from '../model/kernel-figures.ts';
-import type { DeviceInfo } from '../model/manifest.ts';
+import { maxBy } from '../../model/collections.ts';
+import { WARP_SIZE } from '../../model/hardware.ts';
+import type { Occupancy, OccupancyLimiter } from '../../model/kernel-figures.ts';
+import type { DeviceInfo } from '../../model/manifest.ts';
 
 export interface BlockNeeds {
   threads: number;
