@@ -4,13 +4,13 @@ import type { SiteTime } from '../model/host.ts';
 import type { Notice } from '../model/manifest.ts';
 import type { Completeness, KernelReport, Report } from '../model/report.ts';
 import type { GpuState, Timeline } from '../model/summaries.ts';
+import { advise } from './advice/index.ts';
+import type { Evidence } from './advice/rule.ts';
 import { type CodeEvidence, codeNotices } from './code-notices.ts';
 import { deepNotices } from './deep-notices.ts';
 import type { ExplainedGaps } from './gaps.ts';
 import { originsOf, sitesByName } from './origins.ts';
 import { jobNotices, withProcessNames } from './ranks.ts';
-import { advise } from './advice/index.ts';
-import type { Evidence } from './advice/rule.ts';
 import { isLaunch, type RunEvidence, runNotices } from './run-notices.ts';
 import { deviceNotices } from './setting-notices.ts';
 

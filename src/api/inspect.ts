@@ -1,11 +1,11 @@
 /** How the kernels in a file were built. It needs no GPU, and no toolkit. */
 import { statSync } from 'node:fs';
+import { advise, ranked } from '../analysis/advice/index.ts';
+import { missingCodeFinding } from '../analysis/advice/no-code-for-gpu.ts';
 import { definitionOf } from '../analysis/attribution/kernel-code.ts';
 import { buildOf } from '../analysis/build-facts.ts';
 import { describeMiss, matchingKernels } from '../analysis/kernel-filter.ts';
 import { shortNames } from '../analysis/names.ts';
-import { advise, ranked } from '../analysis/advice/index.ts';
-import { missingCodeFinding } from '../analysis/advice/no-code-for-gpu.ts';
 import { FileSource } from '../binary/byte-source.ts';
 import { Cubin } from '../binary/cubin.ts';
 import { type Demangler, loadDemangler } from '../binary/demangle.ts';

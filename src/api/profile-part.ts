@@ -1,3 +1,4 @@
+import { ranked } from '../analysis/advice/index.ts';
 import { type CodeEvidence, codeNotices } from '../analysis/code-notices.ts';
 import { deepNotices } from '../analysis/deep-notices.ts';
 import { describeMiss, matchingKernels } from '../analysis/kernel-filter.ts';
@@ -7,7 +8,6 @@ import { criticalPathOf, whatIf } from '../analysis/replay/predictions.ts';
 import { shortensWork, withReplayedSavings } from '../analysis/replay/savings.ts';
 import { Simulator } from '../analysis/replay/simulator.ts';
 import { buildReport } from '../analysis/report.ts';
-import { ranked } from '../analysis/advice/index.ts';
 import { triggerNotice } from '../analysis/setting-notices.ts';
 import { sumOf } from '../model/collections.ts';
 import { HotwarpError } from '../model/errors.ts';

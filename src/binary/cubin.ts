@@ -7,7 +7,7 @@ import {
   type Routine,
 } from '../model/code.ts';
 import { sectionMisfit } from '../model/code-shape.ts';
-import { getOrCreate, groupBy } from '../model/collections.ts';
+import { getOrCreate, groupBy, once } from '../model/collections.ts';
 import { HotwarpError } from '../model/errors.ts';
 import type { ByteSource } from './byte-source.ts';
 import { attributesOf, type Resources, resourcesIn } from './cubin-attributes.ts';
@@ -23,14 +23,6 @@ const PTX_TEXT = '.nv_debug_ptx_txt';
 const KERNEL_FLAG = 0x10;
 /** In its note, after the header, the vendor's name and a version. */
 const PTX_ARCHITECTURE_OFFSET = 26;
-
-function once<Value>(compute: () => Value): () => Value {
-  let cached: { value: Value } | undefined;
-  return () => {
-    cached ??= { value: compute() };
-    return cached.value;
-  };
-}
 
 /** For each instruction, the last row at or before it. No row reaches into the next routine. */
 function rowsByInstruction(rows: LineRow[], routines: Routine[], count: number): (LineRow | undefined)[] {

@@ -68,8 +68,7 @@ export interface Opcode {
 }
 
 /** Consumer Blackwell adds these, and gives two older numbers to other instructions. */
-const SM_120_OPCODES =
-  '035=IADD 04a=UVIMNMX 051=UFSEL 053=UFSETP 05a=UI2F 05c=UF2I 05e=UI2FP 085=UIMNMX 0a6=UIMAD';
+const SM_120_OPCODES = '035=IADD 04a=UVIMNMX 051=UFSEL 053=UFSETP 05a=UI2F 05c=UF2I 05e=UI2FP 085=UIMNMX 0a6=UIMAD';
 
 function opcodesIn(list: string, kind: InstructionKind): [number, Opcode][] {
   const entries = list.split(/\s+/).map((entry) => entry.split('='));

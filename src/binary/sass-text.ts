@@ -38,6 +38,7 @@ export function parseInstruction(text: string): Instruction {
       ? (WIDTHS.find(([pattern]) => pattern.test(opcode))?.[1] ?? 4)
       : undefined,
     converts,
+    comparesAndSwaps: /\.CAST?\b/.test(opcode) || undefined,
     target: hasTarget ? registers[0] : NO_REGISTER,
     sources: [first, second, third],
   };

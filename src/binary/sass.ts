@@ -13,10 +13,16 @@ export interface Instruction extends Opcode {
   waits: number;
   /** A bit for the scoreboard that it waits to see partly drained. */
   waitsPartly: number;
+  /** The number of the scoreboard that it holds until its result is ready. */
+  resultScoreboard?: number;
+  /** The cycles before its warp may issue again. */
+  pauseCycles?: number;
   /** What one thread loads or stores, where the instruction says. */
   accessBytes?: number;
   /** Set for conversions from fp32 to fp64, and back. */
   converts?: 'widens' | 'narrows';
+  /** Set for an atomic that stores only if memory still holds what the thread expects. */
+  comparesAndSwaps?: boolean;
   /** Set for fp32 arithmetic. */
   flushesToZero?: boolean;
   /** For PTX: about how many machine instructions it becomes, if not one. */
@@ -32,6 +38,7 @@ const DIRECT_CALL = 0x944;
 export const NO_REGISTER = 255;
 const REGISTER_FORM = 1;
 const WIDE_CONVERSION = 0x110;
+const COMPARE_AND_SWAP = [0x18b, 0x18d, 0x1a9];
 const FP64_SIZE = 3;
 const SIZED = /^(LD|ST)[GLS]?$|^LDGSTS$/;
 const ACCESS_BYTES = [1, 1, 2, 2, 4, 8, 16, 32];
@@ -52,6 +59,8 @@ export function decodeInstruction(code: Uint8Array, pc: number, architecture: nu
     sets: scoreboardAt(110) | scoreboardAt(113),
     waits: bits(116, 6),
     waitsPartly: kind === 'scoreboard-wait' && bits(47, 1) ? scoreboardAt(44) : 0,
+    resultScoreboard: bits(110, 3) === NO_SCOREBOARD ? undefined : bits(110, 3),
+    pauseCycles: bits(105, 4),
     target: bits(16, 8),
     sources: [bits(24, 8), bits(9, 3) === REGISTER_FORM ? bits(32, 8) : NO_REGISTER, bits(64, 8)],
   };
@@ -59,6 +68,7 @@ export function decodeInstruction(code: Uint8Array, pc: number, architecture: nu
   else if (bits(0, 9) === WIDE_CONVERSION && (bits(75, 2) === FP64_SIZE) !== (bits(84, 2) === FP64_SIZE))
     instruction.converts = bits(75, 2) === FP64_SIZE ? 'widens' : 'narrows';
   else if (kind !== 'other' && SIZED.test(mnemonic)) instruction.accessBytes = ACCESS_BYTES[bits(73, 3)];
+  else if (COMPARE_AND_SWAP.includes(bits(0, 9))) instruction.comparesAndSwaps = true;
 
   if (kind === 'branch' || kind === 'exit') {
     // Besides the guard there is a second predicate, and forms that test convergence or a uniform predicate.

@@ -1,7 +1,7 @@
 /** Where a kernel's time goes in its code. Shares are of the kernel's time, from 0 to 1. */
 
 import type { Cause, Confidence } from './causes.ts';
-import type { Counts } from './counts.ts';
+import type { Counts, MemorySpace } from './counts.ts';
 import type { NamedFrame } from './events.ts';
 
 export interface Place {
@@ -13,6 +13,23 @@ export interface StallShare {
   stall: string;
   meaning: string;
   share: number;
+}
+
+/** How a warp touches memory, as the address analysis derives it from the code. */
+export interface AccessPattern {
+  space: MemorySpace;
+  action: 'load' | 'store' | 'atomic';
+  /** As the source calls it. */
+  array?: string;
+  /** Of one thread. */
+  bytes: number;
+  /** The rest is absent where the addresses depend on data. These are sectors, or wavefronts in shared memory. */
+  transactionsPerRequest?: number;
+  idealPerRequest?: number;
+  /** Unset where the alignment, or which threads take part, depends on data. */
+  isExact?: boolean;
+  /** In the costliest request: each lane's address, from the start of the lowest one's 128-byte line. Null if it is off. */
+  laneOffsets?: (number | null)[];
 }
 
 export interface LineCost extends Place {
@@ -28,6 +45,8 @@ export interface LineCost extends Place {
   cause?: Cause;
   confidence?: Confidence;
   counts?: Counts;
+  /** Costliest first. */
+  accesses?: AccessPattern[];
   /** With `--instrument`: the `cycles` of the loop that this line closes, with all that it holds and calls. */
   loopCycles?: number;
   /** The device function that holds the line, if that is not the kernel, and where it is called or inlined. */
@@ -71,6 +90,8 @@ export interface InstructionCost {
   /** Where most of that is felt, if that is another instruction of the same listing. */
   feltAtPc?: number;
   counts?: Counts;
+  /** Those figures of one launch that the address analysis is sure of. */
+  derived?: { executed: number } & Partial<Pick<Counts, MemorySpace>>;
 }
 
 export interface HotInstruction {
@@ -103,10 +124,8 @@ export interface CauseShare {
 
 export interface Attribution {
   samples: number;
-  /** Without enough samples, shares are estimated from counts. */
+  /** Without enough samples, shares are the performance model's, from measured or derived counts. */
   basis: 'samples' | 'counts';
-  /** What one counted launch should take. */
-  modelledCycles?: number;
   causes: CauseShare[];
   counts?: Counts;
   /** Of executed instructions, by class. */

@@ -1,4 +1,4 @@
-/** Why a line costs. Each is also the id of a rule. */
+/** Why a line costs. Each but `barrier` is also the id of a rule. */
 const WORDS = {
   'memory-bandwidth': 'limited by memory bandwidth',
   'uncoalesced-access': 'uncoalesced access',
@@ -12,6 +12,13 @@ const WORDS = {
   'register-spill': 'local memory in place of registers',
   'low-occupancy': 'too few warps fit on an SM',
   'small-grid': 'too few blocks to fill the GPU',
+  'integer-division': 'integer division',
+  'precise-division': 'exactly rounded division',
+  'redundant-access': 'the same address again and again',
+  'low-reuse': 'too little arithmetic for each load',
+  'narrow-access': 'too few bytes a thread',
+  'excess-barriers': 'barriers that guard little work',
+  barrier: 'waiting at a barrier',
   'debug-build': 'unoptimised code',
 } as const;
 

@@ -68,3 +68,12 @@ export function summedBy<Field extends string, Row extends Partial<Record<Field,
     ...Object.fromEntries(fields.map((field) => [field, sumOf(group, (row) => row[field] ?? 0)])),
   }));
 }
+
+/** Computes its value when it is first asked for. */
+export function once<Value>(compute: () => Value): () => Value {
+  let cached: { value: Value } | undefined;
+  return () => {
+    cached ??= { value: compute() };
+    return cached.value;
+  };
+}

@@ -42,6 +42,8 @@ export interface Counts extends Partial<Record<MemorySpace, Accesses>> {
 export interface CountRow {
   /** The launched kernel's. */
   name: string;
+  process: number;
+  correlation: number;
   module: string;
   symbol: string;
   pc: number;

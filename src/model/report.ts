@@ -6,7 +6,16 @@ import type { Bound, Confidence } from './causes.ts';
 import type { Counts } from './counts.ts';
 import type { CallSite, Gap, HostReport, IdleTime, Origins } from './host.ts';
 import type { JobReport, Phase } from './job.ts';
-import type { MemoryLevel, MetricValue, Occupancy, RooflinePoint, SharesOfPeak, Verdict } from './kernel-figures.ts';
+import type {
+  AddressCoverage,
+  KernelModel,
+  MemoryLevel,
+  MetricValue,
+  Occupancy,
+  RooflinePoint,
+  SharesOfPeak,
+  Verdict,
+} from './kernel-figures.ts';
 import type { DeviceInfo, Ending, Notice } from './manifest.ts';
 import type { MemoryReport } from './memory.ts';
 import type {
@@ -40,14 +49,14 @@ export interface KernelReport extends KernelSummary {
   launchedFrom?: CallSite[];
   bound?: Bound;
   verdict?: Verdict;
-  /** Set where there were too few samples, and the shares of lines and functions are estimated from counts. */
+  /** Set where there were too few samples, and the shares of lines and functions are estimated from counts, measured or derived. */
   sharesFromCounts?: boolean;
   causes?: CauseShare[];
   /** The time on lines with IEEE division or square roots. */
   preciseMaths?: { share: number; place?: Place };
   occupancy?: Occupancy;
   build?: KernelBuild;
-  /** These need `--deep`, and are of one launch of the costliest shape. */
+  /** These need `--deep`, and are of one typical launch. */
   counts?: Counts;
   instructionMix?: Record<string, number>;
   sharesOfPeak?: SharesOfPeak;
@@ -57,6 +66,18 @@ export interface KernelReport extends KernelSummary {
   smBalance?: number;
   /** Those asked for with `--metrics`, or found in an imported file. */
   metrics?: MetricValue[];
+  model?: KernelModel;
+  addressAnalysis?: AddressCoverage;
+  /**
+   * Present where its launches differ much in code, size or time, costliest first. The kernel's own times then cover them
+   * all, and its other figures are those of the first that is not superseded.
+   */
+  variants?: KernelVariant[];
+}
+
+export interface KernelVariant extends Omit<KernelReport, 'variants'> {
+  /** It was launched for a while, and then a faster compilation took its place, as under an autotuner. */
+  isSuperseded?: boolean;
 }
 
 export interface CodeView<Detail = unknown> {

@@ -42,6 +42,36 @@ export interface KernelSummary extends Durations {
   localBytes?: number;
 }
 
+/** How a kernel is launched. */
+export type Configuration = Pick<KernelSummary, 'name' | 'grid' | 'block' | 'registers' | 'sharedBytes'>;
+
+/** A kernel's launches of about one configuration and duration. The configuration is that of the longest. */
+export interface LaunchGroup extends Configuration, Pick<Durations, 'totalNs' | 'minNs' | 'maxNs'> {
+  launches: number;
+  timed: number;
+  disturbed: number;
+  firstNs?: number;
+  lastNs?: number;
+}
+
+/** The words of a launch's arguments that reach an address or a bound. */
+export type LaunchArguments = { parameter: number; offset: number; value: number }[];
+
+/** A launch whose arguments, counts or counters the profile has. */
+export interface ObservedLaunch extends Configuration {
+  process: number;
+  correlation: number;
+  durationNs?: number;
+  isClustered: boolean;
+  arguments?: LaunchArguments;
+  /** Set where it has counts: their sum. */
+  instructions?: number;
+  hasCounters: boolean;
+  /** By its counters. */
+  replayedNs?: number;
+  countedInstructions?: number;
+}
+
 /** What ties a kernel to its code and samples. */
 export interface KernelIdentity {
   name: string;

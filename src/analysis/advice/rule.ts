@@ -1,8 +1,6 @@
 /** What a rule is. docs/architecture.md says how to add one. */
 
-import type { CauseShare } from '../../model/attribution.ts';
 import type { HostBuild } from '../../model/build.ts';
-import type { Cause } from '../../model/causes.ts';
 import { sumOf } from '../../model/collections.ts';
 import type { IdleTime, Site } from '../../model/host.ts';
 import type { DeviceInfo } from '../../model/manifest.ts';
@@ -38,14 +36,9 @@ export interface Rule {
   check: (evidence: Evidence) => Draft[];
 }
 
-/** Advice must be worth this much of the kernel's time, or the application's. */
-const WORTH_OF_KERNEL = 0.2;
-const WORTH_OF_ALL_KERNELS = 0.02;
+/** Advice on the timeline must be worth this much of the application's time. */
 const WORTH_OF_SPAN = 0.1;
 export const LEAST_SAVING_NS = 1_000_000;
-/** Shorter kernels are all start and end. */
-const SHORTEST_KERNEL_NS = 5000;
-const FEWEST_SAMPLES = 50;
 /** Of a kernel's time. Some is always left, and a factor must be finite. */
 const MOST_MENDABLE = 0.999;
 
@@ -54,7 +47,7 @@ export function ownKernels({ kernels }: Evidence): KernelReport[] {
 }
 
 /** A template such as CUB's is built with the program, but the library chooses its block size and registers. */
-export function isTunedByLibrary({ definedAt }: KernelReport): boolean {
+export function isTunedByLibrary({ definedAt }: Pick<KernelReport, 'definedAt'>): boolean {
   return definedAt !== undefined && originOf(definedAt.file) === Origin.toolkit;
 }
 
@@ -82,82 +75,8 @@ export function mending(kernels: KernelReport[], share: number): Pick<Draft, 'sa
     : {};
 }
 
-/** `mendable` is the part of the kernel's time that the advice would save. */
-export type KernelDraft = Omit<Draft, 'savingNs' | 'kernel'> & { mendable: number };
-
-export function eachKernel(
-  evidence: Evidence,
-  check: (kernel: KernelReport, device: DeviceInfo | undefined) => KernelDraft | undefined | false,
-): Draft[] {
-  const allNs = sumOf(evidence.kernels, ({ totalNs }) => totalNs ?? 0);
-  // A kernel that waits for its pages looks slow for any number of other reasons.
-  if ((evidence.thrashing?.timeNs ?? 0) > allNs * WORTH_OF_KERNEL) return [];
-  return ownKernels(evidence).flatMap((kernel) => {
-    const isJudged = !kernel.build?.debug && (kernel.meanNs ?? Infinity) >= SHORTEST_KERNEL_NS;
-    const found = isJudged && check(kernel, evidence.devices[kernel.device ?? -1]);
-    if (!found || found.mendable < WORTH_OF_KERNEL || found.mendable * (kernel.share ?? 1) < WORTH_OF_ALL_KERNELS)
-      return [];
-    const { mendable, ...draft } = found;
-    return [
-      {
-        kernel: kernel.name,
-        ...kernel.definedAt,
-        ...draft,
-        ...mending([kernel], mendable),
-      },
-    ];
-  });
-}
-
-function hasCauses({ causes, samples = 0, sharesFromCounts }: KernelReport): boolean {
-  return causes !== undefined && (samples >= FEWEST_SAMPLES || sharesFromCounts === true);
-}
-
-export function causeIn(kernel: KernelReport, cause: Cause): CauseShare | undefined {
-  return hasCauses(kernel) ? kernel.causes?.find((own) => own.cause === cause) : undefined;
-}
-
-export function lacksSamples(evidence: Evidence): string | undefined {
-  return ownKernels(evidence).some(hasCauses) ? undefined : 'samples of your own kernels';
-}
-
-export function lacksCounts(evidence: Evidence): string | undefined {
-  return ownKernels(evidence).some(({ counts }) => counts) ? undefined : 'instruction counts (record with --deep)';
-}
-
-export function lacksCounters(evidence: Evidence): string | undefined {
-  return ownKernels(evidence).some(({ sharesOfPeak }) => sharesOfPeak)
-    ? undefined
-    : 'hardware counters (record with --deep)';
-}
-
 export function lacksCode({ kernels }: Evidence): string | undefined {
   return kernels.some(({ build, library }) => build || library) ? undefined : "the kernels' machine code";
-}
-
-/** The findings of a cause of lines, at the line that has most of it. */
-export function eachWithCause(
-  evidence: Evidence,
-  cause: Cause,
-  describe: (kernel: KernelReport, share: number, device: DeviceInfo | undefined) => KernelDraft | undefined | false,
-): Draft[] {
-  return eachKernel(evidence, (kernel, device) => {
-    const found = causeIn(kernel, cause);
-    const draft = found && describe(kernel, found.share, device);
-    return (
-      draft && {
-        ...found.place,
-        confidence: found.confidence,
-        ...draft,
-        evidence: { share: found.share, ...draft.evidence },
-      }
-    );
-  });
-}
-
-/** Where wasted transactions clog a unit, its other users wait too, so mending them saves their whole part. */
-export function withVictims(share: number, excess: number): number {
-  return share > WORTH_OF_KERNEL * 1.5 ? Math.max(share, excess) : share;
 }
 
 /** Own kernels whose build can be judged, but not their time. */

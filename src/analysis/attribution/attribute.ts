@@ -1,9 +1,9 @@
 /** From a kernel's samples to its costly lines, functions and instructions. */
 
-import type { Attribution, Place } from '../../model/attribution.ts';
+import type { AccessPattern, Attribution, InstructionCost, Place } from '../../model/attribution.ts';
+import type { Cause } from '../../model/causes.ts';
 import { groupBy, maxBy, sumOf } from '../../model/collections.ts';
 import { addCounts, type Counts, scaleCounts } from '../../model/counts.ts';
-import { WARP_SIZE } from '../../model/hardware.ts';
 import { SLOW_PATH } from '../build-facts.ts';
 import { type Blame, blameStalls } from './blame.ts';
 import { isReversed } from './branch-sense.ts';
@@ -11,30 +11,52 @@ import { type CallPath, callPaths } from './call-paths.ts';
 import { buildCallTree } from './call-tree.ts';
 import { type Loop, loopsOf } from './clocked-time.ts';
 import { shareContention } from './contention.ts';
-import { blameByCounts } from './count-model.ts';
-import { type Diagnosis, diagnose } from './diagnosis.ts';
 import { type SourceLookup, withInferredCallers } from './inferred-callers.ts';
 import { instructionMix, type ProgramCounts, placeCounts, settleGenericAccesses } from './instruction-counts.ts';
 import type { KernelCode } from './kernel-code.ts';
-import type { KernelSetting } from './kernel-setting.ts';
 import { LineCosts, stallShares } from './line-costs.ts';
 import { buildListings, HOT_INSTRUCTIONS, hotInstructions } from './listings.ts';
 import { Program } from './program.ts';
 import { type Stack, Stacks } from './stacks.ts';
 import { estimateFrequencies, type PlacedSample, weighByTime, withExactExecution } from './time-weights.ts';
 
-interface BlamedProgram {
+/** One compilation of a kernel, with what was measured of each instruction. */
+export interface SampledProgram {
   program: Program;
   stacks: Stacks;
   pathsTo: (at: number) => CallPath[];
-  blames: Blame[];
-  diagnoses: Diagnosis[];
+  placeOf: (at: number) => Place | undefined;
+  /** The time that each instruction causes, where there are enough samples to say. */
+  blames?: Blame[];
+  /** The same from too few samples, for want of anything better. */
+  scarceBlames?: Blame[];
+  /** How often each instruction runs, in no particular unit. */
+  frequencies: number[];
   counts?: ProgramCounts;
   samples: number;
-  isModelled: boolean;
   /** Routines whose time is split among callers, or among kernels, by an estimate. */
   estimated: string[];
 }
+
+/** Why an instruction causes its time. */
+export interface Diagnosis {
+  at: number;
+  cause: Cause;
+  cycles: number;
+  isSure: boolean;
+}
+
+/** What the performance model adds to a program. */
+export interface Explanation {
+  blames: Blame[];
+  /** Whether `blames` come from the model, and not from samples. */
+  isModelled: boolean;
+  diagnoses: Diagnosis[];
+  accesses: { at: number; weight: number; pattern: () => AccessPattern }[];
+  derivedAt: (at: number) => InstructionCost['derived'];
+}
+
+type BlamedProgram = Omit<SampledProgram, 'blames'> & Explanation;
 
 /** With fewer, a share can be off by ten points. */
 export const ENOUGH_SAMPLES = 100;
@@ -60,7 +82,11 @@ function placeSamples(program: Program, sections: KernelCode['sections']): Place
   );
 }
 
-function blameProgram({ module, sections }: KernelCode, setting: KernelSetting, sourceOf: SourceLookup): BlamedProgram {
+export function sampleProgram(
+  { module, sections }: KernelCode,
+  warpsPerBlock: number,
+  sourceOf: SourceLookup,
+): SampledProgram {
   const program = new Program(
     module,
     sections.map(({ code }) => withInferredCallers(module, code, sourceOf)),
@@ -75,21 +101,12 @@ function blameProgram({ module, sections }: KernelCode, setting: KernelSetting, 
   const executed = counts?.map((own) => own?.executed ?? 0);
   // The counted launch may have missed code that others ran.
   const frequencies = executed?.map((count) => count + 1e-3) ?? estimateFrequencies(program, placed);
-  const isModelled = counts !== undefined && samples < ENOUGH_SAMPLES;
   const felt = executed ? withExactExecution(weighByTime(placed), executed) : weighByTime(placed);
-  const blames = isModelled
-    ? blameByCounts(program, counts, setting)
-    : blameStalls(
-        program,
-        shareContention(program, felt, frequencies),
-        frequencies,
-        Math.ceil(setting.blockThreads / WARP_SIZE),
-      );
+  const blames = blameStalls(program, shareContention(program, felt, frequencies), frequencies, warpsPerBlock);
 
   const [paths, stacks] = [callPaths(program, frequencies), new Stacks(program)];
   const pathsTo = (at: number): CallPath[] => paths(program.routineOf[at]);
   const placeOf = (at: number): Place | undefined => stacks.placeOf(at, pathsTo(at)[0].sites);
-  const lineOf = (at: number): string => `${placeOf(at)?.line}:${placeOf(at)?.file}`;
   for (const [at, own] of counts?.entries() ?? [])
     if (own?.branches) own.branches.reversed = isReversed(program, at, placeOf, sourceOf);
   const isEstimated = (routine: number): boolean =>
@@ -99,16 +116,19 @@ function blameProgram({ module, sections }: KernelCode, setting: KernelSetting, 
     program,
     stacks,
     pathsTo,
-    blames,
-    diagnoses: diagnose({ program, blames, frequencies, counts, setting, lineOf }),
+    placeOf,
+    ...(samples >= ENOUGH_SAMPLES ? { blames } : { scarceBlames: blames }),
+    frequencies,
     counts,
     samples,
-    isModelled,
     estimated: program.routines.filter((_, routine) => isEstimated(routine)).map(({ name }) => name),
   };
 }
 
-function addToLines({ program, stacks, pathsTo, blames, diagnoses, counts }: BlamedProgram, lines: LineCosts): void {
+function addToLines(
+  { program, stacks, pathsTo, blames, diagnoses, counts, accesses }: BlamedProgram,
+  lines: LineCosts,
+): void {
   for (const { cause, at, stall, cycles } of blames) {
     for (const { sites, fraction } of pathsTo(cause)) {
       const feltSites = program.routineOf[at] === program.routineOf[cause] ? sites : pathsTo(at)[0].sites;
@@ -121,6 +141,7 @@ function addToLines({ program, stacks, pathsTo, blames, diagnoses, counts }: Bla
   for (const [at, own] of counts?.entries() ?? [])
     for (const { sites, fraction } of own ? pathsTo(at) : [])
       lines.addCounts(stacks.of(at, sites), scaleCounts(own as Counts, fraction));
+  for (const { at, weight, pattern } of accesses) lines.addAccess(stacks.of(at, pathsTo(at)[0].sites), weight, pattern);
   for (const { at, callee } of program.calls)
     if (SLOW_PATH.test(program.routines[callee].name)) lines.markPreciseMaths(stacks.of(at, pathsTo(at)[0].sites));
 }
@@ -138,14 +159,8 @@ function addLoops({ program, stacks, pathsTo, counts }: BlamedProgram, lines: Li
   }
 }
 
-/** A kernel has several `variants` when it is compiled more than once under one name. */
-export function attribute(
-  kernelName: string,
-  variants: KernelCode[],
-  setting: KernelSetting,
-  sourceOf: SourceLookup,
-): Attribution {
-  const all = variants.map((variant) => blameProgram(variant, setting, sourceOf));
+/** A kernel has several programs when it is compiled more than once under one name, and launches cannot tell which ran. */
+export function attribute(kernelName: string, all: BlamedProgram[]): Attribution {
   // Modelled cycles and sampled ones do not add up.
   const programs =
     all.some(({ isModelled }) => isModelled) && all.length > 1
@@ -165,7 +180,6 @@ export function attribute(
   return {
     samples,
     basis: isModelled ? 'counts' : 'samples',
-    modelledCycles: isModelled ? totalCycles : undefined,
     stalls: stallShares(lines.stalls, totalCycles),
     ...lines.finish(samples),
     ...(counted?.counts && {
@@ -186,8 +200,8 @@ export function attribute(
       })),
     listings: () =>
       programs
-        .flatMap(({ program, stacks, pathsTo, blames, counts }) =>
-          buildListings(program, blames, counts, totalCycles, (at) => stacks.placeOf(at, pathsTo(at)[0].sites)),
+        .flatMap(({ program, placeOf, blames, counts, derivedAt }) =>
+          buildListings(program, blames, counts, totalCycles, placeOf, derivedAt),
         )
         .sort((a, b) => b.share - a.share),
   };

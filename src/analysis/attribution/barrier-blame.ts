@@ -10,7 +10,6 @@ import type { Program } from './program.ts';
  * more often than the others, can hold up the whole block, so it weighs as many times more as the block has warps.
  */
 export class BarrierBlame {
-  readonly stragglers = new Set<number>();
   private readonly dominators: Int32Array;
   private readonly inLoop: boolean[];
   private readonly memoryCycles = new Tally<number>();
@@ -40,7 +39,6 @@ export class BarrierBlame {
       // A single load behind a bounds check is not a straggler.
       const memoryWeight = (this.memoryCycles.get(at) ?? 0) * (this.inLoop[at] ? unevenness : 1);
       const weight = memoryWeight + (this.otherCycles.get(at) ?? 0) * unevenness;
-      if (unevenness > 1 && (this.inLoop[at] || !this.memoryCycles.has(at))) this.stragglers.add(at);
       if (weight > 0) suspects.push([at, weight]);
       return true;
     });

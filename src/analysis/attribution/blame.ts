@@ -10,8 +10,6 @@ import type { FeltTime } from './time-weights.ts';
 
 export interface Blame extends FeltTime {
   cause: number;
-  /** Others waited at a barrier for work that not every warp has. */
-  isStraggler?: boolean;
 }
 
 export type Suspects = [at: number, weight: number][];
@@ -143,18 +141,12 @@ class StallBlame {
 const NEGLIGIBLE_PART = 1e-3;
 
 /** Adds to `blames` in place, and all of one shape: a framework's kernels have hundreds of thousands. */
-function shareOut(
-  blames: Blame[],
-  { at, stall, cycles }: FeltTime,
-  suspects: Suspects,
-  stragglers?: Set<number>,
-): void {
+function shareOut(blames: Blame[], { at, stall, cycles }: FeltTime, suspects: Suspects): void {
   const heaviest = suspects.reduce((most, suspect) => Math.max(most, suspect[1]), 0);
   const kept: Suspects =
     heaviest === 0 ? [[at, 1]] : suspects.filter((suspect) => suspect[1] >= heaviest * NEGLIGIBLE_PART);
   const total = kept.reduce((sum, suspect) => sum + suspect[1], 0);
-  for (const [cause, weight] of kept)
-    blames.push({ at, stall, cycles: (cycles * weight) / total, cause, isStraggler: stragglers?.has(cause) });
+  for (const [cause, weight] of kept) blames.push({ at, stall, cycles: (cycles * weight) / total, cause });
 }
 
 export function blameStalls(program: Program, felt: FeltTime[], frequencies: number[], warpsPerBlock: number): Blame[] {
@@ -169,7 +161,7 @@ export function blameStalls(program: Program, felt: FeltTime[], frequencies: num
   const suspects = new Map<number, Suspects>();
   for (const time of atBarriers) {
     const own = getOrCreate(suspects, time.at, () => barriers.suspectsOf(time.at));
-    shareOut(blames, time, own, barriers.stragglers);
+    shareOut(blames, time, own);
   }
   return blames;
 }

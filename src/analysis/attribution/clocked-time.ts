@@ -1,7 +1,5 @@
-/** What follows from the clock readings of `--instrument`: the cycles of loops, and whom barriers wait for. */
-import { sumOf } from '../../model/collections.ts';
-import { immediateDominators, walkBack } from './control-flow.ts';
-import type { ProgramCounts } from './instruction-counts.ts';
+/** The loops whose cycles follow from the clock readings of `--instrument`. */
+import { immediateDominators } from './control-flow.ts';
 import type { Program } from './program.ts';
 
 export interface Loop {
@@ -10,9 +8,6 @@ export interface Loop {
   /** Its instructions within its own routine. */
   body: Set<number>;
 }
-
-/** Of all cycles. Warps also wait at a barrier for each other's loads. */
-const NOTABLE_WAIT = 0.3;
 
 function* dominatorsOf(at: number, dominators: Int32Array): Generator<number> {
   for (let own = at; own >= 0; own = dominators[own]) yield own;
@@ -39,27 +34,4 @@ export function loopsOf(program: Program): Loop[] {
     }
     return { tail, body };
   });
-}
-
-/** The instructions that at most half of a block's warps run, while the others are seen to wait at the next barrier. */
-export function stragglersOf(program: Program, counts: ProgramCounts): Set<number> {
-  const allCycles = sumOf(counts, (own) => own?.cycles ?? 0);
-  const isBarrier = (at: number): boolean => program.instructions[at].kind === 'barrier';
-  const slow = [...counts.keys()].filter((at) => isBarrier(at) && (counts[at]?.cycles ?? 0) > allCycles * NOTABLE_WAIT);
-  const stragglers = new Set<number>();
-  for (const barrier of slow) {
-    const dominators = immediateDominators(program);
-    const common = new Set(dominatorsOf(barrier, dominators));
-    const isRare = (at: number): boolean => 2 * (counts[at]?.executed ?? 0) <= (counts[barrier]?.executed ?? 0);
-    walkBack(program, barrier, (at) => {
-      for (const own of dominatorsOf(at, dominators)) {
-        if (common.has(own)) break;
-        if (!isRare(own)) continue;
-        stragglers.add(at);
-        break;
-      }
-      return !isBarrier(at);
-    });
-  }
-  return stragglers;
 }

@@ -102,15 +102,3 @@ export function guardedByBranch(program: Program): boolean[] {
     return depth > 0 || program.routineOf[at] > 0;
   });
 }
-
-/** The instructions of the loops that are no longer than `most` and hold a wanted one. */
-export function smallLoopsWith(program: Program, most: number, isWanted: (at: number) => boolean): Set<number> {
-  const found = new Set<number>();
-  for (const [at, { kind }] of program.instructions.entries()) {
-    if (kind !== 'branch') continue;
-    const head = Math.min(at, ...program.successors[at]);
-    const body = at - head < most ? Array.from({ length: at - head + 1 }, (_, index) => head + index) : [];
-    if (body.length > 1 && body.some(isWanted)) for (const inside of body) found.add(inside);
-  }
-  return found;
-}

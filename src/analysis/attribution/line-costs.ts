@@ -1,10 +1,10 @@
-import type { Attribution, CauseShare, LineCost, Place, StallShare } from '../../model/attribution.ts';
+import type { AccessPattern, Attribution, CauseShare, LineCost, Place, StallShare } from '../../model/attribution.ts';
 import type { Cause } from '../../model/causes.ts';
 import { getOrCreate, maxBy, sumOf, Tally } from '../../model/collections.ts';
 import { addCounts, type Counts } from '../../model/counts.ts';
 import { stallInWords } from '../../model/stalls.ts';
 import { shortName } from '../names.ts';
-import type { Diagnosis } from './diagnosis.ts';
+import type { Diagnosis } from './attribute.ts';
 import type { Stack } from './stacks.ts';
 
 class Causes extends Tally<Cause> {
@@ -28,6 +28,7 @@ interface LineTally {
   stacks: Tally<Stack>;
   causes: Causes;
   counts?: Counts;
+  accesses: { weight: number; pattern: () => AccessPattern }[];
   loopCycles?: number;
   hasPreciseMaths?: boolean;
 }
@@ -51,6 +52,18 @@ function contextOf(stacks: Tally<Stack>): Pick<LineCost, 'function' | 'calledAt'
     calledAt: callerPlace && { ...callerPlace, inlined: frames[shown].inlined },
     within: callee && shortName(callee),
   };
+}
+
+const MOST_ACCESSES = 4;
+
+/** An unrolled loop has many copies of one access. The costliest stands for them. */
+function accessesOf({ accesses }: LineTally): AccessPattern[] | undefined {
+  const distinct = new Map<string, AccessPattern>();
+  for (const { pattern } of accesses.toSorted((a, b) => b.weight - a.weight)) {
+    const own = pattern();
+    getOrCreate(distinct, `${own.space} ${own.action} ${own.array ?? own.transactionsPerRequest}`, () => own);
+  }
+  return distinct.size > 0 ? [...distinct.values()].slice(0, MOST_ACCESSES) : undefined;
 }
 
 /** Adds up time, causes and counts by source line, and by stack. */
@@ -81,6 +94,10 @@ export class LineCosts {
     this.countsByStack.set(stack, addCounts(this.countsByStack.get(stack), counts));
     const line = this.lineOf(stack);
     if (line) line.counts = addCounts(line.counts, counts);
+  }
+
+  addAccess(stack: Stack, weight: number, pattern: () => AccessPattern): void {
+    this.lineOf(stack)?.accesses.push({ weight, pattern });
   }
 
   addLoop(stack: Stack, cycles: number): void {
@@ -117,6 +134,7 @@ export class LineCosts {
         cause,
         confidence: cause && line.causes.confidenceIn(cause),
         counts: line.counts,
+        accesses: accessesOf(line),
         loopCycles: line.loopCycles,
         ...contextOf(line.stacks),
       };
@@ -142,6 +160,7 @@ export class LineCosts {
         feltAt: new Tally(),
         stacks: new Tally(),
         causes: new Causes(),
+        accesses: [],
       }));
     });
   }

@@ -1,8 +1,8 @@
 import type { HotInstruction, InstructionCost, Listing } from '../../model/attribution.ts';
 import { groupBy, maxBy, sumOf, Tally } from '../../model/collections.ts';
 import { shortName } from '../names.ts';
+import type { Diagnosis } from './attribute.ts';
 import type { Blame } from './blame.ts';
-import type { Diagnosis } from './diagnosis.ts';
 import type { ProgramCounts } from './instruction-counts.ts';
 import type { Program } from './program.ts';
 
@@ -36,6 +36,7 @@ export function buildListings(
   counts: ProgramCounts | undefined,
   totalCycles: number,
   placeOf: (at: number) => InstructionCost['place'],
+  derivedAt: (at: number) => InstructionCost['derived'],
 ): Listing[] {
   const caused = groupBy(blames, ({ cause }) => cause);
   const feltCycles = new Tally<number>();
@@ -64,6 +65,7 @@ export function buildListings(
       stall: stalls.largest(),
       feltAtPc: felt !== at && program.sectionOf(felt) === routine.section ? program.pcOf(felt) : undefined,
       counts: counts?.[at],
+      derived: derivedAt(at),
     };
   };
 

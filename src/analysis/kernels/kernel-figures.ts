@@ -1,5 +1,6 @@
 /** A kernel's shares of peak, traffic and roofline point, from its counters and counts. */
 
+import { fp32LanesOf, gpuOf, peakBytesPerSecond } from '../../gpu/performance.ts';
 import type { Attribution } from '../../model/attribution.ts';
 import { maxBy, sumOf } from '../../model/collections.ts';
 import {
@@ -12,30 +13,14 @@ import {
   PEAK_PER_CYCLE,
   TENSOR_COUNTERS,
 } from '../../model/counters.ts';
-import { SECTOR_BYTES, WARP_SIZE, WAVEFRONT_BYTES } from '../../model/hardware.ts';
+import { SECTOR_BYTES, WAVEFRONT_BYTES } from '../../model/hardware.ts';
 import type { MemoryLevel, Occupancy, RooflinePoint, SharesOfPeak } from '../../model/kernel-figures.ts';
 import type { DeviceInfo } from '../../model/manifest.ts';
 import { type KernelSummary, sizeOf } from '../../model/summaries.ts';
-import type { KernelSetting } from '../attribution/kernel-setting.ts';
 import { occupancyOf } from './occupancy.ts';
 
 /** Of one launch, by CUPTI's names. */
 export type Counters = ReadonlyMap<string, number>;
-
-/** Stand in for what a profile does not say of its GPU or launches. */
-const USUAL = { blockThreads: 256, smCount: 100, warpsPerSm: 48, bytesPerCycle: 1000, clockKhz: 1_500_000 };
-
-export function clockHzOf(device: DeviceInfo | undefined): number {
-  return (device?.clockKhz ?? USUAL.clockKhz) * 1e3;
-}
-
-export function peakBytesPerSecond({
-  memoryClockKhz,
-  memoryBusBits,
-  memoryBytesPerSecond,
-}: Partial<DeviceInfo> = {}): number | undefined {
-  return memoryBytesPerSecond ?? (memoryClockKhz && memoryBusBits && (2 * memoryClockKhz * 1e3 * memoryBusBits) / 8);
-}
 
 function fraction(percent: number | undefined): number | undefined {
   return percent === undefined ? undefined : Math.min(1, percent / 100);
@@ -99,32 +84,6 @@ export function kernelOccupancy(
   );
 }
 
-export function settingOf(
-  kernel: KernelSummary,
-  device: DeviceInfo | undefined,
-  occupancy?: Occupancy,
-  shares?: SharesOfPeak,
-): KernelSetting {
-  const blockThreads = kernel.block ? sizeOf(kernel.block) : USUAL.blockThreads;
-  const warpsPerBlock = Math.ceil(blockThreads / WARP_SIZE);
-  const [smCount, blocks] = [device?.smCount ?? USUAL.smCount, kernel.grid ? sizeOf(kernel.grid) : Infinity];
-  const blocksPerSm = occupancy?.blocksPerSm ?? Math.max(1, USUAL.warpsPerSm / warpsPerBlock);
-  const isOneShape = kernel.shapes === 1 && kernel.meanNs !== undefined && !kernel.timing;
-  const clockHz = clockHzOf(device);
-  return {
-    blockThreads,
-    smCount,
-    activeSms: Math.min(smCount, blocks),
-    warpsPerActiveSm: warpsPerBlock * Math.min(blocksPerSm, Math.ceil(blocks / smCount)),
-    isGridTooSmall: blocks < blocksPerSm * smCount,
-    launchedWarps: isOneShape ? blocks * warpsPerBlock : undefined,
-    smCycles: isOneShape ? ((kernel.meanNs ?? 0) * clockHz) / 1e9 : undefined,
-    peakBytesPerCycle: (peakBytesPerSecond(device) ?? NaN) / clockHz || USUAL.bytesPerCycle,
-    memoryShare: shares?.memory,
-    computeShare: shares?.compute,
-  };
-}
-
 function deviceBytes(counters: Counters): number | undefined {
   const [read, written] = [Counter.dramReadBytes, Counter.dramWrittenBytes].map(
     (name) => counters.get(name) ?? counters.get(COUNTER_ALIASES[name]),
@@ -164,11 +123,6 @@ export function memoryLevels(counters: Counters, attribution: Attribution | unde
   return known.length > 0 ? known : undefined;
 }
 
-/** An SM's fp32 lanes, which Ampere doubled in all but its largest chip. */
-function fp32LanesOf({ computeMajor = 0, computeMinor = 0 }: DeviceInfo): number {
-  return computeMajor * 10 + computeMinor > 80 ? 128 : 64;
-}
-
 export function rooflineOf(
   counters: Counters,
   attribution: Attribution | undefined,
@@ -195,7 +149,7 @@ export function rooflineOf(
     precision,
     operationsPerByte: operations / bytes,
     operationsPerSecond: (operations / durationNs) * 1e9,
-    peakOperationsPerSecond: perCycle && perCycle * (counters.get(Counter.cyclesPerSecond) ?? clockHzOf(device)),
+    peakOperationsPerSecond: perCycle && perCycle * gpuOf(device, counters.get(Counter.cyclesPerSecond)).clockHz,
     peakBytesPerSecond: peakBytesPerSecond(device),
   };
 }

@@ -1,30 +1,33 @@
+/** A kernel's row of the report: each of its variants attributed, modelled and judged. */
 import { ptxBuildOf } from '../../binary/ptx-facts.ts';
 import type { Attribution } from '../../model/attribution.ts';
 import type { KernelBuild } from '../../model/build.ts';
-import { maxBy } from '../../model/collections.ts';
+import { maxBy, sumOf } from '../../model/collections.ts';
+import { WARP_SIZE } from '../../model/hardware.ts';
 import type { MetricValue } from '../../model/kernel-figures.ts';
 import type { DeviceInfo } from '../../model/manifest.ts';
 import type { KernelReport } from '../../model/report.ts';
-import { Origin, originOf } from '../../model/source-origin.ts';
-import type { KernelSummary } from '../../model/summaries.ts';
+import { isLibraryKernel, Origin, originOf } from '../../model/source-origin.ts';
+import { type KernelSummary, sizeOf } from '../../model/summaries.ts';
 import { baseName } from '../../model/units.ts';
-import { attribute } from '../attribution/attribute.ts';
+import { isTunedByLibrary } from '../advice/rule.ts';
+import { attribute, type SampledProgram, sampleProgram } from '../attribution/attribute.ts';
 import type { SourceLookup } from '../attribution/inferred-callers.ts';
 import { definitionOf, type KernelCode, sourceFilesOf } from '../attribution/kernel-code.ts';
 import { buildOf } from '../build-facts.ts';
+import { type Explained, type ExplainInputs, explain } from './explain.ts';
 import {
   type Counters,
-  clockHzOf,
   kernelOccupancy,
   memoryLevels,
   rooflineOf,
-  settingOf,
   sharesOfPeak,
   smBalanceOf,
 } from './kernel-figures.ts';
+import type { Variant } from './variants.ts';
 import { verdictOf } from './verdict.ts';
 
-/** A kernel, with all that is known of its code. */
+/** A kernel, with all that is known of its main variant's code. */
 export interface AnalysedKernel {
   report: KernelReport;
   code: KernelCode[];
@@ -34,13 +37,30 @@ export interface AnalysedKernel {
 export interface KernelInputs {
   shortName: string;
   code: KernelCode[];
+  /** The main one first. */
+  variants: (Variant & { counters: Counters })[];
   device?: DeviceInfo;
-  counters: Counters;
   metrics?: MetricValue[];
   sourceOf: SourceLookup;
+  /** Of all kernels. */
+  allNs: number;
 }
 
-const LAUNCH_NS = 2000;
+const USUAL_WARPS_PER_BLOCK = 8;
+const FEWEST_REGISTERS = 16;
+/** What the address analysis may spend on a variant, by its share of all kernels' time. A library's gets no advice. */
+const BUDGETS = {
+  own: [
+    { share: 0.005, budget: 2_000_000 },
+    { share: 0, budget: 200_000 },
+  ],
+  library: [
+    { share: 0.01, budget: 100_000 },
+    { share: 0, budget: 0 },
+  ],
+};
+/** The model of machine code is preferred to that of probed PTX if it knows every address, and this much of the time. */
+const WELL_EXPLAINED = 0.5;
 
 function libraryOf(code: KernelCode[]): string | undefined {
   const loadedBy = maxBy(code, ({ sections }) => sections[0].samples.length)?.module.loadedBy;
@@ -53,10 +73,9 @@ function buildOfCode({ module, sections }: KernelCode, lineInfo: boolean): Kerne
   return all[0].assembly ? undefined : buildOf(module, all);
 }
 
-function codeFigures(code: KernelCode[], attribution: Attribution, sourceOf: SourceLookup): Partial<KernelReport> {
+function codeFactsOf(code: KernelCode[]): Pick<KernelReport, 'lineInfo' | 'definedAt' | 'library' | 'build'> {
+  if (code.length === 0) return {};
   const lineInfo = sourceFilesOf(code).length > 0;
-  const { samples, stalls, functions, lines, causes, counts, instructionMix, preciseMaths, basis } = attribution;
-  for (const line of lines) line.text = sourceOf(line.file)[line.line - 1]?.trim();
   // Compilers that run inside a library, as Triton's does, load the user's own code.
   const library = lineInfo ? undefined : libraryOf(code);
   return {
@@ -64,49 +83,156 @@ function codeFigures(code: KernelCode[], attribution: Attribution, sourceOf: Sou
     definedAt: definitionOf(code[0].module.files, code[0].sections[0].code),
     library,
     build: library ? undefined : buildOfCode(code[0].compiled ?? code[0], lineInfo),
-    ...(stalls.length > 0 && {
-      ...(basis === 'samples' ? { samples, stalls } : { sharesFromCounts: true }),
-      functions,
-      ...(lineInfo ? { lines } : { instructions: attribution.hotInstructions }),
-      causes,
-      preciseMaths,
-      counts,
-      instructionMix,
-    }),
   };
 }
 
-/** Patched code runs many times slower, so what the counts predict is nearer the truth. */
-function estimatedTimes(
-  summary: KernelSummary,
-  cycles: number,
-  device: DeviceInfo | undefined,
-): Partial<KernelSummary> {
-  const meanNs = Math.round(Math.min(summary.meanNs ?? Infinity, LAUNCH_NS + (cycles / clockHzOf(device)) * 1e9));
-  return { timing: 'estimated', meanNs, totalNs: meanNs * summary.launches };
+function attributedFigures(
+  attribution: Attribution,
+  lineInfo: boolean | undefined,
+  sourceOf: SourceLookup,
+): Partial<KernelReport> {
+  const { samples, stalls, functions, lines, causes, counts, instructionMix, preciseMaths, basis } = attribution;
+  if (stalls.length === 0) return {};
+  for (const line of lines) line.text = sourceOf(line.file)[line.line - 1]?.trim();
+  return {
+    ...(basis === 'samples' ? { samples, stalls } : { sharesFromCounts: true }),
+    functions,
+    ...(lineInfo ? { lines } : { instructions: attribution.hotInstructions }),
+    causes,
+    preciseMaths,
+    counts,
+    instructionMix,
+  };
 }
 
-export function analyseKernel(summary: KernelSummary, inputs: KernelInputs): AnalysedKernel {
-  const { shortName, code, device, counters, metrics, sourceOf } = inputs;
+/** The compilations that a variant may have run, with its own counts. Samples go to the first variant that has the code. */
+function codeOfVariant(all: KernelCode[], { summary, launch }: Variant, sampled: Set<KernelCode>): KernelCode[] {
+  const isCounted = ({ process, correlation }: { process: number; correlation: number }): boolean =>
+    process === launch?.process && correlation === launch.correlation;
+  const held = (registers: number | undefined): number | undefined =>
+    registers && Math.max(FEWEST_REGISTERS, registers);
+  const narrowed = (some: KernelCode[], isWanted: (code: KernelCode) => boolean): KernelCode[] =>
+    some.some(isWanted) ? some.filter(isWanted) : some;
+  const counted = narrowed(all, ({ sections }) => sections.some(({ counts }) => counts.some(isCounted)));
+  return narrowed(counted, ({ sections }) => held(sections[0].code.registers) === held(summary.registers)).map(
+    (code) => {
+      const hasSamples = !sampled.has(code);
+      sampled.add(code);
+      const sections = code.sections.map((own) => ({
+        ...own,
+        samples: hasSamples ? own.samples : [],
+        counts: own.counts.filter(isCounted),
+      }));
+      return { ...code, sections };
+    },
+  );
+}
+
+/** Probes count PTX, while the machine code tells better what each line costs and why. */
+function explainProbed(probed: SampledProgram, compiled: SampledProgram, inputs: ExplainInputs): Explained {
+  const ofPtx = explain(probed, inputs);
+  const ofSass = explain(compiled, inputs);
+  const { launch, coverage } = ofSass;
+  if (!launch?.code || coverage?.knownShare !== 1 || !inputs.arguments || launch.explained < WELL_EXPLAINED)
+    return ofPtx;
+  const lineOf = (program: SampledProgram, at: number): string => JSON.stringify(program.placeOf(at));
+  const diagnoses = ofPtx.diagnoses.map((own) => {
+    const onLine = ofSass.diagnoses.filter(({ at }) => lineOf(compiled, at) === lineOf(probed, own.at));
+    const costliest = maxBy(onLine, ({ cause }) =>
+      sumOf(onLine, (other) => (other.cause === cause ? other.cycles : 0)),
+    );
+    return costliest ? { ...own, cause: costliest.cause, isSure: costliest.isSure } : own;
+  });
+  const firstOnLine = new Map(ofPtx.diagnoses.map(({ at }) => [lineOf(probed, at), at]));
+  const accesses = ofSass.accesses.flatMap((own) => {
+    const at = firstOnLine.get(lineOf(compiled, own.at));
+    return at === undefined ? [] : [{ ...own, at }];
+  });
+  return { ...ofPtx, launch: { ...launch, basis: 'counts' }, model: ofSass.model, coverage, diagnoses, accesses };
+}
+
+function analyseVariant(
+  variant: KernelInputs['variants'][number],
+  code: KernelCode[],
+  inputs: KernelInputs,
+): AnalysedKernel {
+  const isMinor = variant !== inputs.variants[0];
+  const { shortName, device, sourceOf, allNs } = inputs;
+  const { summary, launch, counters, durationNs } = variant;
+  const kernel = { ...summary, grid: launch?.grid ?? summary.grid };
+  const facts = codeFactsOf(code);
+  const occupancy = kernelOccupancy(kernel, device, counters);
+  const isLibrarys = facts.library !== undefined || (!facts.lineInfo && isLibraryKernel(summary.name));
+  const share = summary.totalNs === undefined || summary.timing ? 1 : summary.totalNs / allNs || 0;
+  const explaining: ExplainInputs = {
+    ...facts,
+    name: shortName,
+    kernel,
+    device,
+    occupancy,
+    counters,
+    durationNs,
+    arguments: code.length === 1 ? launch?.arguments : undefined,
+    isClustered: launch?.isClustered ?? false,
+    isLibrarys,
+    isTunedByLibrary: isTunedByLibrary(facts),
+    sourceOf,
+    budget: variant.isSuperseded
+      ? 0
+      : (BUDGETS[isLibrarys ? 'library' : 'own'].find((tier) => share >= tier.share)?.budget ?? 0),
+  };
+  const warpsPerBlock = kernel.block ? Math.ceil(sizeOf(kernel.block) / WARP_SIZE) : USUAL_WARPS_PER_BLOCK;
+  const isMeasured = ({ sections }: KernelCode): boolean =>
+    sections.some(({ samples, counts }) => samples.length + counts.length > 0);
+  const programs = code
+    .filter((own) => !isMinor || explaining.budget > 0 || isMeasured(own))
+    .map((own) => {
+      const sampled = sampleProgram(own, warpsPerBlock, sourceOf);
+      const compiled = own.compiled && sampleProgram(own.compiled, warpsPerBlock, sourceOf);
+      return {
+        ...sampled,
+        ...(compiled ? explainProbed(sampled, compiled, explaining) : explain(sampled, explaining)),
+      };
+    });
+  const attribution = programs.length > 0 ? attribute(summary.name, programs) : undefined;
+  const explained = maxBy(programs, ({ samples }) => samples) ?? explain(undefined, explaining);
   const { name, ...figures } = summary;
-  const [occupancy, shares] = [kernelOccupancy(summary, device, counters), sharesOfPeak(counters)];
-  const attribution =
-    code.length > 0 ? attribute(name, code, settingOf(summary, device, occupancy, shares), sourceOf) : undefined;
   const report: KernelReport = {
     name,
     shortName,
     ...figures,
-    ...(summary.timing === 'disturbed' &&
-      attribution?.modelledCycles &&
-      estimatedTimes(summary, attribution.modelledCycles, device)),
-    ...(attribution && codeFigures(code, attribution, sourceOf)),
+    ...facts,
+    ...(attribution && attributedFigures(attribution, facts.lineInfo, sourceOf)),
     occupancy,
-    sharesOfPeak: shares,
+    sharesOfPeak: sharesOfPeak(counters),
     memoryLevels: memoryLevels(counters, attribution),
     roofline: rooflineOf(counters, attribution, device),
     smBalance: smBalanceOf(counters),
-    metrics,
+    model: explained.model,
+    addressAnalysis: explained.coverage,
   };
-  const verdict = verdictOf(report, device);
+  // Patched code runs many times slower, so what the model predicts is nearer the truth.
+  if (summary.timing === 'disturbed' && explained.launch?.code) {
+    const { cycles, workload } = explained.launch;
+    const meanNs = Math.round(Math.min(summary.meanNs ?? Infinity, (cycles / workload.gpu.clockHz) * 1e9));
+    Object.assign(report, { timing: 'estimated', meanNs, totalNs: meanNs * summary.launches });
+  }
+  const verdict = verdictOf(report, device, explained.launch);
   return { report: Object.assign(report, { bound: verdict?.bound, verdict }), code, attribution };
+}
+
+export function analyseKernel(summary: KernelSummary, inputs: KernelInputs): AnalysedKernel {
+  const sampled = new Set<KernelCode>();
+  const all = inputs.variants.map((variant) =>
+    analyseVariant(variant, codeOfVariant(inputs.code, variant, sampled), inputs),
+  );
+  const [main] = all;
+  if (all.length === 1) return { ...main, report: { ...main.report, metrics: inputs.metrics } };
+  const variants = all.map(({ report }, index) => ({
+    ...report,
+    isSuperseded: inputs.variants[index].isSuperseded || undefined,
+  }));
+  const { grid, block, registers, sharedBytes } = main.report;
+  const report = { ...main.report, ...summary, grid, block, registers, sharedBytes, metrics: inputs.metrics };
+  return { ...main, report: { ...report, variants: variants.sort((a, b) => (b.totalNs ?? 0) - (a.totalNs ?? 0)) } };
 }

@@ -1,74 +1,109 @@
-/** Whether a kernel is bound by memory, compute or latency. */
-import type { CauseShare } from '../../model/attribution.ts';
-import type { Bound, Cause } from '../../model/causes.ts';
-import { sumOf } from '../../model/collections.ts';
-import type { SharesOfPeak, Verdict } from '../../model/kernel-figures.ts';
+/** What limits a launch, by its model: memory, compute or latency. */
+import type { Bound } from '../../model/causes.ts';
+import { maxBy } from '../../model/collections.ts';
+import {
+  type KernelModel,
+  RESOURCE_WORDS,
+  type Resource,
+  type SharesOfPeak,
+  type Verdict,
+} from '../../model/kernel-figures.ts';
 import type { DeviceInfo } from '../../model/manifest.ts';
 import type { KernelReport } from '../../model/report.ts';
 import { sizeOf } from '../../model/summaries.ts';
 import { counted, formatDuration, formatShare } from '../../model/units.ts';
+import type { LaunchModel } from './model/model-launch.ts';
+import { EXECUTION_RESOURCES, launchCycles, predict } from './model/workload.ts';
 
 /** Nsight Compute's thresholds, so that the two agree. */
 const SATURATED = 0.8;
-const BUSY = 0.6;
+export const BUSY = 0.6;
 const CLEAR_LEAD = 0.1;
 /** Starting and ending a kernel takes about this long. */
-const SHORTEST_USEFUL_NS = 4000;
-const FEWEST_SAMPLES = 20;
-/** With this share of its time in asynchronous matrix work, a kernel is built around that. */
-const MATRIX_KERNEL_SHARE = 0.1;
+export const SHORTEST_USEFUL_NS = 4000;
+const MEMORY_RESOURCES: readonly Resource[] = ['l1', 'l2', 'dram'];
+/** These hold a kernel up while its units stand idle. */
+const QUEUES: Partial<Record<Resource, string>> = {
+  atomics: 'its atomics take turns',
+  blockStart: 'its blocks end as fast as SMs can start them',
+};
 
-const COMPUTE_CAUSES: readonly Cause[] = ['compute', 'divergence', 'accidental-fp64'];
-const MEMORY_CAUSES: readonly Cause[] = ['memory-bandwidth', 'uncoalesced-access', 'bank-conflict'];
+export interface Limits extends Pick<KernelModel, 'limiter' | 'needs' | 'tail'> {
+  /** Of the whole GPU's peak. */
+  shares: Required<SharesOfPeak>;
+  isFarFromLimits: boolean;
+}
 
-function fromCounters({ compute, memory, computeUnit, memoryUnit }: SharesOfPeak): Verdict {
+export function limiterOf({ workload, cycles, basis }: LaunchModel): Limits {
+  const { times, tail, cycles: modelled } = predict(workload);
+  // A model that overshoots the measured time is scaled back to it, unless counters gave its figures.
+  const whole =
+    basis === 'counters' ? cycles : Math.max(cycles, Math.max(...Object.values(times)) + launchCycles(workload.gpu));
+  const needs = Object.fromEntries(
+    Object.entries(times).flatMap(([name, own]) =>
+      own > 0 ? [[name, Math.min(1, own / (name === 'latency' ? Math.max(whole, modelled) : whole))]] : [],
+    ),
+  ) as Limits['needs'];
+  const busiest = (group: readonly Resource[]): [number, string] => {
+    const shareOf = (name: Resource): number =>
+      (needs[name] ?? 0) / (MEMORY_RESOURCES.includes(name) && name !== 'l1' ? 1 : tail);
+    const name = maxBy(group, shareOf) as Resource;
+    return [shareOf(name), RESOURCE_WORDS[name]];
+  };
+  const [compute, computeUnit] = busiest(EXECUTION_RESOURCES);
+  const [memory, memoryUnit] = busiest(MEMORY_RESOURCES);
+  const unit =
+    maxBy(Object.keys(needs) as Resource[], (name) => (name === 'latency' ? 0 : (needs[name] ?? 0))) ?? 'latency';
+  const isFarFromLimits = unit === 'latency' || (needs[unit] ?? 0) < BUSY;
+  return {
+    limiter: isFarFromLimits ? 'latency' : unit,
+    needs,
+    tail,
+    shares: { compute, computeUnit, memory, memoryUnit },
+    isFarFromLimits,
+  };
+}
+
+function fromShares({ compute, memory, computeUnit, memoryUnit }: SharesOfPeak, basis: Verdict['basis']): Verdict {
   const higher = Math.max(compute, memory);
   const isBalanced = higher < SATURATED && Math.abs(compute - memory) < CLEAR_LEAD;
   const bound: Bound = higher < BUSY ? 'latency' : isBalanced ? 'balanced' : compute > memory ? 'compute' : 'memory';
   const part = (name: string, share: number, unit?: string): string =>
     `${name} at ${formatShare(share)} of peak${unit && share >= BUSY ? ` (${unit})` : ''}`;
-  return {
-    bound,
-    basis: 'counters',
-    evidence: `${part('compute', compute, computeUnit)}, ${part('memory', memory, memoryUnit)}`,
-  };
+  return { bound, basis, evidence: `${part('compute', compute, computeUnit)}, ${part('memory', memory, memoryUnit)}` };
 }
 
-function fromCauses(causes: CauseShare[], { stalls = [], sharesFromCounts }: KernelReport): Verdict {
-  const shareOf = (wanted: readonly Cause[]): number =>
-    sumOf(causes, ({ cause, share }) => (wanted.includes(cause) ? share : 0));
-  const stalledBy = (...wanted: string[]): number =>
-    sumOf(stalls, ({ stall, share }) => (wanted.includes(stall) ? share : 0));
-  // Unoptimised code has no cause but that, and shows only how much of its time it executes.
-  const executing = shareOf(['debug-build']) * stalledBy('selected');
-  // While tensor cores work on their own, warps wait for them at barriers.
-  const matrix = stalledBy('warpgroup_arrive', 'gmma');
-  const awaitingMatrix = matrix >= MATRIX_KERNEL_SHARE ? matrix + stalledBy('barrier', 'selected') : 0;
-  const memory = shareOf(MEMORY_CAUSES);
-  const compute = Math.max(shareOf(COMPUTE_CAUSES) + executing, Math.min(awaitingMatrix, 1 - memory));
-  const latency = Math.max(0, 1 - compute - memory);
-  const isBalanced = Math.abs(compute - memory) < 2 * CLEAR_LEAD;
-  return {
-    bound: latency > 0.5 ? 'latency' : isBalanced ? 'balanced' : compute > memory ? 'compute' : 'memory',
-    basis: sharesFromCounts ? 'counts' : 'samples',
-    evidence: `${formatShare(compute)} of its time goes to arithmetic, ${formatShare(memory)} to moving data, and ${formatShare(latency)} to waiting`,
-  };
+function idleSmsOf(
+  { grid, api }: KernelReport,
+  device: DeviceInfo | undefined,
+): { share: number; text: string } | undefined {
+  if (api === 'opencl' || !grid || !device?.smCount || sizeOf(grid) >= device.smCount) return undefined;
+  return { share: sizeOf(grid) / device.smCount, text: `${counted(sizeOf(grid), 'block')} for ${device.smCount} SMs` };
 }
 
-function fromLaunch({ grid, shapes, meanNs, api }: KernelReport, device: DeviceInfo | undefined): Verdict | undefined {
-  if (api !== 'opencl' && grid && shapes === 1 && device?.smCount && sizeOf(grid) < device.smCount * BUSY)
-    return {
-      bound: 'latency',
-      basis: 'launch',
-      evidence: `${counted(sizeOf(grid), 'block')} for ${device.smCount} SMs`,
-    };
-  if (meanNs === undefined || meanNs >= SHORTEST_USEFUL_NS) return undefined;
+function fromLaunch(kernel: KernelReport, device: DeviceInfo | undefined): Verdict | undefined {
+  const { meanNs = Infinity } = kernel;
+  const idle = idleSmsOf(kernel, device);
+  if (idle && idle.share < BUSY) return { bound: 'latency', basis: 'launch', evidence: idle.text };
+  if (meanNs >= SHORTEST_USEFUL_NS) return undefined;
   return { bound: 'latency', basis: 'launch', evidence: `in ${formatDuration(meanNs)} a GPU cannot get up to speed` };
 }
 
-export function verdictOf(kernel: KernelReport, device: DeviceInfo | undefined): Verdict | undefined {
-  const { sharesOfPeak, causes, samples = 0, sharesFromCounts } = kernel;
-  if (sharesOfPeak) return fromCounters(sharesOfPeak);
-  const fromCode = causes && fromCauses(causes, kernel);
-  return samples >= FEWEST_SAMPLES || sharesFromCounts ? fromCode : (fromLaunch(kernel, device) ?? fromCode);
+export function verdictOf(
+  kernel: KernelReport,
+  device: DeviceInfo | undefined,
+  model?: LaunchModel,
+): Verdict | undefined {
+  const { sharesOfPeak, samples } = kernel;
+  if (!sharesOfPeak && (!model || model.basis === 'launch')) return fromLaunch(kernel, device);
+  const limits = model && limiterOf(model);
+  const basis = sharesOfPeak
+    ? 'counters'
+    : model?.basis === 'code' && samples
+      ? 'samples'
+      : (model?.basis ?? 'samples');
+  const verdict = fromShares(sharesOfPeak ?? (limits as Limits).shares, basis);
+  if (verdict.bound !== 'latency') return verdict;
+  const why = idleSmsOf(kernel, device)?.text ?? (limits && QUEUES[limits.limiter]);
+  return why ? { ...verdict, evidence: `${verdict.evidence}; ${why}` } : verdict;
 }

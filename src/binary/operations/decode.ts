@@ -86,7 +86,12 @@ const DECODERS: Record<string, Decoder> = {
   RET: conditional,
   BSSY: converging,
   BSYNC: converging,
-  BREAK: (fields) => ({ reads: [], writes: [], conditions: [secondCondition(fields)], convergenceBarrier: fields.bits(16, 4) }),
+  BREAK: (fields) => ({
+    reads: [],
+    writes: [],
+    conditions: [secondCondition(fields)],
+    convergenceBarrier: fields.bits(16, 4),
+  }),
 };
 
 type Writes = (fields: Fields) => Operand[];

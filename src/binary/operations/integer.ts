@@ -52,7 +52,9 @@ const move: Decoder = (fields) => {
   const { form, result, architecture } = fields;
   if (architecture >= 100 && form === Form.immediateC)
     return moving([immediate(fields.word(24)), immediate(fields.word(56))], pairOf(result));
-  return architecture >= 100 && fields.has(80) ? moving(pairOf(fields.b), pairOf(result)) : moving([fields.b], [result]);
+  return architecture >= 100 && fields.has(80)
+    ? moving(pairOf(fields.b), pairOf(result))
+    : moving([fields.b], [result]);
 };
 
 const addThree: Decoder = (fields) => {
@@ -201,8 +203,7 @@ const funnelShift: Decoder = (fields) => {
     compute(x, y) {
       const shift = wraps ? x[1] & (limit - 1) : Math.min(x[1] >>> 0, limit);
       const from = firstBit + (isRight ? shift : -shift);
-      const wordAt = (index: number): number =>
-        index < 0 ? 0 : index < 2 ? x[2 * index] : isSigned ? x[2] >> 31 : 0;
+      const wordAt = (index: number): number => (index < 0 ? 0 : index < 2 ? x[2 * index] : isSigned ? x[2] >> 31 : 0);
       const within = from & 31;
       y[0] = (wordAt(from >> 5) >>> within) | (within && wordAt((from >> 5) + 1) << (32 - within));
     },
@@ -221,7 +222,13 @@ const compare: Decoder = (fields) => {
   const orderOf = (left: number, right: number, hasSign: boolean): number =>
     left === right ? 1 : (hasSign ? left < right : left >>> 0 < right >>> 0) ? 0 : 2;
   return {
-    reads: [a, b, fields.predicate(87), isExtended ? fields.predicate(68) : ZERO, ...(isWide ? [upperOf(a), upperOf(b)] : [])],
+    reads: [
+      a,
+      b,
+      fields.predicate(87),
+      isExtended ? fields.predicate(68) : ZERO,
+      ...(isWide ? [upperOf(a), upperOf(b)] : []),
+    ],
     writes: [fields.predicate(81), fields.predicate(84)],
     compares: isSigned && !isWide ? 'signed' : 'unsigned',
     compute(x, y) {
@@ -251,7 +258,12 @@ const select: Decoder = (fields) => {
 };
 
 /** Takes the least of the values if its predicate holds, and else the greatest. */
-function extremum(fields: Fields, isSigned: boolean, terms: Operand[], valuesOf: (x: Int32Array) => number[]): Operation {
+function extremum(
+  fields: Fields,
+  isSigned: boolean,
+  terms: Operand[],
+  valuesOf: (x: Int32Array) => number[],
+): Operation {
   const flip = fields.bits(90, 1);
   return {
     reads: [...terms, fields.predicate(87)],
@@ -332,7 +344,10 @@ const savePredicates: Decoder = (fields) => {
     reads: [fields.a, ...numbers.map((number) => predicateNumbered(number, fields.isUniform))],
     writes: [fields.result],
     compute(x, y) {
-      y[0] = numbers.reduce((bits, number, index) => bits | (x[index + 1] << (number + shift)), x[0] & ~(mask << shift));
+      y[0] = numbers.reduce(
+        (bits, number, index) => bits | (x[index + 1] << (number + shift)),
+        x[0] & ~(mask << shift),
+      );
     },
   };
 };
@@ -367,7 +382,8 @@ const Rounding = { up: 2, towardZero: 3 } as const;
 
 /** Only the upward rounding that begins a division. */
 export function beginsDivision(fields: Fields): boolean {
-  const isToFloat = fields.opcode === 0x106 || fields.opcode === 0x112 || (fields.opcode === 0x05a && fields.architecture >= 120);
+  const isToFloat =
+    fields.opcode === 0x106 || fields.opcode === 0x112 || (fields.opcode === 0x05a && fields.architecture >= 120);
   return isToFloat && fields.bits(78, 2) === Rounding.up && fields.bits(75, 2) === Size.word;
 }
 
@@ -411,7 +427,11 @@ const reciprocal: Decoder = (fields) =>
 
 /** The compiler loads constants with a multiply-add of nothing. */
 const halfMove: Decoder = (fields) =>
-  fields.form === Form.immediateC && fields.a === ZERO && fields.b === ZERO && fields.has(72) && fields.bits(73, 13) === 0
+  fields.form === Form.immediateC &&
+  fields.a === ZERO &&
+  fields.b === ZERO &&
+  fields.has(72) &&
+  fields.bits(73, 13) === 0
     ? moving([fields.c], [fields.result])
     : undefined;
 

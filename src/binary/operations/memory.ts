@@ -138,7 +138,14 @@ const asynchronousCopy: Decoder = (fields) => {
   const target: Address = { words: [fields.result, ZERO, ZERO, ZERO], scale: 1, offset: fields.signed(44, 20) };
   return accessing(
     [],
-    { space: 'global', action: 'load', bytes, address: isDecoded ? source : undefined, condition, bypassesL1: !fields.has(81) },
+    {
+      space: 'global',
+      action: 'load',
+      bytes,
+      address: isDecoded ? source : undefined,
+      condition,
+      bypassesL1: !fields.has(81),
+    },
     { space: 'shared', action: 'store', bytes, address: isDecoded ? target : undefined },
   );
 };
@@ -184,7 +191,9 @@ export const MEMORY_DECODERS: Record<string, Decoder> = {
   LDC: (fields) => (fields.has(91) ? undefined : loadConstant(fields, fields.bits(38, 16), fields.a)),
   ULDC: (fields) => {
     const isIndexed = fields.opcode === INDEXED_UNIFORM_CONSTANT;
-    return !isIndexed && fields.has(91) ? undefined : loadConstant(fields, fields.bits(38, 16), isIndexed ? fields.a : ZERO);
+    return !isIndexed && fields.has(91)
+      ? undefined
+      : loadConstant(fields, fields.bits(38, 16), isIndexed ? fields.a : ZERO);
   },
   LDCU: (fields) => (fields.form === 3 ? loadConstant(fields, fields.bits(37, 17), fields.a) : undefined),
 };

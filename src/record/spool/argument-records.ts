@@ -1,6 +1,8 @@
 /** The arguments of launches. A spool has them all, and a profile keeps only those that the address analysis reads. */
+import { Program, reachableSections } from '../../analysis/attribution/program.ts';
+import { type ArgumentUse, argumentUseOf } from '../../analysis/kernels/addresses/slice.ts';
 import type { CodeModule } from '../../model/code.ts';
-import { getOrCreate } from '../../model/collections.ts';
+import { getOrCreate, unique } from '../../model/collections.ts';
 import type { RowSink } from '../../model/row-batch.ts';
 import type { RecordReaders, SpoolContext } from './spool-context.ts';
 import { type RecordBody, RecordType } from './spool-file.ts';
@@ -18,25 +20,37 @@ interface RecordedLaunch {
 
 export class ArgumentReader {
   private readonly bySymbol = new Map<string, RecordedLaunch[]>();
+  private readonly uses = new Map<string, ArgumentUse[]>();
 
   readers(spool: SpoolContext): RecordReaders {
     return { [RecordType.arguments]: [ARGUMENTS_BYTES, (body) => this.read(spool, body)] };
   }
 
   /** Notes which words of their arguments the module's kernels use. */
-  onModule(_module: CodeModule): void {}
+  onModule(module: CodeModule): void {
+    for (const kernel of module.sections.filter(({ symbol }) => this.bySymbol.has(symbol))) {
+      const use = argumentUseOf(new Program(module, reachableSections(module, kernel, [])));
+      getOrCreate(this.uses, kernel.symbol, () => []).push(use);
+    }
+  }
 
   finish(sink: RowSink): void {
-    for (const launches of this.bySymbol.values())
-      for (const { process, correlation, parameterOffsets, bytes } of launches)
-        for (let offset = 0; offset < bytes.length; offset += WORD_BYTES)
-          sink.batch('arguments').add({
-            process,
-            correlation,
-            parameter: parameterOffsets.findLastIndex((start) => start <= offset),
-            byte_offset: offset,
-            value: bytes.readUIntLE(offset, Math.min(WORD_BYTES, bytes.length - offset)),
-          });
+    for (const [symbol, uses] of this.uses) {
+      const words = new Set(uses.flatMap((use) => use.words));
+      const arrays = unique(uses.flatMap((use) => use.arrays));
+      for (const { process, correlation, parameterOffsets, bytes } of this.bySymbol.get(symbol) ?? []) {
+        const parameterAt = (offset: number): number => parameterOffsets.findLastIndex((start) => start <= offset);
+        const isIndexed = (offset: number): boolean =>
+          arrays.some((first) => first <= offset && parameterAt(first) === parameterAt(offset));
+        for (let offset = 0; offset < bytes.length; offset += WORD_BYTES) {
+          if (!words.has(offset) && !isIndexed(offset)) continue;
+          const value = bytes.readUIntLE(offset, Math.min(WORD_BYTES, bytes.length - offset));
+          sink
+            .batch('arguments')
+            .add({ process, correlation, parameter: parameterAt(offset), byte_offset: offset, value });
+        }
+      }
+    }
   }
 
   private read(spool: SpoolContext, body: RecordBody): void {

@@ -4,25 +4,21 @@ import { groupBy } from '../../model/collections.ts';
 import { type CountRow, parseHistogram } from '../../model/counts.ts';
 import type { MetricValue } from '../../model/kernel-figures.ts';
 import { termsOf } from '../../model/named-metrics.ts';
-import type { TableName } from '../../model/tables.ts';
+import type { ObservedLaunch } from '../../model/summaries.ts';
 import { sqlText } from '../database.ts';
 import type { ProfileStore } from '../profile-store.ts';
 
-const THREADS = 'coalesce(grid_x::DOUBLE * grid_y * grid_z * block_x * block_y * block_z, 0)';
-/** The collector's classes of size. */
-const SIZE = `floor(log2(${THREADS} + 1) / 4)`;
+type LaunchKey = Pick<ObservedLaunch, 'process' | 'correlation'>;
 
-/** For each kernel, the launch with rows in `table` whose size took the most time. Measured launches are early ones, so a narrowing keeps them. */
-function representatives(table: TableName): string {
-  return `(
-    SELECT name, process, correlation
-    FROM (SELECT *, ${SIZE} AS size FROM whole.kernels SEMI JOIN whole.${table} USING (process, correlation))
-    LEFT JOIN (SELECT name, ${SIZE} AS size, sum(duration_ns) AS time_ns FROM kernels GROUP BY ALL) USING (name, size)
-    QUALIFY row_number() OVER (PARTITION BY name ORDER BY time_ns DESC NULLS LAST, ${THREADS} DESC, process, correlation) = 1)`;
+export const keyOf = ({ process, correlation }: LaunchKey): string => `${process}:${correlation}`;
+
+function among(launches: LaunchKey[]): string {
+  const keys = launches.map(({ process, correlation }) => `(${Number(process)}, ${Number(correlation)})`);
+  return `(VALUES ${[...keys, '(NULL, NULL)'].join(', ')}) AS chosen(process, correlation)`;
 }
 
-export async function countRows(store: ProfileStore): Promise<CountRow[]> {
-  type Group = Pick<CountRow, 'name' | 'module' | 'symbol'> & {
+export async function countRows(store: ProfileStore, launches: ObservedLaunch[]): Promise<CountRow[]> {
+  type Group = Pick<CountRow, 'process' | 'correlation' | 'module' | 'symbol'> & {
     counts: (number | null)[][];
     histograms: (string | null)[][];
   };
@@ -46,16 +42,18 @@ export async function countRows(store: ProfileStore): Promise<CountRow[]> {
   // As lists, because fetching a long name for every instruction is most of the cost.
   const groups = await store.rowsIfAny<Group>(
     'instruction_counts',
-    `SELECT name, module, symbol, list([${Object.values(fields).join(', ')}]::DOUBLE[] ORDER BY pc) AS counts,
+    `SELECT process, correlation, module, symbol, list([${Object.values(fields).join(', ')}]::DOUBLE[] ORDER BY pc) AS counts,
       list([active_histogram, on_histogram] ORDER BY pc) AS histograms
-    FROM ${representatives('instruction_counts')} JOIN whole.instruction_counts USING (process, correlation) GROUP BY ALL`,
+    FROM whole.instruction_counts SEMI JOIN ${among(launches)} USING (process, correlation) GROUP BY ALL`,
   );
   const keys = Object.keys(fields);
+  const names = new Map(launches.map((launch) => [keyOf(launch), launch.name]));
   return groups.flatMap(({ counts, histograms, ...owner }) =>
     counts.map(
       (values, row) =>
         ({
           ...owner,
+          name: names.get(keyOf(owner)),
           activeHistogram: parseHistogram(histograms[row][0]),
           onHistogram: parseHistogram(histograms[row][1]),
           ...Object.fromEntries(keys.map((key, index) => [key, values[index] ?? undefined])),
@@ -64,16 +62,23 @@ export async function countRows(store: ProfileStore): Promise<CountRow[]> {
   );
 }
 
-/** By kernel name. */
-export async function kernelCounters(store: ProfileStore): Promise<Map<string, Map<string, number>>> {
+/** By `keyOf` a launch. Those that a file gives only as totals are by the kernel's name. */
+export async function launchCounters(
+  store: ProfileStore,
+  launches: LaunchKey[],
+): Promise<Map<string, Map<string, number>>> {
   if (store.rowCount('counters') + store.rowCount('metric_totals') === 0) return new Map();
-  const rows = await store.database.rows<{ name: string; metrics: string[]; amounts: number[] }>(`
-    SELECT name, list(metric) AS metrics, list(value) AS amounts FROM (
-      SELECT name, metric, value FROM ${representatives('counters')} JOIN whole.counters USING (process, correlation)
+  const rows = await store.database.rows<{ owner: string; metrics: string[]; amounts: number[] }>(`
+    SELECT owner, list(metric) AS metrics, list(value) AS amounts FROM (
+      SELECT process || ':' || correlation AS owner, metric, value
+      FROM whole.counters SEMI JOIN ${among(launches)} USING (process, correlation)
       UNION ALL SELECT name, metric, weighted_avg(mean, launches) FROM metric_totals GROUP BY ALL
-    ) WHERE isfinite(value) GROUP BY name`);
+    ) WHERE isfinite(value) GROUP BY owner`);
   return new Map(
-    rows.map(({ name, metrics, amounts }) => [name, new Map(metrics.map((metric, index) => [metric, amounts[index]]))]),
+    rows.map(({ owner, metrics, amounts }) => [
+      owner,
+      new Map(metrics.map((metric, index) => [metric, amounts[index]])),
+    ]),
   );
 }
 

@@ -41,10 +41,14 @@ export interface DerivedAccess {
 
 export interface AddressAnalysis {
   slice?: Slice;
+  flow?: RoutineFlow;
   /** Over the launch. Absent if no warp could be run to its end. */
   sums?: InstructionSums;
   /** Whether each instruction's sums are those that the hardware would count. */
   isExact: boolean[];
+  /** Whether data decides how often each instruction runs. */
+  isGuessed?: Uint8Array;
+  computesOnData?: Uint8Array;
   /** How often the warp that does most in a block runs each instruction, on average over the blocks. */
   longestWarp?: Float64Array;
   accesses: DerivedAccess[];
@@ -160,11 +164,13 @@ class Estimator {
     grid: Dimensions,
   ) {
     const byStratum = new Map<number, number[]>();
-    for (const [index, { block }] of runs.entries()) byStratum.set(block.stratum, [...(byStratum.get(block.stratum) ?? []), index]);
+    for (const [index, { block }] of runs.entries())
+      byStratum.set(block.stratum, [...(byStratum.get(block.stratum) ?? []), index]);
     this.strata = [...byStratum.values()];
     const covered = sumOf(this.strata, ([index]) => runs[index].block.stratumSize);
     this.weights = runs.map(
-      ({ block, scale }) => (scale * block.stratumSize * sizeOf(grid)) / covered / (byStratum.get(block.stratum)?.length ?? 1),
+      ({ block, scale }) =>
+        (scale * block.stratumSize * sizeOf(grid)) / covered / (byStratum.get(block.stratum)?.length ?? 1),
     );
     this.isThin = runs[0].scale > 1 || runs.length < Math.min(sizeOf(grid), 3);
     this.unseenShare = 1 - covered / sizeOf(grid);
@@ -196,7 +202,11 @@ class Estimator {
   }
 }
 
-function summarise(emulator: Emulator, runs: BlockRun[], grid: Dimensions): Omit<AddressAnalysis, 'slice' | 'stopped'> {
+function summarise(
+  emulator: Emulator,
+  runs: BlockRun[],
+  grid: Dimensions,
+): Omit<AddressAnalysis, 'slice' | 'flow' | 'stopped'> {
   const size = emulator.isGuessed.length;
   const estimator = runs.length > 0 ? new Estimator(runs, grid) : undefined;
   const sums = new InstructionSums(size);
@@ -211,10 +221,12 @@ function summarise(emulator: Emulator, runs: BlockRun[], grid: Dimensions): Omit
   const accesses = emulator.tallies.map((tally, index): DerivedAccess => {
     const { at, access, space, hasUnknown, isShifted, array, lowest, highest, worst } = tally;
     const totals = estimator ? noSums() : tally.sums;
-    for (const name of estimator ? ACCESS_SUMS : []) totals[name] = estimator?.total((run) => run.accesses[index][name]) ?? 0;
+    for (const name of estimator ? ACCESS_SUMS : [])
+      totals[name] = estimator?.total((run) => run.accesses[index][name]) ?? 0;
     // The hardware's own counts of asynchronous copies follow other rules.
     const isCopy = emulator.tallies[index - 1]?.at === at || emulator.tallies[index + 1]?.at === at;
-    const isPatternExact = tally.isExact && !isCopy && !emulator.isGuessed[at] && !emulator.isDoubtful[at] && totals.requests > 0;
+    const isPatternExact =
+      tally.isExact && !isCopy && !emulator.isGuessed[at] && !emulator.isDoubtful[at] && totals.requests > 0;
     return {
       at,
       access,
@@ -229,7 +241,13 @@ function summarise(emulator: Emulator, runs: BlockRun[], grid: Dimensions): Omit
       worst,
     };
   });
-  return { isExact, accesses, ...(estimator && { sums, longestWarp }) };
+  return {
+    isExact,
+    isGuessed: emulator.isGuessed,
+    computesOnData: emulator.computesOnData,
+    accesses,
+    ...(estimator && { sums, longestWarp }),
+  };
 }
 
 export function analyseAddresses(program: Program, launch: LaunchValues, options: AnalysisOptions): AddressAnalysis {
@@ -260,6 +278,6 @@ export function analyseAddresses(program: Program, launch: LaunchValues, options
       summary.isExact.fill(false);
       for (const access of summary.accesses) Object.assign(access, { isExact: false, isPatternExact: false });
     }
-    return { slice: code.slice, ...summary, stopped };
+    return { slice: code.slice, flow: code.flow, ...summary, stopped };
   }
 }

@@ -54,11 +54,18 @@ export class BranchOdds {
     const target = this.targetOf(at);
     const shareOf = (next: number): number => Math.min(1, frequencies[next] / frequencies[at]);
     if (this.program.instructions[at].kind === 'call') return shareOf(this.program.successors[at].at(-1) ?? at);
-    if (predecessors[at + 1]?.length === 1) return 1 - shareOf(at + 1);
-    if (predecessors[target]?.length === 1) return shareOf(target);
     // A loop is left as often as it is entered.
-    const entry = predecessors[target]?.find((before) => !tailsByHead.get(target)?.includes(before));
-    return entry !== undefined && tailsByHead.get(target)?.includes(at) ? 1 - shareOf(entry) : undefined;
+    const tails = tailsByHead.get(target);
+    const entry = predecessors[target]?.find((before) => !tails?.includes(before));
+    if (entry !== undefined && tails?.length === 1 && tails[0] === at && !this.hasOtherExit(target, at))
+      return 1 - shareOf(entry);
+    if (predecessors[at + 1]?.length === 1) return 1 - shareOf(at + 1);
+    return predecessors[target]?.length === 1 ? shareOf(target) : undefined;
+  }
+
+  private hasOtherExit(head: number, tail: number): boolean {
+    const body = this.flow.bodyOf(head);
+    return [...body].some((at) => at !== tail && this.flow.successors[at].some((next) => !body.has(next)));
   }
 
   private usual(at: number): number {
@@ -66,7 +73,8 @@ export class BranchOdds {
     if (instructions[at].kind !== 'branch' || this.targetOf(at) <= at) return 0;
     const skipped = instructions.slice(at + 1, Math.min(this.targetOf(at), at + 1 + LOOKED_AHEAD));
     const isInOpenLoop = [...this.flow.tailsByHead].some(
-      ([head, tails]) => head <= at && tails.some((tail) => tail > at && tail < this.targetOf(at) && !instructions[tail].conditional),
+      ([head, tails]) =>
+        head <= at && tails.some((tail) => tail > at && tail < this.targetOf(at) && !instructions[tail].conditional),
     );
     return Number(isInOpenLoop || skipped.some(({ kind }) => kind === 'call'));
   }

@@ -78,6 +78,8 @@ export class Emulator {
   readonly isGuessed: Uint8Array;
   /** Whether an instruction's own guard or condition was ever unknown. */
   readonly isDoubtful: Uint8Array;
+  /** Whether it ever computed on values that are not known. */
+  readonly computesOnData: Uint8Array;
   readonly tallies: AccessTally[] = [];
   private readonly steps: (Step | undefined)[];
   private readonly slots = new Map<Operand, number>();
@@ -123,12 +125,13 @@ export class Emulator {
     });
     this.registers = new Registers([...this.slots.keys()], launch, program.module.architecture);
     this.isGuessed = new Uint8Array(this.steps.length);
+    this.computesOnData = new Uint8Array(this.steps.length);
     this.isDoubtful = new Uint8Array(this.steps.length);
   }
 
   runWarp(blockIndex: Dimensions, warp: number, sums: InstructionSums, memory: BlockMemory): void {
     const threads = Math.min(WARP_SIZE, sizeOf(this.launch.block) - warp * WARP_SIZE);
-    this.alive = ALL_LANES >>> (WARP_SIZE - threads) | 0;
+    this.alive = (ALL_LANES >>> (WARP_SIZE - threads)) | 0;
     this.groups = [{ at: 0, from: -1, lanes: this.alive, returns: [], isWaiting: false }];
     this.budget -= Work.starting;
     this.registers.startWarp(blockIndex, warp);
@@ -141,7 +144,9 @@ export class Emulator {
   private nextGroup(): Group {
     const mayRun = ({ isWaiting, at, lanes }: Group): boolean => {
       const barrier = this.steps[at]?.operation.convergenceBarrier;
-      return !isWaiting || ((barrier === undefined ? ALL_LANES : this.convergence[barrier]) & this.alive & ~lanes) === 0;
+      return (
+        !isWaiting || ((barrier === undefined ? ALL_LANES : this.convergence[barrier]) & this.alive & ~lanes) === 0
+      );
     };
     this.groups.sort((a, b) => b.returns.length - a.returns.length || a.at - b.at);
     return this.groups.find(mayRun) ?? this.groups[0];
@@ -197,6 +202,7 @@ export class Emulator {
     const { registers } = this;
     const { operation, reads, writes } = step;
     this.budget -= operation.compute ? Work.computing : 1;
+    if (doubtful || reads.some((slot) => registers.unknown[slot] & on)) this.computesOnData[at] = 1;
     if (doubtful) {
       const involved = [this.slotOf(operation.guard.predicate), ...reads, ...writes];
       const isShared = operation.compute !== undefined && involved.every((slot) => registers.isUniform(slot, on));
@@ -204,7 +210,8 @@ export class Emulator {
       return registers.clobber(writes, doubtful, isShared);
     }
     const isWatched = operation.compares && this.watches.some(({ watch }) => watch.isWatching);
-    if (isWatched && operation.compares !== 'result') this.noteComparison(at, reads, on, operation.compares === 'signed');
+    if (isWatched && operation.compares !== 'result')
+      this.noteComparison(at, reads, on, operation.compares === 'signed');
     // Where a guess turned some lanes off, those that keep their old values are guesses too.
     const isGuess = this.isGuessed[at] === 1 || this.isDoubtful[at] === 1;
     if (isWatched && operation.compares === 'result') this.noteMasked(step, at, on);
@@ -216,7 +223,10 @@ export class Emulator {
     const { values } = this.registers;
     const result = new Int32Array(2);
     this.noteValues(at, reads, lanes, 0, (lane, left) => {
-      operation.compute?.(Int32Array.from(reads, (slot) => values[slot * WARP_SIZE + lane]), result);
+      operation.compute?.(
+        Int32Array.from(reads, (slot) => values[slot * WARP_SIZE + lane]),
+        result,
+      );
       left[lane] = result[0] >>> 0;
     });
   }
@@ -285,7 +295,9 @@ export class Emulator {
   }
 
   private wait(group: Group): void {
-    const other = this.groups.find((own) => own.isWaiting && own.at === group.at && own.returns.join() === group.returns.join());
+    const other = this.groups.find(
+      (own) => own.isWaiting && own.at === group.at && own.returns.join() === group.returns.join(),
+    );
     group.isWaiting = true;
     if (!other) return;
     other.lanes |= group.lanes;
@@ -382,7 +394,8 @@ export class Emulator {
   private followLoops({ at, from, lanes, returns }: Group, step: Step): void {
     const hasLeft = ({ watch, depth }: (typeof this.watches)[number]): boolean =>
       returns.length < depth || (returns.length === depth && !this.loopAt(watch.head).body.has(at));
-    while (this.watches.length > 0 && hasLeft(this.watches[this.watches.length - 1])) this.leaveLoops(this.watches.length - 1);
+    while (this.watches.length > 0 && hasLeft(this.watches[this.watches.length - 1]))
+      this.leaveLoops(this.watches.length - 1);
     if (!step.isLoopHead || !this.code.flow.tailsByHead.get(at)?.includes(from)) return;
     if (this.code.flow.irreducibleHeads.has(at)) throw new Stopped('irreducible-loop', at);
     if (this.unskippable.has(at)) return;

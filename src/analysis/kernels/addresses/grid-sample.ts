@@ -26,9 +26,17 @@ function sampled(index: number[], grid: Dimensions, isLandmark: boolean): Sample
 
 function* candidates(grid: Dimensions): Generator<SampledBlock> {
   const inside = (turn: number): number[] =>
-    grid.map((size, axis) => (size > 2 ? 1 + Math.floor(((turn * IRRATIONAL_STEPS[axis]) % 1) * (size - 2)) : turn % size));
+    grid.map((size, axis) =>
+      size > 2 ? 1 + Math.floor(((turn * IRRATIONAL_STEPS[axis]) % 1) * (size - 2)) : turn % size,
+    );
   const within = (index: number[]): number[] => index.map((own, axis) => Math.max(0, Math.min(grid[axis] - 1, own)));
-  const landmarks = [inside(1), grid.map((size) => size - 1), [0, 0, 0], within(grid.map((size) => size - 2)), within([1, 1, 1])];
+  const landmarks = [
+    inside(1),
+    grid.map((size) => size - 1),
+    [0, 0, 0],
+    within(grid.map((size) => size - 2)),
+    within([1, 1, 1]),
+  ];
   for (const index of landmarks) yield sampled(index, grid, true);
   yield sampled(inside(2), grid, false);
   for (let stratum = 0; stratum < 27; stratum++) {
@@ -38,7 +46,11 @@ function* candidates(grid: Dimensions): Generator<SampledBlock> {
   for (let turn = 30; turn < 4 * MOST_BLOCKS; turn++) yield sampled(inside(turn), grid, false);
   // A small grid is run whole.
   for (let block = 0; block < Math.min(sizeOf(grid), MOST_BLOCKS); block++)
-    yield sampled([block % grid[0], Math.floor(block / grid[0]) % grid[1], Math.floor(block / grid[0] / grid[1])], grid, false);
+    yield sampled(
+      [block % grid[0], Math.floor(block / grid[0]) % grid[1], Math.floor(block / grid[0] / grid[1])],
+      grid,
+      false,
+    );
 }
 
 export function* sampleOfGrid(grid: Dimensions): Generator<SampledBlock> {

@@ -49,7 +49,10 @@ function windowsUnchanged(first: Comparison, second: Comparison): number {
     if (Math.sign(before) !== Math.sign(gap)) return 0;
     if (Math.abs(gap) < Math.abs(before)) windows = Math.min(windows, Math.ceil(gap / (before - gap)) - 1);
     for (const side of ['left', 'right'] as const)
-      windows = Math.min(windows, stepsBeforeWrap(second[side][lane], second[side][lane] - first[side][lane], first.least));
+      windows = Math.min(
+        windows,
+        stepsBeforeWrap(second[side][lane], second[side][lane] - first[side][lane], first.least),
+      );
   }
   return windows;
 }
@@ -106,7 +109,9 @@ export class LoopWatch {
   private stepsOf(index: number, from: number): Int32Array {
     const unknown = this.registers.unknown[this.live[index]];
     const before = this.snapshots[from].values[index];
-    return this.snapshots[from + 1].values[index].map((value, lane) => (unknown & (1 << lane) ? 0 : value - before[lane]));
+    return this.snapshots[from + 1].values[index].map((value, lane) =>
+      unknown & (1 << lane) ? 0 : value - before[lane],
+    );
   }
 
   private jump(): boolean {
@@ -139,7 +144,10 @@ export class LoopWatch {
       lanes.every(
         (lane) =>
           this.registers.unknown[slot] & (1 << lane) ||
-          ((second.values[index][lane] + Math.imul(second.values[index][lane] - first.values[index][lane], this.weight)) | 0) === landed.values[index][lane],
+          ((second.values[index][lane] +
+            Math.imul(second.values[index][lane] - first.values[index][lane], this.weight)) |
+            0) ===
+            landed.values[index][lane],
       ),
     );
     return (
@@ -148,7 +156,10 @@ export class LoopWatch {
       landed.comparisons.every(({ at, left, right }, index) => {
         const a = first.comparisons[index];
         const b = second.comparisons[index];
-        return at === b.at && lanes.every((lane) => isOnLine(a.left, b.left, left, lane) && isOnLine(a.right, b.right, right, lane));
+        return (
+          at === b.at &&
+          lanes.every((lane) => isOnLine(a.left, b.left, left, lane) && isOnLine(a.right, b.right, right, lane))
+        );
       })
     );
   }

@@ -45,7 +45,8 @@ export class RoutineFlow {
   /** The first instruction that all paths from a branch pass, or -1. */
   joinOf(branch: number): number {
     const { instructions } = this.program;
-    const leaves = (at: number): boolean => /^(exit|return)$/.test(instructions[at].kind) || !this.successors[at].length;
+    const leaves = (at: number): boolean =>
+      /^(exit|return)$/.test(instructions[at].kind) || !this.successors[at].length;
     this.postDominators ??= dominatorsOf(this.predecessors, [...instructions.keys()].filter(leaves));
     return this.postDominators[branch];
   }

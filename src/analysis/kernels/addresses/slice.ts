@@ -29,11 +29,26 @@ export function rootsOf({ guard, conditions = [], accesses = [] }: GuardedOperat
 }
 
 export function sliceOf(program: Program): Slice {
-  const { instructions, successors, module } = program;
-  const operations = instructions.map((_, at) =>
-    decodeOperation(program.sectionOf(at).code.machineCode, program.pcOf(at), module.architecture),
+  const operations = program.instructions.map((_, at) =>
+    decodeOperation(program.sectionOf(at).code.machineCode, program.pcOf(at), program.module.architecture),
   );
-  const roots = operations.map((operation) => (operation ? rootsOf(operation) : []));
+  return sliceFrom(
+    program,
+    operations,
+    operations.map((operation) => (operation ? rootsOf(operation) : [])),
+  );
+}
+
+/** The narrower slice that leaves out the guards of arithmetic: indexing, bounds checks and loop control alone. */
+export function indexingOf(program: Program, { operations }: Slice): Uint8Array {
+  const roots = operations.map((operation) =>
+    (operation?.accesses ?? operation?.conditions) ? rootsOf(operation) : [],
+  );
+  return sliceFrom(program, operations, roots).isNeeded;
+}
+
+function sliceFrom(program: Program, operations: Slice['operations'], roots: Operand[][]): Slice {
+  const { instructions, successors } = program;
   const isNeeded = new Uint8Array(instructions.length);
   const liveBefore = new Int32Array(instructions.length * SET_WORDS);
   const live = new Int32Array(SET_WORDS);
@@ -52,6 +67,7 @@ export function sliceOf(program: Program): Slice {
       const isAlways = operation.guard.predicate === TRUE && !operation.guard.isNegated;
       for (const register of isAlways ? operation.writes : []) live[register >> 5] &= ~(1 << register);
       operation.reads.forEach(add);
+      add(operation.guard.predicate);
     }
     roots[at].forEach(add);
     let hasChanged = false;
@@ -83,16 +99,30 @@ export interface ArgumentUse {
   arrays: number[];
 }
 
-export function argumentUseOf(program: Program): ArgumentUse {
+/** Byte offsets into constant bank 0. */
+function constantsReadBy({ operations, isNeeded }: Slice): ArgumentUse {
   const use: ArgumentUse = { words: [], arrays: [] };
-  if (program.instructions.length > MOST_INSTRUCTIONS) return use;
-  const { operations, isNeeded } = sliceOf(program);
-  const first = constantBankOf(program.module.architecture).arguments;
   for (const [at, operation] of operations.entries()) {
     if (!operation || !isNeeded[at]) continue;
     for (const fixed of operation.reads.map(fixedOperandOf))
-      if (fixed && 'bank' in fixed && fixed.bank === 0 && fixed.offset >= first) use.words.push(fixed.offset - first);
-    if (operation.indexedConstant?.bank === 0) use.arrays.push(operation.indexedConstant.offset - first);
+      if (fixed && 'bank' in fixed && fixed.bank === 0) use.words.push(fixed.offset);
+    if (operation.indexedConstant?.bank === 0) use.arrays.push(operation.indexedConstant.offset);
   }
   return use;
+}
+
+export function argumentUseOf(program: Program): ArgumentUse {
+  if (program.instructions.length > MOST_INSTRUCTIONS) return { words: [], arrays: [] };
+  const first = constantBankOf(program.module.architecture).arguments;
+  const { words, arrays } = constantsReadBy(sliceOf(program));
+  return {
+    words: words.flatMap((offset) => (offset >= first ? offset - first : [])),
+    arrays: arrays.map((offset) => Math.max(0, offset - first)),
+  };
+}
+
+/** A kernel that does, as one with a grid-stride loop, shares its work among however many blocks it is given. */
+export function readsGridSize({ module }: Program, slice: Slice): boolean {
+  const { grid } = constantBankOf(module.architecture);
+  return constantsReadBy(slice).words.some((offset) => offset >= grid && offset < grid + 12);
 }

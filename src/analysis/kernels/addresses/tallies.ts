@@ -44,6 +44,8 @@ export interface Pattern {
   /** Less that of the lowest address. */
   units: number[];
   hash: number;
+  /** The widest access that would be aligned alike in every lane. */
+  vectorBytes: number;
 }
 
 /** One memory access of one instruction. */
@@ -74,6 +76,8 @@ function isLike({ offsets, alignment, active }: Pattern, request: Request, lowes
   return true;
 }
 
+const lowestBit = (bits: number): number => bits & -bits;
+
 function patternOf({ space, access }: AccessTally, { addresses, active, bytes }: Request, lowest: number): Pattern {
   const alignment = lowest % LINE_BYTES;
   const offsets = Array.from(addresses, (address, lane) => (active & (1 << lane) ? address - lowest : undefined));
@@ -85,6 +89,7 @@ function patternOf({ space, access }: AccessTally, { addresses, active, bytes }:
     active,
     cost: space === 'shared' ? sharedCost(request, sharing) : globalCost(request),
     units: unitsOf(request, space === 'shared' ? Math.max(4, bytes) : SECTOR_BYTES),
+    vectorBytes: lowestBit(offsets.reduce<number>((bits, offset = 0) => bits | offset, VECTOR_BYTES)),
     hash: offsets.reduce<number>((hash, offset = -1) => (Math.imul(hash, 31) + offset) | 0, 0),
   };
 }
@@ -102,14 +107,17 @@ export class BlockMemory {
   private readonly touchedByTally = new Map<AccessTally, Map<number, number>>();
   private recent: Recent[] = [];
   private clock = 0;
+  private barriers = 0;
 
   startWarp(): void {
     this.recent = [];
     this.clock = 0;
+    this.barriers = 0;
   }
 
   /** After a barrier or a fence, others may have changed any address. */
   onSynchronization(): void {
+    this.barriers += 1;
     this.recent = [];
   }
 
@@ -141,7 +149,8 @@ export class BlockMemory {
     tally.lowest = Math.min(tally.lowest, lowest);
     tally.highest = Math.max(tally.highest, highest + request.bytes);
     this.touch(tally, pattern, lowest, weight);
-    if (tally.space !== 'local' && !tally.access.isOrdered) this.compareWithRecent({ tally, hash: pattern.hash, lowest, weight });
+    if (tally.space !== 'local' && !tally.access.isOrdered)
+      this.compareWithRecent({ tally, hash: pattern.hash, lowest, weight }, pattern);
   }
 
   private touch(tally: AccessTally, { units, alignment }: Pattern, lowest: number, weight: number): void {
@@ -154,7 +163,11 @@ export class BlockMemory {
       this.touchedByTally.set(tally, clocks);
     }
     // Small integers are much faster keys, and two arrays are seldom a multiple of 32 GB apart.
-    const first = (lowest - alignment) / (space === 'shared' ? Math.max(4, access.bytes) : SECTOR_BYTES);
+    // Shared memory holds new values after each barrier.
+    const first =
+      space === 'shared'
+        ? (lowest - alignment) / Math.max(4, access.bytes) + this.barriers * 2 ** 16
+        : (lowest - alignment) / SECTOR_BYTES;
     for (const unit of units) {
       const key = (first + unit) & 0x3fffffff;
       const then = clocks.get(key);
@@ -164,7 +177,7 @@ export class BlockMemory {
     }
   }
 
-  private compareWithRecent(now: Recent): void {
+  private compareWithRecent(now: Recent, { vectorBytes }: Pattern): void {
     const { access, space, sums } = now.tally;
     const isAlike = ({ tally, hash }: Recent): boolean =>
       hash === now.hash && tally.space === space && tally.access.bytes === access.bytes;
@@ -172,12 +185,12 @@ export class BlockMemory {
     // A load after any access is needless, and a store makes the store before it needless.
     const isNeedless = ({ tally }: Recent): boolean => access.action === 'load' || tally.access.action === 'store';
     if (this.recent.some((earlier) => repeats(earlier) && isNeedless(earlier))) sums.redundant += now.weight;
-    const vector = Math.floor(now.lowest / VECTOR_BYTES);
+    const vector = Math.floor(now.lowest / vectorBytes);
     const adjoins = (earlier: Recent): boolean =>
       isAlike(earlier) &&
       earlier.tally.access.action === access.action &&
       earlier.lowest !== now.lowest &&
-      Math.floor(earlier.lowest / VECTOR_BYTES) === vector;
+      Math.floor(earlier.lowest / vectorBytes) === vector;
     if (this.recent.some(adjoins)) sums.adjoining += now.weight;
     const same = this.recent.findIndex((earlier) => repeats(earlier) && earlier.tally.access.action === access.action);
     if (same >= 0) this.recent.splice(same, 1);

@@ -7,6 +7,7 @@ const BASES = {
   counters: 'measured by counters',
   samples: 'estimated from samples',
   counts: 'estimated from counts',
+  code: 'estimated from its code',
   launch: 'estimated from its launch',
 };
 

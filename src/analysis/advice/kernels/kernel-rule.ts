@@ -1,0 +1,106 @@
+/** What a rule about a kernel is: a change to the inputs of its performance model, with the words for it. */
+import type { AccessPattern, Place } from '../../../model/attribution.ts';
+import type { KernelBuild } from '../../../model/build.ts';
+import type { Cause } from '../../../model/causes.ts';
+import { maxBy } from '../../../model/collections.ts';
+import type { Opportunity } from '../../../model/kernel-figures.ts';
+import type { KernelReport } from '../../../model/report.ts';
+import type { LaunchFacts, LaunchModel, ModelledCode } from '../../kernels/model/model-launch.ts';
+import type { Traffic } from '../../kernels/model/traffic.ts';
+import { type Change, type Cycles, type Demanded, loadOf, type Prediction } from '../../kernels/model/workload.ts';
+import type { Draft } from '../rule.ts';
+
+export interface Subject extends LaunchFacts {
+  /** The kernel's short name. */
+  name: string;
+  model: LaunchModel;
+  prediction: Prediction;
+  build?: KernelBuild;
+  /** A template such as CUB's is built with the program, but the library chooses its block size and registers. */
+  isTunedByLibrary: boolean;
+  patternOf(traffic: Traffic): AccessPattern;
+  placeOf(at: number): Place | undefined;
+}
+
+export interface Proposal extends Pick<Opportunity, 'summary' | 'advice' | 'evidence'> {
+  change: Change;
+  /** The instruction to point at. By default it is the one that the change relieves most. */
+  at?: number;
+  isGuess?: boolean;
+}
+
+export interface KernelRule {
+  id: string;
+  /** What the lines that it changes are said to suffer from. */
+  cause?: Cause;
+  /** It says little more than the limiter does, so it yields to any rule that explains as much. */
+  isGeneral?: boolean;
+  /** The least that a model must rest on for the rule to be decided. */
+  needs: 'launch' | 'samples' | 'addresses';
+  propose(subject: Subject): Proposal | undefined | false;
+  /** What can be said from the build alone, of kernels that have no model. */
+  inspect?(kernels: KernelReport[]): Draft | undefined | false;
+}
+
+/** For the rules that look at instructions. */
+export function withCode(
+  propose: (code: ModelledCode, subject: Subject) => Proposal | undefined | false,
+): KernelRule['propose'] {
+  return (subject) => subject.model.code && propose(subject.model.code, subject);
+}
+
+export function executedIn({ execution }: ModelledCode): number[] {
+  return [...execution.executed.keys()].filter((at) => execution.executed[at] > 0);
+}
+
+export function scaling(instructions: Iterable<number>, factor: number | Cycles): Change {
+  return { factors: new Map([...instructions].map((at) => [at, factor])) };
+}
+
+/** Gives some accesses other demands. A warp also waits for the wavefronts that it no longer needs. */
+export function replacing(traffic: Traffic[], after: (own: Traffic) => Cycles, { traffic: all }: ModelledCode): Change {
+  const factors = new Map<number, Cycles>();
+  for (const own of traffic) {
+    const sharing = all.filter(({ at }) => at === own.at);
+    const factor: Cycles = { ...factors.get(own.at) };
+    for (const [name, cycles] of Object.entries(after(own)) as [Demanded, number][]) {
+      const before = sharing.reduce((sum, other) => sum + (other.cycles[name] ?? 0), 0);
+      if (before > 0) factor[name] = (factor[name] ?? 1) - Math.max(0, (own.cycles[name] ?? 0) - cycles) / before;
+    }
+    const spared = (2 * (own.cycles.l1 ?? 0) * (1 - (factor.l1 ?? 1))) / own.requests;
+    if (own.latency > spared) factor.latency = 1 - spared / own.latency;
+    factors.set(own.at, factor);
+  }
+  return { factors };
+}
+
+/** The access that weighs most in the launch. */
+export function heaviest(traffic: Traffic[], { model }: Subject): Traffic | undefined {
+  return maxBy(traffic, ({ cycles }) => loadOf(cycles, model.workload));
+}
+
+/** Whether an instruction only computes addresses, or controls a loop or a branch. */
+export function isOverhead({ sampled, analysis, indexing }: ModelledCode, at: number): boolean {
+  const { kind, mnemonic } = sampled.program.instructions[at];
+  if (kind === 'branch' || /^(BSSY|BSYNC|NOP|WARPSYNC|YIELD)$/.test(mnemonic)) return true;
+  const operation = analysis?.slice?.operations[at];
+  const isComputed = operation?.compute !== undefined || operation?.indexedConstant !== undefined;
+  return isComputed && !analysis?.computesOnData?.[at] && indexing()?.[at] === 1;
+}
+
+/** The PTX that an instruction came from, where the build has line information. */
+export function ptxOf({ sampled: { program } }: ModelledCode, at: number): string | undefined {
+  const { code, first } = program.sectionOf(at);
+  return code.isPtx ? program.instructions[at].mnemonic : code.ptxText[code.ptxLineOf[at - first]];
+}
+
+/** The instructions that the warp which takes longest runs several times. */
+export function isRepeated({ execution }: ModelledCode, at: number): boolean {
+  return execution.serial[at] > 1.5;
+}
+
+export function blockWords({ kernel }: Subject): { block: string; sm: string; thread: string } {
+  return kernel.api === 'opencl'
+    ? { block: 'work-group', sm: 'compute unit', thread: 'work-item' }
+    : { block: 'block', sm: 'SM', thread: 'thread' };
+}

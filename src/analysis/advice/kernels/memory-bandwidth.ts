@@ -1,0 +1,32 @@
+import { arrayWords } from '../../../model/access-wording.ts';
+import { sumOf } from '../../../model/collections.ts';
+import { BUSY, limiterOf } from '../../kernels/verdict.ts';
+import { heaviest, type KernelRule, replacing, withCode } from './kernel-rule.ts';
+
+/** A kernel that fills memory with bytes that it needs is healthy. This is about those that it fetches again. */
+export const memoryBandwidth: KernelRule = {
+  id: 'memory-bandwidth',
+  cause: 'memory-bandwidth',
+  isGeneral: true,
+  needs: 'addresses',
+  propose: withCode((code, subject) => {
+    const refetched = code.traffic.filter(({ space, ifFetchedOnce }) => space === 'global' && ifFetchedOnce);
+    const worst = heaviest(refetched, subject);
+    const { l2 = 0, dram = 0 } = limiterOf(subject.model).needs;
+    if (!worst || Math.max(l2, dram) < BUSY) return undefined;
+    const alike = code.traffic.filter(
+      ({ action, space, derived }) =>
+        action === 'load' && space === 'global' && derived?.array === worst.derived?.array,
+    );
+    const times =
+      sumOf(alike, ({ derived }) => derived?.sums.transactions ?? 0) /
+      sumOf(alike, ({ derived }) => derived?.sums.firstTouches ?? 0);
+    return {
+      change: replacing(refetched, ({ ifFetchedOnce = {} }) => ifFetchedOnce, code),
+      at: worst.at,
+      summary: `Each block of ${subject.name} reads its part of ${arrayWords(subject.patternOf(worst))} ${Number(times.toFixed(1))} times, too far apart for the caches to keep it.`,
+      advice: 'Do the work in one pass, or on pieces that fit in registers or shared memory.',
+      evidence: { reads: times },
+    };
+  }),
+};

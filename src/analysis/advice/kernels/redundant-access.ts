@@ -1,0 +1,36 @@
+import { arrayWords } from '../../../model/access-wording.ts';
+import { sumOf } from '../../../model/collections.ts';
+import { formatCount } from '../../../model/units.ts';
+import type { Traffic } from '../../kernels/model/traffic.ts';
+import { heaviest, type KernelRule, withCode } from './kernel-rule.ts';
+
+const NOTABLE = 0.25;
+
+const repeatedShare = ({ derived }: Traffic): number =>
+  derived?.sums.requests ? derived.sums.redundant / derived.sums.requests : 0;
+
+export const redundantAccess: KernelRule = {
+  id: 'redundant-access',
+  cause: 'redundant-access',
+  needs: 'addresses',
+  propose: withCode((code, subject) => {
+    const repeated = code.traffic.filter((own) => own.basis && repeatedShare(own) >= NOTABLE);
+    const worst = heaviest(repeated, subject);
+    if (!worst) return undefined;
+    const alike = repeated.filter(
+      ({ space, action, derived }) =>
+        space === worst.space && action === worst.action && derived?.array === worst.derived?.array,
+    );
+    const times = Math.round(sumOf(alike, (own) => code.execution.serial[own.at] * repeatedShare(own)));
+    const factors = new Map(repeated.map((own) => [own.at, 1 - repeatedShare(own)]));
+    // A store that may alias keeps later loads from being issued early.
+    const isAliased = worst.action === 'store';
+    return {
+      change: { factors, latency: isAliased ? 0.5 : undefined },
+      at: worst.at,
+      summary: `A thread of ${subject.name} ${worst.action}s ${formatCount(Math.max(1, times))} times ${worst.action === 'load' ? 'from' : 'to'} an address of ${arrayWords(subject.patternOf(worst))} that it has just used.`,
+      advice: `Keep the value in a local variable${isAliased ? ', and store it once' : ''}.${worst.space === 'global' ? ' Or mark the pointers __restrict__, so that the compiler may.' : ''}`,
+      evidence: { repeats: times },
+    };
+  }),
+};

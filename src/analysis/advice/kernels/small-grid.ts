@@ -1,0 +1,49 @@
+import { counted, formatShare } from '../../../model/units.ts';
+import { readsGridSize } from '../../kernels/addresses/slice.ts';
+import { warpsPerBlock } from '../../kernels/model/workload.ts';
+import { blockWords, isRepeated, type KernelRule } from './kernel-rule.ts';
+
+/** A grid that gives every SM this share of the warps that it could hold hides most latency. */
+const ENOUGH_WARPS = 0.5;
+
+export const smallGrid: KernelRule = {
+  id: 'small-grid',
+  cause: 'small-grid',
+  needs: 'launch',
+  propose(subject) {
+    const { name, kernel, device, model, occupancy } = subject;
+    const { shape, gpu } = model.workload;
+    const { blocks, blocksPerSm } = shape;
+    const hasIdleSms = blocks < gpu.smCount;
+    const room = blocksPerSm * gpu.smCount;
+    if (!kernel.grid || !device?.smCount || subject.isTunedByLibrary || /nccl/i.test(kernel.name)) return undefined;
+    const warps = (blocks * warpsPerBlock(shape)) / gpu.smCount;
+    if (!hasIdleSms && (model.basis === 'launch' || blocks >= room || warps >= gpu.warpsPerSm * ENOUGH_WARPS))
+      return undefined;
+    // More blocks can shorten a thread's loops, unless barriers tie their turns together. Else threads can only be spread.
+    const { code } = model;
+    const stridesByGrid = code?.analysis?.slice && readsGridSize(code.sampled.program, code.analysis.slice);
+    const hasRounds = code?.sampled.program.instructions.some(
+      ({ kind }, at) => kind === 'barrier' && isRepeated(code, at),
+    );
+    if (stridesByGrid === false && !hasIdleSms) return undefined;
+    const trips = code ? code.execution.serial.reduce((most, times) => Math.max(most, times), 1) : Infinity;
+    const split = hasRounds && !stridesByGrid ? 1 : Math.min(room / blocks, trips);
+    const spread = Math.max(split, Math.min(room / blocks, warpsPerBlock(shape)));
+    const { block, sm } = blockWords(subject);
+    return {
+      change: { shape: { blocks: Math.round(blocks * spread), imbalance: undefined }, latency: 1 / split },
+      isGuess: stridesByGrid === false && split > 1 && blocks * 2 > gpu.smCount,
+      summary: hasIdleSms
+        ? `${name} has ${counted(blocks, block)} for ${counted(gpu.smCount, sm)}, so ${gpu.smCount - blocks} of them stay idle.`
+        : `${name}'s ${counted(blocks, block)} give each ${sm} only ${Math.round(warps)} of the ${gpu.warpsPerSm} warps that it could hold (${formatShare(warps / gpu.warpsPerSm)}), too few to hide latency.`,
+      advice: `Split the work into more ${block}s, several for each ${sm}, or run other kernels beside it.`,
+      evidence: {
+        blocks,
+        smCount: gpu.smCount,
+        waves: occupancy?.waves,
+        residentWarps: hasIdleSms ? undefined : warps,
+      },
+    };
+  },
+};

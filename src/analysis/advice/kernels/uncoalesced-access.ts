@@ -1,0 +1,47 @@
+import { accessSentence, arrayWords } from '../../../model/access-wording.ts';
+import { heaviest, type KernelRule, replacing, withCode } from './kernel-rule.ts';
+import { isSplitElement } from './narrow-access.ts';
+
+/** An access that is merely not aligned takes a quarter more. */
+const WASTEFUL = 1.3;
+const NOTABLY_SCATTERED = 0.1;
+
+export const uncoalescedAccess: KernelRule = {
+  id: 'uncoalesced-access',
+  cause: 'uncoalesced-access',
+  needs: 'samples',
+  propose: withCode((code, subject) => {
+    const split = new Set(code.traffic.filter((own) => isSplitElement(own, code)));
+    const wasteful = code.traffic.filter(
+      (own) =>
+        own.space === 'global' &&
+        !split.has(own) &&
+        (own.transactions > WASTEFUL * own.idealTransactions ||
+          (own.action !== 'atomic' && (code.scattered.get(own) ?? 0) >= NOTABLY_SCATTERED)),
+    );
+    const worst = heaviest(wasteful, subject);
+    if (!worst) return undefined;
+    const pattern = subject.patternOf(worst);
+    const { transactionsPerRequest, idealPerRequest, laneOffsets } = pattern;
+    return {
+      change: replacing(wasteful, ({ ifIdeal }) => ifIdeal, code),
+      at: worst.at,
+      isGuess: !worst.basis,
+      summary: worst.basis
+        ? `In ${subject.name}, ${accessSentence(pattern)}.`
+        : `${subject.name} waits for ${arrayWords(pattern)} far longer than coalesced accesses would. The addresses could not be derived, and may be scattered.`,
+      advice:
+        worst.basis && !laneOffsets
+          ? 'Sort or group the indices, so that neighbouring threads touch neighbouring addresses.'
+          : 'Make neighbouring threads touch neighbouring addresses: swap the indices, store fields as arrays, or stage through shared memory.',
+      evidence: {
+        transactionsPerRequest,
+        idealPerRequest,
+        ...(worst.basis && {
+          transactions: Math.round(worst.transactions),
+          idealTransactions: Math.round(worst.idealTransactions),
+        }),
+      },
+    };
+  }),
+};

@@ -1,0 +1,54 @@
+/** Says why each instruction takes the time that it causes: by the change that would relieve it, or else by the limiter. */
+import type { Cause } from '../../model/causes.ts';
+import { Tally } from '../../model/collections.ts';
+import type { Weighed } from '../advice/kernels/index.ts';
+import type { Diagnosis } from '../attribution/attribute.ts';
+import type { Blame } from '../attribution/blame.ts';
+import { feedsAnAddress } from '../attribution/data-flow.ts';
+import type { Program } from '../attribution/program.ts';
+import type { LaunchModel } from './model/model-launch.ts';
+import { BUSY, limiterOf } from './verdict.ts';
+
+/** A change that takes less of an instruction's cost away is not why it is slow. */
+const NOTABLE_RELIEF = 0.25;
+
+export function diagnose(
+  program: Program,
+  blames: Blame[],
+  model: LaunchModel | undefined,
+  weighed: Weighed[],
+): Diagnosis[] {
+  const limits = model && limiterOf(model);
+  const isBusy = (names: readonly ('l1' | 'l2' | 'dram' | 'atomics')[]): boolean =>
+    names.some((name) => (limits?.needs[name] ?? 0) >= BUSY);
+  const starvation = weighed.find(({ cause, relief }) => cause && relief.size === 0)?.cause;
+  const unknown = new Set(model?.code?.traffic.flatMap(({ at, basis }) => (basis ? [] : at)));
+  const scattered = new Set(
+    model?.code?.traffic.flatMap((own) => (own.transactions > 2 * own.idealTransactions ? own.at : [])),
+  );
+  const hasLanes = model?.code !== undefined && model.code.execution.basis !== 'samples';
+
+  const plainCause = (at: number): Pick<Diagnosis, 'cause' | 'isSure'> => {
+    const { kind } = program.instructions[at];
+    if (kind.startsWith('local')) return { cause: 'register-spill', isSure: true };
+    if (kind === 'barrier') return { cause: 'barrier', isSure: true };
+    const isGlobal = /^(global|texture|async-co)/.test(kind);
+    if (isGlobal || kind.startsWith('shared')) {
+      if (isBusy(isGlobal ? ['l1', 'l2', 'dram', 'atomics'] : ['l1']))
+        return { cause: 'memory-bandwidth', isSure: !unknown.has(at) || model?.basis === 'counters' };
+      // More warps would not shorten a chain of loads.
+      const chases = kind === 'global-load' && feedsAnAddress(program, at);
+      if (isGlobal && (chases || scattered.has(at))) return { cause: 'latency', isSure: true };
+      if (isGlobal || limits?.isFarFromLimits) return { cause: starvation ?? 'latency', isSure: !unknown.has(at) };
+    }
+    return { cause: limits?.isFarFromLimits ? (starvation ?? 'latency') : 'compute', isSure: hasLanes };
+  };
+
+  const caused = new Tally<number>();
+  for (const { cause, cycles } of blames) caused.add(cause, cycles);
+  return [...caused].flatMap(([at, cycles]): Diagnosis[] => {
+    const best = weighed.find(({ cause, relief }) => cause && (relief.get(at) ?? 0) >= NOTABLE_RELIEF);
+    const claim = best && { cause: best.cause as Cause, isSure: best.opportunity.confidence === 'high' };
+    return [{ at, cycles, ...(claim ?? plainCause(at)) }];
+  });
+}

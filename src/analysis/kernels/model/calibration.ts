@@ -1,0 +1,165 @@
+/**
+ * Holds the model to what was measured. Counters say how busy each resource was. The launch's time then settles what
+ * the addresses left open, and what remains is waiting, which samples place on instructions.
+ */
+import { sumOf } from '../../../model/collections.ts';
+import { COMPUTE_ROLL_UP, Counter, MEMORY_ROLL_UP, OF_PEAK } from '../../../model/counters.ts';
+import type { Counters } from '../kernel-figures.ts';
+import type { Traffic } from './traffic.ts';
+import { type Cycles, type Demanded, predict, SHARED_RESOURCES, scaled, type Workload } from './workload.ts';
+
+/** A model that comes within this factor of the measured time explains it. */
+export const CLOSE_ENOUGH = 1.25;
+/** Stands for all instructions of a kernel whose code we do not have. */
+export const WHOLE_KERNEL = -1;
+/** Of the waiting: accesses must be blamed for this much before they are taken to cost more than is known. */
+const SUSPECT_SHARE = 0.3;
+
+/** A resource is as busy as the busiest of these. */
+const COUNTERS: Partial<Record<Demanded, string[]>> = {
+  issue: ['sm__issue_active'],
+  special: ['sm__inst_executed_pipe_xu'],
+  fp64: ['sm__pipe_fp64_cycles_active'],
+  tensor: ['sm__pipe_tensor_cycles_active'],
+  integer: ['sm__pipe_alu_cycles_active'],
+  loadStore: ['sm__inst_executed_pipe_lsu'],
+  l1: ['l1tex__data_pipe_lsu_wavefronts', 'l1tex__throughput'],
+  l2: [
+    'lts__t_sectors',
+    'lts__t_tag_requests',
+    'lts__d_sectors',
+    'lts__xbar2lts_cycles_active',
+    'lts__lts2xbar_cycles_active',
+    'lts__throughput',
+    'l1tex__m_xbar2l1tex_read_sectors',
+    'l1tex__m_l1tex2xbar_req_cycles_active',
+  ],
+  dram: ['gpu__dram_throughput'],
+};
+
+/** The cycles for which the counters saw each resource busy, in the units of a demand. */
+export function measuredDemands(counters: Counters, { gpu }: Workload, durationNs = Infinity): Cycles {
+  // A replay starts with other data in the caches, and may take longer than the launch did.
+  const cycles = (Math.min(durationNs, counters.get(Counter.durationNs) ?? 0) * gpu.clockHz) / 1e9;
+  const measured: Cycles = {};
+  const note = (name: Demanded, percents: (number | undefined)[]): void => {
+    const known = percents.filter((percent) => percent !== undefined);
+    if (known.length > 0 && cycles > 0)
+      measured[name] =
+        (Math.max(...known) / 100) * cycles * (SHARED_RESOURCES.some((shared) => shared === name) ? 1 : gpu.smCount);
+  };
+  for (const [name, units] of Object.entries(COUNTERS))
+    note(
+      name as Demanded,
+      units.map((unit) => counters.get(unit + OF_PEAK)),
+    );
+  if (measured.issue === undefined) note('issue', [counters.get(COMPUTE_ROLL_UP)]);
+  if (measured.l1 === undefined) note('l1', [counters.get(MEMORY_ROLL_UP)]);
+  return measured;
+}
+
+/** The least amount from 0 to 1 at which a rising function reaches a target. */
+function solve(valueAt: (amount: number) => number, target: number): number {
+  let [low, high] = [0, 1];
+  for (let round = 0; round < 14; round++) {
+    const middle = (low + high) / 2;
+    if (valueAt(middle) < target) low = middle;
+    else high = middle;
+  }
+  return high;
+}
+
+function added(a: Cycles, b: Cycles): Cycles {
+  const sum = { ...a };
+  for (const name of Object.keys(b) as Demanded[]) sum[name] = (sum[name] ?? 0) + (b[name] ?? 0);
+  return sum;
+}
+
+export class Calibration {
+  /** The accesses that were taken to cost more than is known, and by how much of their bound. */
+  readonly scattered = new Map<Traffic, number>();
+
+  /** `waiting` has each instruction's share of the time in which no warp could issue, where samples say. */
+  constructor(
+    public workload: Workload,
+    private readonly traffic: Traffic[],
+    private readonly waiting: Map<number, number> | undefined,
+  ) {}
+
+  toCounters(measured: Cycles): void {
+    const { dram } = measured;
+    if (dram !== undefined) this.raise('ifUncached', (workload) => predict(workload).times.dram, dram);
+    const demands = new Map(this.workload.demands);
+    for (const [name, cycles] of Object.entries(measured) as [Demanded, number][]) {
+      const modelled = sumOf(demands.values(), (own) => own[name] ?? 0);
+      // What the model did not foresee at all belongs to no instruction.
+      if (modelled * 20 < cycles)
+        demands.set(WHOLE_KERNEL, { ...demands.get(WHOLE_KERNEL), [name]: cycles - modelled });
+      else if (modelled > 0)
+        for (const [at, own] of demands) if (own[name]) demands.set(at, scaled(own, { [name]: cycles / modelled }));
+    }
+    this.workload = { ...this.workload, demands };
+  }
+
+  /** Returns the share of the time that the model explains. */
+  toTime(cycles: number, hasCounters: boolean): number {
+    const timeOf = (workload: Workload): number => predict(workload).cycles;
+    for (const bound of hasCounters ? [] : (['ifUncached', 'ifScattered'] as const))
+      if (timeOf(this.workload) * CLOSE_ENOUGH < cycles) this.raise(bound, timeOf, cycles);
+    const explained = timeOf(this.workload) / cycles;
+    if (explained * CLOSE_ENOUGH < 1) this.addWaiting(cycles / CLOSE_ENOUGH);
+    return Math.min(1, explained);
+  }
+
+  /** Moves accesses towards a bound, the most blamed furthest, unless even the bound would explain nothing. */
+  private raise(bound: 'ifUncached' | 'ifScattered', valueOf: (workload: Workload) => number, target: number): void {
+    const open = this.traffic.filter((own) => own[bound]);
+    const blameOf = ({ at, requests }: Traffic): number => (this.waiting ? (this.waiting.get(at) ?? 0) / requests : 1);
+    const isSuspect =
+      !this.waiting || bound === 'ifUncached' || sumOf(open, ({ at }) => this.waiting?.get(at) ?? 0) >= SUSPECT_SHARE;
+    const most = Math.max(0, ...open.map(blameOf));
+    const before = valueOf(this.workload);
+    if (open.length === 0 || !isSuspect || before >= target) return;
+    // Any access may miss the caches, while only those that are waited for can be scattered.
+    const partOf = (own: Traffic, amount: number): number =>
+      bound === 'ifUncached' ? amount : Math.min(1, (amount * 2 * blameOf(own)) / most);
+    const cyclesOf = (own: Traffic, amount: number): Cycles => {
+      const cycles = { ...own.cycles };
+      for (const [name, upper] of Object.entries(own[bound] ?? {}) as [Demanded, number][])
+        cycles[name] = (cycles[name] ?? 0) + partOf(own, amount) * Math.max(0, upper - (cycles[name] ?? 0));
+      return cycles;
+    };
+    const raised = (amount: number): Workload => {
+      const demands = new Map(this.workload.demands);
+      for (const own of open)
+        demands.set(own.at, added(added(demands.get(own.at) ?? {}, scaled(own.cycles, -1)), cyclesOf(own, amount)));
+      return { ...this.workload, demands };
+    };
+    if (valueOf(raised(1)) < before * CLOSE_ENOUGH) return;
+    const amount = solve((own) => valueOf(raised(own)), target);
+    this.workload = raised(amount);
+    for (const own of open) {
+      own.cycles = cyclesOf(own, amount);
+      if (bound === 'ifScattered') this.scattered.set(own, partOf(own, amount));
+    }
+  }
+
+  private addWaiting(target: number): void {
+    const { demands } = this.workload;
+    const latencies = new Map([...demands].map(([at, { latency = 0 }]) => [at, latency]));
+    const weights =
+      this.waiting ?? (sumOf(latencies.values(), (cycles) => cycles) > 0 ? latencies : new Map([[WHOLE_KERNEL, 1]]));
+    const total = sumOf(weights.values(), (weight) => weight);
+    const withWaiting = (amount: number, parts: Map<number, number>): Workload => {
+      const more = new Map(demands);
+      for (const [at, weight] of parts)
+        more.set(at, { ...demands.get(at), unexplained: (target * amount ** 4 * weight) / total });
+      return { ...this.workload, demands: more };
+    };
+    const lumped = new Map([[WHOLE_KERNEL, total]]);
+    this.workload = withWaiting(
+      solve((amount) => predict(withWaiting(amount, lumped)).cycles, target),
+      weights,
+    );
+  }
+}

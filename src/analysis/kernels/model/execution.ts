@@ -1,0 +1,104 @@
+/** How often each instruction of a launch runs, from the best that the profile has: counts, the address analysis, or samples. */
+import { type Gpu, SCHEDULERS_PER_SM } from '../../../gpu/performance.ts';
+import { sumOf } from '../../../model/collections.ts';
+import { WARP_SIZE } from '../../../model/hardware.ts';
+import type { SampledProgram } from '../../attribution/attribute.ts';
+import { guardedByBranch, inLoops } from '../../attribution/control-flow.ts';
+import type { AddressAnalysis } from '../addresses/analyse-addresses.ts';
+import type { RoutineFlow } from '../addresses/routine-flow.ts';
+import { type Shape, warpsPerBlock } from './workload.ts';
+
+export interface Execution {
+  basis: 'counts' | 'code' | 'samples';
+  /** By instruction: over all warps. */
+  executed: number[];
+  /** The threads that do its work, on average. Absent where that is not known. */
+  lanes: (number | undefined)[];
+  /** How often the warp that takes longest in a block runs it. */
+  serial: number[];
+}
+
+const ENOUGH_TO_COUNT = 2000;
+
+/** Code that only a part of the warps enter is run by each of those more often than the average says. */
+function serialByEntries(executed: number[], flow: RoutineFlow, shape: Shape): number[] {
+  const warps = shape.blocks * warpsPerBlock(shape);
+  const fewest: number[] = [];
+  const entering = (at: number): number => {
+    const chain: number[] = [];
+    for (let own = at; own >= 0 && fewest[own] === undefined; own = flow.dominators[own]) chain.push(own);
+    for (const own of chain.reverse()) fewest[own] = Math.min(executed[own], fewest[flow.dominators[own]] ?? warps);
+    return fewest[at];
+  };
+  return executed.map((count, at) => count && count / Math.max(shape.blocks, entering(at)));
+}
+
+/** Sampling sees some tracing code as the kernel's, so code outside loops is held to once a warp. */
+function executedBySamples(
+  { program, frequencies, blames = [] }: SampledProgram,
+  shape: Shape,
+  gpu: Gpu,
+  cycles: number,
+): number[] {
+  const warps = shape.blocks * warpsPerBlock(shape);
+  const issuing =
+    sumOf(blames, (blame) => (blame.stall === 'selected' ? blame.cycles : 0)) / sumOf(blames, (blame) => blame.cycles);
+  const schedulers = Math.min(warps, Math.min(gpu.smCount, shape.blocks) * SCHEDULERS_PER_SM);
+  const scale = (issuing * schedulers * cycles) / sumOf(frequencies, (frequency) => frequency) || 0;
+  const isInLoop = inLoops(program);
+  const isGuarded = guardedByBranch(program);
+  return frequencies.map((frequency, at) => {
+    if (isInLoop[at] || program.routineOf[at] > 0 || program.isListed) return frequency * scale;
+    return isGuarded[at] || program.predecessors[at].length === 0 ? Math.min(warps, frequency * scale) : warps;
+  });
+}
+
+export function executionOf(
+  sampled: SampledProgram,
+  analysis: AddressAnalysis | undefined,
+  flow: RoutineFlow,
+  launch: { shape: Shape; gpu: Gpu; cycles?: number },
+): Execution | undefined {
+  const { counts, program, frequencies } = sampled;
+  const { shape, gpu, cycles } = launch;
+  const derived = analysis?.stopped && analysis.stopped.reason !== 'too-long' ? undefined : analysis?.sums;
+  const isPlain = (at: number): boolean => !/^(branch|exit|call|return)$/.test(program.instructions[at].kind);
+  const serialOf = (executed: number[]): number[] => {
+    const byEntries = serialByEntries(executed, flow, shape);
+    const longest = derived && analysis?.longestWarp;
+    return executed.map((count, at) =>
+      longest && derived.executed[at] > 0 ? (longest[at] * count) / derived.executed[at] : byEntries[at],
+    );
+  };
+  if (counts) {
+    const executed = counts.map((own) => own?.executed ?? 0);
+    const lanes = counts.map((own, at) => own && (isPlain(at) ? own.predicatedOn : own.threads) / own.executed);
+    return { basis: 'counts', executed, lanes, serial: serialOf(executed) };
+  }
+  if (derived) {
+    // Odds multiply their errors through nested loops, so where data steers most of a kernel, samples count for themselves.
+    const isGuessed = (at: number): boolean => analysis?.isGuessed?.[at] === 1;
+    const guessed = sumOf(frequencies.entries(), ([at, frequency]) => (isGuessed(at) ? frequency : 0));
+    const isSteered =
+      cycles && sampled.samples >= ENOUGH_TO_COUNT && guessed * 2 > sumOf(frequencies, (frequency) => frequency);
+    const bySamples = isSteered ? executedBySamples(sampled, shape, gpu, cycles) : undefined;
+    const executed = Array.from(derived.executed, (count, at) =>
+      bySamples && count > 0 && isGuessed(at) ? bySamples[at] : count,
+    );
+    const lanes = Array.from(
+      derived.executed,
+      (count, at) => (isPlain(at) ? derived.predicatedOn : derived.threads)[at] / count || 0,
+    );
+    return { basis: 'code', executed, lanes, serial: serialOf(executed) };
+  }
+  if (!sampled.blames || cycles === undefined) return undefined;
+  const executed = executedBySamples(sampled, shape, gpu, cycles);
+  return {
+    basis: 'samples',
+    executed,
+    lanes: [],
+    serial: executed.map((count) => count / shape.blocks / warpsPerBlock(shape)),
+  };
+}
+
+export const fullLanes = ({ blockThreads }: Shape): number => blockThreads / Math.ceil(blockThreads / WARP_SIZE);

@@ -1,0 +1,143 @@
+/** Builds the model of one launch from whatever the profile has of it. */
+import { type Gpu, gpuOf } from '../../../gpu/performance.ts';
+import { groupBy, once, sumOf, Tally } from '../../../model/collections.ts';
+import { Counter } from '../../../model/counters.ts';
+import { WARP_SIZE } from '../../../model/hardware.ts';
+import type { Occupancy } from '../../../model/kernel-figures.ts';
+import type { DeviceInfo } from '../../../model/manifest.ts';
+import { type KernelSummary, sizeOf } from '../../../model/summaries.ts';
+import type { SampledProgram } from '../../attribution/attribute.ts';
+import type { AddressAnalysis } from '../addresses/analyse-addresses.ts';
+import { RoutineFlow } from '../addresses/routine-flow.ts';
+import { indexingOf } from '../addresses/slice.ts';
+import { type Counters, smBalanceOf } from '../kernel-figures.ts';
+import { Calibration, measuredDemands, WHOLE_KERNEL } from './calibration.ts';
+import { type Execution, executionOf } from './execution.ts';
+import { latencyCycles } from './latency.ts';
+import { pipeCycles } from './pipes.ts';
+import { type Traffic, trafficOf } from './traffic.ts';
+import { type Cycles, type Demanded, launchCycles, predict, type Shape, scaled, type Workload } from './workload.ts';
+
+export interface LaunchFacts {
+  kernel: KernelSummary;
+  device?: DeviceInfo;
+  occupancy?: Occupancy;
+  counters: Counters;
+  /** Absent if no launch like it ran at its own speed. */
+  durationNs?: number;
+}
+
+/** What the model knows of the launch's code. */
+export interface ModelledCode {
+  sampled: SampledProgram;
+  flow: RoutineFlow;
+  execution: Execution;
+  analysis?: AddressAnalysis;
+  /** For each instruction, whether it leads to an address or a branch. */
+  indexing: () => Uint8Array | undefined;
+  traffic: Traffic[];
+  /** The accesses whose unknown addresses are taken to be scattered, and how far. */
+  scattered: Map<Traffic, number>;
+}
+
+export interface LaunchModel {
+  workload: Workload;
+  /** The best of its inputs. With only the launch's shape, all of its time is taken to be work of the SMs. */
+  basis: 'counters' | 'counts' | 'code' | 'samples' | 'launch';
+  /** Of the whole launch: as measured, or else as predicted. */
+  cycles: number;
+  /** The share of the measured time that the model gave before any waiting was added. */
+  explained: number;
+  code?: ModelledCode;
+}
+
+const USUAL_BLOCK_THREADS = 256;
+/** Stands for a grid that the profile does not give. */
+const USUAL_WAVES = 16;
+
+function shapeOf({ kernel, occupancy, counters }: LaunchFacts, gpu: Gpu): Shape {
+  const blockThreads = Math.max(1, kernel.block ? sizeOf(kernel.block) : USUAL_BLOCK_THREADS);
+  const fitting = Math.min(gpu.blocksPerSm, Math.floor(gpu.warpsPerSm / Math.ceil(blockThreads / WARP_SIZE)));
+  const blocksPerSm = Math.max(1, occupancy?.blocksPerSm ?? fitting);
+  const blocks = Math.max(1, kernel.grid ? sizeOf(kernel.grid) : USUAL_WAVES * blocksPerSm * gpu.smCount);
+  const balance = smBalanceOf(counters);
+  return { blocks, blockThreads, blocksPerSm, imbalance: balance && 1 / balance };
+}
+
+function demandsOf(
+  { sampled: { program }, execution, flow, analysis, traffic }: ModelledCode,
+  gpu: Gpu,
+): Map<number, Cycles> {
+  const trafficAt = groupBy(traffic, ({ at }) => at);
+  const memoryLatency = new Map(
+    [...trafficAt].map(([at, own]) => [at, Math.max(...own.map(({ latency }) => latency))]),
+  );
+  const latency = latencyCycles(program, flow, execution.serial, memoryLatency);
+  const demands = new Map<number, Cycles>();
+  for (const [at, executed] of execution.executed.entries()) {
+    if (!(executed > 0)) continue;
+    const results = analysis?.slice?.operations[at]?.writes.length;
+    const cycles = scaled(pipeCycles(program.instructions[at], results, gpu), executed);
+    cycles.latency = latency[at];
+    for (const own of trafficAt.get(at) ?? [])
+      for (const [name, amount] of Object.entries(own.cycles) as [Demanded, number][])
+        cycles[name] = (cycles[name] ?? 0) + amount;
+    demands.set(at, cycles);
+  }
+  return demands;
+}
+
+function waitingShares({ blames }: SampledProgram): Map<number, number> | undefined {
+  const waiting = new Tally<number>();
+  for (const { cause, stall, cycles } of blames ?? []) if (stall !== 'selected') waiting.add(cause, cycles);
+  const total = sumOf(waiting.values(), (cycles) => cycles);
+  return total > 0 ? new Map([...waiting].map(([at, cycles]) => [at, cycles / total])) : undefined;
+}
+
+export function modelLaunch(
+  facts: LaunchFacts,
+  sampled?: SampledProgram,
+  analysis?: AddressAnalysis,
+): LaunchModel | undefined {
+  const { kernel, device, counters, durationNs } = facts;
+  const gpu = gpuOf(device, counters.get(Counter.cyclesPerSecond));
+  const shape = shapeOf(facts, gpu);
+  const cycles = durationNs ? (durationNs * gpu.clockHz) / 1e9 : undefined;
+  const workingCycles = cycles && Math.max(cycles / 4, cycles - launchCycles(gpu));
+
+  const flow = sampled && (analysis?.flow ?? new RoutineFlow(sampled.program));
+  const execution = sampled && flow && executionOf(sampled, analysis, flow, { shape, gpu, cycles: workingCycles });
+  let code: ModelledCode | undefined;
+  if (sampled && flow && execution) {
+    const inputs = { sampled, execution, analysis, gpu, shape, sharedBytes: kernel.sharedBytes ?? 0 };
+    const indexing = once(() => analysis?.slice && indexingOf(sampled.program, analysis.slice));
+    code = {
+      sampled,
+      flow,
+      execution,
+      analysis,
+      indexing,
+      traffic: trafficOf(inputs, workingCycles),
+      scattered: new Map(),
+    };
+  }
+  const workload: Workload = { gpu, shape, demands: code ? demandsOf(code, gpu) : new Map() };
+  const measured = measuredDemands(counters, workload, durationNs);
+  const hasCounters = Object.keys(measured).length > 0;
+  if (!code && !hasCounters) {
+    const work = (cycles ?? gpu.clockHz) * (shape.blocks / Math.ceil(shape.blocks / gpu.smCount));
+    workload.demands.set(WHOLE_KERNEL, { issue: work });
+    return kernel.grid && { workload, basis: 'launch', cycles: cycles ?? gpu.clockHz, explained: 1 };
+  }
+
+  const calibration = new Calibration(workload, code?.traffic ?? [], sampled && waitingShares(sampled));
+  if (hasCounters) calibration.toCounters(measured);
+  const explained = workingCycles ? calibration.toTime(workingCycles, hasCounters) : 1;
+  return {
+    workload: calibration.workload,
+    basis: hasCounters || !code ? 'counters' : code.execution.basis,
+    cycles: cycles ?? predict(calibration.workload).cycles + launchCycles(gpu),
+    explained,
+    code: code && { ...code, scattered: calibration.scattered },
+  };
+}

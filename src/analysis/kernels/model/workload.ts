@@ -1,0 +1,165 @@
+/**
+ * The performance model of one launch. docs/model.md teaches it.
+ *
+ * Each instruction demands cycles of some resources. A resource's time is its demand over the units that share it.
+ * Latency's time is the critical path of one block, times the waves of blocks that follow each other on an SM. The launch
+ * takes a little longer than the longest of these, since resources that are about as busy get in each other's way.
+ * A change scales some demands or alters the shape, and what it saves is found by running the model again.
+ */
+import { DRAM_EFFICIENCY, EMPTY_KERNEL_NS, type Gpu, SM_CYCLES } from '../../../gpu/performance.ts';
+import { sumOf } from '../../../model/collections.ts';
+import { WARP_SIZE } from '../../../model/hardware.ts';
+import type { Resource } from '../../../model/kernel-figures.ts';
+
+/** Each SM has its own of these. A demand is in an SM's cycles, summed over the launch. */
+export const EXECUTION_RESOURCES = [
+  'issue',
+  'fp32',
+  'integer',
+  'multiply',
+  'fp64',
+  'special',
+  'tensor',
+  'loadStore',
+  'barrier',
+] as const;
+/** All SMs share these. A demand is in the GPU's cycles. */
+export const SHARED_RESOURCES = ['l2', 'dram', 'atomics'] as const;
+/** In cycles on one block's critical path. `unexplained` is waiting that was measured, and that nothing else accounts for. */
+const WAITING = ['latency', 'unexplained'] as const;
+const DEMANDED = [...EXECUTION_RESOURCES, 'l1', ...SHARED_RESOURCES, ...WAITING] as const;
+
+export type Demanded = (typeof DEMANDED)[number];
+export type Cycles = Partial<Record<Demanded, number>>;
+
+export interface Shape {
+  blocks: number;
+  blockThreads: number;
+  /** How many fit on an SM at once. */
+  blocksPerSm: number;
+  /** The busiest SM's time over the average one's, where it was measured. */
+  imbalance?: number;
+}
+
+export interface Workload {
+  gpu: Gpu;
+  shape: Shape;
+  /** By instruction. */
+  demands: Map<number, Cycles>;
+}
+
+export interface Change {
+  /** By instruction: a factor for all of its demands, or one for each that changes. */
+  factors?: Map<number, number | Cycles>;
+  shape?: Partial<Shape>;
+  /** A factor for the critical path of a block. */
+  latency?: number;
+}
+
+export interface Prediction {
+  /** The cycles that each resource needs, on the busiest SM. */
+  times: Record<Resource, number>;
+  /** Without the fixed cost of a launch. */
+  cycles: number;
+  /** The busiest SM's work over the average one's. */
+  tail: number;
+}
+
+/** Two resources that are equally busy take a fifth longer than either. */
+const OVERLAP_POWER = 4;
+
+export const warpsPerBlock = ({ blockThreads }: Shape): number => Math.ceil(blockThreads / WARP_SIZE);
+export const launchCycles = ({ clockHz }: Gpu): number => (EMPTY_KERNEL_NS * clockHz) / 1e9;
+
+function totalsOf(demands: Iterable<Cycles>): Record<Demanded, number> {
+  const totals = Object.fromEntries(DEMANDED.map((name) => [name, 0])) as Record<Demanded, number>;
+  for (const cycles of demands) for (const name in cycles) totals[name as Demanded] += cycles[name as Demanded] ?? 0;
+  return totals;
+}
+
+function timesOf(totals: Cycles, { gpu, shape }: Pick<Workload, 'gpu' | 'shape'>): Pick<Prediction, 'times' | 'tail'> {
+  const { smCount } = gpu;
+  const meanBlocks = shape.blocks / smCount;
+  const tail = Math.max(Math.ceil(meanBlocks) / meanBlocks, shape.imbalance ?? 1);
+  const waves = Math.max(1, (meanBlocks * tail) / shape.blocksPerSm);
+  const times = { blockStart: 0, latency: waves * sumOf(WAITING, (name) => totals[name] ?? 0) } as Prediction['times'];
+  for (const name of [...EXECUTION_RESOURCES, 'l1'] as const) times[name] = ((totals[name] ?? 0) * tail) / smCount;
+  for (const name of SHARED_RESOURCES) times[name] = totals[name] ?? 0;
+  return { times, tail };
+}
+
+/** The resources of each group work in step, so only its busiest counts. */
+const GROUPS: readonly (readonly Resource[])[] = [
+  EXECUTION_RESOURCES,
+  ['l1'],
+  SHARED_RESOURCES,
+  ['latency'],
+  ['blockStart'],
+];
+
+const neededBy = (times: Prediction['times'], name: Resource): number =>
+  times[name] / (name === 'dram' ? DRAM_EFFICIENCY : 1);
+
+function busiestOf(group: readonly Resource[], times: Prediction['times']): Resource {
+  return group.reduce((best, name) => (neededBy(times, name) > neededBy(times, best) ? name : best));
+}
+
+export function predict(workload: Workload): Prediction {
+  const { times, tail } = timesOf(totalsOf(workload.demands.values()), workload);
+  times.blockStart = (SM_CYCLES.blockStart * workload.shape.blocks) / workload.gpu.smCount;
+  const powers = sumOf(GROUPS, (group) => neededBy(times, busiestOf(group, times)) ** OVERLAP_POWER);
+  return { times, tail, cycles: powers ** (1 / OVERLAP_POWER) };
+}
+
+/** Each instruction's part of the launch's time, by resource. The parts add up to 1. */
+export function timeShares(workload: Workload): Map<number, Partial<Record<Resource, number>>> {
+  const { times } = predict(workload);
+  const limits = GROUPS.map((group) => busiestOf(group, times)).filter(
+    (name) => name !== 'blockStart' && times[name] > 0,
+  );
+  const weightOf = (name: Resource): number => neededBy(times, name) ** OVERLAP_POWER;
+  const allWeights = sumOf(limits, weightOf);
+  const shares = new Map<number, Partial<Record<Resource, number>>>();
+  for (const [at, cycles] of workload.demands) {
+    const own = timesOf(cycles, workload).times;
+    shares.set(
+      at,
+      Object.fromEntries(limits.map((name) => [name, (own[name] / times[name]) * (weightOf(name) / allWeights)])),
+    );
+  }
+  return shares;
+}
+
+/** How much an instruction weighs in the launch, on whichever resource it weighs most. */
+export function loadOf(cycles: Cycles, workload: Workload): number {
+  return Math.max(...Object.values(timesOf({ ...cycles, unexplained: 0 }, workload).times));
+}
+
+export function scaled(cycles: Cycles, factors: number | Cycles): Cycles {
+  const result: Cycles = {};
+  for (const name of Object.keys(cycles) as Demanded[])
+    result[name] = (cycles[name] ?? 0) * (typeof factors === 'number' ? factors : (factors[name] ?? 1));
+  return result;
+}
+
+/** Unexplained waiting is taken to shrink with the instruction that it is blamed on. */
+export function changed(workload: Workload, { factors, shape, latency }: Change): Workload {
+  const demands = new Map(workload.demands);
+  for (const [at, factor] of factors ?? []) {
+    const before = demands.get(at);
+    if (!before) continue;
+    const after = scaled(before, factor);
+    if (before.unexplained)
+      after.unexplained = before.unexplained * Math.min(1, loadOf(after, workload) / loadOf(before, workload) || 0);
+    demands.set(at, after);
+  }
+  if (latency !== undefined)
+    for (const [at, cycles] of demands) demands.set(at, scaled(cycles, { latency, unexplained: latency }));
+  return { gpu: workload.gpu, shape: { ...workload.shape, ...shape }, demands };
+}
+
+/** The share of the launch's time that a change saves. */
+export function savingOf(workload: Workload, change: Change, measuredCycles: number): number {
+  const scalable = Math.max(0, 1 - launchCycles(workload.gpu) / measuredCycles);
+  return scalable * (1 - predict(changed(workload, change)).cycles / predict(workload).cycles) || 0;
+}

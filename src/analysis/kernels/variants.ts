@@ -1,0 +1,183 @@
+/**
+ * Launches of one kernel that differ much are different things: an autotuner's compilations, or one matrix product at
+ * several sizes. This splits them, and picks for each the one launch whose arguments, counts and counters describe it.
+ */
+import { maxBy, medianOf, sumOf } from '../../model/collections.ts';
+import {
+  type Configuration,
+  type KernelSummary,
+  type LaunchGroup,
+  type ObservedLaunch,
+  sizeOf,
+} from '../../model/summaries.ts';
+
+export interface Variant {
+  summary: KernelSummary;
+  isSuperseded: boolean;
+  /** The launch that is modelled, and how long it takes undisturbed. */
+  launch?: ObservedLaunch;
+  durationNs?: number;
+  /** Where `launch` has counts: a launch with counters that did the same work. */
+  countersOf?: ObservedLaunch;
+}
+
+/** Launches within these factors of each other are alike. */
+const ALIKE_TIME = 2;
+const ALIKE_SIZE = 4;
+/** One launch stands for the others if its time is within this factor of theirs. */
+const SAME_TIME = 1.3;
+const SAME_INSTRUCTIONS = 1.05;
+/** Of the kernel's time: with less, launches of the same code get no row of their own. */
+const NOTABLE_SHARE = 0.05;
+const MOST_VARIANTS = 8;
+/** A compilation is superseded if a faster one went on for this many of its own intervals after its last launch. */
+const SUPERSEDED_AFTER = 10;
+
+const ratioOf = (a: number, b: number): number => (a === b ? 1 : Math.max(a, b) / Math.min(a, b));
+const blocksOf = ({ grid }: Configuration): number => (grid ? sizeOf(grid) : 0);
+const meanOf = ({ totalNs, timed }: LaunchGroup): number | undefined =>
+  totalNs === undefined ? undefined : totalNs / timed;
+
+function isSameCode(a: Configuration, b: Configuration): boolean {
+  return (
+    a.registers === b.registers &&
+    `${a.block}` === `${b.block}` &&
+    ratioOf(a.sharedBytes ?? 0, b.sharedBytes ?? 0) < 1.25
+  );
+}
+
+function isAlike(a: LaunchGroup, b: LaunchGroup): boolean {
+  const [first, second] = [meanOf(a), meanOf(b)];
+  const isAsLong = first === undefined || second === undefined || ratioOf(first, second) < ALIKE_TIME;
+  return isSameCode(a, b) && isAsLong && ratioOf(blocksOf(a), blocksOf(b)) <= ALIKE_SIZE;
+}
+
+const timeOf = (groups: LaunchGroup[]): number => sumOf(groups, ({ totalNs = 0 }) => totalNs);
+const launchesOf = (groups: LaunchGroup[]): number => sumOf(groups, ({ launches }) => launches);
+
+/** Costliest first, and each with its costliest group first. What is too small to stand alone joins the nearest. */
+function clustersOf(groups: LaunchGroup[]): LaunchGroup[][] {
+  const clusters: LaunchGroup[][] = [];
+  for (const group of groups.toSorted((a, b) => (b.totalNs ?? -1) - (a.totalNs ?? -1) || blocksOf(b) - blocksOf(a))) {
+    const home = clusters.find(([first]) => isAlike(first, group));
+    if (home) home.push(group);
+    else clusters.push([group]);
+  }
+  clusters.sort((a, b) => timeOf(b) - timeOf(a));
+  const kept: LaunchGroup[][] = [];
+  const rest: LaunchGroup[][] = [];
+  for (const cluster of clusters) {
+    const isNewCode = !kept.some(([first]) => first.registers === cluster[0].registers);
+    // One slow launch among many like it has only met a cold cache, or another process.
+    const isOutlier =
+      launchesOf(cluster) === 1 &&
+      clusters.some(
+        (other) =>
+          launchesOf(other) > 2 && isSameCode(other[0], cluster[0]) && blocksOf(other[0]) === blocksOf(cluster[0]),
+      );
+    const isNotable =
+      !isOutlier && (kept.length === 0 || isNewCode || timeOf(cluster) > NOTABLE_SHARE * timeOf(groups));
+    (isNotable && kept.length < MOST_VARIANTS ? kept : rest).push(cluster);
+  }
+  if (kept.length === 0) return [clusters.flat()];
+  const joined = kept.map((cluster) => [...cluster]);
+  for (const cluster of rest) {
+    const nearness = ([first]: LaunchGroup[]): number =>
+      Number(isSameCode(first, cluster[0])) + 1 / ratioOf(meanOf(first) ?? 1, meanOf(cluster[0]) ?? 1);
+    maxBy(joined, nearness)?.push(...cluster);
+  }
+  return joined;
+}
+
+function summaryOf(kernel: KernelSummary, cluster: LaunchGroup[], isWhole: boolean): KernelSummary {
+  const { grid, block, registers, sharedBytes } = cluster[0];
+  if (isWhole) return { ...kernel, grid: grid ?? kernel.grid, block: block ?? kernel.block };
+  const timed = sumOf(cluster, (group) => group.timed);
+  const disturbed = sumOf(cluster, (group) => group.disturbed);
+  const meanNs = timed > 0 ? timeOf(cluster) / timed : undefined;
+  const { name, api, device, localBytes } = kernel;
+  return {
+    name,
+    launches: launchesOf(cluster),
+    untimed: launchesOf(cluster) - timed - disturbed,
+    disturbed: disturbed || undefined,
+    totalNs: meanNs && Math.round(meanNs * (timed + disturbed)),
+    meanNs,
+    minNs: meanNs && Math.min(...cluster.map(({ minNs = Infinity }) => minNs)),
+    maxNs: meanNs && Math.max(...cluster.map(({ maxNs = 0 }) => maxNs)),
+    api,
+    device,
+    grid,
+    block,
+    registers: kernel.registers && registers,
+    sharedBytes,
+    localBytes,
+  };
+}
+
+function isSuperseded(cluster: LaunchGroup[], all: LaunchGroup[][]): boolean {
+  const lastOf = (groups: LaunchGroup[]): number => Math.max(...groups.map(({ lastNs = -Infinity }) => lastNs));
+  const firstNs = Math.min(...cluster.map((group) => group.firstNs ?? Infinity));
+  const interval = (lastOf(cluster) - firstNs) / launchesOf(cluster);
+  return all.some(
+    (other) =>
+      other[0].registers !== cluster[0].registers &&
+      (meanOf(other[0]) ?? Infinity) < (meanOf(cluster[0]) ?? 0) * SAME_TIME &&
+      launchesOf(other) > launchesOf(cluster) &&
+      lastOf(other) - lastOf(cluster) > SUPERSEDED_AFTER * interval,
+  );
+}
+
+/** Pointers differ between launches that do the same work. */
+function sizesOf({ arguments: words = [] }: ObservedLaunch): string {
+  const isUpper = (index: number): boolean => {
+    const { offset = 0, value = 0, parameter } = words[index] ?? {};
+    return offset % 8 === 4 && value >= 0x100 && value < 2 ** 17 && words[index - 1]?.parameter === parameter;
+  };
+  return words.flatMap(({ value }, index) => (isUpper(index) || isUpper(index + 1) ? [] : value)).join();
+}
+
+function representativeOf(
+  cluster: LaunchGroup[],
+  observed: ObservedLaunch[],
+): Pick<Variant, 'launch' | 'durationNs' | 'countersOf'> {
+  const [main] = cluster;
+  const alike = cluster.filter((group) => isAlike(main, group) && blocksOf(group) === blocksOf(main));
+  const typicalNs = timeOf(alike) / sumOf(alike, ({ timed }) => timed) || undefined;
+  const fitting = observed.filter(
+    (own) => isSameCode(own, main) && ratioOf(blocksOf(own), blocksOf(main)) <= ALIKE_SIZE,
+  );
+  const sizes = new Map(fitting.map((own) => [own, `${own.grid} ${sizesOf(own)}`]));
+  const candidates = fitting.map((launch) => {
+    const twins = fitting.filter((own) => sizes.get(own) === sizes.get(launch));
+    const didSameWork = (own: ObservedLaunch): boolean =>
+      own.countedInstructions && launch.instructions
+        ? `${own.grid}` === `${launch.grid}` &&
+          ratioOf(own.countedInstructions, launch.instructions) <= SAME_INSTRUCTIONS
+        : twins.includes(own);
+    const countersOf = launch.hasCounters ? launch : fitting.find((own) => own.hasCounters && didSameWork(own));
+    const durations = twins.flatMap(({ durationNs }) => durationNs ?? []);
+    const ownNs = durations.length > 0 ? medianOf(durations) : countersOf?.replayedNs;
+    const misfit =
+      ownNs && typicalNs ? ratioOf(ownNs, typicalNs) : ratioOf(blocksOf(launch), blocksOf(main)) * SAME_TIME;
+    const isTypical = `${launch.grid}` === `${main.grid}` && misfit <= SAME_TIME;
+    const worth =
+      (misfit < ALIKE_TIME ? 2 * Number(launch.instructions !== undefined) + Number(countersOf !== undefined) : 0) +
+      1 / misfit;
+    return { launch, countersOf, durationNs: isTypical ? (typicalNs ?? ownNs) : (ownNs ?? typicalNs), worth };
+  });
+  const { launch, countersOf, durationNs = typicalNs } = maxBy(candidates, ({ worth }) => worth) ?? {};
+  return { launch, countersOf, durationNs };
+}
+
+/** The first is the kernel's main one: the costliest that is not superseded. */
+export function variantsOf(kernel: KernelSummary, groups: LaunchGroup[], observed: ObservedLaunch[]): Variant[] {
+  if (groups.length === 0) return [{ summary: kernel, isSuperseded: false, durationNs: kernel.meanNs }];
+  const clusters = clustersOf(groups);
+  const variants = clusters.map((cluster) => ({
+    summary: summaryOf(kernel, cluster, clusters.length === 1),
+    isSuperseded: isSuperseded(cluster, clusters),
+    ...representativeOf(cluster, observed),
+  }));
+  return variants.sort((a, b) => Number(a.isSuperseded) - Number(b.isSuperseded));
+}

@@ -1,0 +1,110 @@
+/**
+ * The constants of the performance model. Those marked "measured" are what bench/hardware.cu prints on an H100, and
+ * serve for other GPUs too. Those marked "guide" are from the table of arithmetic throughput in NVIDIA's CUDA C++
+ * programming guide.
+ */
+import { WARP_SIZE } from '../model/hardware.ts';
+import type { DeviceInfo } from '../model/manifest.ts';
+
+export const SCHEDULERS_PER_SM = 4;
+
+/** An SM's cycles for one warp's instruction. Measured. */
+export const SM_CYCLES = {
+  issue: 1 / SCHEDULERS_PER_SM,
+  integer: 0.5,
+  multiply: 0.5,
+  wideMultiply: 1,
+  special: 2,
+  loadStore: 1,
+  barrier: 2.1,
+  /** For a block of any size. */
+  blockStart: 160,
+} as const;
+
+/** An SM's cycles for its share of L2, when all SMs use it. A request costs the greater of the two. Measured. */
+export const L2_CYCLES = {
+  load: { sector: 1.05, line: 1.9 },
+  store: { sector: 2.1, line: 4 },
+} as const;
+
+/**
+ * What is left of that for sectors that many blocks read, whose requests are merged on the way. From the L2 counters of
+ * tiled matrix products on an H100.
+ */
+export const MERGED_L2_SHARE = 0.5;
+
+/** The GPU's cycles for an atomic on one line: for each lane on one address, and at least for each request. Measured. */
+export const ATOMIC_CYCLES = { float: 3.5, integer: 1.5, sector: 1.2 } as const;
+
+/** Cycles until a result can be used. Measured. */
+export const LATENCY = {
+  arithmetic: 4,
+  special: 18,
+  shared: 26,
+  barrier: 29,
+  l1: 36,
+  l2: 288,
+  dram: 686,
+  atomic: 512,
+} as const;
+
+/** Device memory moves two sectors at a time, and reads a sector before it writes a part of it. Measured. */
+export const DRAM_BURST_BYTES = 64;
+/** The share of its peak that device memory sustains in a copy. Measured. */
+export const DRAM_EFFICIENCY = 0.9;
+/** What tracing reports for a kernel that does nothing. Measured, as `nothing` under `hotwarp --no-sampling`. */
+export const EMPTY_KERNEL_NS = 1000;
+
+export interface Gpu {
+  smCount: number;
+  clockHz: number;
+  warpsPerSm: number;
+  blocksPerSm: number;
+  /** L1 and shared memory together. */
+  l1Bytes: number;
+  l2Bytes: number;
+  /** At the peak, over the whole GPU. */
+  dramBytesPerCycle: number;
+  /** An SM's cycles for one warp's instruction. Those of the tensor cores are for 16 × 8 × 16 products of halves. */
+  fp32Cycles: number;
+  fp64Cycles: number;
+  tensorCycles: number;
+}
+
+export function peakBytesPerSecond({
+  memoryClockKhz,
+  memoryBusBits,
+  memoryBytesPerSecond,
+}: Partial<DeviceInfo> = {}): number | undefined {
+  return memoryBytesPerSecond ?? (memoryClockKhz && memoryBusBits && (2 * memoryClockKhz * 1e3 * memoryBusBits) / 8);
+}
+
+/** An SM's fp32 lanes, which Ampere doubled in all but its largest chip. Guide. */
+export function fp32LanesOf({ computeMajor = 0, computeMinor = 0 }: Partial<DeviceInfo>): number {
+  return computeMajor * 10 + computeMinor > 80 ? 128 : 64;
+}
+
+/** An SM's dense multiply-adds of halves in a cycle: each data-centre GPU's stated peak, over its SMs and clock. */
+function tensorRateOf({ computeMajor = 0, computeMinor = 0 }: Partial<DeviceInfo>): number {
+  if (computeMajor === 9) return 2048;
+  if (computeMajor === 10) return 4096;
+  return computeMajor === 8 && computeMinor === 0 ? 1024 : 512;
+}
+
+/** What a profile does not say of its GPU is taken from a middling one. */
+export function gpuOf(device: Partial<DeviceInfo> = {}, measuredClockHz?: number): Gpu {
+  const clockHz = measuredClockHz || (device.clockKhz || 1_500_000) * 1e3;
+  const fp32Cycles = WARP_SIZE / fp32LanesOf(device);
+  return {
+    smCount: device.smCount || 100,
+    clockHz,
+    warpsPerSm: (device.threadsPerSm || 1536) / WARP_SIZE,
+    blocksPerSm: device.blocksPerSm || 16,
+    l1Bytes: device.sharedBytesPerSm || 96 * 2 ** 10,
+    l2Bytes: device.l2Bytes || 6 * 2 ** 20,
+    dramBytesPerCycle: (peakBytesPerSecond(device) ?? 0) / clockHz || 1000,
+    fp32Cycles,
+    fp64Cycles: fp32Cycles * (device.singleToDoubleRatio || 2),
+    tensorCycles: (16 * 8 * 16) / tensorRateOf(device),
+  };
+}
