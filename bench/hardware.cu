@@ -104,7 +104,7 @@ void latencies() {
   unsigned* word = reinterpret_cast<unsigned*>(source);
   latency("shared memory", BODY { return static_cast<volatile unsigned*>(shared)[x]; });
   latency("shuffle", BODY { return __shfl_xor_sync(~0u, x + lane(), 1); });
-  latency("special function", BODY { return bits(__sinf(real(x))); });
+  latency("special function and a multiplication", BODY { return bits(__sinf(real(x + lane()))); });
   latency("fp32 to fp64, a multiply-add, and back", BODY { return bits(real(x) * 0.999 + 1.1); });
   latency("barrier of 8 warps", BODY { return __syncthreads(), x; }, BLOCK);
   latency("atomic with a result", BODY { return atomicMin(word + (x & 1), x); }, 1);
@@ -177,7 +177,7 @@ void caches() {
   for (const unsigned stride : {0, 4, 8, 16, 32, 64, 128, 132, 136, 8192}) {
     char name[64];
     snprintf(name, sizeof name, "L1, loads %u B apart", stride);
-    throughput(name, BODY { return x ^ readCached(in + lane() * stride + (step & 7) * 128); }, 64);
+    throughput(name, BODY { return x ^ readCached(in + lane() * stride + (step & 7) * 128 + (x >> 30)); }, 64);
   }
   for (const size_t stride : {4, 8, 32, 64, 128, 4096 + 128}) globalMemory("L2", 8 << 20, stride);
   for (const size_t stride : {4, 32, 64, 128, 4096 + 128}) globalMemory("device", BUFFER_BYTES, stride);

@@ -47,7 +47,7 @@ __global__ void row_sums(float* out, const float* in, int rowStride, int columnS
   out[row] = sum;
 }
 
-// Each thread reads a row of a tile, which is plain, padded or swizzled.
+// Each thread reads a row of a tile, which is plain, padded or swizzled. The healthy form then has more to do.
 template <typename Form>
 __global__ void tile_sums(float* out, const float* in) {
   __shared__ volatile float tile[32][32 + MENDED<Form>];
@@ -56,6 +56,7 @@ __global__ void tile_sums(float* out, const float* in) {
   __syncthreads();
   float sum = 0;
   for (int k = 0; k < 32; ++k) sum += tile[threadIdx.x][HEALTHY<Form> ? k ^ threadIdx.x : k];
+  if (HEALTHY<Form>) sum = polish<512>(sum);
   out[i] = sum;
 }
 
@@ -317,7 +318,7 @@ std::map<std::string, std::function<void()>> kernelFaults() {
        }},
       {"integer-division", [] { digit_sums<Form><<<GRID, BLOCK>>>(out, 3); }},
       {"redundant-access", [=] { weighted_sums<Form><<<GRID / 32, BLOCK>>>(out, in, of(256, 256, 32)); }},
-      {"low-reuse", [=] { correlate<Form><<<of(GRID, GRID / 64, GRID / 32), BLOCK>>>(out, in, of(256, 256, 32)); }},
+      {"low-reuse", [=] { correlate<Form><<<of(GRID, GRID / 64, GRID / 64), BLOCK>>>(out, in, of(256, 256, 64)); }},
       {"narrow-access",
        [=] { invert<Form><<<of(GRID * 4, GRID / 4, GRID), BLOCK>>>((unsigned char*)out, (unsigned char*)in); }},
       {"excess-barriers", [=] { block_sums<Form><<<smCount * 32, BLOCK>>>(out, of(64, 64, 4)); }},

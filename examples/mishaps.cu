@@ -3,6 +3,7 @@
 #include <nvtx3/nvToolsExt.h>
 #include <unistd.h>
 
+#include <cassert>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -15,6 +16,9 @@ __global__ void add_one(int* values) {
 
 __global__ void double_up(int* values) { values[threadIdx.x] *= 2; }
 __global__ void clear(int* values) { values[threadIdx.x] = 0; }
+
+__global__ void scatter(int* values, long stride) { values[threadIdx.x * stride] = 1; }
+__global__ void insist(int* values) { assert(values[threadIdx.x] > 1000); }
 
 // Three kernels and a copy, launched five times.
 void replayGraph(int* values) {
@@ -134,6 +138,19 @@ int main(int argc, char** argv) {
     add_one<<<1, 5>>>(values);
   } else if (name == "bad-launch") {
     add_one<<<1, 4096>>>(values);
+  } else if (name == "out-of-bounds" || name == "assert") {
+    clear<<<1, 32>>>(values);
+    scatter<<<4, 64>>>(values, name == "assert" ? 1 : 1l << 34);
+    if (name == "assert") insist<<<1, 1>>>(values);
+    add_one<<<1, 32>>>(values);
+    cudaDeviceSynchronize();
+  } else if (name == "copy-between") {
+    for (int round = 0; round < 100; ++round) {
+      add_one<<<64, 256>>>(values);
+      cudaMemcpy(values + 4096, values, 256, cudaMemcpyDeviceToDevice);
+      double_up<<<1, 32>>>(values);
+      cudaDeviceSynchronize();
+    }
   } else if (name == "graph") {
     replayGraph(values);
   } else if (name == "while") {
@@ -159,7 +176,7 @@ int main(int argc, char** argv) {
     kill(getppid(), SIGKILL);
     raise(SIGKILL);
   } else {
-    fprintf(stderr, "Usage: mishaps tiny|bad-launch|graph|while|windows|shared-range|handshake|reset|signal NUMBER|_exit|kill-both\n");
+    fprintf(stderr, "Usage: mishaps tiny|bad-launch|out-of-bounds|assert|copy-between|graph|while|windows|shared-range|handshake|reset|signal NUMBER|_exit|kill-both\n");
     return 2;
   }
 }

@@ -102,6 +102,13 @@ void Activity::setSerialised(bool isSerialised) {
   if (isSerialised) enable(CUPTI_ACTIVITY_KIND_KERNEL);
 }
 
+void Activity::setSerialisedTracing(bool isOn) {
+  if (isOn)
+    enable(CUPTI_ACTIVITY_KIND_KERNEL);
+  else
+    cupti_.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_KERNEL);
+}
+
 void Activity::enable(CUpti_ActivityKind kind) {
   const CUptiResult result = cupti_.cuptiActivityEnable(kind);
   if (result != CUPTI_SUCCESS)

@@ -22,6 +22,8 @@ class Activity {
 
   // Patched code is counted only if kernels are traced one at a time.
   void setSerialised(bool isSerialised);
+  // While kernels are serialised: stops or resumes tracing them.
+  void setSerialisedTracing(bool isOn);
 
   // Needs the driver to have started.
   void traceUnifiedMemory();

@@ -1,6 +1,7 @@
 // Reads the parameters of the driver calls that put kernels, or waits, into a stream.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "core/system.h"
@@ -15,6 +16,7 @@ struct QueuedWork {
   uint64_t threads = 0, blockThreads = 0;
   // A hash of the function, the grid, the block and the dynamic shared memory.
   uint64_t configuration = 0;
+  unsigned sizes[6] = {}, sharedBytes = 0;
   void **arguments = nullptr, **extra = nullptr;
 };
 
@@ -51,6 +53,8 @@ constexpr uint64_t mixHash(uint64_t hash, uint64_t value) {
 
 inline QueuedWork kernelWork(CUfunction function, const unsigned (&sizes)[6], unsigned sharedBytes, CUstream stream) {
   QueuedWork work{QueuedWork::kKernel, stream, function};
+  std::copy(std::begin(sizes), std::end(sizes), work.sizes);
+  work.sharedBytes = sharedBytes;
   work.blockThreads = uint64_t{sizes[3]} * sizes[4] * sizes[5];
   work.threads = work.blockThreads * sizes[0] * sizes[1] * sizes[2];
   work.configuration = mixHash(mixHash(0, reinterpret_cast<uintptr_t>(function)), sharedBytes);

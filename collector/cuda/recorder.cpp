@@ -44,7 +44,7 @@ class Recorder final : public Source {
         arguments_(driver_, spool_),
         telemetry_(spool_) {
     if (setting("HOTWARP_PASSES").empty()) return;
-    deep_.emplace(cupti, driver_, spool_, modules_, arguments_,
+    deep_.emplace(cupti, driver_, spool_, modules_, activity_, arguments_,
                   [this](CUcontext context, bool isOn) { setOrdinary(context, isOn); });
     activity_.reportKernelsTo(deep_->launchTimes());
   }

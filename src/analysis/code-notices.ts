@@ -54,7 +54,7 @@ function* sampleNotices({ kernels, sampled, sampling }: CodeEvidence): Generator
   const scarce = kernels.filter(
     (kernel) =>
       kernel.api !== 'opencl' &&
-      !kernel.sharesFromCounts &&
+      !kernel.counts &&
       !kernel.timing &&
       kernel.totalNs &&
       isNotable(kernel) &&
@@ -68,7 +68,7 @@ function* sampleNotices({ kernels, sampled, sampling }: CodeEvidence): Generator
     const samples = sumOf(scarce, (kernel) => kernel.samples ?? 0);
     yield {
       code: 'few-samples',
-      text: `${namesOf(scarce)} ran for ${formatDuration(totalNs)} and got ${counted(samples, 'sample')}, too few to rank lines with confidence. Record with --sampling-period ${period}, or give it more work.`,
+      text: `${namesOf(scarce)} ran for ${formatDuration(totalNs)} and got ${counted(samples, 'sample')}, too few to rank lines with confidence${scarce.some(({ sharesFromCounts }) => sharesFromCounts) ? ', so the shares are estimated from the code' : ''}. Record with --sampling-period ${period}, or give it more work.`,
     };
   }
   const droppedShare = sampling ? sampling.dropped / (sampling.samples + sampling.dropped) : 0;

@@ -1,10 +1,12 @@
 /** The hints, diagnostics and hovers of one open file. */
 import { type Diagnostic, DiagnosticSeverity, type InlayHint, type Range } from 'vscode-languageserver';
+import { accessSentence } from '../model/access-wording.ts';
 import { causeInWords } from '../model/causes.ts';
 import { maxBy } from '../model/collections.ts';
 import type { KernelReport } from '../model/report.ts';
 import { safe } from '../model/text.ts';
 import { baseName, counted, formatDuration, formatShare } from '../model/units.ts';
+import { mainVariantOf } from '../model/variants.ts';
 import type { OpenFile } from './open-file.ts';
 import type { KernelLine } from './profiled-files.ts';
 
@@ -96,7 +98,8 @@ export function diagnostics(file: OpenFile, profileName: string): Diagnostic[] {
 
 function costParagraphs(file: OpenFile, { kernel, cost }: KernelLine, { text, bold }: Markup): string[] {
   const { share, feltShare, feltAt, stalls, cause, confidence, within } = cost;
-  const time = kernel.totalNs === undefined ? '' : ` (${formatDuration(share * kernel.totalNs)})`;
+  const { totalNs } = mainVariantOf(kernel);
+  const time = totalNs === undefined ? '' : ` (${formatDuration(share * totalNs)})`;
   const feltLine = feltAt?.file === cost.file ? file.lineNow(feltAt.line) : undefined;
   const notes = [
     within && `Most of it is inside ${within}().`,
@@ -112,6 +115,7 @@ function costParagraphs(file: OpenFile, { kernel, cost }: KernelLine, { text, bo
       .filter((stall) => stall.share >= Math.min(HINTED_SHARE, share / 10))
       .map(({ share: part, meaning, stall }) => `- ${text(`${formatShare(part)} ${meaning} (${stall})`)}`)
       .join('\n'),
+    (cost.accesses ?? []).map((own) => `- ${text(accessSentence(own))}`).join('\n'),
     text(notes.filter(Boolean).join(' ')),
   ];
 }

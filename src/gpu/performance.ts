@@ -36,6 +36,9 @@ export const MERGED_L2_SHARE = 0.5;
 /** The GPU's cycles for an atomic on one line: for each lane on one address, and at least for each request. Measured. */
 export const ATOMIC_CYCLES = { float: 3.5, integer: 1.5, sector: 1.2 } as const;
 
+/** The wavefronts of one try of a float's atomic in shared memory. Measured. */
+export const RETRY_WAVEFRONTS = 3;
+
 /** Cycles until a result can be used. Measured. */
 export const LATENCY = {
   arithmetic: 4,

@@ -32,6 +32,10 @@ export const MEMORY_UNITS: Record<string, string> = {
 
 /** Nsight Compute's files have these. */
 export const COMPUTE_ROLL_UP = `sm__throughput${OF_PEAK}`;
+export const LEVEL_ROLL_UPS = {
+  L1: 'l1tex__throughput.avg.pct_of_peak_sustained_active',
+  L2: `lts__throughput${OF_PEAK}`,
+} as const;
 export const MEMORY_ROLL_UP = `gpu__compute_memory_throughput${OF_PEAK}`;
 
 const MEASURED = {

@@ -6,12 +6,16 @@
 
 namespace hotwarp::cuda {
 
+// Tracing gives no kernel fewer than this.
+constexpr uint32_t kFewestTracedRegisters = 16;
+
 DeepAnalysis::DeepAnalysis(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules,
-                           LaunchArguments& arguments, SetOrdinary setOrdinary)
+                           Activity& activity, LaunchArguments& arguments, SetOrdinary setOrdinary)
     : cupti_(cupti),
       driver_(driver),
       spool_(spool),
       modules_(modules),
+      activity_(activity),
       arguments_(arguments),
       setOrdinary_(std::move(setOrdinary)),
       waiting_(driver) {
@@ -133,6 +137,7 @@ void DeepAnalysis::onEnter(const QueuedWork& work, const CUpti_CallbackData& cal
     synchronize();
     if (!attempt(facility_, [&] { facilities_[facility_]->begin(launch); })) return change(Pass::kNone);
     open.measured = launch;
+    if (facility_ == Pass::kCounters && !getenv("OLDWAY")) activity_.setSerialisedTracing(false);
   } else {
     facilities_[facility_]->passOver();
   }
@@ -144,8 +149,42 @@ void DeepAnalysis::onExit(const QueuedWork& work, const CUpti_CallbackData& call
   if (!open.measured) return;
   if (probes_) return endProbes(work, call);
   synchronize();
-  if (!attempt(facility_, [&] { facilities_[facility_]->end(*open.measured); })) change(Pass::kNone);
+  const bool hasEnded = attempt(facility_, [&] { facilities_[facility_]->end(*open.measured); });
+  if (facility_ == Pass::kCounters && !getenv("OLDWAY")) {
+    activity_.setSerialisedTracing(true);
+    writeReplayed(work, call);
+  }
+  if (!hasEnded) change(Pass::kNone);
   noteStint();
+}
+
+// CUPTI never completes its record of a replayed launch. That record holds its buffer back, and points into what the
+// replay has freed, which crashes CUPTI's thread once a copy reuses that memory. So the launch is not traced.
+void DeepAnalysis::writeReplayed(const QueuedWork& work, const CUpti_CallbackData& call) {
+  if (*static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) return;
+  const auto attribute = [&, function = loadedFunction(work.function)](CUfunction_attribute which) {
+    int value = 0;
+    return driver_.cuFuncGetAttribute(&value, which, function) == CUDA_SUCCESS ? static_cast<uint32_t>(value) : record::kNone;
+  };
+  record::Kernel kernel{};
+  kernel.work.device = device_;
+  kernel.work.correlation = call.correlationId;
+  cupti_.cuptiGetContextId(call.context, &kernel.work.context);
+  cupti_.cuptiGetStreamIdEx(call.context, work.stream, work.stream == CU_STREAM_PER_THREAD, &kernel.work.stream);
+  kernel.name = spool_.intern(call.symbolName);
+  std::copy_n(work.sizes, 3, kernel.grid);
+  std::copy_n(work.sizes + 3, 3, kernel.block);
+  kernel.registers = std::max(kFewestTracedRegisters, attribute(CU_FUNC_ATTRIBUTE_NUM_REGS));
+  kernel.staticSharedBytes = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  kernel.dynamicSharedBytes = work.sharedBytes;
+  modules_.onLaunched(call.symbolName);
+  spool_.write(kernel);
+}
+
+// The handle is a library's kernel or a module's function.
+CUfunction DeepAnalysis::loadedFunction(CUfunction handle) const {
+  CUfunction loaded;
+  return driver_.cuKernelGetFunction(&loaded, reinterpret_cast<CUkernel>(handle)) == CUDA_SUCCESS ? loaded : handle;
 }
 
 // Probes need no facility, so they disturb no launch but their own.
@@ -180,13 +219,11 @@ void DeepAnalysis::giveUpProbes(const char* symbol, const NotProbed& refusal) {
 const DeepAnalysis::Kernel& DeepAnalysis::kernelOf(const char* symbol, CUfunction function) {
   const size_t name = hashOf(symbol);
   if (const auto known = kernels_.find(name); known != kernels_.end()) return known->second;
-  // Code loads lazily, within its first launch. The handle is a library's kernel or a module's function.
+  // Code loads lazily, within its first launch.
   if (!traits_.of(symbol)) {
     prepareForLoad();
-    CUfunction loaded;
-    if (driver_.cuKernelGetFunction(&loaded, reinterpret_cast<CUkernel>(function)) != CUDA_SUCCESS) loaded = function;
     int registers = 0;
-    driver_.cuFuncGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, loaded);
+    driver_.cuFuncGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, loadedFunction(function));
   }
   const auto found = traits_.of(symbol);
   const KernelTraits::Traits traits = found.value_or(KernelTraits::Traits{});

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/schedule.h"
+#include "cuda/activity.h"
 #include "cuda/deep/facility.h"
 #include "cuda/deep/kernel_traits.h"
 #include "cuda/deep/waiting_work.h"
@@ -20,8 +21,8 @@ class DeepAnalysis {
   // Stops or resumes sampling and concurrent tracing, which cannot run beside a facility.
   using SetOrdinary = std::function<void(CUcontext, bool)>;
 
-  DeepAnalysis(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules, LaunchArguments& arguments,
-               SetOrdinary setOrdinary);
+  DeepAnalysis(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules, Activity& activity,
+               LaunchArguments& arguments, SetOrdinary setOrdinary);
 
   // Calls that it must see, and that no profile lists.
   static bool isUnlisted(std::string_view driverCall);
@@ -52,6 +53,8 @@ class DeepAnalysis {
 
   void onEnter(const QueuedWork& work, const CUpti_CallbackData& call, bool isInWindow, OpenCall& open);
   void onExit(const QueuedWork& work, const CUpti_CallbackData& call, const OpenCall& open);
+  void writeReplayed(const QueuedWork& work, const CUpti_CallbackData& call);
+  CUfunction loadedFunction(CUfunction handle) const;
   void beginProbes(const QueuedWork& work, const CUpti_CallbackData& call, OpenCall& open);
   void endProbes(const QueuedWork& work, const CUpti_CallbackData& call);
   void giveUpProbes(const char* symbol, const NotProbed& refusal);
@@ -70,6 +73,7 @@ class DeepAnalysis {
   const Driver& driver_;
   Spool& spool_;
   Modules& modules_;
+  Activity& activity_;
   LaunchArguments& arguments_;
   const SetOrdinary setOrdinary_;
   KernelTraits traits_;

@@ -1,8 +1,8 @@
 /** From a kernel's samples to its costly lines, functions and instructions. */
 
-import type { AccessPattern, Attribution, InstructionCost, Place } from '../../model/attribution.ts';
+import type { AccessPattern, Attribution, InstructionCost, Place, StallShare } from '../../model/attribution.ts';
 import type { Cause } from '../../model/causes.ts';
-import { groupBy, maxBy, sumOf } from '../../model/collections.ts';
+import { groupBy, maxBy, sumOf, Tally } from '../../model/collections.ts';
 import { addCounts, type Counts, scaleCounts } from '../../model/counts.ts';
 import { SLOW_PATH } from '../build-facts.ts';
 import { type Blame, blameStalls } from './blame.ts';
@@ -159,6 +159,12 @@ function addLoops({ program, stacks, pathsTo, counts }: BlamedProgram, lines: Li
   }
 }
 
+function scarceStalls(programs: BlamedProgram[]): StallShare[] {
+  const stalls = new Tally<string>();
+  for (const { stall, cycles } of programs.flatMap(({ scarceBlames = [] }) => scarceBlames)) stalls.add(stall, cycles);
+  return stallShares(stalls, stalls.total());
+}
+
 /** A kernel has several programs when it is compiled more than once under one name, and launches cannot tell which ran. */
 export function attribute(kernelName: string, all: BlamedProgram[]): Attribution {
   // Modelled cycles and sampled ones do not add up.
@@ -174,13 +180,13 @@ export function attribute(kernelName: string, all: BlamedProgram[]): Attribution
 
   const totalCycles = lines.stalls.total();
   const [{ isModelled }] = programs;
-  const samples = isModelled ? 0 : Math.round(sumOf(programs, (program) => program.samples));
+  const samples = Math.round(sumOf(programs, (program) => program.samples));
   const estimated = new Set(programs.flatMap((program) => program.estimated));
   const counted = programs.find(({ counts }) => counts);
   return {
     samples,
     basis: isModelled ? 'counts' : 'samples',
-    stalls: stallShares(lines.stalls, totalCycles),
+    stalls: isModelled ? scarceStalls(programs) : stallShares(lines.stalls, totalCycles),
     ...lines.finish(samples),
     ...(counted?.counts && {
       counts: counted.counts.reduce(addCounts),

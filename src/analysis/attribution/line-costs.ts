@@ -97,7 +97,8 @@ export class LineCosts {
   }
 
   addAccess(stack: Stack, weight: number, pattern: () => AccessPattern): void {
-    this.lineOf(stack)?.accesses.push({ weight, pattern });
+    const place = stack.frames[stack.shown]?.place;
+    this.byPlace.get(`${place?.line}:${place?.file}`)?.accesses.push({ weight, pattern });
   }
 
   addLoop(stack: Stack, cycles: number): void {

@@ -16,12 +16,21 @@ const EXECUTING = 'selected';
 /** Fewer issued samples than this say too little about which instructions issue. */
 const ENOUGH_ISSUED_SAMPLES = 20;
 
+/** GPUs before compute capability 6 do not say whether the scheduler issued, so there every stall counts as lost time. */
+function withLostCycles(samples: PlacedSample[]): PlacedSample[] {
+  if (samples.some(({ notIssuedCycles }) => notIssuedCycles > 0)) return samples;
+  return samples.map((sample) =>
+    sample.stall.endsWith(EXECUTING) ? sample : { ...sample, notIssuedCycles: sample.cycles },
+  );
+}
+
 /**
  * A sample shows one warp, so raw counts follow where warps pile up, and not time. A scheduler's cycle is either
  * lost to a stall (a not-issued sample) or spent on an instruction. All the other samples are cycles of the second
  * kind, and are shared out among the instructions that were caught executing.
  */
-export function weighByTime(samples: PlacedSample[]): FeltTime[] {
+export function weighByTime(given: PlacedSample[]): FeltTime[] {
+  const samples = withLostCycles(given);
   const executing = samples.filter(({ stall }) => stall === EXECUTING);
   const issuedCycles = sumOf(samples, ({ cycles, notIssuedCycles }) => Math.max(0, cycles - notIssuedCycles));
   const executingCycles = sumOf(executing, ({ cycles }) => cycles);

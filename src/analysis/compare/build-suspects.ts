@@ -22,7 +22,14 @@ export interface BuildEvidence {
 type KnownBuild = Pick<SubjectKernel, 'build' | 'programOptions'>;
 type Finder = (builds: Both<KernelBuild>, evidence: BuildEvidence) => Suspect | undefined;
 
-const ARITHMETIC: readonly (Cause | undefined)[] = [undefined, 'compute', 'latency', 'divergence', 'small-grid'];
+const ARITHMETIC: readonly (Cause | undefined)[] = [
+  undefined,
+  'compute',
+  'latency',
+  'divergence',
+  'small-grid',
+  'precise-division',
+];
 const OPENCL_DEBUG = /(^|\s)-cl-opt-disable(\s|$)/;
 /** Options that say nothing of speed, or that have a cause of their own. */
 const KNOWN_OPTIONS =

@@ -1,11 +1,9 @@
 /** Says why each instruction takes the time that it causes: by the change that would relieve it, or else by the limiter. */
-import type { Cause } from '../../model/causes.ts';
 import { Tally } from '../../model/collections.ts';
 import type { Weighed } from '../advice/kernels/index.ts';
-import type { Diagnosis } from '../attribution/attribute.ts';
+import type { Diagnosis, SampledProgram } from '../attribution/attribute.ts';
 import type { Blame } from '../attribution/blame.ts';
 import { feedsAnAddress } from '../attribution/data-flow.ts';
-import type { Program } from '../attribution/program.ts';
 import type { LaunchModel } from './model/model-launch.ts';
 import { BUSY, limiterOf } from './verdict.ts';
 
@@ -13,7 +11,7 @@ import { BUSY, limiterOf } from './verdict.ts';
 const NOTABLE_RELIEF = 0.25;
 
 export function diagnose(
-  program: Program,
+  { program, placeOf }: SampledProgram,
   blames: Blame[],
   model: LaunchModel | undefined,
   weighed: Weighed[],
@@ -26,11 +24,13 @@ export function diagnose(
   const scattered = new Set(
     model?.code?.traffic.flatMap((own) => (own.transactions > 2 * own.idealTransactions ? own.at : [])),
   );
+  const waitsForMemory = new Set(blames.flatMap(({ cause, stall }) => (stall === 'long_scoreboard' ? cause : [])));
   const hasLanes = model?.code !== undefined && model.code.execution.basis !== 'samples';
 
   const plainCause = (at: number): Pick<Diagnosis, 'cause' | 'isSure'> => {
     const { kind } = program.instructions[at];
     if (kind.startsWith('local')) return { cause: 'register-spill', isSure: true };
+    if (model?.unseenTraffic && waitsForMemory.has(at)) return { cause: 'memory-bandwidth', isSure: false };
     if (kind === 'barrier') return { cause: 'barrier', isSure: true };
     const isGlobal = /^(global|texture|async-co)/.test(kind);
     if (isGlobal || kind.startsWith('shared')) {
@@ -44,11 +44,25 @@ export function diagnose(
     return { cause: limits?.isFarFromLimits ? (starvation ?? 'latency') : 'compute', isSure: hasLanes };
   };
 
-  const caused = new Tally<number>();
-  for (const { cause, cycles } of blames) caused.add(cause, cycles);
-  return [...caused].flatMap(([at, cycles]): Diagnosis[] => {
-    const best = weighed.find(({ cause, relief }) => cause && (relief.get(at) ?? 0) >= NOTABLE_RELIEF);
-    const claim = best && { cause: best.cause as Cause, isSure: best.opportunity.confidence === 'high' };
-    return [{ at, cycles, ...(claim ?? plainCause(at)) }];
-  });
+  const claimOf = (at: number): Weighed | undefined =>
+    weighed.find(({ cause, relief }) => cause && (relief.get(at) ?? 0) >= NOTABLE_RELIEF);
+  // The other accesses of a line only queue behind the one that clogs memory.
+  const accesses = new Set(model?.code?.traffic.map(({ at }) => at));
+  const lineOf = (at: number): string | undefined => JSON.stringify(placeOf(at));
+  const cloggers = new Map(
+    [...accesses].flatMap((at) => (claimOf(at) && placeOf(at) ? [[lineOf(at), claimOf(at)]] : [])),
+  );
+
+  const [stalled, issuing] = [new Tally<number>(), new Tally<number>()];
+  for (const { cause, stall, cycles } of blames) (stall === 'selected' ? issuing : stalled).add(cause, cycles);
+  return [issuing, stalled].flatMap((tally) =>
+    [...tally].map(([at, cycles]): Diagnosis => {
+      const claim = claimOf(at) ?? (accesses.has(at) ? cloggers.get(lineOf(at)) : undefined);
+      if (claim?.cause) return { at, cycles, cause: claim.cause, isSure: claim.opportunity.confidence === 'high' };
+      const plain = plainCause(at);
+      // Issuing an access to shared memory is the SM's work like any other, and only waiting for it is memory's.
+      const isWork = tally === issuing && program.instructions[at].kind === 'shared' && stalled.has(at);
+      return { at, cycles, ...plain, cause: isWork ? 'compute' : plain.cause };
+    }),
+  );
 }

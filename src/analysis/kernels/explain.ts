@@ -3,7 +3,7 @@ import { LINE_BYTES } from '../../gpu/requests.ts';
 import type { AccessPattern, InstructionCost, Place } from '../../model/attribution.ts';
 import { sumOf } from '../../model/collections.ts';
 import type { AddressCoverage, KernelModel } from '../../model/kernel-figures.ts';
-import type { LaunchArguments } from '../../model/summaries.ts';
+import { type LaunchArguments, sizeOf } from '../../model/summaries.ts';
 import { formatShare, listed } from '../../model/units.ts';
 import { opportunitiesOf, type Weighed } from '../advice/kernels/index.ts';
 import type { Subject } from '../advice/kernels/kernel-rule.ts';
@@ -18,9 +18,9 @@ import { diagnose } from './diagnosis.ts';
 import { type LaunchFacts, type LaunchModel, modelLaunch } from './model/model-launch.ts';
 import type { Traffic } from './model/traffic.ts';
 import { loadOf, predict, timeShares } from './model/workload.ts';
-import { limiterOf, SHORTEST_USEFUL_NS } from './verdict.ts';
+import { idleSmsOf, limiterOf, SHORTEST_USEFUL_NS } from './verdict.ts';
 
-export interface ExplainInputs extends LaunchFacts, Pick<Subject, 'name' | 'build' | 'isTunedByLibrary'> {
+export interface ExplainInputs extends LaunchFacts, Pick<Subject, 'name' | 'build' | 'isTunedByLibrary' | 'isPython'> {
   arguments?: LaunchArguments;
   isClustered: boolean;
   /** Its user cannot change it, so no rule is tried. */
@@ -45,6 +45,7 @@ const STALLS: Record<string, string> = {
   dram: 'long_scoreboard',
   atomics: 'lg_throttle',
 };
+const LARGEST_BLOCK = 1024;
 /** With fewer samples, code that runs often can have none. */
 const FEWEST_FOR_BRANCHES = 500;
 
@@ -52,6 +53,8 @@ function addressesOf(sampled: SampledProgram, inputs: ExplainInputs): AddressAna
   const { program, counts, samples, frequencies } = sampled;
   const { kernel, isClustered, budget } = inputs;
   if (program.isListed || !kernel.grid || !kernel.block || budget === 0 || optimisationOf(program.module).debug)
+    return undefined;
+  if (!(sizeOf(kernel.block) >= 1 && sizeOf(kernel.block) <= LARGEST_BLOCK && Math.min(...kernel.grid) >= 1))
     return undefined;
   const values = new Map(inputs.arguments?.map(({ offset, value }) => [offset, value | 0]));
   const launch = { grid: kernel.grid, block: kernel.block, isClustered, arguments: values };
@@ -147,14 +150,22 @@ function patternsOf(sampled: SampledProgram | undefined, inputs: ExplainInputs):
     patterns.get(traffic) ?? (patterns.set(traffic, patternOf(traffic)).get(traffic) as AccessPattern);
 }
 
-function modelledBlames({ workload, cycles, code }: LaunchModel): Blame[] {
+/** As samples would give them: the share of the time in which instructions issue, and the rest by what they wait for. */
+function modelledBlames(launch: LaunchModel): Blame[] {
+  const { workload, cycles, code } = launch;
   const loads = new Set(code?.traffic.flatMap(({ at, space }) => (space === 'shared' ? [] : at)));
-  return [...timeShares(workload)].flatMap(([at, shares]) =>
-    Object.entries(shares).flatMap(([resource, share]) => {
-      const stall = resource === 'latency' && loads.has(at) ? 'long_scoreboard' : (STALLS[resource] ?? 'selected');
-      return at >= 0 && share > 0 ? [{ at, cause: at, stall, cycles: share * cycles }] : [];
-    }),
-  );
+  const issuing = limiterOf(launch).needs.issue ?? 0;
+  const allIssues = sumOf(workload.demands.values(), ({ issue = 0 }) => issue);
+  return [...timeShares(workload)].flatMap(([at, shares]) => {
+    const waits = Object.entries(shares).map(([resource, share]): [string, number] => [
+      resource === 'latency' && loads.has(at) ? 'long_scoreboard' : (STALLS[resource] ?? 'math_pipe_throttle'),
+      share * (1 - issuing),
+    ]);
+    waits.push(['selected', (issuing * (workload.demands.get(at)?.issue ?? 0)) / allIssues]);
+    return waits.flatMap(([stall, share]) =>
+      at >= 0 && share > 0 ? [{ at, cause: at, stall, cycles: share * cycles }] : [],
+    );
+  });
 }
 
 function derivedAt({ sums, isExact, accesses }: AddressAnalysis, at: number): InstructionCost['derived'] {
@@ -174,10 +185,11 @@ function headroomOf(
   inputs: ExplainInputs,
 ): string | undefined {
   const { shares, isFarFromLimits } = limiterOf(launch);
-  if (!isFarFromLimits) return undefined;
+  if (!isFarFromLimits || launch.unseenTraffic) return undefined;
   const [share, unit] =
     shares.compute > shares.memory ? [shares.compute, shares.computeUnit] : [shares.memory, shares.memoryUnit];
-  const far = `${inputs.name} is far from every limit: its busiest resource, ${unit}, is at ${formatShare(share)} of its peak.`;
+  const idle = idleSmsOf(inputs.kernel, inputs.device)?.text;
+  const far = `${inputs.name} is far from every limit: its busiest resource, ${unit}, is at ${formatShare(share)} of its peak${idle ? `, with ${idle}` : ''}.`;
   if ((inputs.durationNs ?? Infinity) < 2 * SHORTEST_USEFUL_NS)
     return `${far} A launch is too short to fill the GPU: give it more work.`;
   const more = [
@@ -205,7 +217,7 @@ export function explain(sampled: SampledProgram | undefined, inputs: ExplainInpu
   const traffic = launch?.code?.traffic ?? [];
   const coverage = analysis && sampled && coverageOf(analysis, sampled, traffic, inputs);
   const blames = sampled?.blames ?? (launch?.code ? modelledBlames(launch) : undefined) ?? sampled?.scarceBlames ?? [];
-  const diagnoses = sampled ? diagnose(sampled.program, blames, launch, weighed) : [];
+  const diagnoses = sampled ? diagnose(sampled, blames, launch, weighed) : [];
   const limits = launch && (launch.basis === 'launch' ? undefined : limiterOf(launch));
   const opportunities = weighed.map(({ opportunity }) => opportunity);
   return {

@@ -8,6 +8,7 @@ import {
   COMPUTE_UNITS,
   COUNTER_ALIASES,
   Counter,
+  LEVEL_ROLL_UPS,
   MEMORY_ROLL_UP,
   MEMORY_UNITS,
   PEAK_PER_CYCLE,
@@ -103,13 +104,13 @@ export function memoryLevels(counters: Counters, attribution: Attribution | unde
     {
       level: 'L1',
       bytes: sectors(Counter.l1Sectors),
-      shareOfPeak: shareOf('L1'),
+      shareOfPeak: shareOf('L1') ?? fraction(counters.get(LEVEL_ROLL_UPS.L1)),
       hitRate: fraction(counters.get(Counter.l1HitPercent)),
     },
     {
       level: 'L2',
       bytes: sectors(Counter.l2Sectors),
-      shareOfPeak: shareOf('L2'),
+      shareOfPeak: shareOf('L2') ?? fraction(counters.get(LEVEL_ROLL_UPS.L2)),
       hitRate: fraction(counters.get(Counter.l2HitPercent)),
     },
     { level: 'device', bytes: deviceBytes(counters), shareOfPeak: shareOf('device') },
@@ -121,6 +122,13 @@ export function memoryLevels(counters: Counters, attribution: Attribution | unde
       bytesPerSecond: level.bytes !== undefined && seconds > 0 ? level.bytes / seconds : undefined,
     }));
   return known.length > 0 ? known : undefined;
+}
+
+/** From Ampere on, a counter's peak is that of sparse matrices, twice the dense one. Doubles have no sparse form. */
+function denseTensorPeak(counters: Counters, device: DeviceInfo | undefined): number | undefined {
+  const busiest = maxBy(TENSOR_COUNTERS, (name) => counters.get(name) ?? 0) ?? '';
+  const peak = counters.get(busiest + PEAK_PER_CYCLE);
+  return peak && peak / ((device?.computeMajor ?? 8) >= 8 && !busiest.includes('fp64') ? 2 : 1);
 }
 
 export function rooflineOf(
@@ -141,7 +149,7 @@ export function rooflineOf(
     fp16: fp32 && fp32 * 2,
     fp32,
     fp64: fp32 && device.singleToDoubleRatio && fp32 / device.singleToDoubleRatio,
-    tensor: counters.get(`${maxBy(TENSOR_COUNTERS, (name) => counters.get(name) ?? 0)}${PEAK_PER_CYCLE}`),
+    tensor: denseTensorPeak(counters, device),
   }[precision];
   return {
     operations,

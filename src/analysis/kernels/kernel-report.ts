@@ -92,10 +92,11 @@ function attributedFigures(
   sourceOf: SourceLookup,
 ): Partial<KernelReport> {
   const { samples, stalls, functions, lines, causes, counts, instructionMix, preciseMaths, basis } = attribution;
-  if (stalls.length === 0) return {};
+  if (causes.length === 0) return {};
   for (const line of lines) line.text = sourceOf(line.file)[line.line - 1]?.trim();
   return {
-    ...(basis === 'samples' ? { samples, stalls } : { sharesFromCounts: true }),
+    ...(stalls.length > 0 && { samples, stalls }),
+    sharesFromCounts: basis === 'counts' || undefined,
     functions,
     ...(lineInfo ? { lines } : { instructions: attribution.hotInstructions }),
     causes,
@@ -175,6 +176,7 @@ function analyseVariant(
     arguments: code.length === 1 ? launch?.arguments : undefined,
     isClustered: launch?.isClustered ?? false,
     isLibrarys,
+    isPython: facts.definedAt?.file.endsWith('.py') ?? false,
     isTunedByLibrary: isTunedByLibrary(facts),
     sourceOf,
     budget: variant.isSuperseded

@@ -10,7 +10,7 @@ import {
 } from '../../model/kernel-figures.ts';
 import type { DeviceInfo } from '../../model/manifest.ts';
 import type { KernelReport } from '../../model/report.ts';
-import { sizeOf } from '../../model/summaries.ts';
+import { type KernelSummary, sizeOf } from '../../model/summaries.ts';
 import { counted, formatDuration, formatShare } from '../../model/units.ts';
 import type { LaunchModel } from './model/model-launch.ts';
 import { EXECUTION_RESOURCES, launchCycles, predict } from './model/workload.ts';
@@ -73,8 +73,8 @@ function fromShares({ compute, memory, computeUnit, memoryUnit }: SharesOfPeak, 
   return { bound, basis, evidence: `${part('compute', compute, computeUnit)}, ${part('memory', memory, memoryUnit)}` };
 }
 
-function idleSmsOf(
-  { grid, api }: KernelReport,
+export function idleSmsOf(
+  { grid, api }: KernelSummary,
   device: DeviceInfo | undefined,
 ): { share: number; text: string } | undefined {
   if (api === 'opencl' || !grid || !device?.smCount || sizeOf(grid) >= device.smCount) return undefined;
@@ -102,6 +102,12 @@ export function verdictOf(
     : model?.basis === 'code' && samples
       ? 'samples'
       : (model?.basis ?? 'samples');
+  if (model?.unseenTraffic && !sharesOfPeak)
+    return {
+      bound: 'memory',
+      basis,
+      evidence: `${formatShare(model.unseenTraffic)} of its time goes to waiting for memory, for amounts that its code does not show`,
+    };
   const verdict = fromShares(sharesOfPeak ?? (limits as Limits).shares, basis);
   if (verdict.bound !== 'latency') return verdict;
   const why = idleSmsOf(kernel, device)?.text ?? (limits && QUEUES[limits.limiter]);

@@ -1,10 +1,11 @@
 /** Guided analysis: from the application, to its kernels, to what bounds each, to the lines. */
 import { causeInWords } from '../../model/causes.ts';
-import { groupBy, sumOf } from '../../model/collections.ts';
+import { groupBy, sumOf, unique } from '../../model/collections.ts';
 import type { KernelReport, Report } from '../../model/report.ts';
 import { formatDuration, formatShare, listed } from '../../model/units.ts';
+import { type KernelRow, kernelRowsOf, rowName, rowsOfKernel } from '../../model/variants.ts';
 import { clip, paragraphs, type Screen, safe, warningLines, wrap } from '../text.ts';
-import { levelText, occupancyText, rooflineText } from './count-wording.ts';
+import { coverageText, levelText, needsText, occupancyText, rooflineText } from './count-wording.ts';
 import { findingRows } from './finding-rows.ts';
 import { kernelHeading, placeText } from './wording.ts';
 
@@ -33,25 +34,36 @@ function applicationRows({ usage }: Report, screen: Screen): string[] {
   ];
 }
 
-function kernelRows(kernel: KernelReport, screen: Screen): string[] {
-  const { verdict, occupancy, memoryLevels, roofline, instructionMix = {}, lines = [] } = kernel;
+function kernelRows(kernel: KernelRow, screen: Screen): string[] {
+  const {
+    verdict,
+    model,
+    addressAnalysis,
+    occupancy,
+    memoryLevels,
+    roofline,
+    instructionMix = {},
+    lines = [],
+  } = kernel;
   const mix = Object.entries(instructionMix)
     .slice(0, SHOWN_CLASSES)
     .filter(([, share]) => share >= 0.01);
   const hot = lines.filter(({ share }, index) => index === 0 || share >= 2 * NOTABLE_SHARE);
   return [
-    kernelHeading(kernel, screen),
+    kernelHeading({ ...kernel, variants: undefined, shortName: rowName(kernel) }, screen),
     ...labelled(
       'Bound by',
       verdict &&
-        `${verdict.bound}${verdict.basis === 'counters' ? '' : ` (estimated from ${verdict.basis === 'launch' ? 'its launch' : verdict.basis})`}: ${verdict.evidence}`,
+        `${verdict.bound}${verdict.basis === 'counters' ? '' : ` (estimated from ${verdict.basis === 'launch' || verdict.basis === 'code' ? `its ${verdict.basis}` : verdict.basis})`}: ${verdict.evidence}`,
       screen,
     ),
+    ...labelled('Needs', model && needsText(model), screen),
+    ...labelled('Addresses', addressAnalysis && coverageText(addressAnalysis), screen),
     ...labelled('Occupancy', occupancy && occupancyText(occupancy), screen),
     ...labelled(
       'Memory',
       memoryLevels
-        ?.filter((level) => (level.bytesPerSecond ?? level.hitRate) !== undefined)
+        ?.filter((level) => (level.bytesPerSecond ?? level.hitRate ?? level.shareOfPeak) !== undefined)
         .map(levelText)
         .join(' · '),
       screen,
@@ -81,10 +93,34 @@ export function kernelPriorities({ kernels, findings }: Report): KernelReport[] 
     .sort((a, b) => gainOf(b) - gainOf(a));
 }
 
-export function noAdviceText({ kernels, skippedRules, usage }: Report): string {
-  if (!usage && !kernels.some(({ verdict }) => verdict)) return 'No advice: this profile has too little to judge by.';
-  const hasCounters = skippedRules.every(({ needs }) => !needs.includes('--deep'));
-  return `No advice: nothing that was measured looks wrong${hasCounters ? '' : ' so far'}.`;
+function costlyRows({ kernels }: Report): KernelRow[] {
+  return kernelRowsOf(kernels).filter(
+    (row, index) => !row.isSuperseded && (index === 0 || (row.share ?? 0) >= NOTABLE_SHARE),
+  );
+}
+
+/** For each costly kernel that is far from every limit, and has no finding to say why. */
+export function headroomTexts(report: Report): string[] {
+  const advised = new Set(report.findings.flatMap(({ kernel, change }) => (change ? kernel : [])));
+  return unique(costlyRows(report).flatMap(({ name, model }) => (advised.has(name) ? [] : (model?.headroom ?? []))));
+}
+
+/** Only kernels that are near a limit of the hardware are said to look right. */
+export function noAdviceText(report: Report): string {
+  const costly = costlyRows(report);
+  if (headroomTexts(report).length > 0) return 'No advice: no known change would save much.';
+  if (
+    costly.length > 0 &&
+    costly.every(({ model, bound }) => model && bound !== undefined && model.limiter !== 'latency')
+  )
+    return `No advice: nothing looks wrong. ${costly.length > 1 ? 'The costliest kernels are' : 'The costliest kernel is'} near a limit of the hardware.`;
+  return report.usage
+    ? 'No advice: the timeline shows nothing to mend, and this profile has too little to judge the kernels by.'
+    : 'No advice: this profile has too little to judge by.';
+}
+
+export function noAdviceRows(report: Report, screen: Screen): string[] {
+  return wrap(noAdviceText(report), screen.width).map(screen.good);
 }
 
 export function adviceScreen(report: Report, screen: Screen): string {
@@ -105,13 +141,17 @@ export function adviceScreen(report: Report, screen: Screen): string {
     kernels.length > 0
       ? [screen.bold('The kernels worth a look') + screen.dim(kernels[0].share ? ` · ${covered} of kernel time` : '')]
       : [],
-    ...kernels.map((kernel) => kernelRows(kernel, screen)),
+    ...kernels
+      .flatMap(rowsOfKernel)
+      .filter((row) => row.isMain || (!row.isSuperseded && (row.share ?? 0) >= NOTABLE_SHARE))
+      .map((row) => kernelRows(row, screen)),
     [
       findings.length > 0
         ? screen.bold('What to do') + screen.dim(' · savings are estimates, and may overlap')
-        : screen.good(noAdviceText(report)),
+        : noAdviceRows(report, screen).join('\n'),
     ],
     ...findingRows(findings, screen, true),
+    headroomTexts(report).flatMap((text) => wrap(safe(text), screen.width)),
     skipped,
     warningLines(warnings, screen),
   );

@@ -3,11 +3,20 @@
 import { groupBy, sumOf, unique } from '../../model/collections.ts';
 import { type Accesses, type Branches, type Counts, type Histogram, MEMORY_SPACES } from '../../model/counts.ts';
 import { WARP_SIZE } from '../../model/hardware.ts';
-import type { MemoryLevel, Occupancy, RooflinePoint } from '../../model/kernel-figures.ts';
+import {
+  type AddressCoverage,
+  type KernelModel,
+  type MemoryLevel,
+  type Occupancy,
+  RESOURCE_WORDS,
+  type Resource,
+  type RooflinePoint,
+} from '../../model/kernel-figures.ts';
 import type { KernelReport } from '../../model/report.ts';
 import { formatBytes, formatLarge, formatShare } from '../../model/units.ts';
 
 const MOST_BINS = 5;
+const SHOWN_NEEDS = 4;
 
 function accessText(space: string, { transactions, idealTransactions, requestedBytes }: Accesses): string {
   const ideal = transactions > idealTransactions ? `ideal ${formatLarge(idealTransactions)}` : 'ideal';
@@ -64,6 +73,24 @@ export function countCells(counts: Counts | undefined): string {
   return `${formatLarge(counts.executed).padStart(9)}${perWarp(counts.threads).padStart(8)}${perWarp(counts.predicatedOn).padStart(5)}`;
 }
 
+/** The resources that a launch needs most, by its model. */
+export function needsText({ needs }: KernelModel): string {
+  return largestNeeds(needs)
+    .map(({ label, share }) => `${formatShare(share)} ${label}`)
+    .join(', ');
+}
+
+export function largestNeeds(needs: KernelModel['needs']): { label: string; share: number }[] {
+  return Object.entries(needs)
+    .sort((a, b) => b[1] - a[1])
+    .slice(0, SHOWN_NEEDS)
+    .map(([resource, share]) => ({ label: RESOURCE_WORDS[resource as Resource], share }));
+}
+
+export function coverageText({ exactShare, missing }: AddressCoverage): string {
+  return `exact for ${formatShare(exactShare)} of its accesses${missing && exactShare < 0.995 ? `: ${missing}` : ''}`;
+}
+
 export function boundText({ bound, verdict }: KernelReport): string | undefined {
   return bound && (verdict?.basis === 'counters' ? bound : `${bound}~`);
 }
@@ -78,9 +105,10 @@ export function occupancyText({ theoretical, achieved, limiter, waves }: Occupan
     .join(', ');
 }
 
-export function levelText({ level, bytesPerSecond, hitRate }: MemoryLevel): string {
+export function levelText({ level, bytesPerSecond, shareOfPeak, hitRate }: MemoryLevel): string {
   const figures = [
     bytesPerSecond !== undefined && `${formatBytes(bytesPerSecond)}/s`,
+    bytesPerSecond === undefined && shareOfPeak !== undefined && `${formatShare(shareOfPeak)} of peak`,
     hitRate !== undefined && `${formatShare(hitRate)} hits`,
   ];
   return `${level} ${figures.filter(Boolean).join(', ')}`;

@@ -2,15 +2,16 @@
 
 import type { LineCost } from '../../model/attribution.ts';
 import { sumOf } from '../../model/collections.ts';
-import type { KernelReport, Report } from '../../model/report.ts';
+import type { Finding, Report } from '../../model/report.ts';
 import { stallInWords } from '../../model/stalls.ts';
 import { baseName, counted, formatCount, formatDuration, formatShare } from '../../model/units.ts';
+import { type KernelRow, kernelRowsOf, rowName } from '../../model/variants.ts';
 import { callSiteText } from '../../model/wording.ts';
 import { countColumn, durationColumn, share, textColumn } from '../sections/columns.ts';
 import { metricsTable } from '../sections/figures.ts';
 import { table } from '../table.ts';
 import { clip, paragraphs, type Screen, safe, warningLines, wrap } from '../text.ts';
-import { noAdviceText } from './advice-screen.ts';
+import { headroomTexts, noAdviceRows } from './advice-screen.ts';
 import { boundText } from './count-wording.ts';
 import { findingRows } from './finding-rows.ts';
 import { summaryRows } from './summary-rows.ts';
@@ -73,12 +74,14 @@ function lineRows(line: LineCost, screen: Screen): string[] {
   return [first, ' '.repeat(lead.length) + screen.dim(clip(why, screen.width - lead.length))];
 }
 
-function detailRows(kernel: KernelReport, screen: Screen): string[] {
+function detailRows(kernel: KernelRow, screen: Screen): string[] {
   const { lines = [], instructions = [], stalls = [], library, definedAt } = kernel;
   const origin = kernel.launchedFrom && callSiteText(kernel.launchedFrom[0]);
   const note = (lead: string, text: string): string[] => [
     screen.dim(clip(`${lead.padStart(7)}  ${safe(text)}`, screen.width)),
   ];
+  if (kernel.isSuperseded) return note('', 'tried, and then replaced by a faster compilation');
+  if (!kernel.isMain && kernel.samples === undefined) return [];
   if (lines.length > 0)
     return lines
       .filter((line, index) => index === 0 || line.share >= SECOND_LINE_SHARE)
@@ -97,7 +100,8 @@ function detailRows(kernel: KernelReport, screen: Screen): string[] {
   return facts.some(Boolean) ? note('', facts.filter(Boolean).join(', ')) : [];
 }
 
-function kernelRows({ kernels }: Report, screen: Screen, rowBudget: number): string[] {
+function kernelRows(report: Report, screen: Screen, rowBudget: number): string[] {
+  const kernels = kernelRowsOf(report.kernels);
   const details: string[][] = [];
   for (const kernel of kernels) {
     const rows = detailRows(kernel, screen);
@@ -107,7 +111,7 @@ function kernelRows({ kernels }: Report, screen: Screen, rowBudget: number): str
   if (details.length === 0) return [];
   const shown = kernels.slice(0, details.length);
   const hasSamples = shown.some(({ samples }) => samples !== undefined);
-  const [heading, ...rows] = table<KernelReport>(
+  const [heading, ...rows] = table<KernelRow>(
     [
       {
         title: 'Time',
@@ -117,20 +121,27 @@ function kernelRows({ kernels }: Report, screen: Screen, rowBudget: number): str
       { title: 'Share', value: (kernel) => kernel.share, format: share },
       countColumn('Calls', '', (kernel) => kernel.launches),
       durationColumn('Mean', '', (kernel) => kernel.meanNs),
-      ...(hasSamples ? [countColumn<KernelReport>('Samples', '', (kernel) => kernel.samples)] : []),
+      ...(hasSamples ? [countColumn<KernelRow>('Samples', '', (kernel) => kernel.samples)] : []),
       ...(shown.some(({ bound }) => bound) ? [textColumn('Bound by', '', boundText)] : []),
-      { title: 'Kernel', value: (kernel) => kernel.shortName, align: 'left' },
+      { title: 'Kernel', value: rowName, align: 'left' },
     ],
     shown,
   ).text(screen);
   const rest = kernels.slice(shown.length);
   const restShare = formatShare(sumOf(rest, (kernel) => kernel.share ?? 0));
-  const more = `… and ${counted(rest.length, 'more kernel')} with ${restShare} of the time (--section kernels)`;
+  const more = `… and ${counted(rest.length, rest.some(({ label }) => label) ? 'more row' : 'more kernel')} with ${restShare} of the time (--section kernels)`;
   return [
     heading,
     ...rows.flatMap((row, index) => [row, ...details[index]]),
     ...(rest.length > 0 ? [screen.dim(more)] : []),
   ];
+}
+
+/** The best finding on a kernel always has a place, however much more the host's would save. */
+function shownFindings(findings: Finding[]): Finding[] {
+  const shown = findings.slice(0, SHOWN_FINDINGS);
+  const best = findings.find(({ evidence }) => evidence?.savedShare !== undefined);
+  return !best || shown.includes(best) ? shown : [...shown.slice(0, -1), best];
 }
 
 function adviceRows(report: Report, screen: Screen): string[] {
@@ -144,12 +155,11 @@ function adviceRows(report: Report, screen: Screen): string[] {
   const notes = [
     rest > 0 && `${counted(rest, 'more finding')} in hotwarp advise.`,
     isEstimated && '~ is an estimate.',
-    couldGoDeep && 'Not measured: transactions and counters (add --deep).',
+    couldGoDeep && '--deep measures with counters.',
   ].filter(Boolean);
   return [
-    ...(findings.length > 0
-      ? findingRows(findings.slice(0, SHOWN_FINDINGS), screen).flat()
-      : [screen.good(noAdviceText(report))]),
+    ...(findings.length > 0 ? findingRows(shownFindings(findings), screen).flat() : noAdviceRows(report, screen)),
+    ...wrap(safe(headroomTexts(report)[0] ?? ''), screen.width).filter(Boolean),
     ...(notes.length > 0 ? wrap(notes.join(' '), screen.width).map(screen.dim) : []),
   ];
 }

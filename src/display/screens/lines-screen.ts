@@ -1,5 +1,6 @@
 /** Annotated source. */
 
+import { accessSentence, isWasteful } from '../../model/access-wording.ts';
 import type { LineCost } from '../../model/attribution.ts';
 import { groupBy, unique } from '../../model/collections.ts';
 import type { CodeView, KernelReport } from '../../model/report.ts';
@@ -27,6 +28,7 @@ function explanationRows(line: LineCost, kernel: KernelReport, screen: Screen): 
       ? rowsOf(why).map((row, index) => screen.warning(`${index === 0 ? '└' : ' '} ${row}`))
       : []),
     ...[
+      ...(line.accesses ?? []).filter((own) => line.share >= EXPLAINED_SHARE || isWasteful(own)).map(accessSentence),
       ...countDetails(line.counts),
       ...histogramDetails(line.counts),
       ...cycleDetails('loop', line.loopCycles, kernel),

@@ -1,15 +1,18 @@
 /** The first screen's row for each thing besides kernels. */
+import { costliestLine } from '../../analysis/costliest-line.ts';
 import { sumOf } from '../../model/collections.ts';
 import type { Report } from '../../model/report.ts';
 import { counted, formatBytes, formatCount, formatDuration, formatShare } from '../../model/units.ts';
+import { mainVariantOf } from '../../model/variants.ts';
 import { activityText } from '../../model/wording.ts';
 import { stragglerText, unifiedKindText } from '../sections/run.ts';
 import { bandwidth, copyKindText } from '../sections/work.ts';
 import { clip, type Screen, safe } from '../text.ts';
-import { isOpenCl } from './wording.ts';
+import { isOpenCl, placeText } from './wording.ts';
 
 type Item = string | false | undefined;
 
+const NOTABLY_MORE = 1.1;
 const SHOWN_ITEMS = 4;
 const LABEL_WIDTH = 10;
 /** Of the GPU's span. */
@@ -68,6 +71,20 @@ function phaseItems({ phases }: Report): Item[] {
   ];
 }
 
+/** The rows of kernels do not add up a line that several of them run. */
+function sharedLineItems({ kernels }: Report): Item[] {
+  const found = costliestLine(kernels);
+  if (
+    !found ||
+    found.kernels < 2 ||
+    found.share <= (mainVariantOf(found.kernel).share ?? 0) * found.line.share * NOTABLY_MORE
+  )
+    return [];
+  return [
+    `${placeText(found.line)} costs most: ${formatShare(found.share)} of kernel time, over ${found.kernels} kernels`,
+  ];
+}
+
 export function summaryRows(report: Report, screen: Screen): string[] {
   const { api, ranges, idle, job, origins, totals } = report;
   // The first launch also starts the sampler, which is no fault of the program's.
@@ -76,6 +93,7 @@ export function summaryRows(report: Report, screen: Screen): string[] {
       cause && !(gaps === 1 && cause.detail?.includes('Launch')) && timeNs >= (totals.spanNs ?? 0) * NOTABLE_IDLE,
   );
   const rows: [string, Item[]][] = [
+    ['Line', sharedLineItems(report)],
     ['Ranks', job ? [counted(job.ranks.length, 'process', 'processes'), stragglerText(report) ?? 'no straggler'] : []],
     ['Idle', notableIdle.map(({ timeNs, cause }) => timed(timeNs, `while the host was ${activityText(cause)}`))],
     ['Operators', origins?.operators.map(({ name, kernelTimeNs }) => timed(kernelTimeNs, name)) ?? []],

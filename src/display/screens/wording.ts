@@ -5,6 +5,7 @@ import { causeInWords } from '../../model/causes.ts';
 import type { KernelReport, Report } from '../../model/report.ts';
 import { sizeOf } from '../../model/summaries.ts';
 import { baseName, counted, formatCount, formatDuration, formatShare } from '../../model/units.ts';
+import { rowName, rowsOfKernel } from '../../model/variants.ts';
 import { clip, type Screen, safe } from '../text.ts';
 
 /** "line 21" within the file of `from`, else "math.cuh:21". */
@@ -36,13 +37,15 @@ export function lineExplanation(line: LineCost): string[] {
 }
 
 export function kernelHeading(kernel: KernelReport, screen: Screen): string {
-  const { shortName, totalNs, share, launches, samples, library } = kernel;
+  const row = rowsOfKernel(kernel).find(({ isMain }) => isMain) ?? kernel;
+  const { totalNs, share, launches, samples, library } = row;
+  const shortName = rowName(row);
   const figures = [
     totalNs !== undefined && `${kernel.timing ? '~' : ''}${formatDuration(totalNs)}`,
     share !== undefined && `${formatShare(share)} of kernel time`,
     counted(launches, 'launch', 'launches'),
     kernel.sharesFromCounts
-      ? 'estimated from counts'
+      ? `estimated from ${kernel.counts ? 'counts' : 'its code'}`
       : samples === undefined
         ? 'no samples'
         : `${formatCount(samples)} samples`,

@@ -6,7 +6,16 @@ import type { Table } from '../table.ts';
 import { findingsTable, limitsTable, metricsTable } from './figures.ts';
 import { gapTables, hostTables } from './host.ts';
 import { devicesTable, memoryTables, phasesTable, ranksTable, stragglerText } from './run.ts';
-import { apiTable, copiesTable, kernelsTable, linesTable, originTables, programsTable, rangesTable } from './work.ts';
+import {
+  apiTable,
+  copiesTable,
+  kernelsTable,
+  linesTable,
+  originTables,
+  programsTable,
+  rangesTable,
+  variantsTable,
+} from './work.ts';
 
 export interface Section {
   heading: string;
@@ -31,7 +40,14 @@ export const SECTIONS: Record<string, Section> = {
     tables: (report) => [kernelsTable(report)],
     whenEmpty: 'No kernels were recorded.',
     footnote: ({ kernels }) =>
-      kernels.some(({ shapes = 1 }) => shapes > 1) ? '* The costliest of several launch shapes.' : undefined,
+      kernels.some(({ shapes = 1 }) => shapes > 1)
+        ? '* The costliest of several launch shapes. --section variants has those that differ much.'
+        : undefined,
+  },
+  variants: {
+    heading: 'Launches that differ',
+    tables: (report) => [variantsTable(report)],
+    whenEmpty: "Each kernel's launches are alike.",
   },
   lines: {
     heading: 'Costly lines',

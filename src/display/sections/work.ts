@@ -7,6 +7,7 @@ import type { KernelReport, Report } from '../../model/report.ts';
 import type { CopySummary, ProgramBuild } from '../../model/summaries.ts';
 import { dimensionsText } from '../../model/summaries.ts';
 import { formatBytes } from '../../model/units.ts';
+import { type KernelRow, rowsOfKernel } from '../../model/variants.ts';
 import { callSiteText } from '../../model/wording.ts';
 import { isOpenCl, lineExplanation, placeText } from '../screens/wording.ts';
 import { type Column, type Table, table } from '../table.ts';
@@ -48,6 +49,24 @@ export function kernelsTable({ kernels, devices }: Report): Table {
       { key: 'name', value: (kernel) => kernel.name },
     ],
     kernels,
+  );
+}
+
+export function variantsTable({ kernels }: Report): Table {
+  return table<KernelRow>(
+    [
+      durationColumn('Time', 'total_ns', (row) => row.totalNs),
+      { title: 'Share', key: 'share', value: (row) => row.share, format: share },
+      countColumn('Calls', 'launches', (row) => row.launches),
+      durationColumn('Mean', 'mean_ns', (row) => row.meanNs),
+      ...CUDA_SHAPE,
+      { key: 'grid', value: ({ grid }) => grid?.join(' ') },
+      { key: 'block', value: ({ block }) => block?.join(' ') },
+      textColumn('Bound by', 'bound', (row) => (row.isSuperseded ? 'superseded' : row.bound)),
+      { title: 'Kernel', key: 'short_name', value: (row) => row.shortName, align: 'left' },
+      { key: 'name', value: (row) => row.name },
+    ],
+    kernels.flatMap((kernel) => (kernel.variants ? rowsOfKernel(kernel) : [])),
   );
 }
 

@@ -1,5 +1,5 @@
 /** Nsight Compute's labels and units, as CUPTI's names and base units. */
-import { COMPUTE_ROLL_UP, Counter, MEMORY_ROLL_UP, OF_PEAK } from '../../model/counters.ts';
+import { COMPUTE_ROLL_UP, Counter, LEVEL_ROLL_UPS, MEMORY_ROLL_UP, OF_PEAK } from '../../model/counters.ts';
 import type { DeviceInfo } from '../../model/manifest.ts';
 import { nanosecondsIn, scaleOfPrefix } from '../text-table.ts';
 
@@ -15,6 +15,10 @@ const LABELS = new Map(
     'Memory [%] %': MEMORY_ROLL_UP,
     'DRAM Throughput %': `gpu__dram_throughput${OF_PEAK}`,
     'SOL DRAM %': `gpu__dram_throughput${OF_PEAK}`,
+    'L1/TEX Cache Throughput %': LEVEL_ROLL_UPS.L1,
+    'SOL L1/TEX Cache %': LEVEL_ROLL_UPS.L1,
+    'L2 Cache Throughput %': LEVEL_ROLL_UPS.L2,
+    'SOL L2 Cache %': LEVEL_ROLL_UPS.L2,
     'Achieved Occupancy %': Counter.occupancyPercent,
     'Theoretical Occupancy %': Counter.possibleOccupancyPercent,
     'L1/TEX Hit Rate %': Counter.l1HitPercent,

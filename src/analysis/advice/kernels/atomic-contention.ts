@@ -27,7 +27,7 @@ function retryLoopOf(
 /** How many times over the lanes of a request take turns. */
 function turnsOf(own: Traffic, code: ModelledCode): number {
   const retries = retryLoopOf(own, code)?.tries ?? 1;
-  return own.space === 'shared' ? Math.max(retries, (own.cycles.l1 ?? 0) / own.idealTransactions) : retries;
+  return own.space === 'shared' ? Math.max(retries, (own.cycles.l1 ?? 0) / (own.ifIdeal.l1 ?? 1)) : retries;
 }
 
 export const atomicContention: KernelRule = {

@@ -87,7 +87,7 @@ function weigh(rule: KernelRule, subject: Subject): Weighed | undefined {
   const blames = subject.model.code?.sampled.blames ?? [];
   const blamed =
     sumOf(blames, (blame) => (relief.has(blame.cause) ? blame.cycles : 0)) / sumOf(blames, (blame) => blame.cycles);
-  const isBorneOut = change.shape !== undefined || explained >= BORNE_OUT || blamed >= BORNE_OUT;
+  const isBorneOut = !change.factors || explained >= BORNE_OUT || blamed >= BORNE_OUT;
   const confidence = isGuess || !isBorneOut ? 'low' : 'high';
   return { opportunity: { rule: rule.id, ...words, place, savedShare, confidence }, cause: rule.cause, relief };
 }

@@ -18,6 +18,8 @@ export interface Subject extends LaunchFacts {
   build?: KernelBuild;
   /** A template such as CUB's is built with the program, but the library chooses its block size and registers. */
   isTunedByLibrary: boolean;
+  /** It is written in Triton, Numba or the like. */
+  isPython: boolean;
   patternOf(traffic: Traffic): AccessPattern;
   placeOf(at: number): Place | undefined;
 }

@@ -100,8 +100,7 @@ function takingMoreItems(code: ModelledCode, subject: Subject): Proposal | undef
     const longer = isLooped ? 1 : items;
     if (streamed.has(at))
       return { issue: fewer, loadStore: fewer, l1: Math.max(fewer, worst.bytes / 4), latency: longer * fewer };
-    if (!isReduction && !(isOverhead(code, at) && isOnceAnItem(at)))
-      return { latency: isOnceAnItem(at) ? longer * fewer : longer };
+    if (!isReduction && !(isOverhead(code, at) && isOnceAnItem(at))) return { latency: longer };
     return {
       ...Object.fromEntries(Object.keys(subject.model.workload.demands.get(at) ?? {}).map((name) => [name, fewer])),
       latency: longer * fewer,

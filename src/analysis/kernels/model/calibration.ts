@@ -23,7 +23,7 @@ const COUNTERS: Partial<Record<Demanded, string[]>> = {
   tensor: ['sm__pipe_tensor_cycles_active'],
   integer: ['sm__pipe_alu_cycles_active'],
   loadStore: ['sm__inst_executed_pipe_lsu'],
-  l1: ['l1tex__data_pipe_lsu_wavefronts', 'l1tex__throughput'],
+  l1: ['l1tex__data_pipe_lsu_wavefronts'],
   l2: [
     'lts__t_sectors',
     'lts__t_tag_requests',

@@ -78,7 +78,7 @@ function byScoreboards(
 function byRegisters(program: Program, serial: number[], latencyOf: (at: number) => number): number[] {
   const { instructions } = program;
   const starts = blockStarts(program);
-  const isLoad = (at: number): boolean => /load$|^shared$/.test(instructions[at].kind) && latencyOf(at) > 0;
+  const isLoad = (at: number): boolean => /load$|^shared/.test(instructions[at].kind) && latencyOf(at) > 0;
   const loads = new Map<number, number>();
   for (const [at, start] of starts.entries()) if (isLoad(at)) loads.set(start, (loads.get(start) ?? 0) + 1);
   return serial.map((times, at) => {

@@ -15,7 +15,7 @@ import { Calibration, measuredDemands, WHOLE_KERNEL } from './calibration.ts';
 import { type Execution, executionOf } from './execution.ts';
 import { latencyCycles } from './latency.ts';
 import { pipeCycles } from './pipes.ts';
-import { type Traffic, trafficOf } from './traffic.ts';
+import { type Traffic, trafficOf, unseenTrafficOf } from './traffic.ts';
 import { type Cycles, type Demanded, launchCycles, predict, type Shape, scaled, type Workload } from './workload.ts';
 
 export interface LaunchFacts {
@@ -49,6 +49,8 @@ export interface LaunchModel {
   /** The share of the measured time that the model gave before any waiting was added. */
   explained: number;
   code?: ModelledCode;
+  /** Set where it mostly waits for traffic that the model cannot count: the share of its time. */
+  unseenTraffic?: number;
 }
 
 const USUAL_BLOCK_THREADS = 256;
@@ -94,6 +96,11 @@ function waitingShares({ blames }: SampledProgram): Map<number, number> | undefi
   return total > 0 ? new Map([...waiting].map(([at, cycles]) => [at, cycles / total])) : undefined;
 }
 
+/** Whether what the model does count takes half of the time. */
+function isBusy(workload: Workload, cycles = 0): boolean {
+  return Object.entries(predict(workload).times).some(([resource, own]) => resource !== 'latency' && own * 2 > cycles);
+}
+
 export function modelLaunch(
   facts: LaunchFacts,
   sampled?: SampledProgram,
@@ -117,7 +124,7 @@ export function modelLaunch(
       execution,
       analysis,
       indexing,
-      traffic: trafficOf(inputs, workingCycles),
+      traffic: trafficOf(inputs),
       scattered: new Map(),
     };
   }
@@ -130,6 +137,8 @@ export function modelLaunch(
     return kernel.grid && { workload, basis: 'launch', cycles: cycles ?? gpu.clockHz, explained: 1 };
   }
 
+  const unseenTraffic =
+    sampled && !hasCounters && !isBusy(workload, workingCycles) ? unseenTrafficOf(sampled) : undefined;
   const calibration = new Calibration(workload, code?.traffic ?? [], sampled && waitingShares(sampled));
   if (hasCounters) calibration.toCounters(measured);
   const explained = workingCycles ? calibration.toTime(workingCycles, hasCounters) : 1;
@@ -138,6 +147,7 @@ export function modelLaunch(
     basis: hasCounters || !code ? 'counters' : code.execution.basis,
     cycles: cycles ?? predict(calibration.workload).cycles + launchCycles(gpu),
     explained,
+    unseenTraffic,
     code: code && { ...code, scattered: calibration.scattered },
   };
 }

@@ -5,7 +5,7 @@ import type { Cycles } from './workload.ts';
 
 const FP32 = /^(F(ADD|MUL|FMA)2?|H(ADD|MUL|FMA)2)$|^(add|sub|mul|fma|mad|div|rcp|sqrt)\b.*\.b?f(16|32)/;
 const MULTIPLY = /^(IMAD|IDP|VIADD)$|^(mul|mad)\./;
-const UNPIPED = /^U|^(NOP|BSSY|BSYNC|BREAK|YIELD|WARPSYNC|S2UR|R2UR|VOTEU|LDCU)$|^(mov|cvta|ld\.param)\b/;
+const UNPIPED = /^[U?]|^(NOP|BSSY|BSYNC|BREAK|YIELD|WARPSYNC|S2UR|R2UR|VOTEU|LDCU)$|^(mov|cvta|ld\.param)\b/;
 const THROUGH_LOAD_STORE = /^(global|local|shared|async-copy|texture)/;
 const CONVERSION = /^(F2F|F2I|I2F|FRND)$|^cvt\b/;
 /** In 16 × 8 × 16 products, where the instruction does not say. */

@@ -13,6 +13,7 @@ import {
   L2_CYCLES,
   LATENCY,
   MERGED_L2_SHARE,
+  RETRY_WAVEFRONTS,
 } from '../../../gpu/performance.ts';
 import { LINE_BYTES } from '../../../gpu/requests.ts';
 import { groupBy, sumOf } from '../../../model/collections.ts';
@@ -48,7 +49,9 @@ export interface Traffic {
 /** Caches are not perfectly associative, and each half of L2 keeps copies of the other's lines. */
 const USABLE_SHARE = 0.5;
 const MANY_BLOCKS = 4;
-/** Bulk copies are taken to fill memory only in a kernel that waits for memory this much of the time. */
+/** The tensor memory accelerator's copies, and instructions that a file gives no text for. */
+const UNSEEN = /^(UTMA|UBLK|\?$)/;
+/** A kernel with those is bound by memory if it waits for it this much of the time. */
 const WAITING_FOR_COPIES = 0.6;
 const SECTORS_PER_LINE = LINE_BYTES / SECTOR_BYTES;
 
@@ -108,13 +111,16 @@ function requestsOf(
   return { at, ...kind, bytes, requests, lanes, transactions, idealTransactions, lines, wavefronts, basis, derived };
 }
 
-function sharedTraffic(own: Requests): Traffic {
+/** In PTX a float's atomic is one instruction, where the machine has a loop that loads, adds and tries to store. */
+function sharedTraffic(own: Requests, isRetried: boolean): Traffic {
+  const turns = own.wavefronts / own.requests;
+  const passes = isRetried ? RETRY_WAVEFRONTS : 1;
   return {
     ...own,
-    cycles: { l1: own.wavefronts },
-    ifIdeal: { l1: own.idealTransactions },
+    cycles: { l1: own.wavefronts * passes },
+    ifIdeal: { l1: own.idealTransactions * passes },
     ifScattered: own.basis ? undefined : { l1: own.lanes },
-    latency: own.action === 'store' ? 0 : LATENCY.shared + (2 * own.wavefronts) / own.requests,
+    latency: own.action === 'store' ? 0 : isRetried ? 2 * turns * LATENCY.shared : LATENCY.shared + 2 * turns,
   };
 }
 
@@ -192,7 +198,10 @@ class Caches {
           ? { ...cycles, dram: Math.max(cycles.dram, dramCycles(fetched * SECTOR_BYTES * this.sparseness(own))) }
           : undefined,
       ifScattered: own.basis
-        ? undefined
+        ? // Counts do not tell whether different warps' atomics meet.
+          action === 'atomic' && !derived?.worst
+          ? { ...cycles, atomics: (own.lanes * ATOMIC_CYCLES.float * requests) / transactions }
+          : undefined
         : {
             l1: own.lanes / SECTORS_PER_LINE,
             l2: l2Cycles(own.lanes, own.lanes),
@@ -270,30 +279,27 @@ class Caches {
   }
 }
 
-/** The tensor memory accelerator moves amounts that its instructions do not show. */
-function bulkTraffic(own: Traffic, cycles: number): Traffic {
-  return { ...own, cycles: {}, ifIdeal: { dram: cycles }, ifUncached: { dram: cycles }, ifScattered: undefined };
+/** The share of the time spent waiting for memory, in a kernel whose accesses do not show what they move. */
+export function unseenTrafficOf({ program, blames = [] }: SampledProgram): number | undefined {
+  const hidesTraffic = program.instructions.some(({ mnemonic }) => UNSEEN.test(mnemonic));
+  const waits = sumOf(blames, ({ stall, cycles }) => (stall === 'long_scoreboard' ? cycles : 0));
+  const share = waits / sumOf(blames, ({ cycles }) => cycles);
+  return hidesTraffic && share > WAITING_FOR_COPIES ? share : undefined;
 }
 
-export function trafficOf(inputs: TrafficInputs, measuredCycles = 0): Traffic[] {
+export function trafficOf(inputs: TrafficInputs): Traffic[] {
   const { instructions } = inputs.sampled.program;
   const derived = groupBy(inputs.analysis?.accesses ?? [], ({ at }) => at);
-  const all = [...instructions.keys()].flatMap((at) =>
-    (derived.get(at) ?? [undefined]).flatMap((own) => requestsOf(at, own, inputs) ?? []),
-  );
-  const { blames = [] } = inputs.sampled;
-  const memoryWaits = sumOf(blames, ({ stall, cycles }) => (stall === 'long_scoreboard' ? cycles : 0));
-  const waitsForMemory = memoryWaits > WAITING_FOR_COPIES * sumOf(blames, ({ cycles }) => cycles);
+  const all = [...instructions.keys()]
+    .filter((at) => !UNSEEN.test(instructions[at].mnemonic))
+    .flatMap((at) => (derived.get(at) ?? [undefined]).flatMap((own) => requestsOf(at, own, inputs) ?? []));
   const caches = new Caches(
     all.filter(({ space }) => space !== 'shared'),
     inputs,
   );
   return all.map((own) => {
-    if (own.space === 'shared') return sharedTraffic(own);
-    const traffic = caches.trafficOf(own);
-    if (instructions[own.at].kind === 'texture') return { ...traffic, ifScattered: undefined };
-    return /^(UTMA|UBLK)/.test(instructions[own.at].mnemonic)
-      ? bulkTraffic(traffic, waitsForMemory ? measuredCycles : 0)
-      : traffic;
+    const { kind, mnemonic } = instructions[own.at];
+    if (own.space === 'shared') return sharedTraffic(own, own.action === 'atomic' && /\.b?f\d+/.test(mnemonic));
+    return kind === 'texture' ? { ...caches.trafficOf(own), ifScattered: undefined } : caches.trafficOf(own);
   });
 }

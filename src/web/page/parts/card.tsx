@@ -66,6 +66,11 @@ export function Facts({ rows }: { rows: [label: string, value: ComponentChildren
   );
 }
 
+/** Sets what stands between backticks as code. */
+export function WithCode({ text }: { text: string }): JSX.Element {
+  return <>{text.split(/`(\w+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>;
+}
+
 export function Warnings({ texts }: { texts: string[] }): JSX.Element | null {
   return texts.length > 0 ? (
     <ul class="warnings">

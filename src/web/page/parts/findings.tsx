@@ -3,6 +3,7 @@ import { evidenceText } from '../../../display/screens/finding-rows.ts';
 import type { Finding, Report } from '../../../model/report.ts';
 import { baseName, formatDuration } from '../../../model/units.ts';
 import { hrefTo } from '../state/route.ts';
+import { WithCode } from './card.tsx';
 import { sourceRoute } from './kernel-link.tsx';
 
 function FindingItem({ finding, report }: { finding: Finding; report: Report }): JSX.Element {
@@ -15,7 +16,7 @@ function FindingItem({ finding, report }: { finding: Finding; report: Report }):
       <p>
         <strong>
           {confidence === 'low' && 'Likely: '}
-          {summary}
+          <WithCode text={summary} />
         </strong>{' '}
         {advice}
       </p>

@@ -1,8 +1,9 @@
 import type { JSX } from 'preact';
-import { occupancyText, rooflineText } from '../../../../display/screens/count-wording.ts';
+import { coverageText, largestNeeds, occupancyText, rooflineText } from '../../../../display/screens/count-wording.ts';
 import { shapeText } from '../../../../display/screens/wording.ts';
 import type { KernelReport, Report } from '../../../../model/report.ts';
 import { counted, formatBytes, formatCount, formatDuration } from '../../../../model/units.ts';
+import { type KernelRow, rowsOfKernel } from '../../../../model/variants.ts';
 import { callSiteText } from '../../../../model/wording.ts';
 import { Bars, Card, Facts } from '../../parts/card.tsx';
 import { Findings } from '../../parts/findings.tsx';
@@ -49,12 +50,36 @@ export function KernelSummary({ kernel }: { kernel: KernelReport }): JSX.Element
             'Launch',
             shapeText(kernel) && `${shapeText(kernel)}${shapes > 1 ? ` (costliest of ${shapes} shapes)` : ''}`,
           ],
+          ['Addresses', kernel.addressAnalysis && coverageText(kernel.addressAnalysis)],
           ['Uses', resources.filter(Boolean).join(', ')],
           ['From', launchedFrom?.[0] && callSiteText(launchedFrom[0])],
           ['Library', library],
           ['Full name', name !== shortName && <code class="full-name">{name.slice(0, LONGEST_NAME)}</code>],
         ]}
       />
+      {kernel.model && kernel.model.explained > 0 && (
+        <>
+          <h3>The time that each resource needs</h3>
+          <Bars rows={largestNeeds(kernel.model.needs)} />
+        </>
+      )}
+    </Card>
+  );
+}
+
+function Variants({ kernel }: { kernel: KernelReport }): JSX.Element {
+  const textOf = ({ totalNs, meanNs, launches, bound, isSuperseded, isMain }: KernelRow): string =>
+    [
+      totalNs && `${formatDuration(totalNs)} in ${counted(launches, 'launch', 'launches')}`,
+      meanNs && `${formatDuration(meanNs)} each`,
+      isSuperseded ? 'replaced by a faster compilation' : bound && `bound by ${bound}`,
+      isMain && 'shown on this page',
+    ]
+      .filter(Boolean)
+      .join(' · ');
+  return (
+    <Card title="Launches that differ" class="metrics">
+      <Facts rows={rowsOfKernel(kernel).map((row, index) => [`${index + 1}. ${row.label}`, textOf(row)])} />
     </Card>
   );
 }
@@ -75,6 +100,7 @@ export function KernelDetail({ kernel, report }: { kernel: KernelReport; report:
           {findings.length > 0 && <Findings findings={findings} report={report} />}
         </Card>
       </div>
+      {kernel.variants && <Variants kernel={kernel} />}
       <div class="cards">
         <Card title="Durations">
           <DurationChart kernel={kernel} />

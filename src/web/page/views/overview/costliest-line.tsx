@@ -1,15 +1,15 @@
 /** The first thing on the first screen. */
 import type { JSX } from 'preact';
+import { costliestLine } from '../../../../analysis/costliest-line.ts';
 import { lineExplanation, placeText } from '../../../../display/screens/wording.ts';
 import type { LineCost } from '../../../../model/attribution.ts';
 import type { KernelReport, Report } from '../../../../model/report.ts';
-import { formatDuration, formatShare } from '../../../../model/units.ts';
+import { counted, formatDuration, formatShare } from '../../../../model/units.ts';
 import { callSiteText } from '../../../../model/wording.ts';
 import { Card } from '../../parts/card.tsx';
 import { Code, highlighted, languageOf } from '../../parts/highlight.tsx';
 import { KernelLink, sourceRoute } from '../../parts/kernel-link.tsx';
 import { NoLines } from '../../parts/missing.tsx';
-import { costliestLine } from '../../state/kernel-choice.ts';
 import { ask } from '../../state/profile.ts';
 import { hrefTo } from '../../state/route.ts';
 
@@ -35,13 +35,13 @@ function Excerpt({ kernel, line }: { kernel: KernelReport; line: LineCost }): JS
   );
 }
 
-function timeText({ totalNs, share }: KernelReport, part = 1): string | undefined {
+function timeText({ totalNs, share }: Pick<KernelReport, 'totalNs' | 'share'>): string | undefined {
   if (totalNs === undefined || share === undefined) return undefined;
-  return `${formatDuration(totalNs * part)} · ${formatShare(share * part)} of kernel time`;
+  return `${formatDuration(totalNs)} · ${formatShare(share)} of kernel time`;
 }
 
 export function CostliestLine({ report }: { report: Report }): JSX.Element {
-  const found = costliestLine(report);
+  const found = costliestLine(report.kernels);
   if (!found) {
     const [kernel] = report.kernels;
     const [origin] = kernel.launchedFrom ?? [];
@@ -65,14 +65,18 @@ export function CostliestLine({ report }: { report: Report }): JSX.Element {
   }
   const { kernel, line } = found;
   return (
-    <Card class="hero" title="Costliest line" aside={timeText(kernel, line.share)}>
+    <Card class="hero" title="Costliest line" aside={kernel.totalNs !== undefined && timeText(found)}>
       <p class="lead">
         <a href={hrefTo(sourceRoute(kernel.shortName, line))}>{placeText(line)}</a> <span class="dim">in</span>{' '}
         <KernelLink name={kernel.shortName} />
+        {found.kernels > 1 && <span class="dim"> and {counted(found.kernels - 1, 'other kernel')}</span>}
       </p>
       <Excerpt kernel={kernel} line={line} />
       <p>
-        <strong class="hot-text">{formatShare(line.share)} of the kernel</strong>: {lineExplanation(line).join(', ')}.
+        <strong class="hot-text">
+          {formatShare(line.share)} of {found.kernels > 1 ? kernel.shortName : 'the kernel'}
+        </strong>
+        : {lineExplanation(line).join(', ')}.
       </p>
     </Card>
   );

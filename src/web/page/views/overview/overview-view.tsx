@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { noAdviceText } from '../../../../display/screens/advice-screen.ts';
+import { headroomTexts, noAdviceText } from '../../../../display/screens/advice-screen.ts';
 import { groupBy } from '../../../../model/collections.ts';
 import type { Report } from '../../../../model/report.ts';
 import { formatDuration, listed } from '../../../../model/units.ts';
@@ -21,12 +21,15 @@ function Advice({ report }: { report: Report }): JSX.Element {
   const { findings, skippedRules, kernels, devices } = report;
   const skipped = [...groupBy(skippedRules, ({ needs }) => needs)];
   const couldGoDeep =
-    !kernels.some(({ sharesOfPeak }) => sharesOfPeak) &&
-    skipped.some(([needs]) => needs.includes('--deep')) &&
+    report.source.format === 'hotwarp' &&
+    !kernels.some(({ sharesOfPeak, counts }) => sharesOfPeak ?? counts) &&
     devices.some(({ api }) => api === 'cuda');
   return (
     <Card title="What to do" aside={findings.length > 0 && 'savings are estimates, and may overlap'}>
       {findings.length > 0 ? <Findings findings={findings} report={report} /> : <p>{noAdviceText(report)}</p>}
+      {headroomTexts(report).map((text) => (
+        <p key={text}>{text}</p>
+      ))}
       {skipped.length > 0 && (
         <details class="skipped">
           <summary>{skippedRules.length} checks lacked data</summary>

@@ -10,6 +10,7 @@ import { stallInWords } from '../../../../model/stalls.ts';
 import { formatLarge, formatShare } from '../../../../model/units.ts';
 import { Bars, Facts } from '../../parts/card.tsx';
 import { Missing, NoLines, recordCommand } from '../../parts/missing.tsx';
+import { AccessPicture } from './access-picture.tsx';
 import { addressText } from './assembly-panes.tsx';
 import { type CodeSelection, isAt, type SassRow } from './code-selection.ts';
 import { ThreadHistogram } from './thread-histogram.tsx';
@@ -114,6 +115,10 @@ function LineDetail({ line, kernel, report }: { line: LineCost; kernel: KernelRe
         />
       </div>
       <div>
+        {line.accesses && <h2>A warp’s accesses</h2>}
+        {line.accesses?.map((pattern, index) => (
+          <AccessPicture key={index} pattern={pattern} />
+        ))}
         <h2>Counts</h2>
         <CountFacts counts={line.counts} loopCycles={line.loopCycles} kernel={kernel} />
       </div>

@@ -1,6 +1,7 @@
 import { signal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
+import { costliestLine } from '../../../../analysis/costliest-line.ts';
 import type { KernelReport, Report } from '../../../../model/report.ts';
 import { counted, formatDuration, formatShare } from '../../../../model/units.ts';
 import type { KernelCode } from '../../../../model/view-queries.ts';
@@ -10,7 +11,7 @@ import { HotLines } from '../../parts/hot-lines.tsx';
 import { NoKernels } from '../../parts/missing.tsx';
 import { BoundPill } from '../../parts/verdict.tsx';
 import { useCommands } from '../../state/commands.ts';
-import { chosenKernel, costliestLine } from '../../state/kernel-choice.ts';
+import { chosenKernel } from '../../state/kernel-choice.ts';
 import { ask } from '../../state/profile.ts';
 import { amend, hrefTo, navigate, route } from '../../state/route.ts';
 import { KernelSummary } from '../kernels/kernel-detail.tsx';
@@ -141,7 +142,7 @@ function Panes({ code, kernel, report }: { code: KernelCode; kernel: KernelRepor
 }
 
 export function SourceView({ report }: { report: Report }): JSX.Element {
-  const kernel = chosenKernel(report, costliestLine(report)?.kernel);
+  const kernel = chosenKernel(report, costliestLine(report.kernels)?.kernel);
   if (!kernel) return <NoKernels report={report} />;
   return (
     <Await answer={ask('code', kernel.shortName)} doing="Reading its code">

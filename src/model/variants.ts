@@ -1,0 +1,44 @@
+/** Kernels as rows: one for each variant, where a kernel's launches differ much. */
+import { unique } from './collections.ts';
+import type { KernelReport, KernelVariant } from './report.ts';
+import { dimensionsText, sizeOf } from './summaries.ts';
+import { counted, formatBytes } from './units.ts';
+
+export interface KernelRow extends KernelVariant {
+  /** What tells it from the kernel's other variants. */
+  label?: string;
+  /** Whether the kernel's lines, and its other figures but the times, are this variant's. */
+  isMain: boolean;
+}
+
+const DIFFERENCES: ((variant: KernelVariant) => string | undefined)[] = [
+  ({ grid }) => grid && (sizeOf(grid) === 1 ? '1 block' : `${dimensionsText(grid)} blocks`),
+  ({ block }) => block && counted(sizeOf(block), 'thread'),
+  ({ registers }) => (registers ? counted(registers, 'register') : undefined),
+  ({ sharedBytes }) => (sharedBytes === undefined ? undefined : `${formatBytes(sharedBytes)} shared`),
+];
+
+export function mainVariantOf(kernel: KernelReport): KernelVariant {
+  return kernel.variants?.find(({ isSuperseded }) => !isSuperseded) ?? kernel;
+}
+
+export function rowsOfKernel(kernel: KernelReport): KernelRow[] {
+  const { variants } = kernel;
+  if (!variants) return [{ ...kernel, isMain: true }];
+  const differing = DIFFERENCES.filter((textOf) => unique(variants.map(textOf)).length > 1).slice(0, 3);
+  return variants.map((variant, index) => ({
+    ...variant,
+    launchedFrom: kernel.launchedFrom,
+    label: differing.map((textOf) => textOf(variant)).join(', ') || `variant ${index + 1}`,
+    isMain: variant === mainVariantOf(kernel),
+  }));
+}
+
+/** Costliest first. */
+export function kernelRowsOf(kernels: KernelReport[]): KernelRow[] {
+  return kernels.flatMap(rowsOfKernel).sort((a, b) => (b.totalNs ?? -1) - (a.totalNs ?? -1));
+}
+
+export function rowName({ shortName, label }: Pick<KernelRow, 'shortName' | 'label'>): string {
+  return label ? `${shortName} [${label}]` : shortName;
+}
