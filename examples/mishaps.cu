@@ -144,13 +144,6 @@ int main(int argc, char** argv) {
     if (name == "assert") insist<<<1, 1>>>(values);
     add_one<<<1, 32>>>(values);
     cudaDeviceSynchronize();
-  } else if (name == "copy-between") {
-    for (int round = 0; round < 100; ++round) {
-      add_one<<<64, 256>>>(values);
-      cudaMemcpy(values + 4096, values, 256, cudaMemcpyDeviceToDevice);
-      double_up<<<1, 32>>>(values);
-      cudaDeviceSynchronize();
-    }
   } else if (name == "graph") {
     replayGraph(values);
   } else if (name == "while") {
@@ -176,7 +169,7 @@ int main(int argc, char** argv) {
     kill(getppid(), SIGKILL);
     raise(SIGKILL);
   } else {
-    fprintf(stderr, "Usage: mishaps tiny|bad-launch|out-of-bounds|assert|copy-between|graph|while|windows|shared-range|handshake|reset|signal NUMBER|_exit|kill-both\n");
+    fprintf(stderr, "Usage: mishaps tiny|bad-launch|out-of-bounds|assert|graph|while|windows|shared-range|handshake|reset|signal NUMBER|_exit|kill-both\n");
     return 2;
   }
 }

@@ -137,7 +137,7 @@ void DeepAnalysis::onEnter(const QueuedWork& work, const CUpti_CallbackData& cal
     synchronize();
     if (!attempt(facility_, [&] { facilities_[facility_]->begin(launch); })) return change(Pass::kNone);
     open.measured = launch;
-    if (facility_ == Pass::kCounters && !getenv("OLDWAY")) activity_.setSerialisedTracing(false);
+    if (facility_ == Pass::kCounters) activity_.setSerialisedTracing(false);
   } else {
     facilities_[facility_]->passOver();
   }
@@ -150,7 +150,7 @@ void DeepAnalysis::onExit(const QueuedWork& work, const CUpti_CallbackData& call
   if (probes_) return endProbes(work, call);
   synchronize();
   const bool hasEnded = attempt(facility_, [&] { facilities_[facility_]->end(*open.measured); });
-  if (facility_ == Pass::kCounters && !getenv("OLDWAY")) {
+  if (facility_ == Pass::kCounters) {
     activity_.setSerialisedTracing(true);
     writeReplayed(work, call);
   }

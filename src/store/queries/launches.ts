@@ -42,15 +42,15 @@ export function launchGroups(store: ProfileStore): Promise<LaunchGroup[]> {
 export async function observedLaunches(store: ProfileStore): Promise<ObservedLaunch[]> {
   if (store.rowCount('arguments') + store.rowCount('instruction_counts') + store.rowCount('counters') === 0) return [];
   type Row = Omit<ObservedLaunch, 'arguments'> & { words?: number[][] };
-  const valueOf = (metric: string): string => `max(value) FILTER (metric = '${metric}' AND isfinite(value))`;
+  const counted = (metric: string): string => `max(value) FILTER (metric = '${metric}' AND isfinite(value))`;
   const rows = await store.database.rows<Row>(`
     WITH given AS (
       SELECT process, correlation, list([parameter, byte_offset, value]::DOUBLE[] ORDER BY byte_offset) AS words FROM whole.arguments GROUP BY ALL
     ), counted AS (
       SELECT process, correlation, coalesce(sum(executed), 0)::DOUBLE AS instructions FROM whole.instruction_counts GROUP BY ALL
     ), replayed AS (
-      SELECT process, correlation, true AS has_counters, ${valueOf(Counter.durationNs)} AS replayedNs,
-        ${valueOf(Counter.instructions)} AS countedInstructions
+      SELECT process, correlation, true AS has_counters, ${counted(Counter.durationNs)} AS replayedNs,
+        ${counted(Counter.instructions)} AS countedInstructions
       FROM whole.counters GROUP BY ALL
     ), observed AS (
       FROM given FULL JOIN counted USING (process, correlation) FULL JOIN replayed USING (process, correlation)

@@ -178,14 +178,14 @@ class Estimator {
 
   private readonly unseenShare: number;
 
-  total(valueOf: (run: BlockRun) => number): number {
+  total(figureOf: (run: BlockRun) => number): number {
     let total = 0;
-    for (let index = 0; index < this.runs.length; index++) total += this.weights[index] * valueOf(this.runs[index]);
+    for (let index = 0; index < this.runs.length; index++) total += this.weights[index] * figureOf(this.runs[index]);
     return total;
   }
 
-  isExact(valueOf: (run: BlockRun) => number): boolean {
-    const values = this.runs.map(valueOf);
+  isExact(figureOf: (run: BlockRun) => number): boolean {
+    const values = this.runs.map(figureOf);
     if (this.isThin) return false;
     if (values.every((value) => value === values[0])) return true;
     const spread = Math.max(...values) - Math.min(...values);
@@ -196,7 +196,7 @@ class Estimator {
       const squares = sumOf(indices, (index) => (values[index] - mean) ** 2) + spread ** 2 / (indices.length + 1);
       return (stratumSize * (stratumSize - indices.length) * squares) / indices.length ** 2;
     });
-    const total = this.total(valueOf);
+    const total = this.total(figureOf);
     const blocks = this.total(() => 1);
     return 3 * Math.sqrt(variance) + this.unseenShare * blocks * spread <= TOLERANCE * total;
   }

@@ -170,7 +170,10 @@ export class Emulator {
       sums.predicatedOn[at] += this.weight * (on === lanes ? threads : popCount(on));
       if (step.isGuarded && (doubtful || this.isGuess(operation.guard, lanes))) this.isDoubtful[at] = 1;
       if (step.isSynchronizing) memory.onSynchronization();
-      if (step.isJoining && on !== 0 && this.groups.length > 1) return this.wait(group);
+      if (step.isJoining && on !== 0 && this.groups.length > 1) {
+        this.wait(group);
+        return;
+      }
       if (step.isControl) {
         canGoOn = this.transfer(group, step, sums);
         continue;
@@ -207,7 +210,8 @@ export class Emulator {
       const involved = [this.slotOf(operation.guard.predicate), ...reads, ...writes];
       const isShared = operation.compute !== undefined && involved.every((slot) => registers.isUniform(slot, on));
       if (on !== doubtful) registers.execute(step, on & ~doubtful, 0, true);
-      return registers.clobber(writes, doubtful, isShared);
+      registers.clobber(writes, doubtful, isShared);
+      return;
     }
     const isWatched = operation.compares && this.watches.some(({ watch }) => watch.isWatching);
     if (isWatched && operation.compares !== 'result')
@@ -233,11 +237,11 @@ export class Emulator {
 
   private noteComparison(at: number, reads: number[], lanes: number, isSigned: boolean): void {
     const { values } = this.registers;
-    const valueOf = (slot: number, lane: number): number =>
+    const valueIn = (slot: number, lane: number): number =>
       isSigned ? values[slot * WARP_SIZE + lane] : values[slot * WARP_SIZE + lane] >>> 0;
     this.noteValues(at, reads.slice(0, 2), lanes, isSigned ? -(2 ** 31) : 0, (lane, left, right) => {
-      left[lane] = valueOf(reads[0], lane);
-      right[lane] = valueOf(reads[1], lane);
+      left[lane] = valueIn(reads[0], lane);
+      right[lane] = valueIn(reads[1], lane);
     });
   }
 

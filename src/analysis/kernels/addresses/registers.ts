@@ -141,10 +141,15 @@ export class Registers {
   }
 
   /** Runs an operation in some lanes. `spare` are lanes that have ended, whose registers no longer matter. */
-  execute({ operation, reads, writes }: Linked, lanes: number, spare: number, isGuess: boolean): void {
-    const { compute, computeAcrossLanes, indexedConstant } = operation;
-    if (indexedConstant) return this.loadIndexed(indexedConstant, reads[0], writes, lanes, isGuess);
-    if (!compute && !computeAcrossLanes) return this.clobber(writes, lanes, false);
+  execute(step: Linked, lanes: number, spare: number, isGuess: boolean): void {
+    const { compute, computeAcrossLanes, indexedConstant } = step.operation;
+    if (indexedConstant) this.loadIndexed(indexedConstant, step.reads[0], step.writes, lanes, isGuess);
+    else if (compute || computeAcrossLanes) this.evaluate(step, lanes, spare, isGuess);
+    else this.clobber(step.writes, lanes, false);
+  }
+
+  private evaluate({ operation, reads, writes }: Linked, lanes: number, spare: number, isGuess: boolean): void {
+    const { compute, computeAcrossLanes } = operation;
     let unknown = 0;
     let shifted = 0;
     let guessed = isGuess ? ALL_LANES : 0;
@@ -159,7 +164,8 @@ export class Registers {
     }
     if (computeAcrossLanes && (unknown | shifted) & lanes) {
       const isBroadcast = reads.length === 3 && this.isUniform(reads[0], lanes);
-      return this.clobber(writes, lanes, isBroadcast);
+      this.clobber(writes, lanes, isBroadcast);
+      return;
     }
     if (shifted & lanes && !this.keepsStrides(operation, reads, lanes)) unknown |= shifted;
     if (compute && (unknown & lanes) !== lanes) this.computeEach(compute, reads, writes, lanes, spare, isSame === 1);
@@ -277,9 +283,9 @@ export class Registers {
     this.shifted[slot] = value === undefined ? ALL_LANES : 0;
   }
 
-  private fillLanes(slot: number, valueOf: (lane: number) => number | undefined): void {
-    for (let lane = 0; lane < WARP_SIZE; lane++) this.values[slot * WARP_SIZE + lane] = valueOf(lane) ?? 0;
-    this.unknown[slot] = valueOf(0) === undefined ? ALL_LANES : 0;
+  private fillLanes(slot: number, valueIn: (lane: number) => number | undefined): void {
+    for (let lane = 0; lane < WARP_SIZE; lane++) this.values[slot * WARP_SIZE + lane] = valueIn(lane) ?? 0;
+    this.unknown[slot] = valueIn(0) === undefined ? ALL_LANES : 0;
     this.isSameInAllLanes[slot] = 0;
     this.isSameInAllLanes[slot] = Number(this.isUniform(slot, ALL_LANES));
   }

@@ -112,13 +112,13 @@ export class Calibration {
   }
 
   /** Moves accesses towards a bound, the most blamed furthest, unless even the bound would explain nothing. */
-  private raise(bound: 'ifUncached' | 'ifScattered', valueOf: (workload: Workload) => number, target: number): void {
+  private raise(bound: 'ifUncached' | 'ifScattered', figureOf: (workload: Workload) => number, target: number): void {
     const open = this.traffic.filter((own) => own[bound]);
     const blameOf = ({ at, requests }: Traffic): number => (this.waiting ? (this.waiting.get(at) ?? 0) / requests : 1);
     const isSuspect =
       !this.waiting || bound === 'ifUncached' || sumOf(open, ({ at }) => this.waiting?.get(at) ?? 0) >= SUSPECT_SHARE;
     const most = Math.max(0, ...open.map(blameOf));
-    const before = valueOf(this.workload);
+    const before = figureOf(this.workload);
     if (open.length === 0 || !isSuspect || before >= target) return;
     // Any access may miss the caches, while only those that are waited for can be scattered.
     const partOf = (own: Traffic, amount: number): number =>
@@ -135,8 +135,8 @@ export class Calibration {
         demands.set(own.at, added(added(demands.get(own.at) ?? {}, scaled(own.cycles, -1)), cyclesOf(own, amount)));
       return { ...this.workload, demands };
     };
-    if (valueOf(raised(1)) < before * CLOSE_ENOUGH) return;
-    const amount = solve((own) => valueOf(raised(own)), target);
+    if (figureOf(raised(1)) < before * CLOSE_ENOUGH) return;
+    const amount = solve((own) => figureOf(raised(own)), target);
     this.workload = raised(amount);
     for (const own of open) {
       own.cycles = cyclesOf(own, amount);

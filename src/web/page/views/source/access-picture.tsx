@@ -16,12 +16,19 @@ const MEMORY_TOP = 30;
 const STACK_HEIGHT = 32;
 const WIDEST_SECTOR = 80;
 
+interface Box {
+  x: number;
+  y: number;
+  width: number;
+  height: number;
+}
+
 interface Layout {
   caption: string;
   height: number;
   /** All that the hardware moves, and the parts of it that lanes asked for. */
-  moved: JSX.SVGAttributes<SVGRectElement>[];
-  used: JSX.SVGAttributes<SVGRectElement>[];
+  moved: Box[];
+  used: Box[];
   middleOf: (offset: number) => number;
 }
 
