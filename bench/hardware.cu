@@ -218,6 +218,8 @@ int main() {
   for (const int threads : {32, 256, 512, 1024})
     printf("an SM's cycles to start a block of %4d threads: %.0f\n", threads,
            cyclesOf([=] { nothing<<<smCount * 4096, threads>>>(); }) / 4096);
+  // A profile of this program gives the time of a launch that does nothing.
+  for (int launch = 0; launch < 100; ++launch) nothing<<<1, 32>>>();
   latencies();
   pipes();
   sharedMemory();

@@ -14,6 +14,8 @@ export interface CodeEvidence {
   /** Whether the GPU was being sampled, even if no sample came. */
   sampled: boolean;
   sampling?: SampleTotals;
+  /** Where the report is narrowed to a range: each kernel's launches in the whole run. */
+  wholeLaunches?: Map<string, number>;
   stateOf: (file: string) => SourceInfo['state'];
 }
 
@@ -56,6 +58,7 @@ function* sampleNotices({ kernels, sampled, sampling }: CodeEvidence): Generator
       kernel.api !== 'opencl' &&
       !kernel.counts &&
       !kernel.timing &&
+      !kernel.launchesKernels &&
       kernel.totalNs &&
       isNotable(kernel) &&
       (kernel.samples ?? 0) < ENOUGH_SAMPLES,
@@ -80,6 +83,21 @@ function* sampleNotices({ kernels, sampled, sampling }: CodeEvidence): Generator
   }
 }
 
+function* scopeNotices({ kernels, wholeLaunches }: CodeEvidence): Generator<Notice> {
+  const mixed = kernels.filter(({ name, launches, samples }) => samples && launches < (wholeLaunches?.get(name) ?? 0));
+  if (mixed.length > 0)
+    yield {
+      code: 'samples-not-narrowed',
+      text: `${namesOf(mixed)} also ran outside this range, and a sample does not say which launch it is from. Times and launch shapes are the range's, while lines and stalls, which verdicts and advice draw on, are the whole run's.`,
+    };
+  const parents = kernels.filter(({ launchesKernels }) => launchesKernels);
+  if (parents.length > 0)
+    yield {
+      code: 'child-kernels-missing',
+      text: `${namesOf(parents)} can launch kernels from the GPU. CUPTI does not trace those, so their launches and time are missing here.`,
+    };
+}
+
 function* sourceNotices({ kernels, stateOf }: CodeEvidence): Generator<Notice> {
   const files = unique(kernels.flatMap(({ lines = [] }) => lines.map(({ file }) => file)));
   const byState = groupBy(files, stateOf);
@@ -101,5 +119,5 @@ function* sourceNotices({ kernels, stateOf }: CodeEvidence): Generator<Notice> {
 }
 
 export function codeNotices(evidence: CodeEvidence): Notice[] {
-  return [lineInfoNotices, sampleNotices, sourceNotices].flatMap((check) => [...check(evidence)]);
+  return [scopeNotices, lineInfoNotices, sampleNotices, sourceNotices].flatMap((check) => [...check(evidence)]);
 }

@@ -1,3 +1,5 @@
+import { FAULT_ERROR } from '../model/faults.ts';
+
 /** What to do about the API errors that most often empty a profile. Runtime and driver spell each differently. */
 const ADVICE: [RegExp, string][] = [
   [/CL_INVALID_WORK_(GROUP|ITEM)_SIZE/, "The work-group size must divide the global size, and fit the device's limit."],
@@ -19,10 +21,7 @@ const ADVICE: [RegExp, string][] = [
   ],
   [/MemoryAllocation|OUT_OF_MEMORY/, 'Free GPU memory and run it again.'],
   [/NoDevice|NO_DEVICE/, 'No GPU is visible: check CUDA_VISIBLE_DEVICES, and in a container --gpus.'],
-  [
-    /IllegalAddress|ILLEGAL_|Misaligned|MISALIGNED|LaunchFailure|LAUNCH_FAILED|IllegalInstruction|Assert|ASSERT/,
-    'A kernel faulted, and all GPU work after it failed: compute-sanitizer finds the line.',
-  ],
+  [FAULT_ERROR, 'A kernel faulted, and all GPU work after it failed: compute-sanitizer finds the line.'],
 ];
 
 export function adviceForError(error: string): string {

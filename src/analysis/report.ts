@@ -24,6 +24,7 @@ export interface ReportInputs {
   /** Parts that need no further work. */
   sections: Pick<Report, 'copies' | 'ranges' | 'programs' | 'host' | 'memory' | 'phases' | 'job'> & ExplainedGaps;
   application: Pick<Evidence, 'usage' | 'thrashing' | 'jit' | 'rebuilds'>;
+  fault?: Evidence['fault'];
   narrowedTo?: string;
   /** Whether only a part of the run's time is covered. */
   isPartOfRun: boolean;
@@ -99,6 +100,7 @@ export function buildReport(inputs: ReportInputs): Report {
       idle: idleBetweenKernels,
       programs: sections.programs,
       failures: run.failures,
+      fault: inputs.fault,
     }),
     warnings: notices.map(({ text }) => text),
     notices,

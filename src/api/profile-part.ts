@@ -1,4 +1,6 @@
 import { ranked } from '../analysis/advice/index.ts';
+import type { FaultEvidence } from '../analysis/advice/kernel-fault.ts';
+import { sampleProgram } from '../analysis/attribution/attribute.ts';
 import { type CodeEvidence, codeNotices } from '../analysis/code-notices.ts';
 import { deepNotices } from '../analysis/deep-notices.ts';
 import { describeMiss, matchingKernels } from '../analysis/kernel-filter.ts';
@@ -11,12 +13,15 @@ import { buildReport } from '../analysis/report.ts';
 import { triggerNotice } from '../analysis/setting-notices.ts';
 import { sumOf } from '../model/collections.ts';
 import { HotwarpError } from '../model/errors.ts';
+import { FAULT_ERROR } from '../model/faults.ts';
 import type { Notice } from '../model/manifest.ts';
 import type { CodeView, Finding, Report } from '../model/report.ts';
 import type { Change, CriticalPath, WhatIf } from '../model/whatif.ts';
 import { findCudaTool } from '../record/search-paths.ts';
 import type { ProfileStore } from '../store/profile-store.ts';
+import { kernelFault } from '../store/queries/faults.ts';
 import { callSites, kernelSites } from '../store/queries/host.ts';
+import { launchTotals } from '../store/queries/launches.ts';
 import { rangeNames } from '../store/queries/ranges.ts';
 import { replayEvents } from '../store/queries/replay-events.ts';
 import * as queries from '../store/queries/summaries.ts';
@@ -112,6 +117,7 @@ export class ProfilePart {
       callSites: calledFrom,
       sections,
       application,
+      fault: failures.some(({ error }) => FAULT_ERROR.test(error)) ? await this.faultEvidence() : undefined,
       narrowedTo: this.resolved.description,
       isPartOfRun,
       furtherNotices: [...this.resolved.notices, ...(missedTrigger ? [missedTrigger] : []), ...notices],
@@ -199,11 +205,30 @@ export class ProfilePart {
     return this.analyses;
   }
 
+  private async faultEvidence(): Promise<FaultEvidence | undefined> {
+    const [fault, { summaries, analyse }] = await Promise.all([kernelFault(this.store), this.kernelAnalyses()]);
+    const kernelOf = (name: string): AnalysedKernel | undefined => {
+      const summary = summaries.find((own) => own.name === name);
+      return summary && analyse(summary);
+    };
+    return (
+      fault && {
+        ...fault,
+        shortNameOf: (name) => kernelOf(name)?.report.shortName ?? name,
+        programOf: (name) => {
+          const code = kernelOf(name)?.code ?? [];
+          return code.length === 1 ? sampleProgram(code[0], 1, (path) => this.store.source(path).lines) : undefined;
+        },
+      }
+    );
+  }
+
   private async codeEvidence(kernels: AnalysedKernel[]): Promise<CodeEvidence> {
     return {
       kernels: kernels.map(({ report }) => report),
       sampled: this.store.facts.sampled ?? false,
       sampling: await queries.sampleTotals(this.store),
+      wholeLaunches: this.resolved.narrowing.range === undefined ? undefined : await launchTotals(this.store),
       stateOf: (file) => this.store.source(file).state,
     };
   }

@@ -43,6 +43,8 @@ export interface KernelReport extends KernelSummary {
   instructions?: HotInstruction[];
   lineInfo?: boolean;
   definedAt?: Place;
+  /** It has dynamic parallelism, and the kernels that it launches are not in the profile. */
+  launchesKernels?: boolean;
   /** The library that the kernel belongs to, if it is not the user's own. */
   library?: string;
   /** The host code that launches it, costliest first. */

@@ -7,6 +7,7 @@ import { debugBuild } from './debug-build.ts';
 import { duplexCopies } from './duplex-copies.ts';
 import { idleGpu } from './idle-gpu.ts';
 import { kernelConcurrency } from './kernel-concurrency.ts';
+import { kernelFault } from './kernel-fault.ts';
 import { kernelRules } from './kernels/index.ts';
 import { launchBound } from './launch-bound.ts';
 import { missingLineinfo } from './missing-lineinfo.ts';
@@ -20,6 +21,7 @@ import { unifiedMemoryThrashing } from './unified-memory-thrashing.ts';
 import { unoptimisedHost } from './unoptimised-host.ts';
 
 export const RULES: readonly Rule[] = [
+  kernelFault,
   debugBuild,
   missingLineinfo,
   noCodeForGpu,
@@ -41,10 +43,11 @@ export const RULES: readonly Rule[] = [
   repeatedBuilds,
 ];
 
-/** Until the build is optimised, no other figure means much. */
+/** Until the program works and its build is optimised, no other figure means much. */
+const URGENT: Record<string, number> = { [kernelFault.id]: Number.MAX_VALUE, [debugBuild.id]: Number.MAX_SAFE_INTEGER };
+
 export function ranked(findings: Finding[]): Finding[] {
-  const weightOf = ({ rule, savingNs }: Finding): number =>
-    rule === debugBuild.id ? Number.MAX_VALUE : (savingNs ?? 0);
+  const weightOf = ({ rule, savingNs }: Finding): number => URGENT[rule] ?? savingNs ?? 0;
   return findings.toSorted((a, b) => weightOf(b) - weightOf(a) || (b.faultNs ?? 0) - (a.faultNs ?? 0));
 }
 

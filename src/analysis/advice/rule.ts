@@ -9,6 +9,7 @@ import { isLibraryKernel, Origin, originOf } from '../../model/source-origin.ts'
 import type { FailedCalls, ProgramBuild } from '../../model/summaries.ts';
 import type { Bubbles, Rebuilds, Thrashing, Usage } from '../../model/usage.ts';
 import { siteText } from '../../model/wording.ts';
+import type { FaultEvidence } from './kernel-fault.ts';
 
 /** All that rules may look at. A binary has kernels and nothing else. */
 export interface Evidence {
@@ -24,6 +25,7 @@ export interface Evidence {
   programs?: ProgramBuild[];
   rebuilds?: Rebuilds;
   failures?: FailedCalls[];
+  fault?: FaultEvidence;
 }
 
 /** Its `savingNs` is the time that the fault takes. With a `change`, a replay then tells how much of that the run gains. */

@@ -46,6 +46,7 @@ export interface KernelInputs {
   allNs: number;
 }
 
+const DEVICE_LAUNCH = /^(__cudaCDP\d*|cuda)LaunchDevice/;
 const USUAL_WARPS_PER_BLOCK = 8;
 const FEWEST_REGISTERS = 16;
 /** What the address analysis may spend on a variant, by its share of all kernels' time. A library's gets no advice. */
@@ -73,7 +74,9 @@ function buildOfCode({ module, sections }: KernelCode, lineInfo: boolean): Kerne
   return all[0].assembly ? undefined : buildOf(module, all);
 }
 
-function codeFactsOf(code: KernelCode[]): Pick<KernelReport, 'lineInfo' | 'definedAt' | 'library' | 'build'> {
+function codeFactsOf(
+  code: KernelCode[],
+): Pick<KernelReport, 'lineInfo' | 'definedAt' | 'library' | 'build' | 'launchesKernels'> {
   if (code.length === 0) return {};
   const lineInfo = sourceFilesOf(code).length > 0;
   // Compilers that run inside a library, as Triton's does, load the user's own code.
@@ -82,6 +85,9 @@ function codeFactsOf(code: KernelCode[]): Pick<KernelReport, 'lineInfo' | 'defin
     lineInfo,
     definedAt: definitionOf(code[0].module.files, code[0].sections[0].code),
     library,
+    launchesKernels:
+      code[0].sections.some(({ code: { calls } }) => calls.some(({ symbol }) => DEVICE_LAUNCH.test(symbol))) ||
+      undefined,
     build: library ? undefined : buildOfCode(code[0].compiled ?? code[0], lineInfo),
   };
 }
@@ -165,6 +171,12 @@ function analyseVariant(
   const occupancy = kernelOccupancy(kernel, device, counters);
   const isLibrarys = facts.library !== undefined || (!facts.lineInfo && isLibraryKernel(summary.name));
   const share = summary.totalNs === undefined || summary.timing ? 1 : summary.totalNs / allNs || 0;
+  const isMeasured = ({ sections }: KernelCode): boolean =>
+    sections.some(({ samples, counts }) => samples.length + counts.length > 0);
+  const { name, ...figures } = summary;
+  // It faulted, or came after one that did.
+  if (code.length > 0 && summary.untimed === summary.launches && !code.some(isMeasured))
+    return { report: { name, shortName, ...figures, ...facts, occupancy }, code };
   const explaining: ExplainInputs = {
     ...facts,
     name: shortName,
@@ -184,8 +196,6 @@ function analyseVariant(
       : (BUDGETS[isLibrarys ? 'library' : 'own'].find((tier) => share >= tier.share)?.budget ?? 0),
   };
   const warpsPerBlock = kernel.block ? Math.ceil(sizeOf(kernel.block) / WARP_SIZE) : USUAL_WARPS_PER_BLOCK;
-  const isMeasured = ({ sections }: KernelCode): boolean =>
-    sections.some(({ samples, counts }) => samples.length + counts.length > 0);
   const programs = code
     .filter((own) => !isMinor || explaining.budget > 0 || isMeasured(own))
     .map((own) => {
@@ -198,7 +208,6 @@ function analyseVariant(
     });
   const attribution = programs.length > 0 ? attribute(summary.name, programs) : undefined;
   const explained = maxBy(programs, ({ samples }) => samples) ?? explain(undefined, explaining);
-  const { name, ...figures } = summary;
   const report: KernelReport = {
     name,
     shortName,
@@ -210,7 +219,7 @@ function analyseVariant(
     memoryLevels: memoryLevels(counters, attribution),
     roofline: rooflineOf(counters, attribution, device),
     smBalance: smBalanceOf(counters),
-    model: explained.model,
+    model: facts.launchesKernels ? undefined : explained.model,
     addressAnalysis: explained.coverage,
   };
   // Patched code runs many times slower, so what the model predicts is nearer the truth.
@@ -219,7 +228,7 @@ function analyseVariant(
     const meanNs = Math.round(Math.min(summary.meanNs ?? Infinity, (cycles / workload.gpu.clockHz) * 1e9));
     Object.assign(report, { timing: 'estimated', meanNs, totalNs: meanNs * summary.launches });
   }
-  const verdict = verdictOf(report, device, explained.launch);
+  const verdict = facts.launchesKernels ? undefined : verdictOf(report, device, explained.launch);
   return { report: Object.assign(report, { bound: verdict?.bound, verdict }), code, attribution };
 }
 

@@ -151,7 +151,10 @@ function adviceRows(report: Report, screen: Screen): string[] {
   const rest = findings.length - SHOWN_FINDINGS;
   const isEstimated = report.kernels.some(({ verdict, timing }) => timing || (verdict && verdict.basis !== 'counters'));
   const couldGoDeep =
-    report.source.format === 'hotwarp' && !isOpenCl(report) && !report.kernels.some(({ disturbed }) => disturbed);
+    report.source.format === 'hotwarp' &&
+    !isOpenCl(report) &&
+    report.kernels.some(({ totalNs }) => totalNs) &&
+    !report.kernels.some(({ disturbed }) => disturbed);
   const notes = [
     rest > 0 && `${counted(rest, 'more finding')} in hotwarp advise.`,
     isEstimated && '~ is an estimate.',

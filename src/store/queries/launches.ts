@@ -38,6 +38,14 @@ export function launchGroups(store: ProfileStore): Promise<LaunchGroup[]> {
   );
 }
 
+/** By name, whatever the narrowing. */
+export async function launchTotals({ database }: ProfileStore): Promise<Map<string, number>> {
+  const rows = await database.rows<{ name: string; launches: number }>(
+    'SELECT name, count(*) AS launches FROM whole.kernels GROUP BY ALL',
+  );
+  return new Map(rows.map(({ name, launches }) => [name, launches]));
+}
+
 /** They are early launches, so a narrowing keeps them. A graph's node has the arguments of the call that was captured. */
 export async function observedLaunches(store: ProfileStore): Promise<ObservedLaunch[]> {
   if (store.rowCount('arguments') + store.rowCount('instruction_counts') + store.rowCount('counters') === 0) return [];
