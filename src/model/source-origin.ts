@@ -17,6 +17,11 @@ export function originOf(path: string): number {
   return PACKAGE_PATHS.test(path) || NVIDIA_LIBRARIES.test(path) ? Origin.package : Origin.user;
 }
 
+/** These libraries choose the layout of their shared memory and their barriers, where an intrinsic leaves both to its caller. */
+export function isCollectiveLibrary(path: string): boolean {
+  return /\/include\/(cccl\/)?(cub|thrust)\//.test(path);
+}
+
 const LIBRARY_KERNELS =
   /^(void )?(at::|c10::|cudnn|cublas|cutlass|cusparse|cufft|nccl|rccl|nvjet_|Cijk_|sm\d\d+_|(maxwell|volta|turing|ampere)_|triton_(poi|red|per|tem)_|pytorch_flash::|flash::|fmha_|gemv[2NT]|gemmSN|splitKreduce|implicit_(convolve|gemm)|[sd]gemm_|Eigen::|tensorflow::)|\bat::(native|cuda)::/;
 

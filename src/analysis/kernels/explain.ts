@@ -16,7 +16,7 @@ import { MOST_INSTRUCTIONS } from './addresses/slice.ts';
 import { arrayNameOf, parameterNames } from './array-names.ts';
 import { diagnose } from './diagnosis.ts';
 import { type LaunchFacts, type LaunchModel, modelLaunch } from './model/model-launch.ts';
-import type { Traffic } from './model/traffic.ts';
+import { hidesTraffic, type Traffic } from './model/traffic.ts';
 import { loadOf, predict, timeShares } from './model/workload.ts';
 import { idleSmsOf, limiterOf, SHORTEST_USEFUL_NS } from './verdict.ts';
 
@@ -56,6 +56,8 @@ function addressesOf(sampled: SampledProgram, inputs: ExplainInputs): AddressAna
     return undefined;
   if (!(sizeOf(kernel.block) >= 1 && sizeOf(kernel.block) <= LARGEST_BLOCK && Math.min(...kernel.grid) >= 1))
     return undefined;
+  // Such a library's kernel is long, and has few addresses in its code.
+  if (inputs.isLibrarys && hidesTraffic(program)) return undefined;
   const values = new Map(inputs.arguments?.map(({ offset, value }) => [offset, value | 0]));
   const launch = { grid: kernel.grid, block: kernel.block, isClustered, arguments: values };
   return analyseAddresses(program, launch, {
@@ -185,7 +187,7 @@ function headroomOf(
   inputs: ExplainInputs,
 ): string | undefined {
   const { shares, isFarFromLimits } = limiterOf(launch);
-  if (!isFarFromLimits || launch.unseenTraffic) return undefined;
+  if (!isFarFromLimits) return undefined;
   const [share, unit] =
     shares.compute > shares.memory ? [shares.compute, shares.computeUnit] : [shares.memory, shares.memoryUnit];
   const idle = idleSmsOf(inputs.kernel, inputs.device)?.text;
@@ -218,7 +220,7 @@ export function explain(sampled: SampledProgram | undefined, inputs: ExplainInpu
   const coverage = analysis && sampled && coverageOf(analysis, sampled, traffic, inputs);
   const blames = sampled?.blames ?? (launch?.code ? modelledBlames(launch) : undefined) ?? sampled?.scarceBlames ?? [];
   const diagnoses = sampled ? diagnose(sampled, blames, launch, weighed) : [];
-  const limits = launch && (launch.basis === 'launch' ? undefined : limiterOf(launch));
+  const limits = launch && (launch.basis === 'launch' || launch.unseenTraffic ? undefined : limiterOf(launch));
   const opportunities = weighed.map(({ opportunity }) => opportunity);
   return {
     launch,

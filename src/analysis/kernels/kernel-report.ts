@@ -2,7 +2,7 @@
 import { ptxBuildOf } from '../../binary/ptx-facts.ts';
 import type { Attribution } from '../../model/attribution.ts';
 import type { KernelBuild } from '../../model/build.ts';
-import { maxBy, sumOf } from '../../model/collections.ts';
+import { groupBy, maxBy, sumOf } from '../../model/collections.ts';
 import { WARP_SIZE } from '../../model/hardware.ts';
 import type { MetricValue } from '../../model/kernel-figures.ts';
 import type { DeviceInfo } from '../../model/manifest.ts';
@@ -11,7 +11,7 @@ import { isLibraryKernel, Origin, originOf } from '../../model/source-origin.ts'
 import { type KernelSummary, sizeOf } from '../../model/summaries.ts';
 import { baseName } from '../../model/units.ts';
 import { isTunedByLibrary } from '../advice/rule.ts';
-import { attribute, type SampledProgram, sampleProgram } from '../attribution/attribute.ts';
+import { attribute, type Diagnosis, type SampledProgram, sampleProgram } from '../attribution/attribute.ts';
 import type { SourceLookup } from '../attribution/inferred-callers.ts';
 import { definitionOf, type KernelCode, sourceFilesOf } from '../attribution/kernel-code.ts';
 import { buildOf } from '../build-facts.ts';
@@ -56,11 +56,11 @@ const BUDGETS = {
     { share: 0, budget: 200_000 },
   ],
   library: [
-    { share: 0.01, budget: 100_000 },
+    { share: 0.03, budget: 100_000 },
     { share: 0, budget: 0 },
   ],
 };
-/** The model of machine code is preferred to that of probed PTX if it knows every address, and this much of the time. */
+/** The model of machine code is preferred to that of probed PTX if it knows every address, and their counts or this much of the time. */
 const WELL_EXPLAINED = 0.5;
 
 function libraryOf(code: KernelCode[]): string | undefined {
@@ -140,15 +140,17 @@ function explainProbed(probed: SampledProgram, compiled: SampledProgram, inputs:
   const ofPtx = explain(probed, inputs);
   const ofSass = explain(compiled, inputs);
   const { launch, coverage } = ofSass;
-  if (!launch?.code || coverage?.knownShare !== 1 || !inputs.arguments || launch.explained < WELL_EXPLAINED)
-    return ofPtx;
+  const isKnown =
+    coverage?.knownShare === 1 && (coverage.exactShare === 1 || (launch?.explained ?? 0) >= WELL_EXPLAINED);
+  if (!launch?.code || !inputs.arguments || !isKnown) return ofPtx;
   const lineOf = (program: SampledProgram, at: number): string => JSON.stringify(program.placeOf(at));
+  const costliestOf = (onLine: Diagnosis[]): Diagnosis | undefined =>
+    maxBy(groupBy(onLine, ({ cause }) => cause).values(), (alike) => sumOf(alike, ({ cycles }) => cycles))?.[0];
+  const byLine = groupBy(ofSass.diagnoses, ({ at }) => lineOf(compiled, at));
+  const causes = new Map([...byLine].map(([line, onLine]) => [line, costliestOf(onLine)]));
   const diagnoses = ofPtx.diagnoses.map((own) => {
-    const onLine = ofSass.diagnoses.filter(({ at }) => lineOf(compiled, at) === lineOf(probed, own.at));
-    const costliest = maxBy(onLine, ({ cause }) =>
-      sumOf(onLine, (other) => (other.cause === cause ? other.cycles : 0)),
-    );
-    return costliest ? { ...own, cause: costliest.cause, isSure: costliest.isSure } : own;
+    const { cause, isSure } = causes.get(lineOf(probed, own.at)) ?? own;
+    return { ...own, cause, isSure };
   });
   const firstOnLine = new Map(ofPtx.diagnoses.map(({ at }) => [lineOf(probed, at), at]));
   const accesses = ofSass.accesses.flatMap((own) => {

@@ -1,5 +1,5 @@
 import { accessSentence, arrayWords } from '../../../model/access-wording.ts';
-import { heaviest, type KernelRule, replacing, withCode } from './kernel-rule.ts';
+import { heaviest, isInCollective, type KernelRule, replacing, withCode } from './kernel-rule.ts';
 
 const CONFLICTED = 1.2;
 const NOTABLY_SCATTERED = 0.05;
@@ -13,6 +13,7 @@ export const bankConflict: KernelRule = {
       (own) =>
         own.space === 'shared' &&
         own.action !== 'atomic' &&
+        !isInCollective(code, own.at) &&
         (own.transactions > CONFLICTED * own.idealTransactions || (code.scattered.get(own) ?? 0) >= NOTABLY_SCATTERED),
     );
     const worst = heaviest(conflicted, subject);

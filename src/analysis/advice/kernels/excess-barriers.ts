@@ -2,7 +2,7 @@ import { sumOf } from '../../../model/collections.ts';
 import { WARP_SIZE } from '../../../model/hardware.ts';
 import { counted } from '../../../model/units.ts';
 import { phasesOf } from './barrier-phases.ts';
-import { isOverhead, type KernelRule, withCode } from './kernel-rule.ts';
+import { isInCollective, isOverhead, type KernelRule, withCode } from './kernel-rule.ts';
 
 const FEWEST_BARRIERS = 3;
 /** A sum over a block by shuffles needs one or two barriers, where a tree in shared memory needs seven to ten. */
@@ -16,7 +16,7 @@ export const excessBarriers: KernelRule = {
   needs: 'samples',
   propose: withCode((code, { name, model }) => {
     const { serial } = code.execution;
-    const light = phasesOf(code).filter(({ isLight }) => isLight);
+    const light = phasesOf(code).filter(({ isLight, barrier }) => isLight && !isInCollective(code, barrier));
     const barriers = sumOf(light, ({ barrier }) => serial[barrier]);
     if (barriers < FEWEST_BARRIERS) return undefined;
     const factors = new Map<number, number>();

@@ -5,6 +5,7 @@ import type { Cause } from '../../../model/causes.ts';
 import { maxBy } from '../../../model/collections.ts';
 import type { Opportunity } from '../../../model/kernel-figures.ts';
 import type { KernelReport } from '../../../model/report.ts';
+import { isCollectiveLibrary } from '../../../model/source-origin.ts';
 import type { LaunchFacts, LaunchModel, ModelledCode } from '../../kernels/model/model-launch.ts';
 import type { Traffic } from '../../kernels/model/traffic.ts';
 import { type Change, type Cycles, type Demanded, loadOf, type Prediction } from '../../kernels/model/workload.ts';
@@ -88,6 +89,10 @@ export function isOverhead({ sampled, analysis, indexing }: ModelledCode, at: nu
   const operation = analysis?.slice?.operations[at];
   const isComputed = operation?.compute !== undefined || operation?.indexedConstant !== undefined;
   return isComputed && !analysis?.computesOnData?.[at] && indexing()?.[at] === 1;
+}
+
+export function isInCollective({ sampled }: ModelledCode, at: number): boolean {
+  return sampled.stacks.of(at).frames.some(({ place }) => place && isCollectiveLibrary(place.file));
 }
 
 /** The PTX that an instruction came from, where the build has line information. */

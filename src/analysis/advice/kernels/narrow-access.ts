@@ -82,7 +82,7 @@ function takingMoreItems(code: ModelledCode, subject: Subject): Proposal | undef
   const bytesInFlight = sumOf(alongside, ({ bytes }) => bytes);
   const spareWaves = isLooped ? code.execution.serial[worst.at] : shape.blocks / (shape.blocksPerSm * gpu.smCount);
   const items = Math.min(MOST_ITEMS, VECTOR_BYTES / worst.bytes, Math.floor(spareWaves));
-  if (items < 2 || bytesInFlight > VECTOR_BYTES * (isLooped ? 4 : 0.75)) return undefined;
+  if (items < 2 || bytesInFlight > VECTOR_BYTES * (isLooped ? 3 : 0.75)) return undefined;
 
   const isReduction =
     !isLooped &&

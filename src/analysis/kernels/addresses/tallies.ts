@@ -108,11 +108,14 @@ export class BlockMemory {
   private recent: Recent[] = [];
   private clock = 0;
   private barriers = 0;
+  /** Since this time, each request has stood for `weight` of them, and moved the clock as far. */
+  private stretch = { from: 0, weight: 1 };
 
   startWarp(): void {
     this.recent = [];
     this.clock = 0;
     this.barriers = 0;
+    this.stretch = { from: 0, weight: 1 };
   }
 
   /** After a barrier or a fence, others may have changed any address. */
@@ -144,6 +147,7 @@ export class BlockMemory {
     sums.lines += weight * cost.lines;
     sums.distinctBytes += weight * cost.distinctBytes;
     sums.sameAddress += weight * cost.sameAddress;
+    if (weight !== this.stretch.weight) this.stretch = { from: this.clock, weight };
     if (tally.space !== 'shared') this.clock += weight;
     if (isShifted) return;
     tally.lowest = Math.min(tally.lowest, lowest);
@@ -172,9 +176,14 @@ export class BlockMemory {
       const key = (first + unit) & 0x3fffffff;
       const then = clocks.get(key);
       if (then === undefined) sums.firstTouches += weight;
-      else sums.reuseDistance += weight * Math.abs(this.clock - then);
+      else sums.reuseDistance += weight * Math.abs(this.unstretched(this.clock) - this.unstretched(then));
       clocks.set(key, this.clock);
     }
+  }
+
+  private unstretched(clock: number): number {
+    const { from, weight } = this.stretch;
+    return clock < from ? clock : from + (clock - from) / weight;
   }
 
   private compareWithRecent(now: Recent, { vectorBytes }: Pattern): void {

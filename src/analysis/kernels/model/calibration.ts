@@ -6,7 +6,7 @@ import { sumOf } from '../../../model/collections.ts';
 import { COMPUTE_ROLL_UP, Counter, MEMORY_ROLL_UP, OF_PEAK } from '../../../model/counters.ts';
 import type { Counters } from '../kernel-figures.ts';
 import type { Traffic } from './traffic.ts';
-import { type Cycles, type Demanded, predict, SHARED_RESOURCES, scaled, type Workload } from './workload.ts';
+import { type Cycles, type Demanded, predict, SHARED_RESOURCES, scaled, totalsOf, type Workload } from './workload.ts';
 
 /** A model that comes within this factor of the measured time explains it. */
 export const CLOSE_ENOUGH = 1.25;
@@ -107,8 +107,24 @@ export class Calibration {
     for (const bound of hasCounters ? [] : (['ifUncached', 'ifScattered'] as const))
       if (timeOf(this.workload) * CLOSE_ENOUGH < cycles) this.raise(bound, timeOf, cycles);
     const explained = timeOf(this.workload) / cycles;
+    if (explained > 1) this.capAt(cycles);
     if (explained * CLOSE_ENOUGH < 1) this.addWaiting(cycles / CLOSE_ENOUGH);
     return Math.min(1, explained);
+  }
+
+  /** The same demands as those of one instruction, which are quicker to search over. */
+  private lumped(): Workload['demands'] {
+    return new Map([[WHOLE_KERNEL, totalsOf(this.workload)]]);
+  }
+
+  /** No resource was busy for longer than the launch took. */
+  private capAt(cycles: number): void {
+    const { times } = predict(this.workload);
+    const factors = Object.fromEntries(
+      Object.entries(times).flatMap(([name, own]) => (own > cycles ? [[name, cycles / own]] : [])),
+    );
+    const demands = new Map([...this.workload.demands].map(([at, own]) => [at, scaled(own, factors)]));
+    this.workload = { ...this.workload, demands };
   }
 
   /** Moves accesses towards a bound, the most blamed furthest, unless even the bound would explain nothing. */
@@ -129,15 +145,15 @@ export class Calibration {
         cycles[name] = (cycles[name] ?? 0) + partOf(own, amount) * Math.max(0, upper - (cycles[name] ?? 0));
       return cycles;
     };
-    const raised = (amount: number): Workload => {
-      const demands = new Map(this.workload.demands);
+    const raised = (amount: number, from = this.lumped()): Workload => {
+      const demands = new Map(from);
       for (const own of open)
         demands.set(own.at, added(added(demands.get(own.at) ?? {}, scaled(own.cycles, -1)), cyclesOf(own, amount)));
       return { ...this.workload, demands };
     };
     if (figureOf(raised(1)) < before * CLOSE_ENOUGH) return;
     const amount = solve((own) => figureOf(raised(own)), target);
-    this.workload = raised(amount);
+    this.workload = raised(amount, this.workload.demands);
     for (const own of open) {
       own.cycles = cyclesOf(own, amount);
       if (bound === 'ifScattered') this.scattered.set(own, partOf(own, amount));
@@ -150,16 +166,14 @@ export class Calibration {
     const weights =
       this.waiting ?? (sumOf(latencies.values(), (cycles) => cycles) > 0 ? latencies : new Map([[WHOLE_KERNEL, 1]]));
     const total = sumOf(weights.values(), (weight) => weight);
-    const withWaiting = (amount: number, parts: Map<number, number>): Workload => {
-      const more = new Map(demands);
+    const withWaiting = (amount: number, parts: Map<number, number>, from: Workload['demands']): Workload => {
+      const more = new Map(from);
       for (const [at, weight] of parts)
-        more.set(at, { ...demands.get(at), unexplained: (target * amount ** 4 * weight) / total });
+        more.set(at, { ...from.get(at), unexplained: (target * amount ** 4 * weight) / total });
       return { ...this.workload, demands: more };
     };
-    const lumped = new Map([[WHOLE_KERNEL, total]]);
-    this.workload = withWaiting(
-      solve((amount) => predict(withWaiting(amount, lumped)).cycles, target),
-      weights,
-    );
+    const whole = new Map([[WHOLE_KERNEL, total]]);
+    const amount = solve((own) => predict(withWaiting(own, whole, this.lumped())).cycles, target);
+    this.workload = withWaiting(amount, weights, demands);
   }
 }

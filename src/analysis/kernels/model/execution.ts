@@ -61,7 +61,13 @@ export function executionOf(
 ): Execution | undefined {
   const { counts, program, frequencies } = sampled;
   const { shape, gpu, cycles } = launch;
-  const derived = analysis?.stopped && analysis.stopped.reason !== 'too-long' ? undefined : analysis?.sums;
+  const run = analysis?.stopped && analysis.stopped.reason !== 'too-long' ? undefined : analysis?.sums;
+  const shareWhere = (isWanted: (at: number) => boolean): number =>
+    sumOf(frequencies.entries(), ([at, frequency]) => (isWanted(at) ? frequency : 0)) /
+    sumOf(frequencies, (frequency) => frequency);
+  // A guess went the wrong way if most of what was measured lies in code that the analysis never reached.
+  const isBelied = (counts ?? sampled.blames) && shareWhere((at) => run?.executed[at] === 0) > 0.5;
+  const derived = isBelied ? undefined : run;
   const isPlain = (at: number): boolean => !/^(branch|exit|call|return)$/.test(program.instructions[at].kind);
   const serialOf = (executed: number[]): number[] => {
     const byEntries = serialByEntries(executed, flow, shape);
@@ -78,9 +84,7 @@ export function executionOf(
   if (derived) {
     // Odds multiply their errors through nested loops, so where data steers most of a kernel, samples count for themselves.
     const isGuessed = (at: number): boolean => analysis?.isGuessed?.[at] === 1;
-    const guessed = sumOf(frequencies.entries(), ([at, frequency]) => (isGuessed(at) ? frequency : 0));
-    const isSteered =
-      cycles && sampled.samples >= ENOUGH_TO_COUNT && guessed * 2 > sumOf(frequencies, (frequency) => frequency);
+    const isSteered = cycles && sampled.samples >= ENOUGH_TO_COUNT && shareWhere(isGuessed) > 0.5;
     const bySamples = isSteered ? executedBySamples(sampled, shape, gpu, cycles) : undefined;
     const executed = Array.from(derived.executed, (count, at) =>
       bySamples && count > 0 && isGuessed(at) ? bySamples[at] : count,

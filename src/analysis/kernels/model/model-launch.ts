@@ -133,7 +133,7 @@ export function modelLaunch(
   const hasCounters = Object.keys(measured).length > 0;
   if (!code && !hasCounters) {
     const work = (cycles ?? gpu.clockHz) * (shape.blocks / Math.ceil(shape.blocks / gpu.smCount));
-    workload.demands.set(WHOLE_KERNEL, { issue: work });
+    workload.demands = new Map([[WHOLE_KERNEL, { issue: work }]]);
     return kernel.grid && { workload, basis: 'launch', cycles: cycles ?? gpu.clockHz, explained: 1 };
   }
 

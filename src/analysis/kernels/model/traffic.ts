@@ -20,6 +20,7 @@ import { groupBy, sumOf } from '../../../model/collections.ts';
 import type { Accesses, MemorySpace } from '../../../model/counts.ts';
 import { SECTOR_BYTES, WARP_SIZE, WAVEFRONT_BYTES } from '../../../model/hardware.ts';
 import type { SampledProgram } from '../../attribution/attribute.ts';
+import type { Program } from '../../attribution/program.ts';
 import type { AddressAnalysis, DerivedAccess } from '../addresses/analyse-addresses.ts';
 import type { Execution } from './execution.ts';
 import { type Cycles, type Shape, warpsPerBlock } from './workload.ts';
@@ -128,6 +129,8 @@ class Caches {
   private readonly bytesPerRequest: number;
   /** By access: its part of what the launch touches. */
   private readonly footprints = new Map<Requests, number>();
+  /** By access: of what its array's accesses fetch, the share that some thread asks for. */
+  private readonly usedShares = new Map<Requests, number>();
   private readonly footprint: number;
   private readonly readFootprint: number;
   private readonly blockBytes: number;
@@ -174,6 +177,7 @@ class Caches {
     const dramCycles = (bytes: number): number => bytes / gpu.dramBytesPerCycle;
     const cycles = { l1: own.wavefronts, l2, dram: dramCycles(dramBytes), atomics: this.atomicCycles(own) };
     const idealLines = Math.max(requests, idealTransactions / SECTORS_PER_LINE);
+    const idealBytes = idealTransactions * SECTOR_BYTES;
     const isWasteful = transactions > 1.5 * idealTransactions;
     const fetched = isPlaced ? first : transactions;
     const scatteredBytes = own.lanes * DRAM_BURST_BYTES * (action === 'load' ? 1 : 2);
@@ -187,7 +191,11 @@ class Caches {
         ...cycles,
         l1: Math.min(own.wavefronts, idealLines),
         l2: Math.min(l2, l2Cycles(idealTransactions, idealLines)),
-        dram: dramCycles(Math.min(isPlaced ? dramBytes : Infinity, idealTransactions * SECTOR_BYTES)),
+        dram: dramCycles(
+          isPlaced
+            ? Math.max(onceBytes * (this.usedShares.get(own) ?? 1), Math.min(dramBytes, idealBytes))
+            : idealBytes,
+        ),
       },
       ifFetchedOnce:
         lostByL1 > 0 && action === 'load'
@@ -241,7 +249,11 @@ class Caches {
         ? Math.min(shape.blocks, shape.blocksPerSm * gpu.smCount) * warpsPerBlock(shape)
         : 1;
     const bytes = Math.min(touched, spanBytes * copies);
-    for (const own of accesses) this.footprints.set(own, (bytes * bytesOf(own)) / touched || 0);
+    const usedShare = Math.min(1, (SECTOR_BYTES * sumOf(accesses, (own) => own.idealTransactions)) / bytes) || 0;
+    for (const own of accesses) {
+      this.footprints.set(own, (bytes * bytesOf(own)) / touched || 0);
+      this.usedShares.set(own, usedShare);
+    }
     return bytes;
   }
 
@@ -279,12 +291,15 @@ class Caches {
   }
 }
 
+export function hidesTraffic({ instructions }: Program): boolean {
+  return instructions.some(({ mnemonic }) => UNSEEN.test(mnemonic));
+}
+
 /** The share of the time spent waiting for memory, in a kernel whose accesses do not show what they move. */
 export function unseenTrafficOf({ program, blames = [] }: SampledProgram): number | undefined {
-  const hidesTraffic = program.instructions.some(({ mnemonic }) => UNSEEN.test(mnemonic));
   const waits = sumOf(blames, ({ stall, cycles }) => (stall === 'long_scoreboard' ? cycles : 0));
   const share = waits / sumOf(blames, ({ cycles }) => cycles);
-  return hidesTraffic && share > WAITING_FOR_COPIES ? share : undefined;
+  return hidesTraffic(program) && share > WAITING_FOR_COPIES ? share : undefined;
 }
 
 export function trafficOf(inputs: TrafficInputs): Traffic[] {

@@ -45,7 +45,7 @@ export interface Workload {
   gpu: Gpu;
   shape: Shape;
   /** By instruction. */
-  demands: Map<number, Cycles>;
+  demands: ReadonlyMap<number, Cycles>;
 }
 
 export interface Change {
@@ -71,9 +71,17 @@ const OVERLAP_POWER = 4;
 export const warpsPerBlock = ({ blockThreads }: Shape): number => Math.ceil(blockThreads / WARP_SIZE);
 export const launchCycles = ({ clockHz }: Gpu): number => (EMPTY_KERNEL_NS * clockHz) / 1e9;
 
-function totalsOf(demands: Iterable<Cycles>): Record<Demanded, number> {
-  const totals = Object.fromEntries(DEMANDED.map((name) => [name, 0])) as Record<Demanded, number>;
-  for (const cycles of demands) for (const name in cycles) totals[name as Demanded] += cycles[name as Demanded] ?? 0;
+/** A workload's demands are never changed in place. */
+const knownTotals = new WeakMap<Workload['demands'], Cycles>();
+
+export function totalsOf({ demands }: Workload): Cycles {
+  let totals = knownTotals.get(demands);
+  if (totals) return totals;
+  totals = Object.fromEntries(DEMANDED.map((name) => [name, 0]));
+  for (const cycles of demands.values())
+    for (const name in cycles)
+      totals[name as Demanded] = (totals[name as Demanded] ?? 0) + (cycles[name as Demanded] ?? 0);
+  knownTotals.set(demands, totals);
   return totals;
 }
 
@@ -105,7 +113,7 @@ function busiestOf(group: readonly Resource[], times: Prediction['times']): Reso
 }
 
 export function predict(workload: Workload): Prediction {
-  const { times, tail } = timesOf(totalsOf(workload.demands.values()), workload);
+  const { times, tail } = timesOf(totalsOf(workload), workload);
   times.blockStart = (SM_CYCLES.blockStart * workload.shape.blocks) / workload.gpu.smCount;
   const powers = sumOf(GROUPS, (group) => neededBy(times, busiestOf(group, times)) ** OVERLAP_POWER);
   return { times, tail, cycles: powers ** (1 / OVERLAP_POWER) };
@@ -158,8 +166,9 @@ export function changed(workload: Workload, { factors, shape, latency }: Change)
   return { gpu: workload.gpu, shape: { ...workload.shape, ...shape }, demands };
 }
 
-/** The share of the launch's time that a change saves. */
+/** The share of the launch's time that a change saves. What the model overshoots the launch by is not there to be saved. */
 export function savingOf(workload: Workload, change: Change, measuredCycles: number): number {
   const scalable = Math.max(0, 1 - launchCycles(workload.gpu) / measuredCycles);
-  return scalable * (1 - predict(changed(workload, change)).cycles / predict(workload).cycles) || 0;
+  const before = Math.min(predict(workload).cycles, scalable * measuredCycles);
+  return scalable * (1 - predict(changed(workload, change)).cycles / before) || 0;
 }
