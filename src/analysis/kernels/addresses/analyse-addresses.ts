@@ -77,11 +77,16 @@ const MOST_RESTARTS = 4;
 /** Blocks are alike if their counts differ by less than this share. Alike blocks are not run further than six. */
 const ALIKE_SHARE = 0.02;
 const ENOUGH_ALIKE = 6;
+/** Where blocks may differ erratically, it takes this many to show that few of them do. */
+const ENOUGH_ERRATIC = 48;
 /** The share of the budget that may go to blocks past the landmarks. */
-const REFINING_SHARE = 0.05;
+const REFINING_SHARE = { usual: 0.05, erratic: 0.25 };
 /** Of a figure: three standard errors and a miss at the edge must stay below it. */
 const TOLERANCE = 0.04;
 const END_WARPS = 2;
+
+const isErratic = ({ hasErraticFlow, tallies }: Emulator): boolean =>
+  hasErraticFlow || tallies.some((tally) => tally.isErratic);
 
 /** What a block has done so far, as one number. */
 function fingerprintOf({ predicatedOn, executed }: InstructionSums, emulator: Emulator): number {
@@ -121,7 +126,7 @@ function runBlock(emulator: Emulator, block: SampledBlock, launch: LaunchValues,
     if (++done !== END_WARPS) continue;
     run.endsPrint = fingerprintOf(instructions, emulator);
     const twin = earlier.find(({ endsPrint }) => endsPrint === run.endsPrint);
-    if (twin) return { ...twin, block };
+    if (twin && !isErratic(emulator)) return { ...twin, block };
   }
   return { ...run, accesses: emulator.tallies.map(({ sums }) => sums), scale: warpCount / done };
 }
@@ -136,18 +141,22 @@ function areAlike({ instructions: a }: BlockRun, { instructions: b }: BlockRun):
 }
 
 function runBlocks(emulator: Emulator, launch: LaunchValues, runs: BlockRun[]): void {
-  let refiningBudget = emulator.budget * REFINING_SHARE;
+  const whole = emulator.budget;
+  let refining = 0;
   let cost = 0;
   let areAllAlike = true;
   for (const block of sampleOfGrid(launch.grid)) {
-    const isEnough = refiningBudget < 0 || (areAllAlike && runs.length >= ENOUGH_ALIKE);
+    const [share, enough] = isErratic(emulator)
+      ? [REFINING_SHARE.erratic, ENOUGH_ERRATIC]
+      : [REFINING_SHARE.usual, ENOUGH_ALIKE];
+    const isEnough = refining > whole * share || (areAllAlike && runs.length >= enough);
     if ((isEnough && !block.isLandmark) || emulator.budget < cost) return;
     const budget = emulator.budget;
     const run = runBlock(emulator, block, launch, runs);
     runs.push(run);
     if (run.scale > 1) return;
     cost = runs.length === 1 ? 0 : budget - emulator.budget;
-    refiningBudget -= block.isLandmark ? 0 : cost;
+    refining += block.isLandmark ? 0 : cost;
     areAllAlike &&= areAlike(runs[0], run);
   }
 }
@@ -158,6 +167,8 @@ class Estimator {
   private readonly strata: number[][];
   /** Whether so little of the grid was seen that nothing can be exact. */
   private readonly isThin: boolean;
+  private readonly isWide: boolean;
+  private readonly unseenShare: number;
 
   constructor(
     private readonly runs: BlockRun[],
@@ -174,9 +185,8 @@ class Estimator {
     );
     this.isThin = runs[0].scale > 1 || runs.length < Math.min(sizeOf(grid), 3);
     this.unseenShare = 1 - covered / sizeOf(grid);
+    this.isWide = runs.length >= Math.min(sizeOf(grid), ENOUGH_ERRATIC);
   }
-
-  private readonly unseenShare: number;
 
   total(figureOf: (run: BlockRun) => number): number {
     let total = 0;
@@ -184,9 +194,9 @@ class Estimator {
     return total;
   }
 
-  isExact(figureOf: (run: BlockRun) => number): boolean {
+  isExact(figureOf: (run: BlockRun) => number, isErratic: boolean): boolean {
     const values = this.runs.map(figureOf);
-    if (this.isThin) return false;
+    if (this.isThin || (isErratic && !this.isWide)) return false;
     if (values.every((value) => value === values[0])) return true;
     const spread = Math.max(...values) - Math.min(...values);
     // What differs between any two blocks may also differ in those that were not run.
@@ -216,7 +226,10 @@ function summarise(
     for (const name of ['executed', 'threads', 'predicatedOn', 'divergent'] as const)
       sums[name][at] = estimator.total(({ instructions }) => instructions[name][at]);
     longestWarp[at] = estimator.total((run) => run.longestWarp[at] / run.scale) / sizeOf(grid);
-    return !emulator.isGuessed[at] && estimator.isExact(({ instructions }) => instructions.executed[at]);
+    return (
+      !emulator.isGuessed[at] &&
+      estimator.isExact(({ instructions }) => instructions.executed[at], emulator.hasErraticFlow)
+    );
   });
   const accesses = emulator.tallies.map((tally, index): DerivedAccess => {
     const { at, access, space, hasUnknown, isShifted, array, lowest, highest, worst } = tally;
@@ -232,7 +245,12 @@ function summarise(
       access,
       space,
       sums: totals,
-      isExact: isPatternExact && isExact[at] && estimator?.isExact((run) => run.accesses[index].transactions) === true,
+      isExact:
+        isPatternExact &&
+        isExact[at] &&
+        (['transactions', 'lanes'] as const).every((name) =>
+          estimator?.isExact((run) => run.accesses[index][name], tally.isErratic),
+        ),
       isPatternExact,
       hasUnknown,
       isShifted,

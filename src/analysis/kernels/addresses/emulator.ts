@@ -30,6 +30,7 @@ export class Stopped {
 export const Work = { computing: 20, accessing: 60, starting: 200 } as const;
 const DEEPEST_CALLS = 64;
 const CONTROL_KINDS = ['branch', 'jump-table', 'call', 'return', 'exit'];
+const MONOTONIC = /^U?(ISETP|SEL|V?IMNMX|VIADDMNMX|PLOP3|R2UR|VOTEU?)$/;
 const JOINING = ['BSYNC', 'WARPSYNC', 'BAR'];
 const SYNCHRONIZING = ['BAR', 'WARPSYNC', 'MEMBAR', 'SYNCS', 'UCGABAR', 'DEPBAR'];
 
@@ -81,6 +82,8 @@ export class Emulator {
   /** Whether it ever computed on values that are not known. */
   readonly computesOnData: Uint8Array;
   readonly tallies: AccessTally[] = [];
+  /** Whether a branch, or the guard of an access, changes erratically from block to block. */
+  hasErraticFlow = false;
   private readonly steps: (Step | undefined)[];
   private readonly slots = new Map<Operand, number>();
   private readonly registers: Registers;
@@ -115,6 +118,7 @@ export class Emulator {
         operation,
         reads: slice.isNeeded[at] ? operation.reads.map(slotOf) : [],
         writes: slice.isNeeded[at] ? operation.writes.map(slotOf) : [],
+        isMonotonic: operation.linearity !== undefined || MONOTONIC.test(mnemonic),
         isControl: CONTROL_KINDS.includes(kind) || operation.convergenceBarrier !== undefined,
         isJoining: JOINING.includes(mnemonic),
         isSynchronizing: SYNCHRONIZING.includes(mnemonic),
@@ -169,6 +173,7 @@ export class Emulator {
       sums.threads[at] += this.weight * threads;
       sums.predicatedOn[at] += this.weight * (on === lanes ? threads : popCount(on));
       if (step.isGuarded && (doubtful || this.isGuess(operation.guard, lanes))) this.isDoubtful[at] = 1;
+      if (step.isGuarded && step.tallies.length > 0) this.noteCondition(operation.guard);
       if (step.isSynchronizing) memory.onSynchronization();
       if (step.isJoining && on !== 0 && this.groups.length > 1) {
         this.wait(group);
@@ -195,6 +200,10 @@ export class Emulator {
 
   private doubtfulLanes({ predicate }: Condition): number {
     return this.registers.doubtful(this.slotOf(predicate));
+  }
+
+  private noteCondition({ predicate }: Condition): void {
+    this.hasErraticFlow ||= this.registers.isErratic(this.slotOf(predicate));
   }
 
   private isGuess({ predicate }: Condition, lanes: number): boolean {
@@ -266,6 +275,7 @@ export class Emulator {
     for (const tally of tallies) {
       const { address, condition, bytes, lanes = WARP_SIZE, space, action } = tally.access;
       const isDoubtful = condition !== undefined && (this.doubtfulLanes(condition) & on) !== 0;
+      if (condition) this.noteCondition(condition);
       const allowed = condition && !isDoubtful ? this.lanesWhere(condition) : ALL_LANES;
       const active = on & allowed & (ALL_LANES >>> (WARP_SIZE - lanes));
       if (active === 0) continue;
@@ -290,6 +300,7 @@ export class Emulator {
         else addresses[lane] = space === 'shared' ? own & 0xffffff : Math.abs(own);
       }
       tally.isShifted ||= isShifted;
+      tally.isErratic ||= slots.some((slot) => registers.isErratic(slot));
       if (isShifted || isDoubtful || isAny(registers.guessed)) tally.isExact = false;
       memory.add(tally, { addresses, active, bytes }, this.weight, isShifted);
       isBroadcast = action === 'load' && space !== 'local' && tally.last?.cost.distinctBytes === bytes && active === on;
@@ -316,6 +327,7 @@ export class Emulator {
     let isGuess = false;
     for (const condition of [guard, ...conditions]) {
       if (condition.predicate === TRUE && !condition.isNegated) continue;
+      this.noteCondition(condition);
       doubtful |= this.doubtfulLanes(condition);
       possible &= this.lanesWhere(condition) | this.doubtfulLanes(condition);
       isGuess ||= this.isGuess(condition, lanes);
@@ -406,7 +418,7 @@ export class Emulator {
     let index = this.watches.findIndex(({ watch, depth }) => watch.head === at && depth === returns.length);
     if (index < 0 || this.watches[index].watch.lanes !== lanes) {
       if (index >= 0) this.leaveLoops(index);
-      const watch = new LoopWatch(at, lanes, this.loopAt(at).live, this.registers);
+      const watch = new LoopWatch(at, lanes, this.loopAt(at).live, this.registers, this.tallies);
       index = this.watches.push({ watch, depth: returns.length }) - 1;
     }
     this.watches[index].watch.onIteration();

@@ -8,14 +8,16 @@
  *   weight           1       1                                         n + 1
  *
  * That window also checks the guess. If it does not end as predicted, as with `i % 100`, the analysis starts again and
- * leaves the loop alone.
+ * leaves the loop alone. An access whose cost differs among the three windows is extrapolated too, but is not exact.
  */
 import { WARP_SIZE } from '../../../model/hardware.ts';
 import type { Registers } from './registers.ts';
+import type { AccessTally } from './tallies.ts';
 
 /** The iterations in a window, for each attempt. Buffers that take turns make a loop repeat every few. */
 const WINDOWS = [4, 4, 12, 12, 20, 28];
 const FEWEST_SKIPPED_WINDOWS = 2;
+const STEADY_SHARE = 0.03;
 const WORD = 2 ** 32;
 
 /** Its operands in each lane, as numbers that do not wrap. Lanes that took no part, or are not known, have zeros. */
@@ -34,6 +36,8 @@ export class Mispredicted {
 interface Snapshot {
   values: Int32Array[];
   comparisons: Comparison[];
+  /** Of each access so far. */
+  transactions: number[];
 }
 
 /** How many steps keep a value within `least` and the 32 bits above it. */
@@ -73,6 +77,7 @@ export class LoopWatch {
     readonly lanes: number,
     private readonly live: number[],
     private readonly registers: Registers,
+    private readonly tallies: AccessTally[],
   ) {}
 
   get isWatching(): boolean {
@@ -95,14 +100,25 @@ export class LoopWatch {
     this.snapshots.push({
       values: this.live.map((slot) => values.slice(slot * WARP_SIZE, (slot + 1) * WARP_SIZE)),
       comparisons: this.comparisons,
+      transactions: this.tallies.map(({ sums }) => sums.transactions),
     });
     this.comparisons = [];
     if (this.snapshots.length < 3 || (this.weight === 1 && this.jump())) return;
     if (this.weight > 1 && !this.hasLandedAsPredicted()) throw new Mispredicted(this.head);
+    if (this.weight > 1) this.doubtUnsteadyAccesses();
     this.attempts += Number(this.weight === 1);
     this.weight = 1;
     this.iterations = 0;
     this.snapshots = [];
+  }
+
+  private doubtUnsteadyAccesses(): void {
+    for (const [index, tally] of this.tallies.entries()) {
+      const [start, first, second, landed] = this.snapshots.map(({ transactions }) => transactions[index]);
+      const costs = [first - start, second - first, (landed - second) / this.weight];
+      const mean = (second - start) / 2;
+      if (costs.some((cost) => Math.abs(cost - mean) > STEADY_SHARE * mean)) tally.isExact = false;
+    }
   }
 
   /** Lanes that are not known do not move. */

@@ -34,7 +34,12 @@ export interface Linked {
   operation: Operation;
   reads: number[];
   writes: number[];
+  /** Its result rises or falls steadily with each input, as sums and bounds checks do. */
+  isMonotonic: boolean;
 }
+
+/** How a value changes from block to block. A few blocks tell little about one that is erratic, as a remainder is. */
+const BlockDependence = { none: 0, monotonic: 1, erratic: 2 } as const;
 
 export const lowestLane = (lanes: number): number => 31 - Math.clz32(lanes & -lanes);
 
@@ -51,6 +56,7 @@ export class Registers {
   /** The argument, by its offset, that a slot's value is an address within. */
   readonly arrays: Int32Array;
   private readonly isSameInAllLanes: Uint8Array;
+  private readonly blockDependence: Uint8Array;
   private readonly specials: [slot: number, number: number][] = [];
   private readonly writable: number[] = [];
 
@@ -67,6 +73,7 @@ export class Registers {
     this.guessed = new Int32Array(slots);
     this.arrays = new Int32Array(slots).fill(NO_ARRAY);
     this.isSameInAllLanes = new Uint8Array(slots);
+    this.blockDependence = new Uint8Array(slots);
     for (const [slot, fixed] of operands.map(fixedOperandOf).entries()) {
       if (!fixed) this.writable.push(slot);
       else if ('special' in fixed) this.specials.push([slot, fixed.special]);
@@ -80,6 +87,7 @@ export class Registers {
     const [width, height] = this.launch.block;
     for (const [slot, number] of this.specials) {
       const blockAxis = number - SpecialRegister.blockX;
+      if (this.launch.grid[blockAxis] > 1) this.blockDependence[slot] = BlockDependence.monotonic;
       if (blockAxis >= 0 && blockAxis < 3) this.fill(slot, blockIndex[blockAxis]);
       else if (number === SpecialRegister.blockInCluster) this.fill(slot, this.launch.isClustered ? undefined : 0);
       else
@@ -108,6 +116,10 @@ export class Registers {
   /** The lanes whose value cannot be compared with anything. */
   doubtful(slot: number): number {
     return this.unknown[slot] | this.shifted[slot];
+  }
+
+  isErratic(slot: number): boolean {
+    return this.blockDependence[slot] === BlockDependence.erratic;
   }
 
   isUniform(slot: number, lanes: number): boolean {
@@ -148,20 +160,28 @@ export class Registers {
     else this.clobber(step.writes, lanes, false);
   }
 
-  private evaluate({ operation, reads, writes }: Linked, lanes: number, spare: number, isGuess: boolean): void {
+  private evaluate(
+    { operation, reads, writes, isMonotonic }: Linked,
+    lanes: number,
+    spare: number,
+    isGuess: boolean,
+  ): void {
     const { compute, computeAcrossLanes } = operation;
     let unknown = 0;
     let shifted = 0;
     let guessed = isGuess ? ALL_LANES : 0;
     let array = NO_ARRAY;
     let isSame = 1;
+    let dependence: number = BlockDependence.none;
     for (const slot of reads) {
+      dependence = Math.max(dependence, this.blockDependence[slot]);
       unknown |= this.unknown[slot];
       shifted |= this.shifted[slot];
       guessed |= this.guessed[slot];
       array = Math.max(array, this.arrays[slot]);
       isSame &= this.isSameInAllLanes[slot];
     }
+    if (dependence && !isMonotonic) dependence = BlockDependence.erratic;
     if (computeAcrossLanes && (unknown | shifted) & lanes) {
       const isBroadcast = reads.length === 3 && this.isUniform(reads[0], lanes);
       this.clobber(writes, lanes, isBroadcast);
@@ -179,6 +199,7 @@ export class Registers {
       this.shifted[slot] = (this.shifted[slot] & ~reached) | spread(shifted);
       this.guessed[slot] = (this.guessed[slot] & ~reached) | spread(guessed);
       this.arrays[slot] = array;
+      this.blockDependence[slot] = Math.max(dependence, reached === ALL_LANES ? 0 : this.blockDependence[slot]);
     }
   }
 
@@ -294,6 +315,7 @@ export class Registers {
     this.unknown[slot] |= lanes;
     this.shifted[slot] &= ~lanes;
     this.guessed[slot] &= ~lanes;
+    if (lanes === ALL_LANES) this.blockDependence[slot] = BlockDependence.none;
     this.arrays[slot] = NO_ARRAY;
   }
 }

@@ -56,6 +56,8 @@ export class AccessTally {
   isExact = true;
   hasUnknown = false;
   isShifted = false;
+  /** Whether its addresses change erratically from block to block. */
+  isErratic = false;
   array = NO_ARRAY;
   lowest = Infinity;
   highest = -Infinity;
