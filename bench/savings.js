@@ -1,15 +1,23 @@
 // Prints each fault's estimated saving beside the one that its mended form made, from the saved H100 recordings.
 import { FAULTS } from '../test/support/deep-expectations.js';
 import { fixture } from '../test/support/fixtures.js';
+import { formOf, KERNEL_FAULTS } from '../test/support/model-expectations.js';
 import { reportOf } from '../test/support/run.js';
 
-/** Measuring in depth stretches the timed range, so there the kernels' own times stand in. */
-const workNs = ({ ranges, totals }, isDeep) =>
-  isDeep ? totals.kernelTimeNs : ranges.find(({ name }) => name === 'work').totalNs;
+const workNs = ({ ranges }) => ranges.find(({ name }) => name === 'work').totalNs;
+const printRow = (rule, unitNs, ...figures) =>
+  console.log(`| \`${rule}\` | ${figures.map((ns) => (ns / unitNs).toFixed(1)).join(' | ')} |`);
 
-for (const [rule, flags] of Object.entries({ ...FAULTS, 'off-critical-path': [] })) {
+console.log('Of a launch, in microseconds:');
+const { kernels } = await reportOf(fixture('kernel-faults'));
+for (const [rule, name] of Object.entries(KERNEL_FAULTS)) {
+  const [slow, mended] = ['Slow', 'Mended'].map((form) => formOf(kernels, name, form));
+  printRow(rule, 1e3, slow.meanNs, slow.model.opportunities[0].savedShare * slow.meanNs, slow.meanNs - mended.meanNs);
+}
+
+console.log('Of the run, in milliseconds:');
+for (const rule of [...FAULTS.filter((own) => !KERNEL_FAULTS[own]), 'off-critical-path']) {
   const [slow, mended] = await Promise.all(['slow', 'mended'].map((form) => reportOf(fixture(`${form}-${rule}`))));
-  const [before, after] = [slow, mended].map((report) => workNs(report, flags.includes('--deep')));
   const { savingNs } = slow.findings.find((finding) => finding.rule === rule) ?? slow.findings[0];
-  console.log(`| \`${rule}\` | ${[before, savingNs, before - after].map((ns) => (ns / 1e6).toFixed(1)).join(' | ')} |`);
+  printRow(rule, 1e6, workNs(slow), savingNs, workNs(slow) - workNs(mended));
 }

@@ -125,6 +125,21 @@ void waitForEachOther(int* flags) {
   printf("met=%d\n", met[0] && met[1]);
 }
 
+__global__ void iterate(float* values, int steps) {
+  float x = threadIdx.x;
+  for (int k = 0; k < steps; ++k) x = x * 0.999f + 1.0f;
+  values[threadIdx.x] = x;
+}
+
+// One kernel and grid, first with little to do and then with much. A copy follows each launch, as in a reduction.
+void changeSize(int* values) {
+  for (int round = 0; round < 300; ++round) {
+    iterate<<<4224, 256>>>(reinterpret_cast<float*>(values), round < 100 ? 1024 : 16384);
+    cudaMemcpy(values + 4096, values, 1024, cudaMemcpyDeviceToDevice);
+    cudaDeviceSynchronize();
+  }
+}
+
 void launchThousand(int* values) {
   for (int i = 0; i < 1000; ++i) add_one<<<1, 32>>>(values);
   cudaDeviceSynchronize();
@@ -144,6 +159,8 @@ int main(int argc, char** argv) {
     if (name == "assert") insist<<<1, 1>>>(values);
     add_one<<<1, 32>>>(values);
     cudaDeviceSynchronize();
+  } else if (name == "sizes") {
+    changeSize(values);
   } else if (name == "graph") {
     replayGraph(values);
   } else if (name == "while") {
@@ -169,7 +186,7 @@ int main(int argc, char** argv) {
     kill(getppid(), SIGKILL);
     raise(SIGKILL);
   } else {
-    fprintf(stderr, "Usage: mishaps tiny|bad-launch|out-of-bounds|assert|graph|while|windows|shared-range|handshake|reset|signal NUMBER|_exit|kill-both\n");
+    fprintf(stderr, "Usage: mishaps tiny|bad-launch|out-of-bounds|assert|sizes|graph|while|windows|shared-range|handshake|reset|signal NUMBER|_exit|kill-both\n");
     return 2;
   }
 }

@@ -24,7 +24,7 @@ describe('screens', () => {
     expect(Math.max(...rows.map(({ length }) => length))).toBeLessThanOrEqual(100);
     expect(rows.length).toBeLessThanOrEqual(40);
     expect(stdout).toMatch(/160 of 160 launches recorded/);
-    expect(stdout).toMatch(/zoo\.cu:18 .*in\[\(i \* 33u\) % N\];\s+perhaps uncoalesced access, felt at line 19/);
+    expect(stdout).toMatch(/zoo\.cu:18 .*in\[\(i \* 33u\) % N\];\s+uncoalesced access, felt at line 19/);
     expect(stdout).not.toContain('\x1b');
   });
 

@@ -40,7 +40,7 @@ describe.skipIf(!hasNeovim)('Neovim, with zoo.cu open', () => {
   });
 
   test('gets findings as diagnostics', () => {
-    expect(lineOf(seen.diagnostics, 'turning floats into doubles')).toBe(66);
+    expect(lineOf(seen.diagnostics, 'turns floats into doubles')).toBe(66);
     expect(lineOf(seen.diagnostics, 'bank conflicts')).toBe(29);
     expect(lineOf(seen.diagnostics, 'has changed')).toBeUndefined();
   });
@@ -58,7 +58,7 @@ describe.skipIf(!hasNeovim)('Neovim, with zoo.cu open', () => {
 
   test('is told of edits: figures move with their lines, and leave a rewritten one', () => {
     expect(lineOf(seen.editedDiagnostics, 'has changed since zoo-1.hotwarp')).toBe(1);
-    expect(lineOf(seen.editedDiagnostics, 'turning floats into doubles')).toBe(67);
+    expect(lineOf(seen.editedDiagnostics, 'turns floats into doubles')).toBe(67);
     expect(lineOf(seen.editedDiagnostics, 'bank conflicts')).toBeUndefined();
     expect([hintsOn(seen.editedHints, 67), hintsOn(seen.editedHints, 30)]).toEqual([hintsOn(seen.hints, 66), []]);
   });

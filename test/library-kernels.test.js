@@ -1,20 +1,23 @@
 // Advice must be something that the user can do.
+import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { advise } from '../dist/analysis/advice/index.js';
 import { fixture } from './support/fixtures.js';
 import { reportOf } from './support/run.js';
 
-const IN_CUB = { file: '/usr/local/cuda/include/cccl/cub/device/dispatch/kernels/radix_sort.cuh', line: 40 };
+/** Records have sizes, so the toolkit's folder is as long as the one that it replaces. */
+function asIfFromToolkit(path) {
+  const text = readFileSync(path, 'latin1').replaceAll('/tmp/hotwarp-examples', '/opt/cuda/include/cub');
+  writeFileSync(path, text, 'latin1');
+  return path;
+}
 
 test.for([
   ['low-occupancy', []],
   ['register-spill', [expect.stringMatching(/^Give the library/)]],
+  ['bank-conflict', []],
 ])("%s asks for no edit to a kernel that a library's header defines", async ([fault, expected]) => {
-  const { kernels, devices } = await reportOf(fixture(`slow-${fault}`));
-  const adviceOn = (own) =>
-    advise({ kernels: own, devices, hostBuilds: [] })
-      .findings.filter(({ rule }) => rule === fault)
-      .map(({ advice }) => advice);
-  expect(adviceOn(kernels)).toEqual([expect.not.stringContaining('library')]);
-  expect(adviceOn(kernels.map((kernel) => ({ ...kernel, definedAt: IN_CUB })))).toEqual(expected);
+  const adviceOn = async (path) =>
+    (await reportOf(path)).findings.filter(({ rule }) => rule === fault).map(({ advice }) => advice);
+  expect(await adviceOn(fixture(`slow-${fault}`))).toEqual([expect.not.stringContaining('library')]);
+  expect(await adviceOn(asIfFromToolkit(fixture(`slow-${fault}`)))).toEqual(expected);
 });

@@ -19,6 +19,8 @@ const HEAD = '.version 8.0\n.target sm_90\n.address_size 64\n';
 const BUFFER = 2 ** 32;
 const EXAMPLES = readdirSync(join(ROOT, 'examples'))
   .filter((name) => name.endsWith('.cu') && readFileSync(join(ROOT, 'examples', name), 'utf8').includes('__global__'))
+  // It compiles only as relocatable code.
+  .filter((name) => name !== 'nested.cu')
   .map((name) => `examples/${name}`);
 
 /** What compilers seldom write, and people and other front ends do. */

@@ -26,6 +26,17 @@ describe.skipIf(!folder)('sample files', () => {
     expect(parseLegacyConfig(readFileSync(join(folder, name), 'utf8'))).toMatchObject({ options, problems: [] });
   });
 
+  test("Nsight Compute's details give a small grid, and the load on L1 and L2", async () => {
+    const { findings, kernels } = await reportOf(join(folder, 'ncu-csv/details_b200_cutlass.csv'));
+    expect(findings[0].summary).toContain('128 blocks for 148 SMs');
+    expect(kernels[0].memoryLevels.map(({ shareOfPeak }) => Math.round(100 * shareOfPeak))).toEqual([72, 9, 1]);
+  });
+
+  test("Maxwell's samples, which do not say whether a warp issued, still show a wait for memory", async () => {
+    const [{ verdict }] = (await reportOf(join(folder, '../faults/files/maxwell-memory-stalls.nvprof'))).kernels;
+    expect([verdict.bound, verdict.evidence]).toEqual(['memory', expect.stringContaining('90% of its time')]);
+  });
+
   test('the ranks of a job open as one', async () => {
     const { totals, job } = await reportOf(join(folder, 'kineto/two_ranks'));
     expect([totals.kernelLaunches, job.ranks.map(({ rank }) => rank), job.missingRanks.length]).toEqual([

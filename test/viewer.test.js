@@ -102,6 +102,14 @@ describe.skipIf(!hasBrowser)('the viewer', () => {
     await seeLine(page, 'out[i] = value * 2.0f');
   });
 
+  test("a line's accesses are told in words, and drawn lane by lane", async () => {
+    const page = await visit(`${zoo.url}#view=kernels`);
+    await page.getByRole('link', { name: 'strided_read' }).click();
+    await see(page.getByRole('figure').filter({ hasText: 'read in 132 bytes apart: 32 sectors a request, where 4' }));
+    const picture = page.getByRole('img', { name: /lanes, and 32 sectors/ });
+    expect([await picture.locator('line').count(), await picture.locator('.used').count()]).toEqual([32, 32]);
+  });
+
   test('a kernel on the timeline shows its hot line and its launch', async () => {
     const page = await visit(`${zoo.url}#view=timeline`);
     await timelineDrawn(page);

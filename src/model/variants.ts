@@ -2,7 +2,7 @@
 import { unique } from './collections.ts';
 import type { KernelReport, KernelVariant } from './report.ts';
 import { dimensionsText, sizeOf } from './summaries.ts';
-import { counted, formatBytes } from './units.ts';
+import { counted, formatBytes, formatDuration } from './units.ts';
 
 export interface KernelRow extends KernelVariant {
   /** What tells it from the kernel's other variants. */
@@ -26,10 +26,11 @@ export function rowsOfKernel(kernel: KernelReport): KernelRow[] {
   const { variants } = kernel;
   if (!variants) return [{ ...kernel, isMain: true }];
   const differing = DIFFERENCES.filter((textOf) => unique(variants.map(textOf)).length > 1).slice(0, 3);
-  return variants.map((variant, index) => ({
+  return variants.map((variant) => ({
     ...variant,
     launchedFrom: kernel.launchedFrom,
-    label: differing.map((textOf) => textOf(variant)).join(', ') || `variant ${index + 1}`,
+    label:
+      differing.map((textOf) => textOf(variant)).join(', ') || `launches near ${formatDuration(variant.meanNs ?? 0)}`,
     isMain: variant === mainVariantOf(kernel),
   }));
 }

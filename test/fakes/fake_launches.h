@@ -6,6 +6,7 @@
 
 #include <fstream>
 #include <iostream>
+#include <map>
 #include <string>
 
 #include "fake_cuda.h"
@@ -19,6 +20,7 @@ class Launches {
   // As the runtime does, from a file, or from memory that is gone by the first launch.
   void load(const std::string& how, const std::string& path) {
     library_ = nullptr;
+    functions_.clear();
     if (how == "runtime") {
       const auto* data = reinterpret_cast<const unsigned long long*>((new auto(contentOf(path)))->data());
       cuLibraryLoadData(&library_, new __fatBinC_Wrapper_t{FATBINC_MAGIC, FATBINC_VERSION, data, nullptr}, 0, 0, 0, 0,
@@ -35,10 +37,10 @@ class Launches {
   // "extended" also asks for more shared memory than a kernel gets by default.
   void run(const std::string& how, const std::string& name, unsigned blocks, unsigned x, unsigned y,
            FakeArgument argument) {
-    CUfunction function;
-    if (library_)
+    CUfunction& function = functions_[name];
+    if (!function && library_)
       cuLibraryGetKernel(reinterpret_cast<CUkernel*>(&function), library_, name.c_str());
-    else
+    else if (!function)
       cuModuleGetFunction(&function, module_, name.c_str());
     void* arguments[] = {&argument};
     CUlaunchAttribute cooperative{};
@@ -56,4 +58,5 @@ class Launches {
  private:
   CUlibrary library_ = nullptr;
   CUmodule module_ = nullptr;
+  std::map<std::string, CUfunction> functions_;
 };

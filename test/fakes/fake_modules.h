@@ -55,6 +55,12 @@ static CUfunc_st makeFunction(CUmodule module, const char* name) {
            {CU_FUNC_ATTRIBUTE_PTX_VERSION, 90}}};
 }
 
+// Only with FAKE_PARAMETERS, since other tests launch real kernels' code, whose parameters are not these.
+CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t* offset, size_t* size) {
+  if (!getenv("FAKE_PARAMETERS") || index > 0) return CUDA_ERROR_INVALID_VALUE;
+  return *offset = 0, *size = sizeof(FakeArgument), CUDA_SUCCESS;
+}
+
 static CUresult launch(CUfunction handle, const unsigned (&sizes)[3], unsigned sharedBytes, void** arguments) {
   CUfunc_st& function = *functionOf(handle);
   auto& [ptx, variables] = *function.module;

@@ -12,10 +12,12 @@ export const causesAreMarked = (launches) => async (profile) => {
   }
 };
 
-export async function mostCausesAreGuessed(profile) {
+export async function causesAreDerived(profile) {
   const { kernels } = await profile.report();
-  const wrong = kernels.filter((kernel) => kernel.lines[0].cause !== markOf(kernel));
-  assert.ok(wrong.length <= 2 && wrong.every(({ lines }) => lines[0].confidence === 'low'));
+  assert.deepEqual(
+    kernels.map(({ lines }) => lines[0].cause),
+    kernels.map(markOf),
+  );
   assert.ok(kernels.every(({ verdict }) => verdict.basis === 'samples'));
 }
 
@@ -45,26 +47,26 @@ export async function waitingKernelsAreLeftAlone(profile) {
   assert.match((await profile.report()).notices.find(({ code }) => code === 'deep-skipped').text, /handshake/);
 }
 
-/** Each fault of faults.cu, with the flags that its finding needs. */
-export const FAULTS = {
-  'uncoalesced-access': [],
-  'bank-conflict': [],
-  divergence: ['--deep'],
-  'accidental-fp64': [],
-  'atomic-contention': [],
-  'register-spill': [],
-  'barrier-imbalance': [],
-  'small-grid': [],
-  'low-occupancy': [],
-  'pageable-copies': [],
-  'small-copies': [],
-  'copy-overlap': [],
-  'launch-bound': [],
-  'needless-waits': [],
-  'allocation-churn': [],
-  'idle-gpu': [],
-  'unified-memory-thrashing': [],
-};
+/** The faults of faults.cu that are recorded one by one, for their timelines. */
+export const FAULTS = [
+  'uncoalesced-access',
+  'bank-conflict',
+  'divergence',
+  'accidental-fp64',
+  'atomic-contention',
+  'register-spill',
+  'barrier-imbalance',
+  'small-grid',
+  'low-occupancy',
+  'pageable-copies',
+  'small-copies',
+  'copy-overlap',
+  'launch-bound',
+  'needless-waits',
+  'allocation-churn',
+  'idle-gpu',
+  'unified-memory-thrashing',
+];
 
 const isFound = (rule, expected) => async (profile) => {
   const { findings } = await profile.report();
@@ -74,9 +76,9 @@ const isFound = (rule, expected) => async (profile) => {
 };
 
 const FOUND_FAULTS = Object.fromEntries(
-  Object.entries(FAULTS).flatMap(([rule, flags]) => [
-    [`slow-${rule}`, { command: ['./faults', rule], flags, checks: [isFound(rule, true)] }],
-    [`mended-${rule}`, { command: ['./faults', rule, 'mended'], flags, checks: [isFound(rule, false)] }],
+  FAULTS.flatMap((rule) => [
+    [`slow-${rule}`, { command: ['./faults', rule], checks: [isFound(rule, true)] }],
+    [`mended-${rule}`, { command: ['./faults', rule, 'mended'], checks: [isFound(rule, false)] }],
   ]),
 );
 

@@ -23,6 +23,7 @@ const BUILDS = {
   'calls-rdc': [...RELEASE, '-rdc=true', 'calls.cu', 'calls_library.cu'],
   'calls-debug': ['-G', 'calls.cu'],
   faults: [...RELEASE, 'faults.cu'],
+  nested: [...RELEASE, '-rdc=true', 'nested.cu'],
   branches: [...RELEASE, 'branches.cu'],
   builds: [...RELEASE, 'builds.cu'],
   'builds-debug': ['-G', 'builds.cu'],

@@ -5,14 +5,22 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import {
   branchesAreAsBuilt,
+  causesAreDerived,
   causesAreMarked,
   countsResume,
   everyKernelHasCounts,
   FAULT_RECORDINGS,
-  mostCausesAreGuessed,
   waitingKernelsAreLeftAlone,
 } from './deep-expectations.js';
 import { ROOT } from './examples.js';
+import {
+  addressesAgreeWithCounts,
+  barrierAndCopyKeepTheirCauses,
+  childrenAreSaidToBeMissing,
+  costlySizeIsMeasured,
+  faultIsNamed,
+  kernelFaultsAreTold,
+} from './model-expectations.js';
 
 function markedLines(file) {
   const lines = readFileSync(join(ROOT, 'examples', file), 'utf8').split('\n');
@@ -153,11 +161,11 @@ async function migrationsAreShown(profile) {
 export const RECORDINGS = {
   zoo: {
     command: ['./zoo'],
-    checks: [hotLinesAreMarked('zoo.cu', 20), TWO_STEPS, counts(160, { ended: 'exited' }), mostCausesAreGuessed],
+    checks: [hotLinesAreMarked('zoo.cu', 20), TWO_STEPS, counts(160, { ended: 'exited' }), causesAreDerived],
   },
   'zoo-debug': { command: ['./zoo-debug', '2'], checks: [TWO_STEPS] },
   'zoo-no-lines': { command: ['./zoo-no-lines', '5'], checks: [flagIsNamed] },
-  menagerie: { command: ['./menagerie'], checks: [hotLinesAreMarked('menagerie.cu', 20)] },
+  menagerie: { command: ['./menagerie'], checks: [hotLinesAreMarked('menagerie.cu', 20), causesAreDerived] },
   calls: { command: ['./calls'], checks: [CALLS, callsAreNested] },
   'calls-rdc': { command: ['./calls-rdc'], checks: [CALLS, callsAreNested] },
   'calls-debug': { command: ['./calls-debug'], checks: [CALLS, callsAreNested] },
@@ -189,9 +197,17 @@ export const RECORDINGS = {
   segv: { command: ['./mishaps', 'signal', '11'], checks: [counts(1000, { ended: 'signal', signal: 'SIGSEGV' })] },
   launches: { command: ['./launches', '2000'], checks: [counts(2001)] },
   'launches-graph': { command: ['./launches', '2000', 'graph'], checks: [counts(2001)] },
-  'deep-zoo': { command: ['./zoo'], flags: ['--deep'], checks: [causesAreMarked(20), TWO_STEPS] },
+  'deep-zoo': {
+    command: ['./zoo'],
+    flags: ['--deep'],
+    checks: [causesAreMarked(20), TWO_STEPS, addressesAgreeWithCounts, barrierAndCopyKeepTheirCauses],
+  },
   'deep-zoo-once': { command: ['./zoo', '1'], flags: ['--deep'], checks: [everyKernelHasCounts] },
-  'deep-menagerie': { command: ['./menagerie'], flags: ['--deep'], checks: [causesAreMarked(20)] },
+  'deep-menagerie': {
+    command: ['./menagerie'],
+    flags: ['--deep'],
+    checks: [causesAreMarked(20), addressesAgreeWithCounts],
+  },
   'deep-branches': { command: ['./branches'], flags: ['--deep'], checks: [branchesAreAsBuilt] },
   'deep-windows': { command: ['./mishaps', 'windows'], flags: ['--deep'], checks: [countsResume] },
   'deep-handshake': {
@@ -199,6 +215,23 @@ export const RECORDINGS = {
     flags: ['--deep'],
     checks: [handshakeIsConcurrent, waitingKernelsAreLeftAlone],
   },
+  'deep-sizes': { command: ['./mishaps', 'sizes'], flags: ['--deep'], checks: [costlySizeIsMeasured] },
+  'out-of-bounds': {
+    command: ['./mishaps', 'out-of-bounds'],
+    checks: [faultIsNamed(/^scatter, launched from main.* faulted: it writes as far as 4.33 TB past the end/)],
+  },
+  assert: {
+    command: ['./mishaps', 'assert'],
+    checks: [faultIsNamed(/^insist, launched from main.* failed an assert/)],
+  },
+  nested: { command: ['./nested'], checks: [childrenAreSaidToBeMissing] },
+  'kernel-faults': { command: ['./faults', 'kernels'], checks: [kernelFaultsAreTold] },
+  'deep-kernel-faults': {
+    command: ['./faults', 'kernels'],
+    flags: ['--deep'],
+    checks: [kernelFaultsAreTold, addressesAgreeWithCounts],
+  },
+  'probed-kernel-faults': { command: ['./faults', 'kernels'], flags: ['--instrument'], checks: [kernelFaultsAreTold] },
   ...FAULT_RECORDINGS,
 };
 RECORDINGS['slow-unified-memory-thrashing'].checks.push(migrationsAreShown);

@@ -5,7 +5,7 @@ import { withProfile } from './run.js';
 /** The factor is how much faster the mended kernel turned out. */
 const fasterKernel = (slow, mended) => ({ kind: 'speed-up-kernels', factor: slow.kernelNs / mended.kernelNs });
 
-/** What each mended form does. `divergence` is missing, since --deep disturbed its timeline. */
+/** What each mended form does. */
 export const MENDINGS = {
   'off-critical-path': fasterKernel,
   'needless-waits': () => ({ kind: 'remove-waits' }),
@@ -18,6 +18,7 @@ export const MENDINGS = {
   'unified-memory-thrashing': () => undefined,
   'uncoalesced-access': fasterKernel,
   'bank-conflict': fasterKernel,
+  divergence: fasterKernel,
   'accidental-fp64': fasterKernel,
   'atomic-contention': fasterKernel,
   'register-spill': fasterKernel,

@@ -50,11 +50,11 @@ export class SpoolBuilder {
     return Buffer.concat([time(startNs, endNs), u64(0, 0, node), u32(device, 1, stream, correlation, graph, 0)]);
   }
 
-  kernel(name, startNs, endNs, { blocks = 1024, threads = 256, ...where } = {}) {
+  kernel(name, startNs, endNs, { blocks = 1024, threads = 256, registers = 32, ...where } = {}) {
     return this.record(
       4,
       this.work(startNs, endNs, where),
-      u32(this.text(name), blocks, 1, 1, threads, 1, 1, 32, 0, 0, 0, 0),
+      u32(this.text(name), blocks, 1, 1, threads, 1, 1, registers, 0, 0, 0, 0),
     );
   }
 

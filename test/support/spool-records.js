@@ -1,6 +1,6 @@
 // Splits a spool into its records, following docs/formats.md and not the reader's code.
 export const SPOOL_HEADER_BYTES = 16;
-export const Type = { text: 1, fact: 2, call: 3, kernel: 4, copy: 5, module: 12, probed: 25 };
+export const Type = { text: 1, fact: 2, call: 3, kernel: 4, copy: 5, module: 12, probed: 25, arguments: 26 };
 
 /** The whole records. `bytes` has a record's header but not its padding. */
 export function recordsOf(spool) {

@@ -5,6 +5,7 @@
 import { maxBy, medianOf, sumOf } from '../../model/collections.ts';
 import {
   type Configuration,
+  type Dimensions,
   type KernelSummary,
   type LaunchGroup,
   type ObservedLaunch,
@@ -96,6 +97,8 @@ function summaryOf(kernel: KernelSummary, cluster: LaunchGroup[], isWhole: boole
   const disturbed = sumOf(cluster, (group) => group.disturbed);
   const meanNs = timed > 0 ? timeOf(cluster) / timed : undefined;
   const { name, api, device, localBytes } = kernel;
+  const globalSize =
+    kernel.globalSize && (grid && block ? grid.map((size, axis) => size * block[axis]) : kernel.globalSize);
   return {
     name,
     launches: launchesOf(cluster),
@@ -109,6 +112,7 @@ function summaryOf(kernel: KernelSummary, cluster: LaunchGroup[], isWhole: boole
     device,
     grid,
     block,
+    globalSize: globalSize as Dimensions | undefined,
     registers: kernel.registers && registers,
     sharedBytes,
     localBytes,

@@ -1,0 +1,139 @@
+// What is said of kernels whose launches differ, are small, are cut by a range, or hide their traffic.
+import { describe, expect, test } from 'vitest';
+import { rooflineOf } from '../dist/analysis/kernels/kernel-figures.js';
+import { Counter, PEAK_PER_CYCLE, TENSOR_COUNTERS } from '../dist/model/counters.js';
+import { compileCubin, disassemblyOf } from './support/cubins.js';
+import { fixture } from './support/fixtures.js';
+import { hotwarp, reportOf, unwrapped } from './support/run.js';
+import { MS, SpoolBuilder, US } from './support/spool-builder.js';
+import { nvcc, nvdisasm } from './support/tools.js';
+
+const H100 = {
+  kind: 'device',
+  id: 0,
+  api: 'cuda',
+  name: 'Test GPU',
+  computeMajor: 9,
+  smCount: 132,
+  clockKhz: 1_980_000,
+  memoryClockKhz: 2_619_000,
+  memoryBusBits: 5120,
+  l2Bytes: 52_428_800,
+  threadsPerSm: 2048,
+  blocksPerSm: 32,
+  registersPerSm: 65_536,
+  sharedBytesPerSm: 233_472,
+};
+
+/** Launches one after another, each [name, duration, shape]. */
+function spoolOf(launches) {
+  const spool = new SpoolBuilder({ gpus: 0 }).fact(H100);
+  let nowNs = 0;
+  for (const [index, [name, durationNs, shape]] of launches.entries()) {
+    spool.call('cudaLaunchKernel', nowNs, nowNs + 1, { correlation: index + 1 });
+    spool.kernel(name, nowNs + 1, nowNs + 1 + durationNs, { correlation: index + 1, ...shape });
+    nowNs += durationNs + 2;
+  }
+  return spool;
+}
+
+test('the launch that takes the time is judged, and not the largest grid', async () => {
+  const spool = spoolOf([
+    ['mm', 1000 * MS, { blocks: 1, threads: 32 }],
+    ['mm', MS, { blocks: 65_536, threads: 32 }],
+  ]);
+  expect((await reportOf(spool.save())).findings[0].summary).toMatch(/^mm has 1 block for 132 SMs/);
+});
+
+test("an autotuner's compilations have a row each, and only the one that it kept gets advice", async () => {
+  const tried = (count, durationNs, shape) => Array(count).fill(['matmul', durationNs, shape]);
+  const path = spoolOf([
+    ...tried(20, 7 * MS, { blocks: 16, registers: 255 }),
+    ...tried(20, 900 * US, { blocks: 64, registers: 128 }),
+    ...tried(500, 200 * US, { blocks: 4224, registers: 64 }),
+  ]).save();
+  const { kernels, findings } = await reportOf(path);
+  expect(kernels.map(({ launches, registers }) => [launches, registers])).toEqual([[540, 64]]);
+  expect(kernels[0].variants.map(({ registers, isSuperseded }) => [registers, isSuperseded])).toEqual([
+    [255, true],
+    [64, undefined],
+    [128, true],
+  ]);
+  expect(findings).toEqual([]);
+  expect((await hotwarp(['report', path])).stdout.match(/matmul \[\d+ blocks, \d+ registers/g)).toHaveLength(3);
+});
+
+test('the lines of a device function are added up over the kernels that call it', async () => {
+  const { stdout } = await hotwarp(['report', fixture('calls')]);
+  expect(unwrapped(stdout)).toContain('calls.cu:53 costs most: 28% of kernel time, over 2 kernels');
+});
+
+test('kernels that compute in the functions that they call get no advice on their one store', async () => {
+  const { kernels, findings } = await reportOf(fixture('calls-again'));
+  expect([kernels.map(({ bound }) => bound), findings]).toEqual([Array(4).fill('compute'), []]);
+});
+
+test('the roof of the tensor cores is their dense peak', () => {
+  const counters = new Map([
+    [Counter.durationNs, 1e6],
+    [Counter.cyclesPerSecond, 1e9],
+    [Counter.dramReadBytes, 1e6],
+    [Counter.dramWrittenBytes, 0],
+    [TENSOR_COUNTERS[0], 1e11],
+    [TENSOR_COUNTERS[0] + PEAK_PER_CYCLE, 132 * 8192],
+  ]);
+  const roofline = rooflineOf(counters, { operations: { fp16: 0, fp32: 1, fp64: 0 } }, H100);
+  expect(roofline.peakOperationsPerSecond).toBe(132 * 4096 * 1e9);
+});
+
+describe.skipIf(!nvcc || !nvdisasm)('with samples', () => {
+  /** Nine in ten samples wait for memory, just after the first instruction with this mnemonic. */
+  function sampled(spool, source, mnemonic) {
+    const { path, bytes } = compileCubin(source, '-lineinfo');
+    const instructions = disassemblyOf(path).get('k');
+    const { pc } = instructions.find((own) => own.mnemonic === mnemonic);
+    return spool.module(bytes).samples([
+      ['k', pc, 'long_scoreboard', 9000],
+      ['k', pc, 'selected', 1000],
+    ]);
+  }
+  const SUM = `extern "C" __global__ void k(float* out, const float* in) {
+    float sum = 0;
+    _Pragma("unroll 1") for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < 1 << 24; i += gridDim.x * blockDim.x) sum += in[i];
+    out[threadIdx.x] = sum;
+  }`;
+
+  test('a grid with more blocks than SMs is short of warps, and not of blocks', async () => {
+    const spool = sampled(spoolOf([['k', 400 * US, { blocks: 240, threads: 64 }]]), SUM, 'FADD');
+    const { summary } = (await reportOf(spool.save())).findings.find(({ rule }) => rule === 'small-grid');
+    expect(summary).toContain('240 blocks give each SM only 4 of the 64 warps');
+  });
+
+  test('a kernel that waits for bulk copies is bound by memory, though its code shows no traffic', async () => {
+    const source = `extern "C" __global__ void k(const float* in) {
+      __shared__ alignas(128) float tile[1024];
+      __shared__ unsigned long long arrived;
+      const unsigned to = __cvta_generic_to_shared(tile), barrier = __cvta_generic_to_shared(&arrived);
+      asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 4096, [%2];"
+                   :: "r"(to), "l"(in), "r"(barrier));
+    }`;
+    const [{ verdict }] = (await reportOf(sampled(spoolOf([['k', MS]]), source, 'UBLKCP').save())).kernels;
+    expect(verdict).toMatchObject({ bound: 'memory', evidence: expect.stringContaining('waiting for memory') });
+  });
+
+  test('a range that has only some launches of a kernel says that the samples are of all', async () => {
+    const spool = spoolOf([
+      ['k', MS],
+      ['k', MS],
+    ]);
+    spool
+      .range('push', 0, { name: 'both' })
+      .range('push', MS, { name: 'second' })
+      .range('pop', 3 * MS)
+      .range('pop', 3 * MS);
+    const path = sampled(spool, SUM, 'FADD').save();
+    const isWarned = async (range) =>
+      (await reportOf(path, { range })).notices.some(({ code }) => code === 'samples-not-narrowed');
+    expect([await isWarned('second'), await isWarned('both')]).toEqual([true, false]);
+  });
+});
