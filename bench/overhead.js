@@ -1,8 +1,9 @@
-// What recording costs on a real GPU, beside NVIDIA's tools. Usage: overhead.js [--rounds N] [benchmark...]
+// What recording costs on a real GPU, beside NVIDIA's tools. Usage: overhead.js [--rounds N] [--against FOLDER] [benchmark...]
+// FOLDER is another build of hotwarp, for the benchmark `change`.
 // NSYS names Nsight Systems if it is not on the PATH.
 
 import { rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { medianOf } from '../dist/model/collections.js';
@@ -21,7 +22,7 @@ import {
 } from './measure.js';
 
 const { values, positionals } = parseArgs({
-  options: { rounds: { type: 'string', default: '5' } },
+  options: { rounds: { type: 'string', default: '5' }, against: { type: 'string' } },
   allowPositionals: true,
 });
 const rounds = Number(values.rounds);
@@ -118,6 +119,18 @@ const BENCHMARKS = {
     });
     verdict('hotwarp ./zoo, over ncu --set full ./zoo 1', ours.hotwarp / peer.ncu, 0.1);
     verdict('hotwarp --deep ./zoo, over the same', ours['hotwarp --deep'] / peer.ncu, 0.25);
+  },
+  async change() {
+    if (!values.against) return;
+    const other = [process.execPath, resolve(values.against, 'bin/hotwarp.js'), '-f', '-o', profile];
+    const overOther = async (command, figureOf) => {
+      const measure = (wrapper) => async () => figureOf(await time([...wrapper, ...command]));
+      const medians = await interleaved(rounds, { hotwarp: measure(HOTWARP_RECORD), other: measure(other) });
+      return medians.hotwarp / medians.other;
+    };
+    await time([...other.slice(0, 2), 'doctor']);
+    verdict('a launch, over the other build', await overOther(['./launches'], printed('us_per_launch')), 1);
+    verdict('hotwarp ./zoo, over the other build', await overOther(['./zoo'], ({ seconds }) => seconds), 1.1);
   },
   async large() {
     const { bare, hotwarp } = await training('large', false);

@@ -228,7 +228,7 @@ export const RECORDINGS = {
   'kernel-faults': { command: ['./faults', 'kernels'], checks: [kernelFaultsAreTold] },
   'deep-kernel-faults': {
     command: ['./faults', 'kernels'],
-    flags: ['--deep'],
+    flags: ['--deep', '--no-wait-check'],
     checks: [kernelFaultsAreTold, addressesAgreeWithCounts],
   },
   'probed-kernel-faults': { command: ['./faults', 'kernels'], flags: ['--instrument'], checks: [kernelFaultsAreTold] },

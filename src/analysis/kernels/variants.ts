@@ -27,6 +27,7 @@ const ALIKE_TIME = 2;
 const ALIKE_SIZE = 4;
 /** One launch stands for the others if its time is within this factor of theirs. */
 const SAME_TIME = 1.3;
+const COLD_START_NS = 10_000;
 const SAME_INSTRUCTIONS = 1.05;
 /** Of the kernel's time: with less, launches of the same code get no row of their own. */
 const NOTABLE_SHARE = 0.05;
@@ -141,6 +142,12 @@ function sizesOf({ arguments: words = [] }: ObservedLaunch): string {
   return words.flatMap(({ value }, index) => (isUpper(index) || isUpper(index + 1) ? [] : value)).join();
 }
 
+/** A replay that is slower than the typical launch by no more than cold caches explain did the same work. */
+function warmed(replayedNs: number | undefined, typicalNs: number | undefined): number | undefined {
+  if (replayedNs === undefined || typicalNs === undefined) return replayedNs;
+  return replayedNs > typicalNs && replayedNs - typicalNs < Math.min(typicalNs, COLD_START_NS) ? typicalNs : replayedNs;
+}
+
 function representativeOf(
   cluster: LaunchGroup[],
   observed: ObservedLaunch[],
@@ -161,7 +168,7 @@ function representativeOf(
         : twins.includes(own);
     const countersOf = launch.hasCounters ? launch : fitting.find((own) => own.hasCounters && didSameWork(own));
     const durations = twins.flatMap(({ durationNs }) => durationNs ?? []);
-    const ownNs = durations.length > 0 ? medianOf(durations) : countersOf?.replayedNs;
+    const ownNs = durations.length > 0 ? medianOf(durations) : warmed(countersOf?.replayedNs, typicalNs);
     const misfit =
       ownNs && typicalNs ? ratioOf(ownNs, typicalNs) : ratioOf(blocksOf(launch), blocksOf(main)) * SAME_TIME;
     const isTypical = `${launch.grid}` === `${main.grid}` && misfit <= SAME_TIME;

@@ -1,6 +1,7 @@
 /** Guided analysis: from the application, to its kernels, to what bounds each, to the lines. */
 import { causeInWords } from '../../model/causes.ts';
 import { groupBy, sumOf, unique } from '../../model/collections.ts';
+import { RESOURCE_WORDS } from '../../model/kernel-figures.ts';
 import type { KernelReport, Report } from '../../model/report.ts';
 import { formatDuration, formatShare, listed } from '../../model/units.ts';
 import { type KernelRow, kernelRowsOf, rowName, rowsOfKernel } from '../../model/variants.ts';
@@ -11,6 +12,7 @@ import { kernelHeading, placeText } from './wording.ts';
 
 const LABEL_WIDTH = 13;
 /** Of all kernel time: kernels without a finding are shown only if they have this much. */
+const NEAR_LIMIT = 0.8;
 const NOTABLE_SHARE = 0.1;
 const SHOWN_KERNELS = 8;
 const SHOWN_CLASSES = 5;
@@ -109,11 +111,14 @@ export function headroomTexts(report: Report): string[] {
 export function noAdviceText(report: Report): string {
   const costly = costlyRows(report);
   if (headroomTexts(report).length > 0) return 'No advice: no known change would save much.';
-  if (
-    costly.length > 0 &&
-    costly.every(({ model, bound }) => model && bound !== undefined && model.limiter !== 'latency')
-  )
-    return `No advice: nothing looks wrong. ${costly.length > 1 ? 'The costliest kernels are' : 'The costliest kernel is'} near a limit of the hardware.`;
+  const { model } = costly[0] ?? {};
+  if (model && costly.every((row) => row.model && row.bound !== undefined && row.model.limiter !== 'latency')) {
+    const share = model.needs[model.limiter] ?? 0;
+    const need = `${RESOURCE_WORDS[model.limiter]} for ${formatShare(share)} of its time`;
+    return share >= NEAR_LIMIT
+      ? `No advice: nothing looks wrong. The costliest kernel is near a limit: it needs ${need}.`
+      : `No advice: no known change would save much. The costliest kernel needs ${need}, and all else for less.`;
+  }
   return report.usage
     ? 'No advice: the timeline shows nothing to mend, and this profile has too little to judge the kernels by.'
     : 'No advice: this profile has too little to judge by.';

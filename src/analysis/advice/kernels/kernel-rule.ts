@@ -82,6 +82,12 @@ export function heaviest(traffic: Traffic[], { model }: Subject): Traffic | unde
   return maxBy(traffic, ({ cycles }) => loadOf(cycles, model.workload));
 }
 
+/** The cycles of a block's critical path that an instruction takes. */
+export function waitingAt({ workload }: LaunchModel, at: number): number {
+  const { latency = 0, unexplained = 0 } = workload.demands.get(at) ?? {};
+  return latency + unexplained;
+}
+
 /** Whether an instruction only computes addresses, or controls a loop or a branch. */
 export function isOverhead({ sampled, analysis, indexing }: ModelledCode, at: number): boolean {
   const { kind, mnemonic } = sampled.program.instructions[at];

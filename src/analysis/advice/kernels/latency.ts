@@ -1,7 +1,7 @@
 import { sumOf } from '../../../model/collections.ts';
 import { formatShare } from '../../../model/units.ts';
 import { limiterOf } from '../../kernels/verdict.ts';
-import { executedIn, type KernelRule, withCode } from './kernel-rule.ts';
+import { executedIn, type KernelRule, waitingAt, withCode } from './kernel-rule.ts';
 
 /** With twice the work in flight, half of the waiting is left. */
 const KEPT = 0.5;
@@ -13,19 +13,16 @@ export const latency: KernelRule = {
   isGeneral: true,
   needs: 'samples',
   propose: withCode((code, { name, model }) => {
-    const waitingAt = (at: number): number => {
-      const { latency = 0, unexplained = 0 } = model.workload.demands.get(at) ?? {};
-      return latency + unexplained;
-    };
+    const waitingOf = (at: number): number => waitingAt(model, at);
     const loads = new Set(code.traffic.filter(({ space }) => space !== 'shared').map(({ at }) => at));
-    const memoryShare = sumOf(loads, waitingAt) / sumOf(executedIn(code), waitingAt);
+    const memoryShare = sumOf(loads, waitingOf) / sumOf(executedIn(code), waitingOf);
     const isForMemory = memoryShare >= 0.5;
     const waiting = executedIn(code).filter((at) => loads.has(at) === isForMemory);
     return (
       limiterOf(model).isFarFromLimits &&
       model.explained >= EXPLAINED && {
         change: { latency: KEPT },
-        at: waiting.reduce((most, at) => (waitingAt(at) > waitingAt(most) ? at : most), waiting[0]),
+        at: waiting.reduce((most, at) => (waitingOf(at) > waitingOf(most) ? at : most), waiting[0]),
         summary: `${name} leaves the GPU's units idle: its warps spend ${formatShare(isForMemory ? memoryShare : 1 - memoryShare)} of their time waiting for ${isForMemory ? 'loads, few at a time' : 'one result after another'}.`,
         advice: isForMemory
           ? 'Keep more loads in flight: unroll the loop, and issue independent loads before using any.'

@@ -1,10 +1,19 @@
+import { maxBy } from '../../../model/collections.ts';
 import { counted, formatShare } from '../../../model/units.ts';
 import { readsGridSize } from '../../kernels/addresses/slice.ts';
+import type { ModelledCode } from '../../kernels/model/model-launch.ts';
 import { warpsPerBlock } from '../../kernels/model/workload.ts';
-import { blockWords, isRepeated, type KernelRule } from './kernel-rule.ts';
+import { blockWords, executedIn, isRepeated, type KernelRule, waitingAt } from './kernel-rule.ts';
 
 /** A grid that gives every SM this share of the warps that it could hold hides most latency. */
 const ENOUGH_WARPS = 0.5;
+
+/** Whether one loop holds both instructions. */
+function shareLoop({ flow }: ModelledCode, first: number, second: number): boolean {
+  return [...flow.tailsByHead].some(
+    ([head, tails]) => head <= Math.min(first, second) && Math.max(...tails) >= Math.max(first, second),
+  );
+}
 
 export const smallGrid: KernelRule = {
   id: 'small-grid',
@@ -23,11 +32,12 @@ export const smallGrid: KernelRule = {
     // More blocks can shorten a thread's loops, unless barriers tie their turns together. Else threads can only be spread.
     const { code } = model;
     const stridesByGrid = code?.analysis?.slice && readsGridSize(code.sampled.program, code.analysis.slice);
-    const hasRounds = code?.sampled.program.instructions.some(
-      ({ kind }, at) => kind === 'barrier' && isRepeated(code, at),
-    );
     if (stridesByGrid === false && !hasIdleSms) return undefined;
     const trips = code ? code.execution.serial.reduce((most, times) => Math.max(most, times), 1) : Infinity;
+    const busiest = (code && maxBy(executedIn(code), (at) => waitingAt(model, at))) ?? 0;
+    const hasRounds = code?.sampled.program.instructions.some(
+      ({ kind }, at) => kind === 'barrier' && isRepeated(code, at) && shareLoop(code, at, busiest),
+    );
     const split = hasRounds && !stridesByGrid ? 1 : Math.min(room / blocks, trips);
     const spread = Math.max(split, Math.min(room / blocks, warpsPerBlock(shape)));
     const { block, sm } = blockWords(subject);
