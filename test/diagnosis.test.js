@@ -1,6 +1,7 @@
 // What is said of kernels whose launches differ, are small, are cut by a range, or hide their traffic.
 import { describe, expect, test } from 'vitest';
 import { rooflineOf } from '../dist/analysis/kernels/kernel-figures.js';
+import { variantsOf } from '../dist/analysis/kernels/variants.js';
 import { Counter, PEAK_PER_CYCLE, TENSOR_COUNTERS } from '../dist/model/counters.js';
 import { compileCubin, disassemblyOf } from './support/cubins.js';
 import { fixture } from './support/fixtures.js';
@@ -61,6 +62,17 @@ test("an autotuner's compilations have a row each, and only the one that it kept
   ]);
   expect(findings).toEqual([]);
   expect((await hotwarp(['report', path])).stdout.match(/matmul \[\d+ blocks, \d+ registers/g)).toHaveLength(3);
+});
+
+test('a variant is never modelled by a launch of another', () => {
+  const shape = { name: 'k', grid: [512, 1, 1], block: [256, 1, 1], registers: 32, sharedBytes: 0 };
+  const groupOf = (meanNs) => ({ ...shape, launches: 6, timed: 6, disturbed: 0, totalNs: 6 * meanNs });
+  const early = { ...shape, process: 0, correlation: 1, durationNs: 6 * US, arguments: [], hasCounters: true };
+  const variants = variantsOf({ name: 'k' }, [groupOf(6 * US), groupOf(60 * US)], [early]);
+  expect(variants.map(({ durationNs, launch, countersOf }) => [durationNs, launch, countersOf])).toEqual([
+    [60 * US, undefined, undefined],
+    [6 * US, early, early],
+  ]);
 });
 
 test('the lines of a device function are added up over the kernels that call it', async () => {

@@ -76,7 +76,8 @@ extern "C" __global__ void fused(unsigned* out, int) {
   out[INDEX] = __float_as_uint(sum);
 }
 
-// One warp of each block works while the other waits. On a GPU it has many blocks, so that cold caches do not count.
+// One warp of each block works while the others wait. On a GPU it has many blocks, so that cold caches do not count, and
+// large ones, so that few working warps share an SM.
 extern "C" __global__ void straggler(unsigned* out, int) {
   __shared__ unsigned result[32];
   if (threadIdx.x < 32) {
@@ -106,7 +107,7 @@ int main() {
   cudaMemcpyToSymbol(weights, changed, sizeof changed);
   for (auto kernel : {predicated, staircase, patterns, any_space, variables, fused, straggler, printing, recursive, indirect}) {
     cudaMemset(out, 1, sizeof host);
-    kernel<<<kernel == straggler ? 8192 : 2, 64>>>(out, 1);
+    kernel<<<kernel == straggler ? 8192 : 2, kernel == straggler ? 1024 : 64>>>(out, 1);
     cudaMemcpy(host, out, sizeof host, cudaMemcpyDeviceToHost);
     unsigned long long checksum = 0;
     for (const unsigned word : host) checksum = checksum * 31 + word;

@@ -89,15 +89,9 @@ export async function childrenAreSaidToBeMissing(profile) {
 /** The long launches come late, and have the same grid as the short ones. Each replay is followed by a copy. */
 export async function costlySizeIsMeasured(profile) {
   const { kernels, completeness } = await profile.report();
-  const [long, short] = kernels[0].variants;
-  assert.deepEqual([kernels[0].launches, completeness.untimed, completeness.ended], [300, 0, 'exited']);
-  assert.ok(long.meanNs > 10 * short.meanNs);
-  for (const [{ roofline, meanNs }, steps] of [
-    [long, 16384],
-    [short, 1024],
-  ]) {
-    const operations = 2 * steps * 4224 * 256;
-    assert.ok(Math.abs(roofline.operations / operations - 1) < 0.01);
-    assert.ok(Math.abs(roofline.operationsPerSecond / ((operations / meanNs) * 1e9) - 1) < 0.15);
-  }
+  const [{ launches, roofline, model }] = kernels;
+  assert.deepEqual([launches, completeness.untimed, completeness.ended], [300, 0, 'exited']);
+  const operations = 2 * 16_384 * 4224 * 256;
+  assert.ok(Math.abs(roofline.operations / operations - 1) < 0.01);
+  assert.ok(Math.abs(roofline.operationsPerSecond / ((operations / model.launchNs) * 1e9) - 1) < 0.1);
 }

@@ -28,6 +28,7 @@ const ALIKE_SIZE = 4;
 /** One launch stands for the others if its time is within this factor of theirs. */
 const SAME_TIME = 1.3;
 const COLD_START_NS = 10_000;
+/** Launches with the same arguments may differ more, as when atomics try again. */
 const SAME_INSTRUCTIONS = 1.05;
 /** Of the kernel's time: with less, launches of the same code get no row of their own. */
 const NOTABLE_SHARE = 0.05;
@@ -151,6 +152,7 @@ function warmed(replayedNs: number | undefined, typicalNs: number | undefined): 
 function representativeOf(
   cluster: LaunchGroup[],
   observed: ObservedLaunch[],
+  isOnlyVariant: boolean,
 ): Pick<Variant, 'launch' | 'durationNs' | 'countersOf'> {
   const [main] = cluster;
   const alike = cluster.filter((group) => isAlike(main, group) && blocksOf(group) === blocksOf(main));
@@ -164,10 +166,13 @@ function representativeOf(
     const didSameWork = (own: ObservedLaunch): boolean =>
       own.countedInstructions && launch.instructions
         ? `${own.grid}` === `${launch.grid}` &&
-          ratioOf(own.countedInstructions, launch.instructions) <= SAME_INSTRUCTIONS
+          ratioOf(own.countedInstructions, launch.instructions) <=
+            (launch.arguments && twins.includes(own) ? SAME_TIME : SAME_INSTRUCTIONS)
         : twins.includes(own);
     const countersOf = launch.hasCounters ? launch : fitting.find((own) => own.hasCounters && didSameWork(own));
-    const durations = twins.flatMap(({ durationNs }) => durationNs ?? []);
+    // With other data, the same arguments may take any time.
+    const fits = launch.durationNs && typicalNs && ratioOf(launch.durationNs, typicalNs) <= SAME_TIME;
+    const durations = (fits ? [launch] : twins).flatMap(({ durationNs }) => durationNs ?? []);
     const ownNs = durations.length > 0 ? medianOf(durations) : warmed(countersOf?.replayedNs, typicalNs);
     const misfit =
       ownNs && typicalNs ? ratioOf(ownNs, typicalNs) : ratioOf(blocksOf(launch), blocksOf(main)) * SAME_TIME;
@@ -175,9 +180,16 @@ function representativeOf(
     const worth =
       (misfit < ALIKE_TIME ? 2 * Number(launch.instructions !== undefined) + Number(countersOf !== undefined) : 0) +
       1 / misfit;
-    return { launch, countersOf, durationNs: isTypical ? (typicalNs ?? ownNs) : (ownNs ?? typicalNs), worth };
+    return { launch, countersOf, durationNs: isTypical ? (typicalNs ?? ownNs) : (ownNs ?? typicalNs), worth, misfit };
   });
-  const { launch, countersOf, durationNs = typicalNs } = maxBy(candidates, ({ worth }) => worth) ?? {};
+  const {
+    launch,
+    countersOf,
+    durationNs = typicalNs,
+  } = maxBy(
+    isOnlyVariant ? candidates : candidates.filter(({ misfit }) => misfit < ALIKE_TIME),
+    ({ worth }) => worth,
+  ) ?? {};
   return { launch, countersOf, durationNs };
 }
 
@@ -188,7 +200,7 @@ export function variantsOf(kernel: KernelSummary, groups: LaunchGroup[], observe
   const variants = clusters.map((cluster) => ({
     summary: summaryOf(kernel, cluster, clusters.length === 1),
     isSuperseded: isSuperseded(cluster, clusters),
-    ...representativeOf(cluster, observed),
+    ...representativeOf(cluster, observed, clusters.length === 1),
   }));
   return variants.sort((a, b) => Number(a.isSuperseded) - Number(b.isSuperseded));
 }

@@ -11,12 +11,13 @@ export const divergence: KernelRule = {
   needs: 'addresses',
   propose: withCode((code, { name, model: { workload } }) => {
     const { executed, serial, lanes } = code.execution;
-    const { shape } = workload;
+    const { shape, gpu } = workload;
     const busyWarps = (at: number): number => executed[at] / shape.blocks / serial[at];
     const usedOf = (at: number): number => (lanes[at] ?? Infinity) / fullLanes(shape);
-    // Gathering the work of a single warp would free no other.
+    // Gathering the work of a single warp would free no other, unless the SM has others' blocks to run.
+    const areBlocksWarps = warpsPerBlock(shape) === 1 && shape.blocks > gpu.smCount;
     const sparse = executedIn(code).filter(
-      (at) => usedOf(at) <= SPARSE && usedOf(at) > 0 && (busyWarps(at) > 1.5 || warpsPerBlock(shape) === 1),
+      (at) => usedOf(at) <= SPARSE && usedOf(at) > 0 && (busyWarps(at) > 1.5 || areBlocksWarps),
     );
     if (sparse.length === 0) return undefined;
     const factorOf = (at: number): Cycles => {

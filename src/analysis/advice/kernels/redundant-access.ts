@@ -15,7 +15,9 @@ export const redundantAccess: KernelRule = {
   needs: 'addresses',
   propose: withCode((code, subject) => {
     const repeated = code.traffic.filter((own) => own.basis && repeatedShare(own) >= NOTABLE);
-    const worst = heaviest(repeated, subject);
+    const most = Math.max(0, ...repeated.map(({ requests }) => requests));
+    const stores = repeated.filter(({ action, requests }) => action === 'store' && requests * 2 > most);
+    const worst = heaviest(stores.length > 0 ? stores : repeated, subject);
     if (!worst) return undefined;
     const alike = repeated.filter(
       ({ space, action, derived }) =>

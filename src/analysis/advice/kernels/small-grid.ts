@@ -2,7 +2,7 @@ import { maxBy } from '../../../model/collections.ts';
 import { counted, formatShare } from '../../../model/units.ts';
 import { readsGridSize } from '../../kernels/addresses/slice.ts';
 import type { ModelledCode } from '../../kernels/model/model-launch.ts';
-import { warpsPerBlock } from '../../kernels/model/workload.ts';
+import { type Change, savingOf, warpsPerBlock } from '../../kernels/model/workload.ts';
 import { blockWords, executedIn, isRepeated, type KernelRule, waitingAt } from './kernel-rule.ts';
 
 /** A grid that gives every SM this share of the warps that it could hold hides most latency. */
@@ -40,14 +40,21 @@ export const smallGrid: KernelRule = {
     );
     const split = hasRounds && !stridesByGrid ? 1 : Math.min(room / blocks, trips);
     const spread = Math.max(split, Math.min(room / blocks, warpsPerBlock(shape)));
-    const { block, sm } = blockWords(subject);
+    const { block, sm, thread } = blockWords(subject);
+    const change = { shape: { blocks: Math.round(blocks * spread), imbalance: undefined }, latency: 1 / split };
+    const savedBy = (own: Change): number => savingOf(model.workload, own, model.cycles);
+    // Whether a loop's turns can run side by side is not in the code.
+    const needsSharedLoop = stridesByGrid === false && savedBy({ shape: change.shape }) * 2 < savedBy(change);
     return {
-      change: { shape: { blocks: Math.round(blocks * spread), imbalance: undefined }, latency: 1 / split },
-      isGuess: stridesByGrid === false && split > 1 && blocks * 2 > gpu.smCount,
+      change,
+      at: needsSharedLoop ? busiest : undefined,
+      isGuess: needsSharedLoop,
       summary: hasIdleSms
         ? `${name} has ${counted(blocks, block)} for ${counted(gpu.smCount, sm)}, so ${gpu.smCount - blocks} of them stay idle.`
         : `${name}'s ${counted(blocks, block)} give each ${sm} only ${Math.round(warps)} of the ${gpu.warpsPerSm} warps that it could hold (${formatShare(warps / gpu.warpsPerSm)}), too few to hide latency.`,
-      advice: `Split the work into more ${block}s, several for each ${sm}, or run other kernels beside it.`,
+      advice: needsSharedLoop
+        ? `Smaller ${block}s alone would gain little, since each ${thread} loops for long. If the loop's turns are independent, share them among more ${thread}s.`
+        : `Split the work into more ${block}s, several for each ${sm}, or run other kernels beside it.`,
       evidence: {
         blocks,
         smCount: gpu.smCount,
