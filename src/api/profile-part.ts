@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { ranked } from '../analysis/advice/index.ts';
 import type { FaultEvidence } from '../analysis/advice/kernel-fault.ts';
 import { sampleProgram } from '../analysis/attribution/attribute.ts';
@@ -48,7 +49,11 @@ export interface PathSelection extends ReplaySelection {
 const MAX_EVENTS = 1_000_000;
 /** Few enough that a report does not wait for its replay. */
 const MAX_REPORT_EVENTS = 30_000;
+/** So few are made ready for a replay beside the analysis, before it is known whether a finding needs one. */
+const FEW_EVENTS = 2000;
 const MAX_SEGMENTS = 50_000;
+/** A report's queries run on other cores while kernels are analysed, but each of their steps needs the event loop. */
+const PAUSE_EVERY_MS = 2;
 
 interface ChosenKernels {
   kernels: AnalysedKernel[];
@@ -71,10 +76,15 @@ export class ProfilePart {
     return this.resolved.description;
   }
 
+  private get eventCount(): number {
+    return sumOf(['calls', 'kernels', 'copies', 'fills'] as const, (table) => this.store.rowCount(table));
+  }
+
   async report(filter: string | undefined): Promise<Report> {
     const { store } = this;
     const { fromNs, toNs, range } = this.resolved.narrowing;
     const isPartOfRun = (fromNs ?? toNs ?? range ?? store.facts.trigger) !== undefined;
+    if (this.eventCount <= FEW_EVENTS) this.reportSimulator ??= this.loadSimulator(MAX_REPORT_EVENTS);
     const [
       { kernels, notices },
       calls,
@@ -97,6 +107,7 @@ export class ProfilePart {
       callSites(store),
       loadSections(store, isPartOfRun),
       loadApplication(store, range !== undefined),
+      this.reportSimulator,
     ]);
     if (kernels.some(({ report }) => report.instructions && report.build) && !findCudaTool('nvdisasm', process.env))
       notices.push(NO_NVDISASM);
@@ -133,7 +144,14 @@ export class ProfilePart {
     const miss = filter !== undefined && names?.size === 0 ? describeMiss(known, filter) : undefined;
     if (miss && asked !== undefined) throw new HotwarpError(miss);
     const chosen = summaries.filter(({ name }) => names?.has(name) ?? true);
-    const kernels = chosen.slice(0, top).map(analyse);
+    const kernels: AnalysedKernel[] = [];
+    let pausedAt = performance.now();
+    for (const summary of chosen.slice(0, top)) {
+      kernels.push(analyse(summary));
+      if (performance.now() - pausedAt < PAUSE_EVERY_MS) continue;
+      await setImmediate();
+      pausedAt = performance.now();
+    }
     return {
       kernels,
       omitted: chosen.length - kernels.length,
@@ -180,8 +198,7 @@ export class ProfilePart {
   }
 
   private async replayed(findings: Finding[]): Promise<Finding[]> {
-    const events = sumOf(['calls', 'kernels', 'copies', 'fills'] as const, (table) => this.store.rowCount(table));
-    const mayFit = events <= MAX_REPORT_EVENTS || this.description !== undefined;
+    const mayFit = this.eventCount <= MAX_REPORT_EVENTS || this.description !== undefined;
     if (!findings.some(({ change }) => change && (mayFit || shortensWork(change)))) return findings;
     this.reportSimulator ??= this.loadSimulator(MAX_REPORT_EVENTS);
     const simulator = await this.reportSimulator;

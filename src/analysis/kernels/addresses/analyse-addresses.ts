@@ -6,7 +6,7 @@
  * only where the sample leaves it no room to be off.
  */
 import type { MemoryAccess } from '../../../binary/operations/operation.ts';
-import { sumOf } from '../../../model/collections.ts';
+import { sumOf, unique } from '../../../model/collections.ts';
 import type { MemorySpace } from '../../../model/counts.ts';
 import { WARP_SIZE } from '../../../model/hardware.ts';
 import { type Dimensions, sizeOf } from '../../../model/summaries.ts';
@@ -69,8 +69,8 @@ interface BlockRun {
   longestWarp: Float64Array;
   /** All of its warps, over those that were run. */
   scale: number;
-  /** The fingerprint of its first and last warps. */
-  endsPrint?: number;
+  /** Of each warp. */
+  fingerprints: number[];
 }
 
 const MOST_RESTARTS = 4;
@@ -83,7 +83,7 @@ const ENOUGH_ERRATIC = 48;
 const REFINING_SHARE = { usual: 0.05, erratic: 0.25 };
 /** Of a figure: three standard errors and a miss at the edge must stay below it. */
 const TOLERANCE = 0.04;
-const END_WARPS = 2;
+const ROUNDING = 1e-11;
 
 const isErratic = ({ hasErraticFlow, tallies }: Emulator): boolean =>
   hasErraticFlow || tallies.some((tally) => tally.isErratic);
@@ -96,18 +96,32 @@ function fingerprintOf({ predicatedOn, executed }: InstructionSums, emulator: Em
   return print;
 }
 
-/** A block whose first and last warps do just what those of an earlier block did is taken to be like it throughout. */
+/**
+ * A block is taken to be like an earlier one throughout if the warps that are returned do just the same in both. Where
+ * blocks may differ erratically, each tries another warp. They are run whole once any two have differed, or if they are few.
+ */
+function tellingWarps(emulator: Emulator, block: SampledBlock, launch: LaunchValues, earlier: BlockRun[]): number[] {
+  const warpCount = Math.ceil(sizeOf(launch.block) / WARP_SIZE);
+  const ends = [0, warpCount - 1];
+  if (!isErratic(emulator)) return ends;
+  const haveDiffered = earlier.some(({ instructions }) => instructions !== earlier[0].instructions);
+  if (haveDiffered || sizeOf(launch.grid) <= ENOUGH_ERRATIC) return [];
+  return block.isLandmark ? ends : [earlier.length % warpCount];
+}
+
 function runBlock(emulator: Emulator, block: SampledBlock, launch: LaunchValues, earlier: BlockRun[]): BlockRun {
   const size = emulator.isGuessed.length;
   const instructions = new InstructionSums(size);
   const memory = new BlockMemory();
   const warpCount = Math.ceil(sizeOf(launch.block) / WARP_SIZE);
-  const run: BlockRun = { block, instructions, accesses: [], longestWarp: new Float64Array(size), scale: 1 };
-  let longest = 0;
-  let done = 0;
-  let cost = 0;
+  const telling = unique(tellingWarps(emulator, block, launch, earlier));
+  const fingerprints: number[] = [];
+  const isTwin = (run: BlockRun): boolean =>
+    telling.every((warp) => Math.abs(run.fingerprints[warp] / fingerprints[warp] - 1) < ROUNDING);
+  let longestWarp = new Float64Array(size);
+  let [longest, done, cost, print] = [0, 0, 0, 0];
   for (const tally of emulator.tallies) tally.sums = noSums();
-  for (const warp of new Set([0, warpCount - 1, ...Array(warpCount).keys()])) {
+  for (const warp of new Set([...telling, ...Array(warpCount).keys()])) {
     if (earlier.length === 0 && done > 0 && emulator.budget < 2 * cost) break;
     const own = instructions.executed.slice();
     const budget = emulator.budget;
@@ -119,16 +133,14 @@ function runBlock(emulator: Emulator, block: SampledBlock, launch: LaunchValues,
       own[at] = instructions.executed[at] - own[at];
       length += own[at];
     }
-    if (length > longest) {
-      longest = length;
-      run.longestWarp = own;
-    }
-    if (++done !== END_WARPS) continue;
-    run.endsPrint = fingerprintOf(instructions, emulator);
-    const twin = earlier.find(({ endsPrint }) => endsPrint === run.endsPrint);
-    if (twin && !isErratic(emulator)) return { ...twin, block };
+    if (length > longest) [longest, longestWarp] = [length, own];
+    fingerprints[warp] = fingerprintOf(instructions, emulator) - print;
+    print += fingerprints[warp];
+    const twin = ++done === telling.length ? earlier.find(isTwin) : undefined;
+    if (twin) return { ...twin, block };
   }
-  return { ...run, accesses: emulator.tallies.map(({ sums }) => sums), scale: warpCount / done };
+  const accesses = emulator.tallies.map(({ sums }) => sums);
+  return { block, instructions, accesses, longestWarp, fingerprints, scale: warpCount / done };
 }
 
 function areAlike({ instructions: a }: BlockRun, { instructions: b }: BlockRun): boolean {

@@ -43,6 +43,15 @@ const BlockDependence = { none: 0, monotonic: 1, erratic: 2 } as const;
 
 export const lowestLane = (lanes: number): number => 31 - Math.clz32(lanes & -lanes);
 
+/** The lanes that equal the thread's own, are less, at most, greater and at least. */
+const LANE_MASKS: ((lane: number) => number)[] = [
+  (lane) => 1 << lane,
+  (lane) => 2 ** lane - 1,
+  (lane) => 2 ** (lane + 1) - 1,
+  (lane) => -(2 ** (lane + 1)),
+  (lane) => -(2 ** lane),
+];
+
 const inputs = new Int32Array(16);
 const outputs = new Int32Array(16);
 
@@ -57,6 +66,8 @@ export class Registers {
   readonly arrays: Int32Array;
   private readonly isSameInAllLanes: Uint8Array;
   private readonly blockDependence: Uint8Array;
+  /** Whether a slot is a register that each lane writes for itself. */
+  private readonly isPerLane: boolean[];
   private readonly specials: [slot: number, number: number][] = [];
   private readonly writable: number[] = [];
 
@@ -74,6 +85,7 @@ export class Registers {
     this.arrays = new Int32Array(slots).fill(NO_ARRAY);
     this.isSameInAllLanes = new Uint8Array(slots);
     this.blockDependence = new Uint8Array(slots);
+    this.isPerLane = operands.map((operand, slot) => !this.isFixed(slot) && !isUniformRegister(operand));
     for (const [slot, fixed] of operands.map(fixedOperandOf).entries()) {
       if (!fixed) this.writable.push(slot);
       else if ('special' in fixed) this.specials.push([slot, fixed.special]);
@@ -84,22 +96,27 @@ export class Registers {
 
   startWarp(blockIndex: Dimensions, warp: number): void {
     for (const slot of this.writable) this.forget(slot, ALL_LANES);
-    const [width, height] = this.launch.block;
     for (const [slot, number] of this.specials) {
       const blockAxis = number - SpecialRegister.blockX;
       if (this.launch.grid[blockAxis] > 1) this.blockDependence[slot] = BlockDependence.monotonic;
       if (blockAxis >= 0 && blockAxis < 3) this.fill(slot, blockIndex[blockAxis]);
       else if (number === SpecialRegister.blockInCluster) this.fill(slot, this.launch.isClustered ? undefined : 0);
-      else
-        this.fillLanes(slot, (lane) => {
-          const thread = warp * WARP_SIZE + lane;
-          const less = 2 ** lane - 1;
-          const indices = [thread % width, Math.floor(thread / width) % height, Math.floor(thread / width / height)];
-          const masks = [1 << lane, less, 2 * less + 1, ~(2 * less + 1), ~less];
-          if (number === SpecialRegister.lane) return lane;
-          return indices[number - SpecialRegister.threadX] ?? masks[number - SpecialRegister.equalLanes];
-        });
+      else this.fillLanes(slot, this.laneValues(number, warp));
     }
+  }
+
+  /** Of a special register that differs within a block. */
+  private laneValues(number: number, warp: number): ((lane: number) => number) | undefined {
+    const [width, height] = this.launch.block;
+    const first = warp * WARP_SIZE;
+    if (number === SpecialRegister.lane) return (lane) => lane;
+    return (
+      [
+        (lane: number) => (first + lane) % width,
+        (lane: number) => Math.floor((first + lane) / width) % height,
+        (lane: number) => Math.floor((first + lane) / width / height),
+      ][number - SpecialRegister.threadX] ?? LANE_MASKS[number - SpecialRegister.equalLanes]
+    );
   }
 
   /** The lanes in which a predicate holds. */
@@ -224,12 +241,16 @@ export class Registers {
   ): void {
     const { values } = this;
     for (let rest = isSame ? 1 : lanes; rest !== 0; rest &= rest - 1) {
-      const lane = lowestLane(rest);
+      const lane = 31 - Math.clz32(rest & -rest);
       for (let index = 0; index < reads.length; index++) inputs[index] = values[reads[index] * WARP_SIZE + lane];
       compute(inputs, outputs);
-      for (let index = 0; index < writes.length; index++)
-        this.store(writes[index], isSame ? lanes | spare : 1 << lane, outputs[index]);
+      for (let index = 0; index < writes.length; index++) {
+        const slot = writes[index];
+        if (isSame || !this.isPerLane[slot]) this.store(slot, isSame ? lanes | spare : 1 << lane, outputs[index]);
+        else values[slot * WARP_SIZE + lane] = outputs[index];
+      }
     }
+    for (const slot of isSame ? [] : writes) if (this.isPerLane[slot]) this.isSameInAllLanes[slot] = 0;
   }
 
   private computeTogether(
@@ -304,9 +325,9 @@ export class Registers {
     this.shifted[slot] = value === undefined ? ALL_LANES : 0;
   }
 
-  private fillLanes(slot: number, valueIn: (lane: number) => number | undefined): void {
-    for (let lane = 0; lane < WARP_SIZE; lane++) this.values[slot * WARP_SIZE + lane] = valueIn(lane) ?? 0;
-    this.unknown[slot] = valueIn(0) === undefined ? ALL_LANES : 0;
+  private fillLanes(slot: number, valueIn: ((lane: number) => number) | undefined): void {
+    for (let lane = 0; lane < WARP_SIZE; lane++) this.values[slot * WARP_SIZE + lane] = valueIn?.(lane) ?? 0;
+    this.unknown[slot] = valueIn ? 0 : ALL_LANES;
     this.isSameInAllLanes[slot] = 0;
     this.isSameInAllLanes[slot] = Number(this.isUniform(slot, ALL_LANES));
   }

@@ -190,21 +190,20 @@ export class BlockMemory {
 
   private compareWithRecent(now: Recent, { vectorBytes }: Pattern): void {
     const { access, space, sums } = now.tally;
-    const isAlike = ({ tally, hash }: Recent): boolean =>
-      hash === now.hash && tally.space === space && tally.access.bytes === access.bytes;
-    const repeats = (earlier: Recent): boolean => earlier.lowest === now.lowest && isAlike(earlier);
-    // A load after any access is needless, and a store makes the store before it needless.
-    const isNeedless = ({ tally }: Recent): boolean => access.action === 'load' || tally.access.action === 'store';
-    if (this.recent.some((earlier) => repeats(earlier) && isNeedless(earlier))) sums.redundant += now.weight;
     const vector = Math.floor(now.lowest / vectorBytes);
-    const adjoins = (earlier: Recent): boolean =>
-      isAlike(earlier) &&
-      earlier.tally.access.action === access.action &&
-      earlier.lowest !== now.lowest &&
-      Math.floor(earlier.lowest / vectorBytes) === vector;
-    if (this.recent.some(adjoins)) sums.adjoining += now.weight;
-    const same = this.recent.findIndex((earlier) => repeats(earlier) && earlier.tally.access.action === access.action);
-    if (same >= 0) this.recent.splice(same, 1);
+    let [isRedundant, isAdjoining, replaced] = [false, false, -1];
+    for (let index = 0; index < this.recent.length; index++) {
+      const { tally, hash, lowest } = this.recent[index];
+      if (hash !== now.hash || tally.space !== space || tally.access.bytes !== access.bytes) continue;
+      const isSameAction = tally.access.action === access.action;
+      if (lowest !== now.lowest) isAdjoining ||= isSameAction && Math.floor(lowest / vectorBytes) === vector;
+      // A load after any access is needless, and a store makes the store before it needless.
+      else isRedundant ||= access.action === 'load' || tally.access.action === 'store';
+      if (lowest === now.lowest && isSameAction) replaced = index;
+    }
+    if (isRedundant) sums.redundant += now.weight;
+    if (isAdjoining) sums.adjoining += now.weight;
+    if (replaced >= 0) this.recent.splice(replaced, 1);
     if (this.recent.push(now) > REGISTER_REACH) this.recent.shift();
   }
 }

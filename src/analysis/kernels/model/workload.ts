@@ -27,7 +27,8 @@ export const EXECUTION_RESOURCES = [
 export const SHARED_RESOURCES = ['l2', 'dram', 'atomics'] as const;
 /** In cycles on one block's critical path. `unexplained` is waiting that was measured, and that nothing else accounts for. */
 const WAITING = ['latency', 'unexplained'] as const;
-const DEMANDED = [...EXECUTION_RESOURCES, 'l1', ...SHARED_RESOURCES, ...WAITING] as const;
+const SM_RESOURCES = [...EXECUTION_RESOURCES, 'l1'] as const;
+const DEMANDED = [...SM_RESOURCES, ...SHARED_RESOURCES, ...WAITING] as const;
 
 export type Demanded = (typeof DEMANDED)[number];
 export type Cycles = Partial<Record<Demanded, number>>;
@@ -85,15 +86,25 @@ export function totalsOf({ demands }: Workload): Cycles {
   return totals;
 }
 
-function timesOf(totals: Cycles, { gpu, shape }: Pick<Workload, 'gpu' | 'shape'>): Pick<Prediction, 'times' | 'tail'> {
-  const { smCount } = gpu;
-  const meanBlocks = shape.blocks / smCount;
+interface Spreading {
+  tail: number;
+  /** What a cycle of each demand adds to its resource's time. */
+  perSm: number;
+  waves: number;
+}
+
+function spreadingOf({ gpu, shape }: Workload): Spreading {
+  const meanBlocks = shape.blocks / gpu.smCount;
   const tail = Math.max(Math.ceil(meanBlocks) / meanBlocks, shape.imbalance ?? 1);
-  const waves = Math.max(1, (meanBlocks * tail) / shape.blocksPerSm);
-  const times = { blockStart: 0, latency: waves * sumOf(WAITING, (name) => totals[name] ?? 0) } as Prediction['times'];
-  for (const name of [...EXECUTION_RESOURCES, 'l1'] as const) times[name] = ((totals[name] ?? 0) * tail) / smCount;
+  return { tail, perSm: tail / gpu.smCount, waves: Math.max(1, (meanBlocks * tail) / shape.blocksPerSm) };
+}
+
+function timesOf(totals: Cycles, { perSm, waves }: Spreading): Prediction['times'] {
+  const latency = waves * ((totals.latency ?? 0) + (totals.unexplained ?? 0));
+  const times = { blockStart: 0, latency } as Prediction['times'];
+  for (const name of SM_RESOURCES) times[name] = (totals[name] ?? 0) * perSm;
   for (const name of SHARED_RESOURCES) times[name] = totals[name] ?? 0;
-  return { times, tail };
+  return times;
 }
 
 /** The resources of each group work in step, so only its busiest counts. */
@@ -113,10 +124,11 @@ function busiestOf(group: readonly Resource[], times: Prediction['times']): Reso
 }
 
 export function predict(workload: Workload): Prediction {
-  const { times, tail } = timesOf(totalsOf(workload), workload);
+  const spreading = spreadingOf(workload);
+  const times = timesOf(totalsOf(workload), spreading);
   times.blockStart = (SM_CYCLES.blockStart * workload.shape.blocks) / workload.gpu.smCount;
   const powers = sumOf(GROUPS, (group) => neededBy(times, busiestOf(group, times)) ** OVERLAP_POWER);
-  return { times, tail, cycles: powers ** (1 / OVERLAP_POWER) };
+  return { times, tail: spreading.tail, cycles: powers ** (1 / OVERLAP_POWER) };
 }
 
 /** Each instruction's part of the launch's time, by resource. The parts add up to 1. */
@@ -129,7 +141,7 @@ export function timeShares(workload: Workload): Map<number, Partial<Record<Resou
   const allWeights = sumOf(limits, weightOf);
   const shares = new Map<number, Partial<Record<Resource, number>>>();
   for (const [at, cycles] of workload.demands) {
-    const own = timesOf(cycles, workload).times;
+    const own = timesOf(cycles, spreadingOf(workload));
     shares.set(
       at,
       Object.fromEntries(limits.map((name) => [name, (own[name] / times[name]) * (weightOf(name) / allWeights)])),
@@ -140,7 +152,10 @@ export function timeShares(workload: Workload): Map<number, Partial<Record<Resou
 
 /** How much an instruction weighs in the launch, on whichever resource it weighs most. */
 export function loadOf(cycles: Cycles, workload: Workload): number {
-  return Math.max(...Object.values(timesOf({ ...cycles, unexplained: 0 }, workload).times));
+  const { perSm, waves } = spreadingOf(workload);
+  let load = waves * (cycles.latency ?? 0);
+  for (const name of SM_RESOURCES) load = Math.max(load, (cycles[name] ?? 0) * perSm);
+  return Math.max(load, cycles.l2 ?? 0, cycles.dram ?? 0, cycles.atomics ?? 0);
 }
 
 export function scaled(cycles: Cycles, factors: number | Cycles): Cycles {
