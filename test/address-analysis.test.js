@@ -87,6 +87,14 @@ describe.skipIf(!nvcc)('the address analysis', () => {
     );
   });
 
+  test('tells a grid-stride loop from a kernel that only numbers its blocks', () => {
+    const stridesByGrid = (body) => analyse(programWith(body)).stridesByGrid();
+    expect(stridesByGrid('for (int i = blockIdx.x * 64 + t; i < n; i += gridDim.x * 64) a[i] = 1;')).toBe(true);
+    expect(stridesByGrid('for (int i = 0; i < n; ++i) a[(blockIdx.y * gridDim.x + blockIdx.x) * 64 + t] = 1;')).toBe(
+      false,
+    );
+  });
+
   test('stops at an instruction that it does not know', () => {
     const module = moduleOf(kernelWith('a[t] = 1; a[t * n] = 2;'));
     const section = sectionOf(module, 'k');

@@ -85,6 +85,12 @@ test('kernels that compute in the functions that they call get no advice on thei
   expect([kernels.map(({ bound }) => bound), findings]).toEqual([Array(4).fill('compute'), []]);
 });
 
+test('a walk along a list is not promised a gain from more blocks, and says how far it is from a limit', async () => {
+  const [{ model }] = (await reportOf(fixture('zoo'), { kernels: 'pointer_chase' })).kernels;
+  expect(model.opportunities).toEqual([]);
+  expect(model.headroom).toMatch(/far from every limit.* with 1 block for 132 SMs/);
+});
+
 test('the roof of the tensor cores is their dense peak', () => {
   const counters = new Map([
     [Counter.durationNs, 1e6],

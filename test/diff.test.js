@@ -72,9 +72,9 @@ describe('recordings on an H100', () => {
 
   test.for([
     ['accidental-fp64', 'accidental-fp64', /doubles and back/],
-    ['bank-conflict', 'code', /tile_sums<0> changed: more time goes to bank conflicts at faults\.cu:45/],
+    ['bank-conflict', 'code', /tile_sums<Slow> changed: more time goes to bank conflicts at fault_kernels\.cuh:58/],
 
-    ['small-grid', 'launch-shape', /grid 8192 → 16/],
+    ['small-grid', 'launch-shape', /grid 1056 → 16/],
     ['pageable-copies', 'copies', /pinned → pageable/],
     ['copy-overlap', 'overlap', /overlap kernels less/],
     ['needless-waits', 'waits', /after the host has waited/],

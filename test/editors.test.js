@@ -53,7 +53,7 @@ describe.skipIf(!hasNeovim)('Neovim, with zoo.cu open', () => {
   test('gets shares as inlay hints', () => {
     expect(hintsOn(seen.hints, 66)).toEqual(['99% · fp64 in fp32 code']);
     expect(hintsOn(seen.hints, 42)).toEqual(['8% of two_steps']);
-    expect(hintsOn(seen.hints, 57)[0]).toBe('43.0 ms · 34% of all · latency-bound');
+    expect(hintsOn(seen.hints, 57)[0]).toBe('43.1 ms · 34% of all · latency-bound');
   });
 
   test('is told of edits: figures move with their lines, and leave a rewritten one', () => {

@@ -126,6 +126,8 @@ export interface Attribution {
   samples: number;
   /** Without enough samples, shares are the performance model's, from measured or derived counts. */
   basis: 'samples' | 'counts';
+  /** What one launch should take, where the shares are the model's. */
+  modelledCycles?: number;
   causes: CauseShare[];
   counts?: Counts;
   /** Of executed instructions, by class. */

@@ -218,11 +218,11 @@ export const RECORDINGS = {
   'deep-sizes': { command: ['./mishaps', 'sizes'], flags: ['--deep'], checks: [costlySizeIsMeasured] },
   'out-of-bounds': {
     command: ['./mishaps', 'out-of-bounds'],
-    checks: [faultIsNamed(/^scatter, launched from main.* faulted: it writes as far as 4.33 TB past the end/)],
+    checks: [faultIsNamed(/^scatter, launched from .* faulted: it writes as far as 4.33 TB past the end/)],
   },
   assert: {
     command: ['./mishaps', 'assert'],
-    checks: [faultIsNamed(/^insist, launched from main.* failed an assert/)],
+    checks: [faultIsNamed(/^insist, launched from .* failed an assert/)],
   },
   nested: { command: ['./nested'], checks: [childrenAreSaidToBeMissing] },
   'kernel-faults': { command: ['./faults', 'kernels'], checks: [kernelFaultsAreTold] },

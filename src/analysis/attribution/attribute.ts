@@ -186,6 +186,7 @@ export function attribute(kernelName: string, all: BlamedProgram[]): Attribution
   return {
     samples,
     basis: isModelled ? 'counts' : 'samples',
+    modelledCycles: isModelled ? totalCycles : undefined,
     stalls: isModelled ? scarceStalls(programs) : stallShares(lines.stalls, totalCycles),
     ...lines.finish(samples),
     ...(counted?.counts && {

@@ -1,6 +1,6 @@
 import { maxBy } from '../../../model/collections.ts';
 import { counted, formatShare } from '../../../model/units.ts';
-import { readsGridSize } from '../../kernels/addresses/slice.ts';
+import { feedsAnAddress } from '../../attribution/data-flow.ts';
 import type { ModelledCode } from '../../kernels/model/model-launch.ts';
 import { type Change, savingOf, warpsPerBlock } from '../../kernels/model/workload.ts';
 import { blockWords, executedIn, isRepeated, type KernelRule, waitingAt } from './kernel-rule.ts';
@@ -13,6 +13,12 @@ function shareLoop({ flow }: ModelledCode, first: number, second: number): boole
   return [...flow.tailsByHead].some(
     ([head, tails]) => head <= Math.min(first, second) && Math.max(...tails) >= Math.max(first, second),
   );
+}
+
+/** A load whose address was loaded, and whose value leads to another address, as in walking a list. */
+function followsChain({ traffic, sampled }: ModelledCode, load: number): boolean {
+  const isLoaded = traffic.some(({ at, derived }) => at === load && (derived?.hasUnknown || derived?.isShifted));
+  return isLoaded && feedsAnAddress(sampled.program, load);
 }
 
 export const smallGrid: KernelRule = {
@@ -29,16 +35,18 @@ export const smallGrid: KernelRule = {
     const warps = (blocks * warpsPerBlock(shape)) / gpu.smCount;
     if (!hasIdleSms && (model.basis === 'launch' || blocks >= room || warps >= gpu.warpsPerSm * ENOUGH_WARPS))
       return undefined;
-    // More blocks can shorten a thread's loops, unless barriers tie their turns together. Else threads can only be spread.
+    // More blocks can shorten a thread's loops, unless barriers or a chain of loads tie their turns together.
+    // Else threads can only be spread.
     const { code } = model;
-    const stridesByGrid = code?.analysis?.slice && readsGridSize(code.sampled.program, code.analysis.slice);
+    const stridesByGrid = code?.analysis?.stridesByGrid?.();
     if (stridesByGrid === false && !hasIdleSms) return undefined;
     const trips = code ? code.execution.serial.reduce((most, times) => Math.max(most, times), 1) : Infinity;
     const busiest = (code && maxBy(executedIn(code), (at) => waitingAt(model, at))) ?? 0;
     const hasRounds = code?.sampled.program.instructions.some(
       ({ kind }, at) => kind === 'barrier' && isRepeated(code, at) && shareLoop(code, at, busiest),
     );
-    const split = hasRounds && !stridesByGrid ? 1 : Math.min(room / blocks, trips);
+    const split =
+      (hasRounds || (code && followsChain(code, busiest))) && !stridesByGrid ? 1 : Math.min(room / blocks, trips);
     const spread = Math.max(split, Math.min(room / blocks, warpsPerBlock(shape)));
     const { block, sm, thread } = blockWords(subject);
     const change = { shape: { blocks: Math.round(blocks * spread), imbalance: undefined }, latency: 1 / split };
@@ -53,7 +61,7 @@ export const smallGrid: KernelRule = {
         ? `${name} has ${counted(blocks, block)} for ${counted(gpu.smCount, sm)}, so ${gpu.smCount - blocks} of them stay idle.`
         : `${name}'s ${counted(blocks, block)} give each ${sm} only ${Math.round(warps)} of the ${gpu.warpsPerSm} warps that it could hold (${formatShare(warps / gpu.warpsPerSm)}), too few to hide latency.`,
       advice: needsSharedLoop
-        ? `Smaller ${block}s alone would gain little, since each ${thread} loops for long. If the loop's turns are independent, share them among more ${thread}s.`
+        ? `Each ${thread} loops for long, so smaller ${block}s alone give only a part of the gain. If the loop's turns are independent, share them among more ${thread}s.`
         : `Split the work into more ${block}s, several for each ${sm}, or run other kernels beside it.`,
       evidence: {
         blocks,

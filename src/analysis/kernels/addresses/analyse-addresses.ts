@@ -17,7 +17,7 @@ import { type SampledBlock, sampleOfGrid } from './grid-sample.ts';
 import { Mispredicted } from './loop-skipping.ts';
 import type { LaunchValues } from './registers.ts';
 import { RoutineFlow } from './routine-flow.ts';
-import { MOST_INSTRUCTIONS, type Slice, sliceOf } from './slice.ts';
+import { MOST_INSTRUCTIONS, readsGridSize, type Slice, sliceOf } from './slice.ts';
 import { ACCESS_SUMS, type AccessSums, BlockMemory, noSums, type Pattern } from './tallies.ts';
 
 export interface DerivedAccess {
@@ -52,6 +52,8 @@ export interface AddressAnalysis {
   /** How often the warp that does most in a block runs each instruction, on average over the blocks. */
   longestWarp?: Float64Array;
   accesses: DerivedAccess[];
+  /** Whether it shares its work among however many blocks it is given, as a grid-stride loop does. */
+  stridesByGrid?(): boolean;
   stopped?: { reason: StopReason | 'too-large'; at: number };
 }
 
@@ -280,6 +282,27 @@ function summarise(
   };
 }
 
+/** Some kernels read the grid's size only to number their blocks. Their first warp does no less in a larger grid. */
+function stridesByGrid(code: EmulatedCode, launch: LaunchValues, { budget, frequencies }: AnalysisOptions): boolean {
+  if (!readsGridSize(code.program, code.slice)) return false;
+  const lengthIn = (grid: Dimensions): number => {
+    const odds = new BranchOdds(code.program, code.flow, frequencies);
+    const emulator = new Emulator(code, { ...launch, grid }, odds, new Set(), budget * REFINING_SHARE.usual);
+    const sums = new InstructionSums(code.program.instructions.length);
+    emulator.runWarp([0, 0, 0], 0, sums, new BlockMemory());
+    // Where samples set a loop's length, the grid's effect on it does not show.
+    return [...code.flow.tailsByHead.keys()].some((head) => emulator.isGuessed[head] && sums.executed[head] > 1)
+      ? Number.NaN
+      : sumOf(sums.executed, (count) => count);
+  };
+  try {
+    return lengthIn(launch.grid) !== lengthIn(launch.grid.map((size) => 2 * size) as Dimensions);
+  } catch (event) {
+    if (event instanceof Stopped || event instanceof Mispredicted) return true;
+    throw event;
+  }
+}
+
 export function analyseAddresses(program: Program, launch: LaunchValues, options: AnalysisOptions): AddressAnalysis {
   if (program.instructions.length > MOST_INSTRUCTIONS)
     return { isExact: [], accesses: [], stopped: { reason: 'too-large', at: 0 } };
@@ -308,6 +331,12 @@ export function analyseAddresses(program: Program, launch: LaunchValues, options
       summary.isExact.fill(false);
       for (const access of summary.accesses) Object.assign(access, { isExact: false, isPatternExact: false });
     }
-    return { slice: code.slice, flow: code.flow, ...summary, stopped };
+    return {
+      slice: code.slice,
+      flow: code.flow,
+      ...summary,
+      stopped,
+      stridesByGrid: () => stridesByGrid(code, launch, options),
+    };
   }
 }

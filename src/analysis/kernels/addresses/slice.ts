@@ -121,7 +121,6 @@ export function argumentUseOf(program: Program): ArgumentUse {
   };
 }
 
-/** A kernel that does, as one with a grid-stride loop, shares its work among however many blocks it is given. */
 export function readsGridSize({ module }: Program, slice: Slice): boolean {
   const { grid } = constantBankOf(module.architecture);
   return constantsReadBy(slice).words.some((offset) => offset >= grid && offset < grid + 12);
