@@ -198,7 +198,8 @@ function headroomOf(
     launch.basis !== 'counters' && inputs.kernel.api !== 'opencl' && '--deep measures each unit',
     launch.code ? 'hotwarp lines shows where its warps wait' : 'a recording by hotwarp shows where its warps wait',
   ].filter((text) => text !== false);
-  return `${far}${coverage?.missing ? ` Its addresses are not all known: ${coverage.missing}.` : ''} To learn more, ${listed(more)}.`;
+  const unknown = coverage?.missing ? ` The model lacks facts: ${coverage.missing}.` : '';
+  return `${far}${unknown} To learn more, ${listed(more)}.`;
 }
 
 export function explain(sampled: SampledProgram | undefined, inputs: ExplainInputs): Explained {

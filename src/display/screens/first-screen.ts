@@ -19,7 +19,7 @@ import { isOpenCl, lineExplanation, placeText, shapeText } from './wording.ts';
 
 const LIST_ROWS = 34;
 const LONGEST_FILE_NAME = 35;
-const FEWEST_KERNEL_ROWS = 16;
+const FEWEST_KERNEL_ROWS = 12;
 const SHOWN_FINDINGS = 3;
 const SHOWN_METRIC_ROWS = 40;
 const SECOND_LINE_SHARE = 0.2;
