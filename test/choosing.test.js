@@ -12,14 +12,14 @@ import { FAKES, hasFakes } from './support/tools.js';
 const launchesOf = ({ kernels }) => Object.fromEntries(kernels.map(({ name, launches }) => [name, launches]));
 
 describe.skipIf(!hasFakes)('triggers', () => {
-  test('case 11: ten profiler windows have 50 kernels each', async () => {
+  test('ten profiler windows have 50 kernels each', async () => {
     const window = 'launch:out:3 call:cudaProfilerStart:0 launch:in:50 call:cudaProfilerStop:0 ';
     const { report } = await recordFake(`init ${window.repeat(10)}`, { flags: ['--await-profiler-start'] });
     expect(launchesOf(report)).toEqual({ in: 500 });
     expect(report.ranges).toMatchObject([{ count: 10, kernelLaunches: 500 }]);
   });
 
-  test('case 12: a range that two other threads open and close holds the kernels of a third', async () => {
+  test('a range that two other threads open and close holds the kernels of a third', async () => {
     const { report } = await recordFake('init launch:k:1 start:span on-thread:k:5 end launch:k:1');
     expect(report.ranges).toMatchObject([{ name: 'span', kernelLaunches: 5 }]);
   });

@@ -54,7 +54,7 @@ describe.skipIf(!hasFakes)('the program is left as it is', () => {
   });
 });
 
-describe.skipIf(!hasFakes)('case 10: nothing is lost when the program dies', () => {
+describe.skipIf(!hasFakes)('nothing is lost when the program dies', () => {
   test.for([
     ['raise:2', { ended: 'signal', signal: 'SIGINT' }],
     ['raise:15', { ended: 'signal', signal: 'SIGTERM' }],

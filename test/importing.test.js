@@ -61,20 +61,20 @@ test("nvprof's results under an unknown header are reported as skipped", async (
 });
 
 describe('Chrome traces', () => {
-  test('case 4: an untimed kernel is counted, and moves neither span nor mean', async () => {
+  test('an untimed kernel is counted, and moves neither span nor mean', async () => {
     const timed = range(10, (index) => kernelEvent('k', EPOCH_US + index * 100, 100, index + 1));
     const { totals, completeness, kernels } = await reportOfText(traceOf([...timed, kernelEvent('k', 0, 0, 11)]));
     expect([totals.kernelLaunches, completeness.untimed, totals.spanNs, kernels[0].meanNs]).toEqual([11, 1, 1e6, 1e5]);
   });
 
-  test('case 5: fractions of a microsecond survive an epoch base', async () => {
+  test('fractions of a microsecond survive an epoch base', async () => {
     const events = range(1000, (index) =>
       JSON.stringify(kernelEvent('k', 'TS', 0.3, index + 1)).replace('"TS"', `${EPOCH_US + index}.6`),
     );
     expect((await reportOfText(traceOf(events))).kernels[0]).toMatchObject({ meanNs: 300, totalNs: 300_000 });
   });
 
-  test('case 6: broken names cost at most their own events, and our export of them parses', async () => {
+  test('broken names cost at most their own events, and our export of them parses', async () => {
     const names = { 10: 'say "hi', 20: 'C:\\users\\x', 30: 'two\nlines', 40: 'caf\xe9' };
     const events = range(100, (index) =>
       JSON.stringify(kernelEvent('NAME', EPOCH_US + index * 10, 5, index + 1)).replace('NAME', names[index] ?? 'k'),

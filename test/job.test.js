@@ -84,7 +84,7 @@ describe('a run that compiles, tunes, repeats and ends', () => {
   });
 });
 
-test('case 9: where a graph may hide kernels, the count is marked and the time is not called idle', async () => {
+test('where a graph may hide kernels, the count is marked and the time is not called idle', async () => {
   const spool = new SpoolBuilder().fact({ kind: 'problem', what: 'conditional-graph' });
   spool
     .call('cudaGraphLaunch', 0, US, { correlation: 1 })

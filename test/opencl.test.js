@@ -60,7 +60,7 @@ describe.skipIf(!hasOpenCl)('OpenCL', () => {
     expect(stderr).toContain('work-items in work-groups of');
   });
 
-  test('case 13: every command is on its own thread and queue', async () => {
+  test('every command is on its own thread and queue', async () => {
     const { path } = await recordOpenCl('queues');
     const query = `
       SELECT count(*), count(DISTINCT thread), count(DISTINCT stream), count(DISTINCT (thread, global_x)), count(DISTINCT (stream, thread))
@@ -75,7 +75,7 @@ describe.skipIf(!hasOpenCl)('OpenCL', () => {
     ['_exit', { ended: 'exited', exitStatus: 7 }],
     ['kill-both', { ended: 'unknown' }],
     ['in-child 15', { ended: 'exited' }, /opencl_cases \(pid \d+\) (was killed by SIGTERM|ended without notice)/],
-  ])('case 10: %s', async ([command, completeness, told = /./]) => {
+  ])('%s', async ([command, completeness, told = /./]) => {
     const { report } = await recordOpenCl(command);
     expect(report).toMatchObject({ totals: { kernelLaunches: 1000 }, completeness });
     expect(report.warnings.join()).toMatch(told);

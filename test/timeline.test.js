@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { reportOf, rowsOf, scratchFolder } from './support/run.js';
 import { MS, SpoolBuilder, US } from './support/spool-builder.js';
 
-test('case 1: kernels that overlap on one stream are both shown, and busy time is their union', async () => {
+test('kernels that overlap on one stream are both shown, and busy time is their union', async () => {
   const report = await reportOf(
     new SpoolBuilder()
       .kernel('A', 0, 100 * US)
@@ -20,7 +20,7 @@ test('case 1: kernels that overlap on one stream are both shown, and busy time i
   expect(report.devices[0].busyNs).toBe(180 * US);
 });
 
-test('case 2: a gap in one stream is not idle time while another is busy', async () => {
+test('a gap in one stream is not idle time while another is busy', async () => {
   const spool = new SpoolBuilder().kernel('long', 0, 10 * MS, { stream: 1 });
   spool.kernel('short', 0, 2 * MS, { stream: 2 }).kernel('short', 8 * MS, 10 * MS, { stream: 2 });
   const { totals, devices, findings, warnings } = await reportOf(spool.save());
@@ -28,7 +28,7 @@ test('case 2: a gap in one stream is not idle time while another is busy', async
   expect([findings, warnings]).toEqual([[], []]);
 });
 
-test('case 3: equal stream and correlation numbers on other GPUs, processes and hosts stay apart', async () => {
+test('equal stream and correlation numbers on other GPUs, processes and hosts stay apart', async () => {
   const folder = scratchFolder();
   for (const [host, pid] of [
     ['host-a', 1],
@@ -53,7 +53,7 @@ test('case 3: equal stream and correlation numbers on other GPUs, processes and 
   expect(await rowsOf(folder, tracks)).toEqual([[9, 9]]);
 });
 
-test('case 4: a kernel with no times counts as a launch, and changes neither span nor mean', async () => {
+test('a kernel with no times counts as a launch, and changes neither span nor mean', async () => {
   const spool = new SpoolBuilder().kernel('k', undefined, undefined);
   for (let index = 0; index < 10; index++) spool.kernel('k', index * 100 * US, (index + 1) * 100 * US);
   const { totals, completeness, kernels } = await reportOf(spool.save());
@@ -65,14 +65,14 @@ test('case 4: a kernel with no times counts as a launch, and changes neither spa
   ]);
 });
 
-test('case 5: nanoseconds survive an epoch-scale clock', async () => {
+test('nanoseconds survive an epoch-scale clock', async () => {
   const spool = new SpoolBuilder();
   for (let index = 0; index < 1000; index++) spool.kernel('k', index * US + 600, index * US + 900);
   const [kernel] = (await reportOf(spool.save())).kernels;
   expect(kernel).toMatchObject({ meanNs: 300, medianNs: 300, stddevNs: 0, totalNs: 300 * US });
 });
 
-test('case 7: a kernel that seems to precede its launch is linked by id, and the skew is reported', async () => {
+test('a kernel that seems to precede its launch is linked by id, and the skew is reported', async () => {
   const spool = new SpoolBuilder().call('cudaLaunchKernel', 100 * US, 105 * US, { correlation: 5 });
   const report = await reportOf(spool.kernel('k', 98 * US, 110 * US, { correlation: 5 }).save());
   expect(report.totals).toMatchObject({ kernelTimeNs: 12 * US, meanLaunchLatencyNs: 0 });
@@ -80,7 +80,7 @@ test('case 7: a kernel that seems to precede its launch is linked by id, and the
   expect(report.warnings).toEqual([expect.stringMatching(/Clock skew.*2\.00 µs/)]);
 });
 
-test('case 8: the nodes of a graph share their launch, and are all counted', async () => {
+test('the nodes of a graph share their launch, and are all counted', async () => {
   const spool = new SpoolBuilder();
   for (let launch = 1; launch <= 5; launch++) {
     const [atNs, where] = [launch * MS, { correlation: launch, graph: 1 }];

@@ -48,7 +48,7 @@ for (const [command, ended] of [
   ['./mishaps signal 2', 'signal'],
   ['./mishaps signal 15', 'signal'],
 ]) {
-  test(`case 10: ${command}`, async () => {
+  test(`${command}`, async () => {
     const { report } = await recorded(command.split(' '), inExamples);
     assert.deepEqual([report.totals.kernelLaunches, report.completeness.ended], [1000, ended]);
   });
@@ -82,7 +82,7 @@ for (const defaultStream of ['legacy', 'per-thread']) {
   });
 }
 
-test('case 3: two processes with the same stream and correlation numbers stay apart', async () => {
+test('two processes with the same stream and correlation numbers stay apart', async () => {
   const { path, report } = await recorded(['sh', '-c', './mishaps graph; ./mishaps graph'], inExamples);
   assert.deepEqual([report.totals.kernelLaunches, report.devices.length, report.job.ranks.length], [30, 1, 2]);
   const perTrack = 'SELECT count(*) FROM kernels JOIN calls USING (process, correlation) GROUP BY process, stream';
