@@ -17,6 +17,8 @@ export const SM_CYCLES = {
   special: 2,
   loadStore: 1,
   barrier: 2.1,
+  /** For each address. It is the peak rate of the address and branch unit, by the H100's counter of that. */
+  constantAddress: 2,
   /** For a block of any size. */
   blockStart: 160,
 } as const;

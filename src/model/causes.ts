@@ -4,6 +4,7 @@ const WORDS = {
   'uncoalesced-access': 'uncoalesced access',
   latency: 'latency that nothing hides',
   'bank-conflict': 'bank conflicts',
+  'divergent-constants': 'constant memory read at several addresses',
   'atomic-contention': 'contended atomics',
   divergence: 'divergence',
   'barrier-imbalance': 'other warps wait for it at a barrier',

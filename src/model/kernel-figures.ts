@@ -19,7 +19,7 @@ export const RESOURCE_WORDS = {
   special: 'the special-function unit',
   tensor: 'the tensor cores',
   loadStore: 'the load and store unit',
-  barrier: 'the barrier unit',
+  address: 'the address and branch unit',
   l1: 'L1 and shared memory',
   l2: 'L2',
   dram: 'device memory',

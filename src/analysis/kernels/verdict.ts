@@ -34,7 +34,7 @@ export interface Limits extends Pick<KernelModel, 'limiter' | 'needs' | 'tail'> 
   isFarFromLimits: boolean;
 }
 
-export function limiterOf({ workload, cycles, basis }: LaunchModel): Limits {
+export function limiterOf({ workload, cycles, basis, sharesOfPeak }: LaunchModel): Limits {
   const { times, tail, cycles: modelled } = predict(workload);
   // A model that overshoots the measured time is scaled back to it, unless counters gave its figures.
   const whole =
@@ -54,7 +54,8 @@ export function limiterOf({ workload, cycles, basis }: LaunchModel): Limits {
   const [memory, memoryUnit] = busiest(MEMORY_RESOURCES);
   const unit =
     maxBy(Object.keys(needs) as Resource[], (name) => (name === 'latency' ? 0 : (needs[name] ?? 0))) ?? 'latency';
-  const isFarFromLimits = unit === 'latency' || (needs[unit] ?? 0) < BUSY;
+  const busiestShare = Math.max(needs[unit] ?? 0, sharesOfPeak?.compute ?? 0, sharesOfPeak?.memory ?? 0);
+  const isFarFromLimits = unit === 'latency' || busiestShare < BUSY;
   return {
     limiter: isFarFromLimits ? 'latency' : unit,
     needs,

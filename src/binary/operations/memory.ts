@@ -1,6 +1,15 @@
 /** The addresses, widths and results of the instructions that touch memory. */
 import { type Decoder, moving } from './integer.ts';
-import { constant, type Fields, type Operand, predicateNumbered, registersFrom, upperOf, ZERO } from './operands.ts';
+import {
+  constant,
+  type Fields,
+  isUniformRegister,
+  type Operand,
+  predicateNumbered,
+  registersFrom,
+  upperOf,
+  ZERO,
+} from './operands.ts';
 import type { Address, MemoryAccess, Operation } from './operation.ts';
 
 /** By the three bits at 73: unsigned and signed bytes, the same for halves, and then one, two and four words. */
@@ -188,7 +197,11 @@ export const MEMORY_DECODERS: Record<string, Decoder> = {
   STSM: matrixAccess('store'),
   ATOMS: sharedAtomic,
   LDGSTS: asynchronousCopy,
-  LDC: (fields) => (fields.has(91) ? undefined : loadConstant(fields, fields.bits(38, 16), fields.a)),
+  LDC: (fields) => {
+    const operation = fields.has(91) ? undefined : loadConstant(fields, fields.bits(38, 16), fields.a);
+    const isPerThread = fields.a !== ZERO && !isUniformRegister(fields.a);
+    return operation && isPerThread ? { ...operation, constantIndex: fields.a } : operation;
+  },
   ULDC: (fields) => {
     const isIndexed = fields.opcode === INDEXED_UNIFORM_CONSTANT;
     return !isIndexed && fields.has(91)

@@ -50,6 +50,8 @@ export interface Operation {
   computeAcrossLanes?: ComputeAcrossLanes;
   /** It reads words of a constant bank, at an offset to which it adds `reads[0]`. */
   indexedConstant?: { bank: number; offset: number };
+  /** The register by which each thread indexes constant memory. */
+  constantIndex?: Operand;
   /** Adding the same to every lane's input adds the same to every lane's result. In a product, the factors come first. */
   linearity?: 'sum' | 'product';
   /** The first two reads are compared, as unsigned or signed, or the first write is compared with zero. */

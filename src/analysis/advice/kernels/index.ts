@@ -12,6 +12,7 @@ import { bankConflict } from './bank-conflict.ts';
 import { barrierImbalance } from './barrier-imbalance.ts';
 import { compute } from './compute.ts';
 import { divergence } from './divergence.ts';
+import { divergentConstants } from './divergent-constants.ts';
 import { excessBarriers } from './excess-barriers.ts';
 import { integerDivision } from './integer-division.ts';
 import type { KernelRule, Subject } from './kernel-rule.ts';
@@ -34,6 +35,7 @@ const KERNEL_RULES: readonly KernelRule[] = [
   registerSpill,
   uncoalescedAccess,
   bankConflict,
+  divergentConstants,
   atomicContention,
   integerDivision,
   redundantAccess,

@@ -58,7 +58,7 @@ export const lowReuse: KernelRule = {
               integer: KEPT,
               multiply: KEPT,
               loadStore: KEPT,
-              barrier: KEPT,
+              address: KEPT,
               l1: KEPT,
               l2: KEPT,
               latency: KEPT,

@@ -237,7 +237,7 @@ function summarise(
   const longestWarp = new Float64Array(size);
   const isExact = Array.from({ length: size }, (_, at) => {
     if (!estimator || runs.every(({ instructions }) => instructions.executed[at] === 0)) return false;
-    for (const name of ['executed', 'threads', 'predicatedOn', 'divergent'] as const)
+    for (const name of ['executed', 'threads', 'predicatedOn', 'divergent', 'constantAddresses'] as const)
       sums[name][at] = estimator.total(({ instructions }) => instructions[name][at]);
     longestWarp[at] = estimator.total((run) => run.longestWarp[at] / run.scale) / sizeOf(grid);
     return (

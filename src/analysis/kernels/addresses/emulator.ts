@@ -40,12 +40,15 @@ export class InstructionSums {
   readonly threads: Float64Array;
   readonly predicatedOn: Float64Array;
   readonly divergent: Float64Array;
+  /** The different addresses in each read of constant memory. NaN once an index was not known. */
+  readonly constantAddresses: Float64Array;
 
   constructor(instructions: number) {
     this.executed = new Float64Array(instructions);
     this.threads = new Float64Array(instructions);
     this.predicatedOn = new Float64Array(instructions);
     this.divergent = new Float64Array(instructions);
+    this.constantAddresses = new Float64Array(instructions);
   }
 }
 
@@ -183,6 +186,9 @@ export class Emulator {
         canGoOn = this.transfer(group, step, sums);
         continue;
       }
+      if (operation.constantIndex !== undefined)
+        sums.constantAddresses[at] +=
+          this.weight * this.registers.distinctValues(this.slotOf(operation.constantIndex), on);
       if (on !== 0 && step.tallies.length > 0) this.access(step, at, on, memory);
       else if (on !== 0 && step.writes.length > 0) this.compute(step, at, on, doubtful);
       group.from = at;

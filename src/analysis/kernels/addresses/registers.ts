@@ -149,6 +149,14 @@ export class Registers {
     return true;
   }
 
+  /** NaN if some lane's value is not known. */
+  distinctValues(slot: number, lanes: number): number {
+    if (lanes === 0 || this.isUniform(slot, lanes)) return Number(lanes !== 0);
+    if (this.unknown[slot] & lanes) return Number.NaN;
+    const values = this.values.subarray(slot * WARP_SIZE, (slot + 1) * WARP_SIZE);
+    return new Set(values.filter((_, lane) => lanes & (1 << lane))).size;
+  }
+
   /** Changes values from outside, as skipping a loop's iterations does. */
   advance(slot: number, steps: Int32Array, times: number): void {
     for (let lane = 0; lane < WARP_SIZE; lane++) this.values[slot * WARP_SIZE + lane] += Math.imul(steps[lane], times);

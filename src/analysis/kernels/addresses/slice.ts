@@ -21,8 +21,8 @@ export interface Slice {
 }
 
 /** What the instruction reads even if its result is not needed. */
-export function rootsOf({ guard, conditions = [], accesses = [] }: GuardedOperation): Operand[] {
-  const roots = [guard.predicate];
+export function rootsOf({ guard, conditions = [], accesses = [], constantIndex }: GuardedOperation): Operand[] {
+  const roots = constantIndex === undefined ? [guard.predicate] : [guard.predicate, constantIndex];
   for (const { predicate } of conditions) roots.push(predicate);
   for (const { address, condition } of accesses) roots.push(...(address?.words ?? []), condition?.predicate ?? TRUE);
   return roots;

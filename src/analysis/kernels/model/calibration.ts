@@ -5,7 +5,6 @@
 import { sumOf } from '../../../model/collections.ts';
 import { COMPUTE_ROLL_UP, Counter, MEMORY_ROLL_UP, OF_PEAK } from '../../../model/counters.ts';
 import type { Counters } from '../kernel-figures.ts';
-import type { Traffic } from './traffic.ts';
 import { type Cycles, type Demanded, predict, SHARED_RESOURCES, scaled, totalsOf, type Workload } from './workload.ts';
 
 /** A model that comes within this factor of the measured time explains it. */
@@ -15,6 +14,16 @@ export const WHOLE_KERNEL = -1;
 /** Of the waiting: accesses must be blamed for this much before they are taken to cost more than is known. */
 const SUSPECT_SHARE = 0.3;
 
+/** One access of one instruction, over the launch. */
+export interface Bounded {
+  at: number;
+  requests: number;
+  cycles: Cycles;
+  /** What it may demand: if caches keep nothing, and then if its unknown pattern is the worst. */
+  ifUncached?: Cycles;
+  ifScattered?: Cycles;
+}
+
 /** A resource is as busy as the busiest of these. */
 const COUNTERS: Partial<Record<Demanded, string[]>> = {
   issue: ['sm__issue_active'],
@@ -23,6 +32,7 @@ const COUNTERS: Partial<Record<Demanded, string[]>> = {
   tensor: ['sm__pipe_tensor_cycles_active'],
   integer: ['sm__pipe_alu_cycles_active'],
   loadStore: ['sm__inst_executed_pipe_lsu'],
+  address: ['sm__inst_executed_pipe_adu'],
   l1: ['l1tex__data_pipe_lsu_wavefronts'],
   l2: [
     'lts__t_sectors',
@@ -77,12 +87,12 @@ function added(a: Cycles, b: Cycles): Cycles {
 
 export class Calibration {
   /** The accesses that were taken to cost more than is known, and by how much of their bound. */
-  readonly scattered = new Map<Traffic, number>();
+  readonly scattered = new Map<Bounded, number>();
 
   /** `waiting` has each instruction's share of the time in which no warp could issue, where samples say. */
   constructor(
     public workload: Workload,
-    private readonly traffic: Traffic[],
+    private readonly accesses: Bounded[],
     private readonly waiting: Map<number, number> | undefined,
   ) {}
 
@@ -129,17 +139,17 @@ export class Calibration {
 
   /** Moves accesses towards a bound, the most blamed furthest, unless even the bound would explain nothing. */
   private raise(bound: 'ifUncached' | 'ifScattered', figureOf: (workload: Workload) => number, target: number): void {
-    const open = this.traffic.filter((own) => own[bound]);
-    const blameOf = ({ at, requests }: Traffic): number => (this.waiting ? (this.waiting.get(at) ?? 0) / requests : 1);
+    const open = this.accesses.filter((own) => own[bound]);
+    const blameOf = ({ at, requests }: Bounded): number => (this.waiting ? (this.waiting.get(at) ?? 0) / requests : 1);
     const isSuspect =
       !this.waiting || bound === 'ifUncached' || sumOf(open, ({ at }) => this.waiting?.get(at) ?? 0) >= SUSPECT_SHARE;
     const most = Math.max(0, ...open.map(blameOf));
     const before = figureOf(this.workload);
     if (open.length === 0 || !isSuspect || before >= target) return;
     // Any access may miss the caches, while only those that are waited for can be scattered.
-    const partOf = (own: Traffic, amount: number): number =>
+    const partOf = (own: Bounded, amount: number): number =>
       bound === 'ifUncached' ? amount : Math.min(1, (amount * 2 * blameOf(own)) / most);
-    const cyclesOf = (own: Traffic, amount: number): Cycles => {
+    const cyclesOf = (own: Bounded, amount: number): Cycles => {
       const cycles = { ...own.cycles };
       for (const [name, upper] of Object.entries(own[bound] ?? {}) as [Demanded, number][])
         cycles[name] = (cycles[name] ?? 0) + partOf(own, amount) * Math.max(0, upper - (cycles[name] ?? 0));

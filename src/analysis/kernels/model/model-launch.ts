@@ -3,15 +3,16 @@ import { type Gpu, gpuOf } from '../../../gpu/performance.ts';
 import { groupBy, once, sumOf, Tally } from '../../../model/collections.ts';
 import { Counter } from '../../../model/counters.ts';
 import { WARP_SIZE } from '../../../model/hardware.ts';
-import type { Occupancy } from '../../../model/kernel-figures.ts';
+import type { Occupancy, SharesOfPeak } from '../../../model/kernel-figures.ts';
 import type { DeviceInfo } from '../../../model/manifest.ts';
 import { type KernelSummary, sizeOf } from '../../../model/summaries.ts';
 import type { SampledProgram } from '../../attribution/attribute.ts';
 import type { AddressAnalysis } from '../addresses/analyse-addresses.ts';
 import { RoutineFlow } from '../addresses/routine-flow.ts';
 import { indexingOf } from '../addresses/slice.ts';
-import { type Counters, smBalanceOf } from '../kernel-figures.ts';
-import { Calibration, measuredDemands, WHOLE_KERNEL } from './calibration.ts';
+import { type Counters, sharesOfPeak, smBalanceOf } from '../kernel-figures.ts';
+import { type Bounded, Calibration, measuredDemands, WHOLE_KERNEL } from './calibration.ts';
+import { type ConstantRead, constantReadsOf } from './constants.ts';
 import { type Execution, executionOf } from './execution.ts';
 import { latencyCycles } from './latency.ts';
 import { pipeCycles } from './pipes.ts';
@@ -36,8 +37,9 @@ export interface ModelledCode {
   /** For each instruction, whether it leads to an address or a branch. */
   indexing: () => Uint8Array | undefined;
   traffic: Traffic[];
+  constantReads: ConstantRead[];
   /** The accesses whose unknown addresses are taken to be scattered, and how far. */
-  scattered: Map<Traffic, number>;
+  scattered: Map<Bounded, number>;
 }
 
 export interface LaunchModel {
@@ -51,6 +53,8 @@ export interface LaunchModel {
   code?: ModelledCode;
   /** Set where it mostly waits for traffic that the model cannot count: the share of its time. */
   unseenTraffic?: number;
+  /** By counters, which see some units that the model does not have. */
+  sharesOfPeak?: SharesOfPeak;
 }
 
 const USUAL_BLOCK_THREADS = 256;
@@ -67,7 +71,7 @@ function shapeOf({ kernel, occupancy, counters }: LaunchFacts, gpu: Gpu): Shape 
 }
 
 function demandsOf(
-  { sampled: { program }, execution, flow, analysis, traffic }: ModelledCode,
+  { sampled: { program }, execution, flow, analysis, traffic, constantReads }: ModelledCode,
   gpu: Gpu,
 ): Map<number, Cycles> {
   const trafficAt = groupBy(traffic, ({ at }) => at);
@@ -75,13 +79,14 @@ function demandsOf(
     [...trafficAt].map(([at, own]) => [at, Math.max(...own.map(({ latency }) => latency))]),
   );
   const latency = latencyCycles(program, flow, execution.serial, memoryLatency);
+  const accessesAt = groupBy<Bounded, number>([...traffic, ...constantReads], ({ at }) => at);
   const demands = new Map<number, Cycles>();
   for (const [at, executed] of execution.executed.entries()) {
     if (!(executed > 0)) continue;
     const results = analysis?.slice?.operations[at]?.writes.length;
     const cycles = scaled(pipeCycles(program.instructions[at], results, gpu), executed);
     cycles.latency = latency[at];
-    for (const own of trafficAt.get(at) ?? [])
+    for (const own of accessesAt.get(at) ?? [])
       for (const [name, amount] of Object.entries(own.cycles) as [Demanded, number][])
         cycles[name] = (cycles[name] ?? 0) + amount;
     demands.set(at, cycles);
@@ -125,6 +130,7 @@ export function modelLaunch(
       analysis,
       indexing,
       traffic: trafficOf(inputs),
+      constantReads: constantReadsOf(sampled.program, execution, analysis),
       scattered: new Map(),
     };
   }
@@ -139,7 +145,8 @@ export function modelLaunch(
 
   const unseenTraffic =
     sampled && !hasCounters && !isBusy(workload, workingCycles) ? unseenTrafficOf(sampled) : undefined;
-  const calibration = new Calibration(workload, code?.traffic ?? [], sampled && waitingShares(sampled));
+  const accesses = code ? [...code.traffic, ...code.constantReads] : [];
+  const calibration = new Calibration(workload, accesses, sampled && waitingShares(sampled));
   if (hasCounters) calibration.toCounters(measured);
   const explained = workingCycles ? calibration.toTime(workingCycles, hasCounters) : 1;
   return {
@@ -148,6 +155,7 @@ export function modelLaunch(
     cycles: cycles ?? predict(calibration.workload).cycles + launchCycles(gpu),
     explained,
     unseenTraffic,
+    sharesOfPeak: sharesOfPeak(counters),
     code: code && { ...code, scattered: calibration.scattered },
   };
 }

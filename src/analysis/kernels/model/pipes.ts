@@ -20,7 +20,7 @@ export function pipeCycles(
 ): Cycles {
   const issue = SM_CYCLES.issue * expandsTo;
   if (THROUGH_LOAD_STORE.test(kind)) return { issue, loadStore: SM_CYCLES.loadStore * expandsTo };
-  if (kind === 'barrier') return { issue, barrier: SM_CYCLES.barrier };
+  if (kind === 'barrier') return { issue, address: SM_CYCLES.barrier };
   if (kind === 'special' || (kind === 'fp64' && CONVERSION.test(mnemonic)))
     return { issue, special: Math.max(SM_CYCLES.special, kind === 'fp64' ? gpu.fp64Cycles : 0) };
   if (kind === 'fp64') return { issue, fp64: gpu.fp64Cycles * expandsTo };

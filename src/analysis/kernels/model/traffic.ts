@@ -22,28 +22,23 @@ import { SECTOR_BYTES, WARP_SIZE, WAVEFRONT_BYTES } from '../../../model/hardwar
 import type { SampledProgram } from '../../attribution/attribute.ts';
 import type { Program } from '../../attribution/program.ts';
 import type { AddressAnalysis, DerivedAccess } from '../addresses/analyse-addresses.ts';
+import type { Bounded } from './calibration.ts';
 import type { Execution } from './execution.ts';
 import { type Cycles, type Shape, warpsPerBlock } from './workload.ts';
 
-/** One access of one instruction, over the launch. */
-export interface Traffic {
-  at: number;
+/** An access to global, local or shared memory. */
+export interface Traffic extends Bounded {
   space: MemorySpace;
   action: 'load' | 'store' | 'atomic';
   bytes: number;
-  requests: number;
   transactions: number;
   idealTransactions: number;
   /** Without one of these, the pattern is taken to be ideal. */
   basis?: 'counts' | 'code';
   derived?: DerivedAccess;
-  cycles: Cycles;
   /** What it would demand with an ideal pattern, and if nothing were fetched twice. */
   ifIdeal: Cycles;
   ifFetchedOnce?: Cycles;
-  /** What it may demand: if caches keep nothing, and then if its unknown pattern is the worst. */
-  ifUncached?: Cycles;
-  ifScattered?: Cycles;
   latency: number;
 }
 

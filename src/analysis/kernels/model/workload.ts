@@ -21,7 +21,7 @@ export const EXECUTION_RESOURCES = [
   'special',
   'tensor',
   'loadStore',
-  'barrier',
+  'address',
 ] as const;
 /** All SMs share these. A demand is in the GPU's cycles. */
 export const SHARED_RESOURCES = ['l2', 'dram', 'atomics'] as const;

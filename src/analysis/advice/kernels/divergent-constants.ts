@@ -1,0 +1,34 @@
+import { SM_CYCLES } from '../../../gpu/performance.ts';
+import { maxBy } from '../../../model/collections.ts';
+import type { ConstantRead } from '../../kernels/model/constants.ts';
+import { blockWords, type KernelRule, withCode } from './kernel-rule.ts';
+
+const DIVERGENT = 1.5;
+
+export const divergentConstants: KernelRule = {
+  id: 'divergent-constants',
+  cause: 'divergent-constants',
+  needs: 'samples',
+  propose: withCode((code, subject) => {
+    const { name, model, kernel } = subject;
+    const cyclesOf = ({ at }: ConstantRead): number => model.workload.demands.get(at)?.address ?? 0;
+    // Where the index is not known, this is what the counters or the launch's time imply.
+    const addressesOf = (read: ConstantRead): number =>
+      read.addresses ?? cyclesOf(read) / read.requests / SM_CYCLES.constantAddress;
+    const divergent = code.constantReads.filter((read) => addressesOf(read) >= DIVERGENT);
+    const worst = maxBy(divergent, cyclesOf);
+    if (!worst) return undefined;
+    const addresses = worst.addresses && Number(worst.addresses.toFixed(1));
+    const threads = `${blockWords(subject).thread}s`;
+    return {
+      change: { factors: new Map(divergent.map((read) => [read.at, { address: 1 / addressesOf(read) }])) },
+      at: worst.at,
+      isGuess: addresses === undefined && model.basis !== 'counters',
+      summary: addresses
+        ? `In ${name}, a warp's ${threads} read constant memory at ${addresses} different addresses, which it serves one at a time.`
+        : `${name} reads constant memory as slowly as if a warp's ${threads} asked for different addresses, which it serves one at a time.`,
+      advice: `Keep the table in ${kernel.api === 'opencl' ? '__local or __global' : 'shared or global'} memory, or let all ${threads} of a warp read the same element.`,
+      evidence: { addressesPerRequest: addresses },
+    };
+  }),
+};
