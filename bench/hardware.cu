@@ -110,6 +110,8 @@ void latencies() {
   latency("atomic with a result", BODY { return atomicMin(word + (x & 1), x); }, 1);
 }
 
+__constant__ unsigned TABLE[128];
+
 void pipes() {
   throughput("fp32 multiply-add", BODY { return bits(real(x) * 0.999f + 1.0f); });
   throughput("logic", BODY { return __funnelshift_l(x, x + 0, 7); });
@@ -119,6 +121,8 @@ void pipes() {
   throughput("fp32 to fp64 and back", BODY { return bits(real(x) * 0.999 + 1.1); });
   throughput("shuffle", BODY { return __shfl_xor_sync(~0u, x, 1); });
   throughput("barrier", BODY { return __syncthreads(), x; });
+  throughput("constant memory, 1 address", BODY { return x ^ TABLE[(step & 63) + (x >> 30)]; }, 64);
+  throughput("constant memory, 32 addresses", BODY { return x ^ TABLE[(step & 31) + (x >> 30) + lane()]; }, 16);
 }
 
 template <typename Value>

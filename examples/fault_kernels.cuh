@@ -291,6 +291,25 @@ __global__ void moments(float* out, const float4* in, int perBlock) {
   if (result = warpSum(result), threadIdx.x == 0) out[blockIdx.x] = result;
 }
 
+__constant__ float WEIGHTS[1024];
+
+// Each thread weighs by its own column of a table, which stays in constant memory or is copied to shared memory. In the
+// healthy form the threads of a warp share a column, and have more to do.
+template <typename Form>
+__global__ void look_up(float* out, int rows) {
+  __shared__ float copy[1024];
+  if (MENDED<Form>) {
+    for (int i = threadIdx.x / 32; i < 1024; i += BLOCK / 32) copy[i] = WEIGHTS[i];
+    __syncthreads();
+  }
+  const int column = HEALTHY<Form> ? threadIdx.x / 32 : threadIdx.x % 32;
+  float x = threadIndex();
+#pragma unroll 8
+  for (int k = 0; k < rows; ++k)
+    x = polish<HEALTHY<Form> ? 32 : 1>(x + (MENDED<Form> ? copy : WEIGHTS)[k % 32 * 32 + column]);
+  out[threadIndex()] = x;
+}
+
 // The slow form's value, the mended one's and the healthy one's.
 template <typename Form>
 constexpr int byForm(int slow, int mended, int healthy) { return SLOW<Form> ? slow : MENDED<Form> ? mended : healthy; }
@@ -301,6 +320,7 @@ std::map<std::string, std::function<void()>> kernelFaults() {
   return {
       {"uncoalesced-access", [=] { row_sums<Form><<<GRID / 16, BLOCK>>>(out, in, of(16, 1, 1), of(1, N / 16, N / 16)); }},
       {"bank-conflict", [] { tile_sums<Form><<<N / 1024 / 2, dim3(32, 32)>>>(out, in); }},
+      {"divergent-constants", [] { look_up<Form><<<GRID / 64, BLOCK>>>(out, 256); }},
       {"divergence", [=] { some_items<Form><<<GRID, BLOCK>>>(out, of(1, BLOCK, 1)); }},
       {"accidental-fp64", [] { damp<Form><<<GRID, BLOCK>>>(out); }},
       {"atomic-contention", [=] { total<Form><<<1024, BLOCK>>>(out, in, of(N / 16, N / 16, N)); }},

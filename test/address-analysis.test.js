@@ -25,7 +25,11 @@ const programOf = (module, section) => new Program(module, reachableSections(mod
 /** Two pointers, then the numbers. */
 function analyse(program, { grid = [4, 1, 1], block = [64, 1, 1], n = 1000, m = 7 } = {}) {
   const words = [0, 0x7f00, 0, 0x7f10, n, m].map((value, index) => [4 * index, value]);
-  return analyseAddresses(program, { grid, block, isClustered: false, arguments: new Map(words) }, { budget: BUDGET });
+  return analyseAddresses(
+    program,
+    { grid, block, isClustered: false, arguments: new Map(words), pointers: new Set([0, 8]) },
+    { budget: BUDGET },
+  );
 }
 
 const kernelWith = (body) =>

@@ -5,38 +5,10 @@ import { variantsOf } from '../dist/analysis/kernels/variants.js';
 import { Counter, PEAK_PER_CYCLE, TENSOR_COUNTERS } from '../dist/model/counters.js';
 import { compileCubin, disassemblyOf } from './support/cubins.js';
 import { fixture } from './support/fixtures.js';
+import { H100, spoolOf } from './support/launches.js';
 import { hotwarp, reportOf, unwrapped } from './support/run.js';
-import { MS, SpoolBuilder, US } from './support/spool-builder.js';
+import { MS, US } from './support/spool-builder.js';
 import { nvcc, nvdisasm } from './support/tools.js';
-
-const H100 = {
-  kind: 'device',
-  id: 0,
-  api: 'cuda',
-  name: 'Test GPU',
-  computeMajor: 9,
-  smCount: 132,
-  clockKhz: 1_980_000,
-  memoryClockKhz: 2_619_000,
-  memoryBusBits: 5120,
-  l2Bytes: 52_428_800,
-  threadsPerSm: 2048,
-  blocksPerSm: 32,
-  registersPerSm: 65_536,
-  sharedBytesPerSm: 233_472,
-};
-
-/** Launches one after another, each [name, duration, shape]. */
-function spoolOf(launches) {
-  const spool = new SpoolBuilder({ gpus: 0 }).fact(H100);
-  let nowNs = 0;
-  for (const [index, [name, durationNs, shape]] of launches.entries()) {
-    spool.call('cudaLaunchKernel', nowNs, nowNs + 1, { correlation: index + 1 });
-    spool.kernel(name, nowNs + 1, nowNs + 1 + durationNs, { correlation: index + 1, ...shape });
-    nowNs += durationNs + 2;
-  }
-  return spool;
-}
 
 test('the launch that takes the time is judged, and not the largest grid', async () => {
   const spool = spoolOf([
@@ -125,6 +97,13 @@ describe.skipIf(!nvcc || !nvdisasm)('with samples', () => {
     const spool = sampled(spoolOf([['k', 400 * US, { blocks: 240, threads: 64 }]]), SUM, 'FADD');
     const { summary } = (await reportOf(spool.save())).findings.find(({ rule }) => rule === 'small-grid');
     expect(summary).toContain('240 blocks give each SM only 4 of the 64 warps');
+  });
+
+  test('a grid that leaves a few SMs idle is short of warps on the others too', async () => {
+    const spool = sampled(spoolOf([['k', 800 * US, { blocks: 120, threads: 64 }]]), SUM, 'FADD');
+    const { summary, evidence } = (await reportOf(spool.save())).findings.find(({ rule }) => rule === 'small-grid');
+    expect(summary).toContain('120 blocks for 132 SMs, and a busy SM has only 2 of the 64 warps');
+    expect(evidence.residentWarps).toBe(2);
   });
 
   test('a kernel that waits for bulk copies is bound by memory, though its code shows no traffic', async () => {

@@ -53,6 +53,7 @@ function* lineInfoNotices({ kernels }: CodeEvidence): Generator<Notice> {
 
 function* sampleNotices({ kernels, sampled, sampling }: CodeEvidence): Generator<Notice> {
   const isNotable = ({ share = 0 }: KernelReport): boolean => share >= NOTABLE_SHARE || kernels.length === 1;
+  const samplesOf = (kernel: KernelReport): number => sumOf(kernel.variants ?? [kernel], ({ samples = 0 }) => samples);
   const scarce = kernels.filter(
     (kernel) =>
       kernel.api !== 'opencl' &&
@@ -61,14 +62,14 @@ function* sampleNotices({ kernels, sampled, sampling }: CodeEvidence): Generator
       !kernel.launchesKernels &&
       kernel.totalNs &&
       isNotable(kernel) &&
-      (kernel.samples ?? 0) < ENOUGH_SAMPLES,
+      samplesOf(kernel) < ENOUGH_SAMPLES,
   );
   if (sampled && scarce.length > 0) {
     const totalNs = sumOf(scarce, (kernel) => kernel.totalNs ?? 0);
     const wanted = ((scarce.at(-1)?.totalNs ?? 0) * CYCLES_PER_NS) / (8 * ENOUGH_SAMPLES);
     const finer = Math.min(wanted, (sampling?.shortestPeriodCycles ?? Infinity) / 2);
     const period = Math.max(FINEST_ADVISED_PERIOD, 2 ** Math.floor(Math.log2(finer)));
-    const samples = sumOf(scarce, (kernel) => kernel.samples ?? 0);
+    const samples = sumOf(scarce, samplesOf);
     yield {
       code: 'few-samples',
       text: `${namesOf(scarce)} ran for ${formatDuration(totalNs)} and got ${counted(samples, 'sample')}, too few to rank lines with confidence${scarce.some(({ sharesFromCounts }) => sharesFromCounts) ? ', so the shares are estimated from the code' : ''}. Record with --sampling-period ${period}, or give it more work.`,

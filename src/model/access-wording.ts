@@ -10,7 +10,7 @@ export function arrayWords({ array, space }: AccessPattern): string {
 }
 
 /** The distance that most neighbouring lanes have, if there is one. */
-export function strideOf({ laneOffsets = [] }: AccessPattern): number | undefined {
+export function strideOf({ laneOffsets = [] }: Pick<AccessPattern, 'laneOffsets'>): number | undefined {
   const offsets = laneOffsets.filter((offset) => offset !== null);
   const steps = new Tally<number>();
   for (let index = 1; index < offsets.length; index++) steps.add(Math.abs(offsets[index] - offsets[index - 1]), 1);
@@ -35,7 +35,8 @@ export function accessSentence(pattern: AccessPattern): string {
   const { action, bytes, laneOffsets, transactionsPerRequest } = pattern;
   const act = `${VERBS[action]} ${arrayWords(pattern)}`;
   if (transactionsPerRequest === undefined) return `threads ${act} at addresses that could not be derived`;
-  if (!laneOffsets) return `threads ${act} at addresses that depend on data: ${costWords(pattern)}`;
+  if (!laneOffsets)
+    return `threads ${act}${pattern.dependsOnData ? ' at addresses that depend on data' : ''}: ${costWords(pattern)}`;
   const stride = strideOf(pattern);
   const addresses = new Set(laneOffsets.filter((offset) => offset !== null));
   let how = `a warp's threads ${act} in separate places`;

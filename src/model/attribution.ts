@@ -23,7 +23,9 @@ export interface AccessPattern {
   array?: string;
   /** Of one thread. */
   bytes: number;
-  /** The rest is absent where the addresses depend on data. These are sectors, or wavefronts in shared memory. */
+  /** Set where loaded values decide the addresses. */
+  dependsOnData?: boolean;
+  /** The rest is absent where it was neither counted nor derived. These are sectors, or wavefronts in shared memory. */
   transactionsPerRequest?: number;
   idealPerRequest?: number;
   /** Unset where the alignment, or which threads take part, depends on data. */

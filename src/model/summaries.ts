@@ -37,6 +37,8 @@ export interface KernelSummary extends Durations {
   /** In OpenCL's work-items. Its `block` is absent where the runtime was left to choose. */
   globalSize?: Dimensions;
   shapes?: number;
+  /** For a variant whose grids differ: the fewest and the most blocks. */
+  blockRange?: [number, number];
   registers?: number;
   sharedBytes?: number;
   localBytes?: number;
@@ -52,6 +54,8 @@ export interface LaunchGroup extends Configuration, Pick<Durations, 'totalNs' | 
   disturbed: number;
   firstNs?: number;
   lastNs?: number;
+  fewestBlocks?: number;
+  mostBlocks?: number;
 }
 
 /** The words of a launch's arguments that reach an address or a bound. */

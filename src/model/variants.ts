@@ -2,7 +2,7 @@
 import { unique } from './collections.ts';
 import type { KernelReport, KernelVariant } from './report.ts';
 import { dimensionsText, sizeOf } from './summaries.ts';
-import { counted, formatBytes, formatDuration } from './units.ts';
+import { counted, formatBytes, formatCount, formatDuration } from './units.ts';
 
 export interface KernelRow extends KernelVariant {
   /** What tells it from the kernel's other variants. */
@@ -11,8 +11,13 @@ export interface KernelRow extends KernelVariant {
   isMain: boolean;
 }
 
+function gridText({ grid, blockRange }: KernelVariant): string | undefined {
+  if (blockRange) return `${blockRange.map((blocks) => formatCount(blocks)).join(' to ')} blocks`;
+  return grid && (sizeOf(grid) === 1 ? '1 block' : `${dimensionsText(grid)} blocks`);
+}
+
 const DIFFERENCES: ((variant: KernelVariant) => string | undefined)[] = [
-  ({ grid }) => grid && (sizeOf(grid) === 1 ? '1 block' : `${dimensionsText(grid)} blocks`),
+  gridText,
   ({ block }) => block && counted(sizeOf(block), 'thread'),
   ({ registers }) => (registers ? counted(registers, 'register') : undefined),
   ({ sharedBytes }) => (sharedBytes === undefined ? undefined : `${formatBytes(sharedBytes)} shared`),

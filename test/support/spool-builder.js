@@ -58,6 +58,18 @@ export class SpoolBuilder {
     );
   }
 
+  /** A bigint is a pointer, and a number an int. */
+  arguments(symbol, correlation, values) {
+    const layout = [];
+    let bytes = Buffer.alloc(0);
+    for (const value of values) {
+      const own = typeof value === 'bigint' ? u64(value) : u32(value);
+      bytes = Buffer.concat([bytes, Buffer.alloc(-bytes.length & (own.length - 1)), own]);
+      layout.push(bytes.length - own.length, own.length);
+    }
+    return this.record(26, u32(correlation, this.text(symbol), values.length, 0), u32(...layout), bytes);
+  }
+
   /** Host to device, from pageable memory, unless told otherwise. */
   copy(bytes, startNs, endNs, { isDownload = false, isPinned = false, ...where } = {}) {
     const host = isPinned ? 2 : 1;

@@ -8,6 +8,7 @@ import { formatBytes, listed } from '../../model/units.ts';
 import { siteText } from '../../model/wording.ts';
 import type { SampledProgram } from '../attribution/attribute.ts';
 import { analyseAddresses } from '../kernels/addresses/analyse-addresses.ts';
+import { argumentValuesOf } from '../kernels/addresses/pointers.ts';
 import { type Draft, placeOf, type Rule } from './rule.ts';
 
 export interface FaultEvidence extends KernelFault {
@@ -30,8 +31,9 @@ const PAGE_BYTES = 2 ** 21;
 function overrunsOf(launch: SuspectLaunch, { programOf, allocations }: FaultEvidence): Overrun[] {
   const sampled = launch.arguments && programOf(launch.name);
   if (!sampled || sampled.program.isListed) return [];
-  const words = new Map(launch.arguments?.map(({ offset, value }) => [offset, value | 0]));
-  const { accesses } = analyseAddresses(sampled.program, { ...launch, arguments: words }, { budget: BUDGET });
+  const values = argumentValuesOf(launch.arguments);
+  const words = values.arguments;
+  const { accesses } = analyseAddresses(sampled.program, { ...launch, ...values }, { budget: BUDGET });
   const holderOf = (byte: number): KernelFault['allocations'][number] | undefined =>
     allocations.find(({ address, bytes }) => byte >= address && byte < address + bytes);
   return accesses.flatMap(({ at, access, space, array, span, isPatternExact }) => {

@@ -1,5 +1,5 @@
 /** Says why each instruction takes the time that it causes: by the change that would relieve it, or else by the limiter. */
-import { Tally } from '../../model/collections.ts';
+import { groupBy, maxBy, Tally } from '../../model/collections.ts';
 import type { Weighed } from '../advice/kernels/index.ts';
 import type { Diagnosis, SampledProgram } from '../attribution/attribute.ts';
 import type { Blame } from '../attribution/blame.ts';
@@ -46,18 +46,24 @@ export function diagnose(
 
   const claimOf = (at: number): Weighed | undefined =>
     weighed.find(({ cause, relief }) => cause && (relief.get(at) ?? 0) >= NOTABLE_RELIEF);
-  // The other accesses of a line only queue behind the one that clogs memory.
+  // Where several changes relieve arithmetic, the one that takes most of it away names its cause.
+  const closestClaimOf = (at: number): Weighed | undefined =>
+    claimOf(at) && maxBy(weighed, ({ cause, relief }) => (cause ? (relief.get(at) ?? 0) : 0));
+  // The other accesses of a line only queue behind the one that clogs memory, so the best change to any speaks for all.
   const accesses = new Set(model?.code?.traffic.map(({ at }) => at));
-  const lineOf = (at: number): string | undefined => JSON.stringify(placeOf(at));
-  const cloggers = new Map(
-    [...accesses].flatMap((at) => (claimOf(at) && placeOf(at) ? [[lineOf(at), claimOf(at)]] : [])),
+  const lineOf = (at: number): string => JSON.stringify(placeOf(at) ?? at);
+  const claimsByLine = new Map(
+    [...groupBy(accesses, lineOf)].map(([line, onLine]) => {
+      const claims = new Set(onLine.map(claimOf));
+      return [line, weighed.find((own) => claims.has(own))];
+    }),
   );
 
   const [stalled, issuing] = [new Tally<number>(), new Tally<number>()];
   for (const { cause, stall, cycles } of blames) (stall === 'selected' ? issuing : stalled).add(cause, cycles);
   return [issuing, stalled].flatMap((tally) =>
     [...tally].map(([at, cycles]): Diagnosis => {
-      const claim = claimOf(at) ?? (accesses.has(at) ? cloggers.get(lineOf(at)) : undefined);
+      const claim = accesses.has(at) ? claimsByLine.get(lineOf(at)) : closestClaimOf(at);
       if (claim?.cause) return { at, cycles, cause: claim.cause, isSure: claim.opportunity.confidence === 'high' };
       const plain = plainCause(at);
       // Issuing an access to shared memory is the SM's work like any other, and only waiting for it is memory's.

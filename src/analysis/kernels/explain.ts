@@ -1,6 +1,5 @@
 /** Explains one program of a kernel: its addresses, its model, what to change, and why each instruction costs. */
-import { LINE_BYTES } from '../../gpu/requests.ts';
-import type { AccessPattern, InstructionCost, Place } from '../../model/attribution.ts';
+import type { InstructionCost, Place } from '../../model/attribution.ts';
 import { sumOf } from '../../model/collections.ts';
 import type { AddressCoverage, KernelModel } from '../../model/kernel-figures.ts';
 import { type LaunchArguments, sizeOf } from '../../model/summaries.ts';
@@ -11,14 +10,15 @@ import type { Explanation, SampledProgram } from '../attribution/attribute.ts';
 import type { Blame } from '../attribution/blame.ts';
 import type { SourceLookup } from '../attribution/inferred-callers.ts';
 import { optimisationOf } from '../build-facts.ts';
+import { patternsOf } from './access-patterns.ts';
 import { type AddressAnalysis, analyseAddresses } from './addresses/analyse-addresses.ts';
+import { argumentValuesOf } from './addresses/pointers.ts';
 import { MOST_INSTRUCTIONS } from './addresses/slice.ts';
-import { arrayNameOf, parameterNames } from './array-names.ts';
 import { diagnose } from './diagnosis.ts';
 import { type LaunchFacts, type LaunchModel, modelLaunch } from './model/model-launch.ts';
 import { hidesTraffic, type Traffic } from './model/traffic.ts';
 import { loadOf, predict, timeShares } from './model/workload.ts';
-import { idleSmsOf, limiterOf, SHORTEST_USEFUL_NS } from './verdict.ts';
+import { BUSY, idleSmsOf, limiterOf, SHORTEST_USEFUL_NS } from './verdict.ts';
 
 export interface ExplainInputs extends LaunchFacts, Pick<Subject, 'name' | 'build' | 'isTunedByLibrary' | 'isPython'> {
   arguments?: LaunchArguments;
@@ -58,8 +58,7 @@ function addressesOf(sampled: SampledProgram, inputs: ExplainInputs): AddressAna
     return undefined;
   // Such a library's kernel is long, and has few addresses in its code.
   if (inputs.isLibrarys && hidesTraffic(program)) return undefined;
-  const values = new Map(inputs.arguments?.map(({ offset, value }) => [offset, value | 0]));
-  const launch = { grid: kernel.grid, block: kernel.block, isClustered, arguments: values };
+  const launch = { grid: kernel.grid, block: kernel.block, isClustered, ...argumentValuesOf(inputs.arguments) };
   return analyseAddresses(program, launch, {
     budget,
     frequencies: counts || samples >= FEWEST_FOR_BRANCHES ? frequencies : undefined,
@@ -67,7 +66,7 @@ function addressesOf(sampled: SampledProgram, inputs: ExplainInputs): AddressAna
 }
 
 function missingOf(
-  { stopped, accesses }: AddressAnalysis,
+  { stopped, accesses, isGuessed }: AddressAnalysis,
   { program }: SampledProgram,
   inputs: ExplainInputs,
 ): string | undefined {
@@ -92,9 +91,9 @@ function missingOf(
   )
     return "the launch's arguments were not recorded";
   if (accesses.some(({ hasUnknown, isShifted }) => hasUnknown || isShifted)) return 'some addresses depend on data';
-  return accesses.some(({ isExact, sums }) => !isExact && sums.requests > 0)
-    ? 'some branches depend on data, or blocks differ'
-    : undefined;
+  const inexact = accesses.filter(({ isExact, sums }) => !isExact && sums.requests > 0);
+  if (inexact.length === 0) return undefined;
+  return inexact.some((own) => isGuessed?.[own.at]) ? 'some branches depend on data' : 'the counts are extrapolated';
 }
 
 function coverageOf(
@@ -104,52 +103,14 @@ function coverageOf(
   inputs: ExplainInputs,
 ): AddressCoverage {
   const all = sumOf(traffic, ({ requests }) => requests);
+  const touchesNothing = !analysis.stopped && analysis.accesses.every((own) => !own.hasUnknown && !own.sums.requests);
   const shareOf = (isWanted: (own: Traffic) => unknown): number =>
-    all > 0 ? sumOf(traffic, (own) => (isWanted(own) ? own.requests : 0)) / all : Number(!analysis.stopped);
+    all > 0 ? sumOf(traffic, (own) => (isWanted(own) ? own.requests : 0)) / all : Number(touchesNothing);
   return {
     exactShare: shareOf(({ derived }) => derived?.isExact),
     knownShare: shareOf(({ derived }) => derived?.worst && !derived.hasUnknown),
     missing: missingOf(analysis, sampled, inputs),
   };
-}
-
-function patternsOf(sampled: SampledProgram | undefined, inputs: ExplainInputs): (traffic: Traffic) => AccessPattern {
-  const { kernel, definedAt, sourceOf } = inputs;
-  const names = definedAt ? parameterNames(kernel.name, definedAt, sourceOf) : [];
-  const patterns = new Map<Traffic, AccessPattern>();
-  const patternOf = ({
-    at,
-    space,
-    action,
-    bytes,
-    basis,
-    derived,
-    requests,
-    transactions,
-    idealTransactions,
-  }: Traffic): AccessPattern => {
-    const parameter = inputs.arguments?.find(({ offset }) => offset === derived?.array)?.parameter;
-    const worst =
-      derived?.hasUnknown || (derived?.isShifted && !inputs.arguments && space === 'global')
-        ? undefined
-        : derived?.worst;
-    return {
-      space,
-      action,
-      array: arrayNameOf({ space, action }, sampled?.placeOf(at), names[parameter ?? -1], sourceOf),
-      bytes,
-      ...(basis && {
-        transactionsPerRequest: transactions / requests,
-        idealPerRequest: idealTransactions / requests,
-        isExact: basis === 'counts' || derived?.isExact || undefined,
-        laneOffsets: worst?.offsets.map((offset) =>
-          offset === undefined ? null : offset + (worst.alignment % LINE_BYTES),
-        ),
-      }),
-    };
-  };
-  return (traffic) =>
-    patterns.get(traffic) ?? (patterns.set(traffic, patternOf(traffic)).get(traffic) as AccessPattern);
 }
 
 /** As samples would give them: the share of the time in which instructions issue, and the rest by what they wait for. */
@@ -191,14 +152,14 @@ function headroomOf(
   const [share, unit] =
     shares.compute > shares.memory ? [shares.compute, shares.computeUnit] : [shares.memory, shares.memoryUnit];
   const idle = idleSmsOf(inputs.kernel, inputs.device)?.text;
-  const far = `${inputs.name} is far from every limit: its busiest resource, ${unit}, is at ${formatShare(share)} of its peak${idle ? `, with ${idle}` : ''}.`;
+  const far = `${inputs.name} is ${share < BUSY / 2 ? 'far from every' : 'not near any'} limit: its busiest resource, ${unit}, is at ${formatShare(share)} of the GPU's peak${idle ? `, with ${idle}` : ''}.`;
   if ((inputs.durationNs ?? Infinity) < 2 * SHORTEST_USEFUL_NS)
-    return `${far} A launch is too short to fill the GPU: give it more work.`;
+    return `${far} A launch is too short for the GPU to get up to speed: give it more work.`;
   const more = [
     launch.basis !== 'counters' && inputs.kernel.api !== 'opencl' && '--deep measures each unit',
     launch.code ? 'hotwarp lines shows where its warps wait' : 'a recording by hotwarp shows where its warps wait',
   ].filter((text) => text !== false);
-  const unknown = coverage?.missing ? ` The model lacks facts: ${coverage.missing}.` : '';
+  const unknown = coverage?.missing && coverage.knownShare < 1 ? ` The model lacks facts: ${coverage.missing}.` : '';
   return `${far}${unknown} To learn more, ${listed(more)}.`;
 }
 
@@ -206,7 +167,8 @@ export function explain(sampled: SampledProgram | undefined, inputs: ExplainInpu
   const analysis = sampled && addressesOf(sampled, inputs);
   const launch = modelLaunch(inputs, sampled, analysis);
   const isDebug = sampled !== undefined && optimisationOf(sampled.program.module).debug;
-  const patternOf = patternsOf(sampled, inputs);
+  const traffic = launch?.code?.traffic ?? [];
+  const patternOf = patternsOf(traffic, (at) => sampled?.placeOf(at), inputs);
   const isJudged = launch && !isDebug && !inputs.isLibrarys && (inputs.durationNs ?? Infinity) >= SHORTEST_USEFUL_NS;
   const weighed: Weighed[] = isJudged
     ? opportunitiesOf({
@@ -217,7 +179,6 @@ export function explain(sampled: SampledProgram | undefined, inputs: ExplainInpu
         placeOf: (at) => sampled?.placeOf(at),
       })
     : [];
-  const traffic = launch?.code?.traffic ?? [];
   const coverage = analysis && sampled && coverageOf(analysis, sampled, traffic, inputs);
   const blames = sampled?.blames ?? (launch?.code ? modelledBlames(launch) : undefined) ?? sampled?.scarceBlames ?? [];
   const diagnoses = sampled ? diagnose(sampled, blames, launch, weighed) : [];

@@ -112,7 +112,7 @@ function attributedFigures(
   };
 }
 
-/** The compilations that a variant may have run, with its own counts. Samples go to the first variant that has the code. */
+/** The compilations that a variant may have run, with its own counts. Samples go to the first variant that asks for the code. */
 function codeOfVariant(all: KernelCode[], { summary, launch }: Variant, sampled: Set<KernelCode>): KernelCode[] {
   const isCounted = ({ process, correlation }: { process: number; correlation: number }): boolean =>
     process === launch?.process && correlation === launch.correlation;
@@ -236,9 +236,15 @@ function analyseVariant(
 
 export function analyseKernel(summary: KernelSummary, inputs: KernelInputs): AnalysedKernel {
   const sampled = new Set<KernelCode>();
-  const all = inputs.variants.map((variant) =>
-    analyseVariant(variant, codeOfVariant(inputs.code, variant, sampled), inputs),
+  // Each SM that has a block is sampled, so the most samples need not be those of the costliest variant.
+  const sampledNsOf = ({ summary: { totalNs = 0, grid }, isSuperseded }: Variant): number =>
+    isSuperseded ? 0 : totalNs * Math.min(grid ? sizeOf(grid) : Infinity, inputs.device?.smCount ?? 1);
+  const codeOf = new Map(
+    inputs.variants
+      .toSorted((a, b) => sampledNsOf(b) - sampledNsOf(a))
+      .map((variant) => [variant, codeOfVariant(inputs.code, variant, sampled)]),
   );
+  const all = inputs.variants.map((variant) => analyseVariant(variant, codeOf.get(variant) ?? [], inputs));
   const [main] = all;
   if (all.length === 1) return { ...main, report: { ...main.report, metrics: inputs.metrics } };
   const variants = all.map(({ report }, index) => ({
@@ -246,6 +252,15 @@ export function analyseKernel(summary: KernelSummary, inputs: KernelInputs): Ana
     isSuperseded: inputs.variants[index].isSuperseded || undefined,
   }));
   const { grid, block, registers, sharedBytes } = main.report;
-  const report = { ...main.report, ...summary, grid, block, registers, sharedBytes, metrics: inputs.metrics };
+  const report = {
+    ...main.report,
+    ...summary,
+    blockRange: undefined,
+    grid,
+    block,
+    registers,
+    sharedBytes,
+    metrics: inputs.metrics,
+  };
   return { ...main, report: { ...report, variants: variants.sort((a, b) => (b.totalNs ?? 0) - (a.totalNs ?? 0)) } };
 }

@@ -2,7 +2,7 @@
  * Launches of one kernel that differ much are different things: an autotuner's compilations, or one matrix product at
  * several sizes. This splits them, and picks for each the one launch whose arguments, counts and counters describe it.
  */
-import { maxBy, medianOf, sumOf } from '../../model/collections.ts';
+import { maxBy, medianOf, sumOf, unique } from '../../model/collections.ts';
 import {
   type Configuration,
   type Dimensions,
@@ -11,6 +11,7 @@ import {
   type ObservedLaunch,
   sizeOf,
 } from '../../model/summaries.ts';
+import { pointersIn } from './addresses/pointers.ts';
 
 export interface Variant {
   summary: KernelSummary;
@@ -92,12 +93,22 @@ function clustersOf(groups: LaunchGroup[]): LaunchGroup[][] {
   return joined;
 }
 
-function summaryOf(kernel: KernelSummary, cluster: LaunchGroup[], isWhole: boolean): KernelSummary {
+/** What a cluster's disturbed launches would have taken, going by its others. */
+function disturbedNsOf(cluster: LaunchGroup[]): number {
+  const timed = sumOf(cluster, (group) => group.timed);
+  return timed > 0 ? (timeOf(cluster) / timed) * sumOf(cluster, (group) => group.disturbed) : 0;
+}
+
+function summaryOf(kernel: KernelSummary, cluster: LaunchGroup[], clusters: LaunchGroup[][]): KernelSummary {
   const { grid, block, registers, sharedBytes } = cluster[0];
-  if (isWhole) return { ...kernel, grid: grid ?? kernel.grid, block: block ?? kernel.block };
+  if (clusters.length === 1) return { ...kernel, grid: grid ?? kernel.grid, block: block ?? kernel.block };
   const timed = sumOf(cluster, (group) => group.timed);
   const disturbed = sumOf(cluster, (group) => group.disturbed);
   const meanNs = timed > 0 ? timeOf(cluster) / timed : undefined;
+  // The variants share out what the kernel's total allows for its disturbed launches, so that they add up to it.
+  const allowedNs = Math.max(0, (kernel.totalNs ?? 0) - timeOf(clusters.flat()));
+  const disturbedNs = (allowedNs * disturbedNsOf(cluster)) / sumOf(clusters, disturbedNsOf) || 0;
+  const blocks = cluster.flatMap(({ fewestBlocks = [], mostBlocks = [] }) => [fewestBlocks, mostBlocks].flat());
   const { name, api, device, localBytes } = kernel;
   const globalSize =
     kernel.globalSize && (grid && block ? grid.map((size, axis) => size * block[axis]) : kernel.globalSize);
@@ -106,7 +117,7 @@ function summaryOf(kernel: KernelSummary, cluster: LaunchGroup[], isWhole: boole
     launches: launchesOf(cluster),
     untimed: launchesOf(cluster) - timed - disturbed,
     disturbed: disturbed || undefined,
-    totalNs: meanNs && Math.round(meanNs * (timed + disturbed)),
+    totalNs: meanNs && Math.round(timeOf(cluster) + disturbedNs),
     meanNs,
     minNs: meanNs && Math.min(...cluster.map(({ minNs = Infinity }) => minNs)),
     maxNs: meanNs && Math.max(...cluster.map(({ maxNs = 0 }) => maxNs)),
@@ -114,6 +125,7 @@ function summaryOf(kernel: KernelSummary, cluster: LaunchGroup[], isWhole: boole
     device,
     grid,
     block,
+    blockRange: unique(blocks).length > 1 ? [Math.min(...blocks), Math.max(...blocks)] : undefined,
     globalSize: globalSize as Dimensions | undefined,
     registers: kernel.registers && registers,
     sharedBytes,
@@ -136,11 +148,8 @@ function isSuperseded(cluster: LaunchGroup[], all: LaunchGroup[][]): boolean {
 
 /** Pointers differ between launches that do the same work. */
 function sizesOf({ arguments: words = [] }: ObservedLaunch): string {
-  const isUpper = (index: number): boolean => {
-    const { offset = 0, value = 0, parameter } = words[index] ?? {};
-    return offset % 8 === 4 && value >= 0x100 && value < 2 ** 17 && words[index - 1]?.parameter === parameter;
-  };
-  return words.flatMap(({ value }, index) => (isUpper(index) || isUpper(index + 1) ? [] : value)).join();
+  const pointers = pointersIn(words);
+  return words.flatMap(({ offset, value }) => (pointers.has(offset - (offset % 8)) ? [] : value)).join();
 }
 
 /** A replay that is slower than the typical launch by no more than cold caches explain did the same work. */
@@ -198,7 +207,7 @@ export function variantsOf(kernel: KernelSummary, groups: LaunchGroup[], observe
   if (groups.length === 0) return [{ summary: kernel, isSuperseded: false, durationNs: kernel.meanNs }];
   const clusters = clustersOf(groups);
   const variants = clusters.map((cluster) => ({
-    summary: summaryOf(kernel, cluster, clusters.length === 1),
+    summary: summaryOf(kernel, cluster, clusters),
     isSuperseded: isSuperseded(cluster, clusters),
     ...representativeOf(cluster, observed, clusters.length === 1),
   }));

@@ -1,18 +1,18 @@
 /** Guided analysis: from the application, to its kernels, to what bounds each, to the lines. */
 import { causeInWords } from '../../model/causes.ts';
-import { groupBy, sumOf, unique } from '../../model/collections.ts';
+import { groupBy, sumOf } from '../../model/collections.ts';
 import { RESOURCE_WORDS } from '../../model/kernel-figures.ts';
 import type { KernelReport, Report } from '../../model/report.ts';
 import { formatDuration, formatShare, listed } from '../../model/units.ts';
-import { type KernelRow, kernelRowsOf, rowName, rowsOfKernel } from '../../model/variants.ts';
+import { type KernelRow, kernelRowsOf, rowsOfKernel } from '../../model/variants.ts';
 import { clip, paragraphs, type Screen, safe, warningLines, wrap } from '../text.ts';
 import { coverageText, levelText, needsText, occupancyText, rooflineText } from './count-wording.ts';
 import { findingRows } from './finding-rows.ts';
 import { kernelHeading, placeText } from './wording.ts';
 
 const LABEL_WIDTH = 13;
-/** Of all kernel time: kernels without a finding are shown only if they have this much. */
 const NEAR_LIMIT = 0.8;
+/** Of all kernel time: kernels without a finding are shown only if they have this much. */
 const NOTABLE_SHARE = 0.1;
 const SHOWN_KERNELS = 8;
 const SHOWN_CLASSES = 5;
@@ -52,7 +52,7 @@ function kernelRows(kernel: KernelRow, screen: Screen): string[] {
     .filter(([, share]) => share >= 0.01);
   const hot = lines.filter(({ share }, index) => index === 0 || share >= 2 * NOTABLE_SHARE);
   return [
-    kernelHeading({ ...kernel, variants: undefined, shortName: rowName(kernel) }, screen),
+    kernelHeading(kernel, screen),
     ...labelled(
       'Bound by',
       verdict &&
@@ -104,7 +104,10 @@ function costlyRows({ kernels }: Report): KernelRow[] {
 /** For each costly kernel that is far from every limit, and has no finding to say why. */
 export function headroomTexts(report: Report): string[] {
   const advised = new Set(report.findings.flatMap(({ kernel, change }) => (change ? kernel : [])));
-  return unique(costlyRows(report).flatMap(({ name, model }) => (advised.has(name) ? [] : (model?.headroom ?? []))));
+  const unexplained = costlyRows(report).filter(({ name, model }) => model?.headroom && !advised.has(name));
+  return [...groupBy(unexplained, ({ name }) => name).values()].flatMap(
+    ([costliest]) => costliest.model?.headroom ?? [],
+  );
 }
 
 /** Only kernels that are near a limit of the hardware are said to look right. */
@@ -117,7 +120,7 @@ export function noAdviceText(report: Report): string {
     const need = `${RESOURCE_WORDS[model.limiter]} for ${formatShare(share)} of its time`;
     return share >= NEAR_LIMIT
       ? `No advice: nothing looks wrong. The costliest kernel is near a limit: it needs ${need}.`
-      : `No advice: no known change would save much. The costliest kernel needs ${need}, and all else for less.`;
+      : `No advice: no known change would save much. The costliest kernel needs ${need}, and no other unit for longer.`;
   }
   return report.usage
     ? 'No advice: the timeline shows nothing to mend, and this profile has too little to judge the kernels by.'

@@ -87,8 +87,11 @@ export function largestNeeds(needs: KernelModel['needs']): { label: string; shar
     .map(([resource, share]) => ({ label: RESOURCE_WORDS[resource as Resource], share }));
 }
 
-export function coverageText({ exactShare, missing }: AddressCoverage): string {
-  return `exact for ${formatShare(exactShare)} of its accesses${missing && exactShare < 0.995 ? `: ${missing}` : ''}`;
+export function coverageText({ exactShare, knownShare, missing }: AddressCoverage): string {
+  const exact = `exact for ${formatShare(exactShare)} of its accesses`;
+  if (exactShare >= 0.995) return exact;
+  const known = knownShare > exactShare + 0.005 ? `, and the pattern is known for ${formatShare(knownShare)}` : '';
+  return `${exact}${known}${missing ? `: ${missing}` : ''}`;
 }
 
 export function boundText({ bound, verdict }: KernelReport): string | undefined {

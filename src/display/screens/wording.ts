@@ -52,7 +52,9 @@ export function kernelHeading(kernel: KernelReport, screen: Screen): string {
     library && `from ${safe(library)}`,
   ];
   const rest = ` · ${figures.filter(Boolean).join(' · ')}`;
-  return screen.bold(clip(safe(shortName), Math.max(32, screen.width - rest.length))) + screen.dim(rest);
+  // A variant's label may be all that tells two headings apart, so it is the figures that give way.
+  const name = clip(safe(shortName), Math.max('label' in row && row.label ? 56 : 32, screen.width - rest.length));
+  return screen.bold(name) + screen.dim(clip(rest, screen.width - name.length));
 }
 
 /** A share in a fixed width, blank for none. */

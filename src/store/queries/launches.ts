@@ -32,7 +32,8 @@ export function launchGroups(store: ProfileStore): Promise<LaunchGroup[]> {
     SELECT name, first(held_registers) AS registers, first(block) AS block, first(grid ORDER BY time_ns DESC, grid) AS grid,
       first(sharedBytes ORDER BY time_ns DESC, sharedBytes) AS sharedBytes, sum(launches) AS launches, sum(timed) AS timed,
       sum(replaced) AS disturbed, sum(time_ns) AS totalNs, min(least_ns) AS minNs, max(most_ns) AS maxNs,
-      min(first_ns) AS firstNs, max(last_ns) AS lastNs
+      min(first_ns) AS firstNs, max(last_ns) AS lastNs,
+      min(grid_x::DOUBLE * grid_y * grid_z) AS fewestBlocks, max(grid_x::DOUBLE * grid_y * grid_z) AS mostBlocks
     FROM ${configured('(SELECT * EXCLUDE (held_registers), held_registers AS registers, least_ns AS duration_ns FROM exact)')}
     GROUP BY ${KIND} ORDER BY ALL`,
   );

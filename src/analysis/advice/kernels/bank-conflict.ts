@@ -1,8 +1,22 @@
-import { accessSentence, arrayWords } from '../../../model/access-wording.ts';
-import { heaviest, isInCollective, type KernelRule, replacing, withCode } from './kernel-rule.ts';
+import { accessSentence, arrayWords, strideOf } from '../../../model/access-wording.ts';
+import type { AccessPattern } from '../../../model/attribution.ts';
+import { isInCollective, type KernelRule, mostWasteful, replacing, withCode } from './kernel-rule.ts';
 
 const CONFLICTED = 1.2;
 const NOTABLY_SCATTERED = 0.05;
+
+/** Threads this far apart are taken to be in different rows of a tile. Padding does nothing for those in one row. */
+const SHORTEST_ROW_BYTES = 64;
+
+function adviceFor(pattern: AccessPattern): string {
+  const stride = strideOf(pattern);
+  const regroup = 'Let neighbouring threads use neighbouring words';
+  if (stride === undefined || stride <= pattern.bytes)
+    return `${regroup}, or pad or swizzle the array so that they fall in different banks.`;
+  return stride >= SHORTEST_ROW_BYTES
+    ? `${regroup}, or if each has a row of a tile, pad the rows by one element (tile[32][33]).`
+    : `${regroup}: interleave the threads' elements, or store a struct's fields as arrays.`;
+}
 
 export const bankConflict: KernelRule = {
   id: 'bank-conflict',
@@ -16,7 +30,7 @@ export const bankConflict: KernelRule = {
         !isInCollective(code, own.at) &&
         (own.transactions > CONFLICTED * own.idealTransactions || (code.scattered.get(own) ?? 0) >= NOTABLY_SCATTERED),
     );
-    const worst = heaviest(conflicted, subject);
+    const worst = mostWasteful(conflicted, subject);
     if (!worst) return undefined;
     const pattern = subject.patternOf(worst);
     const { transactionsPerRequest, idealPerRequest } = pattern;
@@ -27,7 +41,7 @@ export const bankConflict: KernelRule = {
       summary: worst.basis
         ? `${subject.name} has bank conflicts: ${accessSentence(pattern)}.`
         : `${subject.name} waits for ${arrayWords(pattern)} far longer than it would without bank conflicts. The addresses could not be derived.`,
-      advice: 'Pad the rows by one element (tile[32][33]), or let neighbouring threads use neighbouring words.',
+      advice: adviceFor(pattern),
       evidence: {
         transactionsPerRequest,
         idealPerRequest,

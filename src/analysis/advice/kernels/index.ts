@@ -75,7 +75,7 @@ export interface Weighed {
 function weigh(rule: KernelRule, subject: Subject): Weighed | undefined {
   const proposal = rule.propose(subject);
   if (!proposal) return undefined;
-  const { change, at, isGuess, ...words } = proposal;
+  const { change, at, culprits, isGuess, ...words } = proposal;
   const { workload, cycles, explained } = subject.model;
   const savedShare = savingOf(workload, change, cycles);
   if (savedShare < WORTH_OF_LAUNCH * (isGuess || rule.isGeneral ? DOUBT : 1)) return undefined;
@@ -91,7 +91,8 @@ function weigh(rule: KernelRule, subject: Subject): Weighed | undefined {
     sumOf(blames, (blame) => (relief.has(blame.cause) ? blame.cycles : 0)) / sumOf(blames, (blame) => blame.cycles);
   const isBorneOut = !change.factors || explained >= BORNE_OUT || blamed >= BORNE_OUT;
   const confidence = isGuess || !isBorneOut ? 'low' : 'high';
-  return { opportunity: { rule: rule.id, ...words, place, savedShare, confidence }, cause: rule.cause, relief };
+  const opportunity: Opportunity = { rule: rule.id, ...words, place, savedShare, confidence };
+  return { opportunity, cause: rule.cause, relief: new Map([...relief].filter(([own]) => culprits?.has(own) ?? true)) };
 }
 
 /** Best first. */

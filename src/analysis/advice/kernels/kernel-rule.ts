@@ -29,6 +29,8 @@ export interface Proposal extends Pick<Opportunity, 'summary' | 'advice' | 'evid
   change: Change;
   /** The instruction to point at. By default it is the one that the change relieves most. */
   at?: number;
+  /** The instructions that are at fault, where the change relieves others too. */
+  culprits?: ReadonlySet<number>;
   isGuess?: boolean;
 }
 
@@ -80,6 +82,14 @@ export function replacing(traffic: Traffic[], after: (own: Traffic) => Cycles, {
 /** The access that weighs most in the launch. */
 export function heaviest(traffic: Traffic[], { model }: Subject): Traffic | undefined {
   return maxBy(traffic, ({ cycles }) => loadOf(cycles, model.workload));
+}
+
+/** The access that an ideal pattern would relieve most. */
+export function mostWasteful(traffic: Traffic[], { model: { workload } }: Subject): Traffic | undefined {
+  return maxBy(
+    traffic,
+    ({ cycles, ifIdeal }) => loadOf(cycles, workload) - loadOf({ ...cycles, ...ifIdeal }, workload),
+  );
 }
 
 /** The cycles of a block's critical path that an instruction takes. */

@@ -67,7 +67,7 @@ export const lowReuse: KernelRule = {
         ),
       },
       at: worst.at,
-      summary: `${subject.name} does ${Number(operationsPerWord.toFixed(1))} multiply-adds for each word that it loads from ${worst.space === 'shared' ? 'shared memory' : 'L1'}, and a block's threads load the same values of ${arrayWords(subject.patternOf(worst))} over and over.`,
+      summary: `${subject.name} does ${operationsPerWord.toFixed(1)} multiply-adds for each word that it loads from ${worst.space === 'shared' ? 'shared memory' : 'L1'}, and a block's threads load the same values of ${arrayWords(subject.patternOf(worst))} over and over.`,
       advice: `Tile the loop: let each thread compute several results, such as 4 × 4, from values that it keeps in registers${worst.space === 'shared' ? '' : ', and stage the tiles in shared memory'}.`,
       evidence: { operationsPerWord, wordsPerThread: Math.round(words / executed[0]) },
     };

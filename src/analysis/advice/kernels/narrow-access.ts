@@ -21,6 +21,9 @@ const MOST_ITEMS = 8;
 /** A kernel that stores this small a part of what it loads is a reduction, whose other work is for each thread. */
 const REDUCING = 1 / 16;
 
+/** By the bytes of an element. */
+const VECTOR_TYPES: Record<number, string> = { 1: 'uchar4', 2: 'ushort4', 4: 'float4', 8: 'double2' };
+
 const adjoiningShare = ({ derived }: Traffic): number =>
   derived?.sums.requests ? derived.sums.adjoining / derived.sums.requests : 0;
 
@@ -51,7 +54,7 @@ function mergingAdjoined(code: ModelledCode, subject: Subject): Proposal | undef
     change: { factors: new Map(parts.map((own) => [own.at, factorOf(own)])) },
     at: worst.at,
     summary: `A thread of ${subject.name} ${worst.action}s neighbouring parts of ${arrayWords(subject.patternOf(worst))} one by one, ${counted(worst.bytes, 'byte')} at a time.`,
-    advice: `${worst.action === 'load' ? 'Load' : 'Store'} them at once: use a vector type such as float4, or give the struct an __align__ of its size.`,
+    advice: `${worst.action === 'load' ? 'Load' : 'Store'} them at once: use a vector type such as ${VECTOR_TYPES[worst.bytes]}, or if they are a struct's, give it an __align__ of its size.`,
     evidence: { accessBytes: worst.bytes },
   };
 }
@@ -108,16 +111,20 @@ function takingMoreItems(code: ModelledCode, subject: Subject): Proposal | undef
   };
   const changed = executedIn(code).filter((at) => !isLooped || isRepeated(code, at));
   const array = arrayWords(subject.patternOf(worst));
+  const threadBytes = Math.round(
+    sumOf(global, ({ at, action, bytes }) => (action === worst.action ? bytes * code.execution.serial[at] : 0)),
+  );
   return {
     change: {
       factors: new Map(changed.map((at) => [at, factorOf(at)])),
       shape: isLooped ? undefined : { blocks: Math.ceil(shape.blocks * fewer) },
     },
     at: worst.at,
+    culprits: streamed,
     summary: isLooped
       ? `A thread of ${subject.name} ${worst.action}s only ${counted(worst.bytes, 'byte')} of ${array} at a time, too few to keep memory busy.`
-      : `A thread of ${subject.name} ${worst.action}s only ${counted(bytesInFlight, 'byte')} in all, too few to keep memory busy or to pay for starting its block.`,
-    advice: `Give each thread ${items} or more elements at a time, best as one vector such as ${worst.bytes < 4 ? 'uint4' : 'float4'}${isLooped ? '' : ', and launch fewer blocks'}.`,
+      : `A thread of ${subject.name} ${worst.action}s only ${counted(threadBytes, 'byte')} in all, too few to keep memory busy or to pay for starting its block.`,
+    advice: `Give each thread ${items} or more elements at a time, best as one vector such as ${VECTOR_TYPES[worst.bytes]}${isLooped ? '' : ', and launch fewer blocks'}.`,
     evidence: { accessBytes: worst.bytes, items },
   };
 }

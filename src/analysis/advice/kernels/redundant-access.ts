@@ -1,5 +1,5 @@
 import { arrayWords } from '../../../model/access-wording.ts';
-import { sumOf } from '../../../model/collections.ts';
+import { groupBy, maxBy, sumOf } from '../../../model/collections.ts';
 import { formatCount } from '../../../model/units.ts';
 import type { Traffic } from '../../kernels/model/traffic.ts';
 import { heaviest, type KernelRule, withCode } from './kernel-rule.ts';
@@ -17,12 +17,14 @@ export const redundantAccess: KernelRule = {
     const repeated = code.traffic.filter((own) => own.basis && repeatedShare(own) >= NOTABLE);
     const most = Math.max(0, ...repeated.map(({ requests }) => requests));
     const stores = repeated.filter(({ action, requests }) => action === 'store' && requests * 2 > most);
-    const worst = heaviest(stores.length > 0 ? stores : repeated, subject);
-    if (!worst) return undefined;
-    const alike = repeated.filter(
-      ({ space, action, derived }) =>
-        space === worst.space && action === worst.action && derived?.array === worst.derived?.array,
+    // An unrolled loop has several instructions for one access in the source.
+    const sites = groupBy(stores.length > 0 ? stores : repeated, ({ at, space, action, derived }) =>
+      JSON.stringify([subject.placeOf(at), space, action, derived?.array]),
     );
+    const repeatsOf = (site: Traffic[]): number => sumOf(site, (own) => own.transactions * repeatedShare(own));
+    const alike = maxBy(sites.values(), repeatsOf) ?? [];
+    const worst = heaviest(alike, subject);
+    if (!worst) return undefined;
     const times = Math.round(sumOf(alike, (own) => code.execution.serial[own.at] * repeatedShare(own)));
     const factors = new Map(repeated.map((own) => [own.at, 1 - repeatedShare(own)]));
     // A store that may alias keeps later loads from being issued early.

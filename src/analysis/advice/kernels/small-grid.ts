@@ -8,6 +8,9 @@ import { blockWords, executedIn, isRepeated, type KernelRule, waitingAt } from '
 /** A grid that gives every SM this share of the warps that it could hold hides most latency. */
 const ENOUGH_WARPS = 0.5;
 
+/** With this share of the SMs in use, the idle ones are not what a launch lacks. */
+const MOST_SMS = 0.8;
+
 /** Whether one loop holds both instructions. */
 function shareLoop({ flow }: ModelledCode, first: number, second: number): boolean {
   return [...flow.tailsByHead].some(
@@ -53,13 +56,18 @@ export const smallGrid: KernelRule = {
     const savedBy = (own: Change): number => savingOf(model.workload, own, model.cycles);
     // Whether a loop's turns can run side by side is not in the code.
     const needsSharedLoop = stridesByGrid === false && savedBy({ shape: change.shape }) * 2 < savedBy(change);
+    const isShortOfBlocks = hasIdleSms && (blocks < gpu.smCount * MOST_SMS || warps >= gpu.warpsPerSm * ENOUGH_WARPS);
+    const grid = `${name} has ${counted(blocks, block)} for ${counted(gpu.smCount, sm)}`;
+    const residentWarps = Math.max(warps, warpsPerBlock(shape));
+    const fewWarps = `only ${Math.round(residentWarps)} of the ${gpu.warpsPerSm} warps that it could hold (${formatShare(residentWarps / gpu.warpsPerSm)}), too few to hide latency`;
+    let summary = `${name}'s ${counted(blocks, block)} give each ${sm} ${fewWarps}.`;
+    if (isShortOfBlocks) summary = `${grid}, so ${gpu.smCount - blocks} of them stay idle.`;
+    else if (hasIdleSms) summary = `${grid}, and a busy ${sm} has ${fewWarps}.`;
     return {
       change,
       at: needsSharedLoop ? busiest : undefined,
       isGuess: needsSharedLoop,
-      summary: hasIdleSms
-        ? `${name} has ${counted(blocks, block)} for ${counted(gpu.smCount, sm)}, so ${gpu.smCount - blocks} of them stay idle.`
-        : `${name}'s ${counted(blocks, block)} give each ${sm} only ${Math.round(warps)} of the ${gpu.warpsPerSm} warps that it could hold (${formatShare(warps / gpu.warpsPerSm)}), too few to hide latency.`,
+      summary,
       advice: needsSharedLoop
         ? `Each ${thread} loops for long, so smaller ${block}s alone give only a part of the gain. If the loop's turns are independent, share them among more ${thread}s.`
         : `Split the work into more ${block}s, several for each ${sm}, or run other kernels beside it.`,
@@ -67,7 +75,7 @@ export const smallGrid: KernelRule = {
         blocks,
         smCount: gpu.smCount,
         waves: occupancy?.waves,
-        residentWarps: hasIdleSms ? undefined : warps,
+        residentWarps: isShortOfBlocks ? undefined : residentWarps,
       },
     };
   },

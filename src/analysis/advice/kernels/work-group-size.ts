@@ -32,17 +32,20 @@ export const workGroupSize: KernelRule = {
     const mayGrow = subject.occupancy?.limiter === 'block size';
     const blocksPerSm = (mayGrow ? gpu.warpsPerSm * WARP_SIZE : heldThreads / used) / ((size * shape.blocks) / blocks);
     const { block, thread } = blockWords(subject);
-    const harm =
-      used < 1
-        ? `leave ${formatShare(1 - used)} of the lanes idle`
-        : 'are too small to fill an SM, and too many to start quickly';
+    const isHeldBack = mayGrow && heldThreads < gpu.warpsPerSm * WARP_SIZE;
+    const smallness = isHeldBack
+      ? 'are too small to fill an SM'
+      : 'are so small that starting them takes much of the time';
+    const harm = used < 1 ? `leave ${formatShare(1 - used)} of the lanes idle` : smallness;
+    const better =
+      used < 1 ? `a multiple of ${lanes}, such as ${GOOD_SIZE}` : `larger ${block}s, such as ${GOOD_SIZE} ${thread}s`;
     return {
       change: {
         factors: new Map([...demands.keys()].map((at) => [at, factor])),
         shape: model.basis === 'launch' ? undefined : { blocks, blocksPerSm },
       },
       summary: `${name} has ${block}s of ${counted(size, thread)}, which ${harm}.`,
-      advice: `Use a multiple of ${lanes}, such as ${GOOD_SIZE}${kernel.api === 'opencl' ? ', or pass NULL and let the runtime choose' : ''}.`,
+      advice: `Use ${better}${kernel.api === 'opencl' ? ', or pass NULL and let the runtime choose' : ''}.`,
       evidence: { size, lanes },
     };
   },

@@ -27,6 +27,8 @@ export interface LaunchValues {
   isClustered: boolean;
   /** The words of its arguments, by byte offset. */
   arguments: ReadonlyMap<number, number>;
+  /** The offsets of those that are the lower words of pointers. */
+  pointers: ReadonlySet<number>;
 }
 
 /** An operation whose operands are slots of `Registers`. */
@@ -313,13 +315,11 @@ export class Registers {
     return this.launch.block[(offset - layout.block) / 4] ?? this.launch.grid[(offset - layout.grid) / 4];
   }
 
-  /** The lower word of a pointer has the pointer's offset. A size has no upper word this large. */
+  /** The lower word of a pointer has the pointer's offset. */
   private arrayAt(bank: number, offset: number): number {
-    if (offset % 8 !== 0) return NO_ARRAY;
-    if (bank === VARIABLES_BANK) return FIRST_VARIABLE + offset;
-    const { arguments: first } = constantBankOf(this.architecture);
-    const upper = offset >= first ? this.constantAt(bank, offset + 4) : undefined;
-    return upper !== undefined && upper > 0 && upper < 2 ** 17 ? offset - first : NO_ARRAY;
+    if (bank === VARIABLES_BANK) return offset % 8 === 0 ? FIRST_VARIABLE + offset : NO_ARRAY;
+    const argument = offset - constantBankOf(this.architecture).arguments;
+    return bank === 0 && this.launch.pointers.has(argument) ? argument : NO_ARRAY;
   }
 
   private loadConstant(slot: number, bank: number, offset: number): void {

@@ -83,7 +83,10 @@ export function executionOf(
   }
   if (derived) {
     // Odds multiply their errors through nested loops, so where data steers most of a kernel, samples count for themselves.
+    // With no samples either, nothing says what it does.
     const isGuessed = (at: number): boolean => analysis?.isGuessed?.[at] === 1;
+    const guessedRuns = sumOf(derived.executed.entries(), ([at, count]) => (isGuessed(at) ? count : 0));
+    if (sampled.samples === 0 && guessedRuns * 2 > sumOf(derived.executed, (count) => count)) return undefined;
     const isSteered = cycles && sampled.samples >= ENOUGH_TO_COUNT && shareWhere(isGuessed) > 0.5;
     const bySamples = isSteered ? executedBySamples(sampled, shape, gpu, cycles) : undefined;
     const executed = Array.from(derived.executed, (count, at) =>
