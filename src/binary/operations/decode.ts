@@ -1,8 +1,13 @@
 /** From an instruction's bits to its operation. Of those that we do not compute, we still know what they overwrite. */
 import { WARP_SIZE } from '../../model/hardware.ts';
 import { knownOpcode } from '../opcodes.ts';
-import { type Decoder, INTEGER_DECODERS } from './integer.ts';
+import { ARITHMETIC_DECODERS } from './arithmetic.ts';
+import { BITWISE_DECODERS } from './bitwise.ts';
+import { COMPARISON_DECODERS } from './comparisons.ts';
+import type { Decoder } from './decoder.ts';
+import { DIVISION_DECODERS } from './division.ts';
 import { MEMORY_DECODERS } from './memory.ts';
+import { MOVE_DECODERS } from './moves.ts';
 import { Fields, Form, immediate, type Operand, predicateNumbered, registersFrom, ZERO } from './operands.ts';
 import type { Condition, Operation } from './operation.ts';
 
@@ -73,8 +78,13 @@ const branch: Decoder = (fields) => {
 const conditional: Decoder = (fields) => ({ reads: [], writes: [], conditions: [secondCondition(fields)] });
 const converging: Decoder = (fields) => ({ reads: [], writes: [], convergenceBarrier: fields.bits(16, 4) });
 
+/** By mnemonic, without the U of the uniform datapath. */
 const DECODERS: Record<string, Decoder> = {
-  ...INTEGER_DECODERS,
+  ...MOVE_DECODERS,
+  ...ARITHMETIC_DECODERS,
+  ...BITWISE_DECODERS,
+  ...COMPARISON_DECODERS,
+  ...DIVISION_DECODERS,
   ...MEMORY_DECODERS,
   SHFL: shuffle,
   VOTE: vote,

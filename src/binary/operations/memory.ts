@@ -1,5 +1,5 @@
 /** The addresses, widths and results of the instructions that touch memory. */
-import { type Decoder, moving } from './integer.ts';
+import { type Decoder, moving } from './decoder.ts';
 import {
   constant,
   type Fields,

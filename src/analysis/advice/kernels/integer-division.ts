@@ -1,4 +1,4 @@
-import { beginsDivision } from '../../../binary/operations/integer.ts';
+import { beginsDivision } from '../../../binary/operations/division.ts';
 import { Fields } from '../../../binary/operations/operands.ts';
 import { NO_REGISTER } from '../../../binary/sass.ts';
 import { sumOf } from '../../../model/collections.ts';

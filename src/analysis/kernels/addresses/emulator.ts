@@ -2,8 +2,9 @@
  * Runs a kernel's slice on the CPU, one warp at a time. Lanes that part at a branch become groups. The group with the
  * lowest instruction runs first, and groups join again where the hardware's do: at convergence barriers.
  */
+
+import { popCount } from '../../../binary/operations/bitwise.ts';
 import type { GuardedOperation } from '../../../binary/operations/decode.ts';
-import { popCount } from '../../../binary/operations/integer.ts';
 import { type Operand, REGISTER_COUNT, TRUE } from '../../../binary/operations/operands.ts';
 import type { Condition, MemoryAccess } from '../../../binary/operations/operation.ts';
 import { getOrCreate } from '../../../model/collections.ts';

@@ -1,5 +1,5 @@
 /** Adds up what the emulated warps do with memory: each request's cost, and what they have touched before. */
-import { popCount } from '../../../binary/operations/integer.ts';
+import { popCount } from '../../../binary/operations/bitwise.ts';
 import type { MemoryAccess } from '../../../binary/operations/operation.ts';
 import { globalCost, LINE_BYTES, type Request, type RequestCost, sharedCost, unitsOf } from '../../../gpu/requests.ts';
 import type { MemorySpace } from '../../../model/counts.ts';

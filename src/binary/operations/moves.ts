@@ -1,0 +1,70 @@
+/** Instructions that copy a register, a constant or predicates. */
+import { type Decoder, moving, pairOf } from './decoder.ts';
+import { Form, immediate, predicateNumbered, special, upperOf, ZERO } from './operands.ts';
+
+const move: Decoder = (fields) => {
+  const { form, result, architecture } = fields;
+  if (architecture >= 100 && form === Form.immediateC)
+    return moving([immediate(fields.word(24)), immediate(fields.word(56))], pairOf(result));
+  return architecture >= 100 && fields.has(80)
+    ? moving(pairOf(fields.b), pairOf(result))
+    : moving([fields.b], [result]);
+};
+
+const predicatesOf = (mask: number): number[] => [0, 1, 2, 3, 4, 5, 6].filter((number) => mask & (1 << number));
+
+const savePredicates: Decoder = (fields) => {
+  const mask = fields.bits(32, 7);
+  const numbers = predicatesOf(mask);
+  const shift = 8 * fields.bits(76, 2);
+  if (fields.form !== Form.immediateB) return undefined;
+  return {
+    reads: [fields.a, ...numbers.map((number) => predicateNumbered(number, fields.isUniform))],
+    writes: [fields.result],
+    compute(x, y) {
+      y[0] = numbers.reduce(
+        (bits, number, index) => bits | (x[index + 1] << (number + shift)),
+        x[0] & ~(mask << shift),
+      );
+    },
+  };
+};
+
+const restorePredicates: Decoder = (fields) => {
+  const numbers = predicatesOf(fields.bits(32, 7));
+  const shift = 8 * fields.bits(76, 2);
+  if (fields.form !== Form.immediateB) return undefined;
+  return {
+    reads: [fields.a],
+    writes: numbers.map((number) => predicateNumbered(number, fields.isUniform)),
+    compute: (x, y) => y.set(numbers.map((number) => (x[0] >> (number + shift)) & 1)),
+  };
+};
+
+/** The compiler loads constants with a multiply-add of nothing. */
+const halfMove: Decoder = (fields) =>
+  fields.form === Form.immediateC &&
+  fields.a === ZERO &&
+  fields.b === ZERO &&
+  fields.has(72) &&
+  fields.bits(73, 13) === 0
+    ? moving([fields.c], [fields.result])
+    : undefined;
+
+const NO_SPECIAL = 255;
+const readSpecial: Decoder = (fields) => moving([special(fields.bits(72, 8))], [fields.result]);
+const readSpecialPair: Decoder = (fields) =>
+  fields.bits(72, 8) === NO_SPECIAL
+    ? moving([ZERO, ZERO], [fields.result, fields.has(80) ? upperOf(fields.result) : ZERO])
+    : undefined;
+
+export const MOVE_DECODERS: Record<string, Decoder> = {
+  MOV: move,
+  P2R: savePredicates,
+  R2P: restorePredicates,
+  S2R: readSpecial,
+  S2UR: readSpecial,
+  CS2R: readSpecialPair,
+  CS2UR: readSpecialPair,
+  HFMA2: halfMove,
+};
