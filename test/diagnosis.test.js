@@ -106,6 +106,12 @@ describe.skipIf(!nvcc || !nvdisasm)('with samples', () => {
     expect(evidence.residentWarps).toBe(2);
   });
 
+  test('busy SMs that have enough warps are not said to have too few', async () => {
+    const spool = sampled(spoolOf([['k', 60 * US, { blocks: 108, threads: 1024 }]]), SUM, 'FADD');
+    const { summary } = (await reportOf(spool.save())).findings.find(({ rule }) => rule === 'small-grid');
+    expect(summary).toContain('108 blocks for 132 SMs, so 24 of them stay idle');
+  });
+
   test('a kernel that waits for bulk copies is bound by memory, though its code shows no traffic', async () => {
     const source = `extern "C" __global__ void k(const float* in) {
       __shared__ alignas(128) float tile[1024];

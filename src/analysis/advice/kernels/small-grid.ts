@@ -56,9 +56,10 @@ export const smallGrid: KernelRule = {
     const savedBy = (own: Change): number => savingOf(model.workload, own, model.cycles);
     // Whether a loop's turns can run side by side is not in the code.
     const needsSharedLoop = stridesByGrid === false && savedBy({ shape: change.shape }) * 2 < savedBy(change);
-    const isShortOfBlocks = hasIdleSms && (blocks < gpu.smCount * MOST_SMS || warps >= gpu.warpsPerSm * ENOUGH_WARPS);
-    const grid = `${name} has ${counted(blocks, block)} for ${counted(gpu.smCount, sm)}`;
     const residentWarps = Math.max(warps, warpsPerBlock(shape));
+    const isShortOfBlocks =
+      hasIdleSms && (blocks < gpu.smCount * MOST_SMS || residentWarps >= gpu.warpsPerSm * ENOUGH_WARPS);
+    const grid = `${name} has ${counted(blocks, block)} for ${counted(gpu.smCount, sm)}`;
     const fewWarps = `only ${Math.round(residentWarps)} of the ${gpu.warpsPerSm} warps that it could hold (${formatShare(residentWarps / gpu.warpsPerSm)}), too few to hide latency`;
     let summary = `${name}'s ${counted(blocks, block)} give each ${sm} ${fewWarps}.`;
     if (isShortOfBlocks) summary = `${grid}, so ${gpu.smCount - blocks} of them stay idle.`;
