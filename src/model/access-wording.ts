@@ -10,7 +10,7 @@ export function arrayWords({ array, space }: AccessPattern): string {
 }
 
 /** The distance that most neighbouring lanes have, if there is one. */
-export function strideOf({ laneOffsets = [] }: Pick<AccessPattern, 'laneOffsets'>): number | undefined {
+export function strideOf({ laneOffsets = [] }: AccessPattern): number | undefined {
   const offsets = laneOffsets.filter((offset) => offset !== null);
   const steps = new Tally<number>();
   for (let index = 1; index < offsets.length; index++) steps.add(Math.abs(offsets[index] - offsets[index - 1]), 1);

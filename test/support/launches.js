@@ -1,4 +1,4 @@
-// Spools of launches on an H100, written by hand.
+// Synthetic spools of launches on an H100.
 import { SpoolBuilder } from './spool-builder.js';
 
 export const H100 = {

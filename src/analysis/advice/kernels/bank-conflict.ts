@@ -1,6 +1,13 @@
 import { accessSentence, arrayWords, strideOf } from '../../../model/access-wording.ts';
 import type { AccessPattern } from '../../../model/attribution.ts';
-import { isInCollective, type KernelRule, mostWasteful, replacing, withCode } from './kernel-rule.ts';
+import {
+  isInCollective,
+  type KernelRule,
+  mostWasteful,
+  replacing,
+  transactionEvidence,
+  withCode,
+} from './kernel-rule.ts';
 
 const CONFLICTED = 1.2;
 const NOTABLY_SCATTERED = 0.05;
@@ -33,7 +40,6 @@ export const bankConflict: KernelRule = {
     const worst = mostWasteful(conflicted, subject);
     if (!worst) return undefined;
     const pattern = subject.patternOf(worst);
-    const { transactionsPerRequest, idealPerRequest } = pattern;
     return {
       change: replacing(conflicted, ({ ifIdeal }) => ifIdeal, code),
       at: worst.at,
@@ -42,14 +48,7 @@ export const bankConflict: KernelRule = {
         ? `${subject.name} has bank conflicts: ${accessSentence(pattern)}.`
         : `${subject.name} waits for ${arrayWords(pattern)} far longer than it would without bank conflicts. The addresses could not be derived.`,
       advice: adviceFor(pattern),
-      evidence: {
-        transactionsPerRequest,
-        idealPerRequest,
-        ...(worst.basis && {
-          transactions: Math.round(worst.transactions),
-          idealTransactions: Math.round(worst.idealTransactions),
-        }),
-      },
+      evidence: transactionEvidence(worst, pattern),
     };
   }),
 };

@@ -92,6 +92,18 @@ export function mostWasteful(traffic: Traffic[], { model: { workload } }: Subjec
   );
 }
 
+/** An access's transactions beside their ideal number, for a request and for the launch. */
+export function transactionEvidence(
+  { basis, transactions, idealTransactions }: Traffic,
+  { transactionsPerRequest, idealPerRequest }: AccessPattern,
+): Proposal['evidence'] {
+  return {
+    transactionsPerRequest,
+    idealPerRequest,
+    ...(basis && { transactions: Math.round(transactions), idealTransactions: Math.round(idealTransactions) }),
+  };
+}
+
 /** The cycles of a block's critical path that an instruction takes. */
 export function waitingAt({ workload }: LaunchModel, at: number): number {
   const { latency = 0, unexplained = 0 } = workload.demands.get(at) ?? {};

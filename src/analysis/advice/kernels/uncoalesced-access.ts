@@ -1,5 +1,5 @@
 import { accessSentence, arrayWords } from '../../../model/access-wording.ts';
-import { type KernelRule, mostWasteful, replacing, withCode } from './kernel-rule.ts';
+import { type KernelRule, mostWasteful, replacing, transactionEvidence, withCode } from './kernel-rule.ts';
 import { isSplitElement } from './narrow-access.ts';
 
 /** An access that is merely not aligned takes a quarter more. */
@@ -22,7 +22,6 @@ export const uncoalescedAccess: KernelRule = {
     const worst = mostWasteful(wasteful, subject);
     if (!worst) return undefined;
     const pattern = subject.patternOf(worst);
-    const { transactionsPerRequest, idealPerRequest, dependsOnData } = pattern;
     return {
       change: replacing(wasteful, ({ ifIdeal }) => ifIdeal, code),
       at: worst.at,
@@ -30,17 +29,10 @@ export const uncoalescedAccess: KernelRule = {
       summary: worst.basis
         ? `In ${subject.name}, ${accessSentence(pattern)}.`
         : `${subject.name} waits for ${arrayWords(pattern)} far longer than coalesced accesses would. The addresses could not be derived, and may be scattered.`,
-      advice: dependsOnData
+      advice: pattern.dependsOnData
         ? 'Sort or group the indices, so that neighbouring threads touch neighbouring addresses.'
         : 'Make neighbouring threads touch neighbouring addresses: swap the indices, store fields as arrays, or stage through shared memory.',
-      evidence: {
-        transactionsPerRequest,
-        idealPerRequest,
-        ...(worst.basis && {
-          transactions: Math.round(worst.transactions),
-          idealTransactions: Math.round(worst.idealTransactions),
-        }),
-      },
+      evidence: transactionEvidence(worst, pattern),
     };
   }),
 };
