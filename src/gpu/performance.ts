@@ -17,7 +17,7 @@ export const SM_CYCLES = {
   special: 2,
   loadStore: 1,
   barrier: 2.1,
-  /** For each address. It is the peak rate of the address and branch unit, by the H100's counter of that. */
+  /** For each address that a warp reads. */
   constantAddress: 2,
   /** For a block of any size. */
   blockStart: 160,

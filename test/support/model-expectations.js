@@ -5,6 +5,7 @@ import assert from 'node:assert/strict';
 export const KERNEL_FAULTS = {
   'uncoalesced-access': 'row_sums',
   'bank-conflict': 'tile_sums',
+  'divergent-constants': 'look_up',
   'atomic-contention': 'total',
   'redundant-access': 'weighted_sums',
   'low-reuse': 'correlate',
