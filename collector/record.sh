@@ -30,6 +30,6 @@ export CUDA_INJECTION64_PATH="$collector" NVTX_INJECTION64_PATH="$collector" ACC
 export OPENCL_LAYERS="${OPENCL_LAYERS:+$OPENCL_LAYERS:}$collector"
 export OCL_ICD_FILENAMES="$here/libhotwarp-icd.so${OCL_ICD_FILENAMES:+:$OCL_ICD_FILENAMES}"
 # By name, since LD_PRELOAD cannot hold a path with a space.
-export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$here" LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD:}libhotwarp.so"
+export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$here" LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD:}libhotwarp-preload.so"
 export ASAN_OPTIONS="${ASAN_OPTIONS:+$ASAN_OPTIONS:}verify_asan_link_order=0"
 exec "$@"

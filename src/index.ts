@@ -38,6 +38,7 @@ export type { JobReport, Phase, RankReport } from './model/job.ts';
 export type * from './model/kernel-figures.ts';
 export type { DeviceInfo, Ending, Notice } from './model/manifest.ts';
 export type * from './model/memory.ts';
+export type { Overhead } from './model/overhead.ts';
 export type * from './model/report.ts';
 export type {
   CallSummary,

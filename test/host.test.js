@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { bareName } from '../dist/binary/demangle.js';
 import { FAKE_ENV, recordFake } from './support/fake-cuda.js';
 import { recorded, rowsOf } from './support/run.js';
-import { FAKES, hasFakes } from './support/tools.js';
+import { FAKES, hasFakes, pythons } from './support/tools.js';
 
 describe.skipIf(!hasFakes)('the host', () => {
   test.for([
@@ -18,6 +18,31 @@ describe.skipIf(!hasFakes)('the host', () => {
     expect(find(host.callTree)[0].children.map(({ name }) => name)).toEqual(['seventy', 'ten']);
     expect((host.userNs + host.kernelNs) / 2e9).toBeCloseTo(1, 0);
   });
+
+  test("a process has one row, and its threads' stacks, from before its first GPU call and after", async () => {
+    const { path, report } = await recordFake('sleep:300 init launch:k:1 sleep:300');
+    const blockedAround = `
+      SELECT count(DISTINCT process)::INT, list_sort(list(DISTINCT start_ns > (SELECT start_ns FROM kernels) - 2e7))
+      FROM host_samples JOIN stacks USING (process, stack) WHERE duration_ns > 1e8 AND file LIKE '%fake_program.cpp'`;
+    expect(await rowsOf(path, blockedAround)).toEqual([[1, '[false, true]']]);
+    expect(report.host.threads).toHaveLength(1);
+  });
+
+  test.for(pythons.filter(Boolean))(
+    "a child's Python functions and file reads are seen from outside: %s",
+    async (python) => {
+      const script = `import sys, time
+def spin():
+    end = time.process_time() + 0.4
+    while time.process_time() < end: sum(range(1000))
+spin()
+for _ in range(20): open(sys.executable, 'rb').read()
+time.sleep(0.2)`;
+      const { host } = (await recorded(['sh', '-c', '"$0" -c "$1"; true', python, script], { env: FAKE_ENV })).report;
+      expect(host.functions.find(({ name }) => name === 'spin').totalNs).toBeGreaterThan(0.25e9);
+      expect(host.files.map(({ path }) => path).join()).toMatch(/bin\/python/);
+    },
+  );
 
   test('frequent launches have sampled stacks whose weights add up to their number', async () => {
     const { path, report } = await recordFake('init launch:k:100000');

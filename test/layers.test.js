@@ -7,16 +7,17 @@ import { ROOT } from './support/examples.js';
 /** What each part may import besides itself and the model. "node" is Node's own modules but crypto, which only computes. */
 const ALLOWED = {
   model: [],
+  base: ['node'],
   gpu: [],
   binary: ['node'],
   analysis: ['gpu', 'binary'],
   display: ['gpu', 'analysis'],
-  store: ['node'],
-  record: ['node', 'binary', 'analysis', 'store'],
-  formats: ['node', 'binary', 'analysis', 'record'],
-  api: ['node', 'binary', 'analysis', 'store', 'record', 'formats'],
+  store: ['node', 'base'],
+  record: ['node', 'base', 'binary', 'analysis', 'store'],
+  formats: ['node', 'base', 'binary', 'analysis', 'record'],
+  api: ['node', 'base', 'binary', 'analysis', 'store', 'record', 'formats'],
   editor: ['node', 'analysis', 'display', 'store', 'api'],
-  web: ['node', 'record', 'api'],
+  web: ['node', 'base', 'record', 'api'],
   page: ['gpu', 'analysis', 'display'],
   cli: ['node', 'analysis', 'display', 'store', 'record', 'formats', 'api', 'editor', 'web'],
 };

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Elf } from '../dist/binary/elf.js';
-import { locateAddresses } from '../dist/binary/host-symbols.js';
+import { HostSymbols } from '../dist/binary/host-symbols.js';
 import { main } from '../dist/cli/main.js';
 import { claimOutput } from '../dist/record/output-folder.js';
 import { Database, sqlText } from '../dist/store/database.js';
@@ -91,7 +91,7 @@ test.skipIf(!hasFakes)('a spool from elsewhere gets the symbols of a program onl
   const id = Buffer.from(elf.section('.note.gnu.build-id').bytes.subarray(16)).toString('hex');
   const address = elf.symbols.find(({ name }) => name === 'main').value;
   const symbolFor = async (buildId, isLocal) =>
-    (await locateAddresses({ path, buildId, isLocal }, [address], false))?.[0][0].symbol;
+    (await HostSymbols.read({ path, buildId, isLocal })?.locate([address], false))?.[0][0].symbol;
   const found = await Promise.all([
     symbolFor(id, false),
     symbolFor('', true),

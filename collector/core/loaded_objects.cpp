@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "core/system.h"
+#include "host/memory.h"
 
 namespace hotwarp {
 
@@ -40,22 +41,29 @@ bool LoadedObject::holds(uintptr_t address) const {
   return false;
 }
 
+LoadedObject describeObject(std::string path, uintptr_t bias, const ElfW(Phdr) * segments, size_t count,
+                            size_t (*read)(uintptr_t, void*, size_t)) {
+  constexpr size_t kMostNoteBytes = 4096;
+  LoadedObject object{std::move(path), bias, {}};
+  for (const auto* segment = segments; segment != segments + count; ++segment) {
+    const uintptr_t start = bias + segment->p_vaddr;
+    if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
+      object.codeRanges.emplace_back(start, start + segment->p_memsz);
+    if (segment->p_type == PT_GNU_EH_FRAME) object.frameIndex = start;
+    if (segment->p_type != PT_NOTE || !object.buildId.empty()) continue;
+    alignas(ElfW(Nhdr)) char notes[kMostNoteBytes];
+    object.buildId = buildIdIn({notes, read(start, notes, std::min<size_t>(segment->p_memsz, sizeof notes))});
+  }
+  return object;
+}
+
 std::vector<LoadedObject> loadedObjects() {
   std::vector<LoadedObject> objects;
   walkObjects(
       [](dl_phdr_info* info, size_t, void* list) {
         guarded([&] {
-          LoadedObject object{info->dlpi_name, info->dlpi_addr, {}};
-          for (int index = 0; index < info->dlpi_phnum; ++index) {
-            const auto& segment = info->dlpi_phdr[index];
-            const uintptr_t start = info->dlpi_addr + segment.p_vaddr;
-            if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X))
-              object.codeRanges.emplace_back(start, start + segment.p_memsz);
-            if (segment.p_type == PT_GNU_EH_FRAME) object.frameIndex = start;
-            if (segment.p_type == PT_NOTE && object.buildId.empty())
-              object.buildId = buildIdIn({reinterpret_cast<const char*>(start), segment.p_memsz});
-          }
-          static_cast<std::vector<LoadedObject>*>(list)->push_back(std::move(object));
+          static_cast<std::vector<LoadedObject>*>(list)->push_back(
+              describeObject(info->dlpi_name, info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum, host::readOwnMemory));
         });
         return 0;
       },

@@ -1,6 +1,8 @@
 // The executable and shared libraries of this process.
 #pragma once
 
+#include <link.h>
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -18,6 +20,10 @@ struct LoadedObject {
 
   bool holds(uintptr_t address) const;
 };
+
+// From its program headers. `read` copies from the process that has loaded it.
+LoadedObject describeObject(std::string path, uintptr_t bias, const ElfW(Phdr) * segments, size_t count,
+                            size_t (*read)(uintptr_t, void*, size_t));
 
 // Unlike dladdr, this does not take the lock that is held while a library's constructors run.
 std::vector<LoadedObject> loadedObjects();

@@ -1,15 +1,19 @@
 #include "core/session.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdlib>
+#include <thread>
 
 #include "core/legacy.h"
+#include "core/process_fact.h"
 #include "core/settings.h"
 #include "core/system.h"
+#include "core/threads.h"
 
 namespace hotwarp {
 namespace {
@@ -28,50 +32,37 @@ void afterForkInChild() {
   active = nullptr;
   starting = false;
   forgetThreadId();
-}
-
-std::string hostName() {
-  char name[256] = {};
-  gethostname(name, sizeof name - 1);
-  return name;
-}
-
-// exec keeps the process id, so the time is part of the name.
-std::string spoolPath(const std::string& folder) {
-  std::string host = hostName();
-  std::replace(host.begin(), host.end(), '/', '_');
-  return folder + "/" + host + "-" + std::to_string(getpid()) + "-" + std::to_string(nowNs()) + ".spool";
-}
-
-Fact describeProcess() {
-  Fact fact("process");
-  fact.with("host", hostName()).with("pid", getpid()).with("parentPid", getppid());
-  fact.with("arguments", readFile("/proc/self/cmdline")).with("folder", readLink("/proc/self/cwd"));
-  // As text, because JSON numbers cannot hold it.
-  return fact.with("epochOffsetNs", std::to_string(static_cast<int64_t>(clockNs(CLOCK_REALTIME) - nowNs())));
+  forgetOurThreads();
 }
 
 }  // namespace
 
+Preloaded* preloaded() {
+  static auto* const found = static_cast<Preloaded*>(dlsym(RTLD_DEFAULT, kPreloadedSymbol));
+  return found;
+}
+
 Session* Session::current() {
   if (Session* session = active.load(std::memory_order_acquire)) return session;
-  static const std::string* const folder = new std::string(setting("HOTWARP_SPOOL"));
+  static const bool hasFolder = !setting("HOTWARP_SPOOL").empty();
   static const uint64_t onlyChildOf = numberSetting("HOTWARP_ONLY_CHILD_OF");
-  if (folder->empty() || (onlyChildOf != 0 && onlyChildOf != static_cast<uint64_t>(getppid()))) return nullptr;
+  if (!hasFolder || (onlyChildOf != 0 && onlyChildOf != static_cast<uint64_t>(getppid()))) return nullptr;
   static const int registered [[maybe_unused]] = pthread_atfork(nullptr, nullptr, afterForkInChild);
 
   while (starting.exchange(true)) sched_yield();
-  if (!active) guarded([] { active = new Session(*folder); });
+  if (!active) guarded([] { active = new Session; });
   starting = false;
   return active;
 }
 
-Session::Session(const std::string& folder) : process_(getpid()), spool_(spoolPath(folder)) {
-  spool_.write(describeProcess());
+Session::Session() : process_(getpid()), spool_(spoolPathFor(process_)) {
+  Preloaded* stub = preloaded();
+  spool_.write(describeProcess(stub ? stub->loadedNs : 0));
+  if (stub) stub->onAbruptExit = [](int status) { finishCurrent(Ending::kAbruptExit, status & 0xff); };
   if (const auto* legacy = LegacyRequest::current()) spool_.write(legacy->fact);
   describeRank();
   sem_init(&woken_, 0, 0);
-  startThread("hotwarp-poll", [this] { serve(); });
+  startThread("hotwarp-poll", Descriptors::kShared, [this] { serve(); });
   finishBeforeEarlierExitHandlers();
 }
 
@@ -108,6 +99,7 @@ void Session::finishCurrent(Ending ending, int statusOrSignal) {
   if (!session->finishing_.exchange(true)) {
     session->ending_ = ending;
     session->statusOrSignal_ = statusOrSignal;
+    session->endingThread_ = syscall(SYS_gettid);
     session->endingIsSet_ = true;
     sem_post(&session->woken_);
   } else if (ending != Ending::kSignal && session->ending_ == Ending::kSignal) {
@@ -128,6 +120,13 @@ void Session::saveCurrent() {
   while (session->saves_ == savesBefore && !session->finished_ && nowNs() < deadlineNs) sleepNs(kMillisecond / 4);
 }
 
+// A process exits with 0 when its last thread ends. Exit handlers wait for this thread, so another runs them.
+void Session::exitIfAbandoned() {
+  if (isExiting_ || !areOnlyOurThreadsLeft()) return;
+  isExiting_ = true;
+  std::thread([] { std::exit(0); }).detach();
+}
+
 void Session::serve() {
   while (true) {
     const uint64_t wakeNs = clockNs(CLOCK_REALTIME) + kPollIntervalNs;
@@ -136,10 +135,15 @@ void Session::serve() {
     if (endingIsSet_) break;
     for (Source* source : sources()) guarded([&] { isAsked ? source->save() : source->poll(); });
     if (isAsked) spool_.sync(), ++saves_;
+    spool_.tellFailure();
+    exitIfAbandoned();
   }
+  const uint64_t endingNs = nowNs();
   for (Source* source : sources()) guarded([&] { source->finish(ending_); });
+  spool_.write(record::Overhead{endingNs, nowNs(), endingThread_, record::Overhead::kSaving});
   spool_.write(Fact("end").with(ending_ == Ending::kSignal ? "signal" : "status", statusOrSignal_));
   spool_.sync();
+  spool_.tellFailure();
   if (const auto* legacy = LegacyRequest::current()) guarded([&] { legacy->writeLogs(spool_.path()); });
   finished_ = true;
 }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "preload/preloaded.h"
 #include "spool/spool.h"
 
 namespace hotwarp {
@@ -22,6 +23,9 @@ class Source {
   // After a fatal signal or _exit the program's state is suspect: save what is there, and wait for nothing.
   virtual void finish(Ending ending) = 0;
 };
+
+// Null unless the stub was preloaded.
+Preloaded* preloaded();
 
 // For start/end ranges, whoever opens them.
 inline uint64_t nextRangeId() {
@@ -59,8 +63,9 @@ class Session {
   static void saveCurrent();
 
  private:
-  explicit Session(const std::string& folder);
+  Session();
   void serve();
+  void exitIfAbandoned();
   std::vector<Source*> sources();
 
   const pid_t process_;
@@ -74,6 +79,8 @@ class Session {
   std::atomic<bool> finishing_{false}, endingIsSet_{false}, finished_{false};
   std::atomic<Ending> ending_{Ending::kExit};
   std::atomic<int> statusOrSignal_{0};
+  std::atomic<uint32_t> endingThread_{0};
+  bool isExiting_ = false;
 };
 
 }  // namespace hotwarp

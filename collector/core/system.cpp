@@ -1,34 +1,18 @@
 #include "core/system.h"
 
+#include <dirent.h>
 #include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
+#include <cctype>
 #include <cstdlib>
-#include <thread>
 
 namespace hotwarp {
 namespace {
 
 thread_local uint32_t cachedThreadId = 0;
-std::atomic<uint32_t> ourThreads[8], ourThreadCount;
-
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
- private:
-  sigset_t previous_;
-};
 
 }  // namespace
 
@@ -43,22 +27,6 @@ uint32_t threadId() {
 }
 
 void forgetThreadId() { cachedThreadId = 0; }
-
-void startThread(const char* name, std::function<void()> body) {
-  const SignalsBlocked inheritedByTheThread;
-  std::thread thread([body = std::move(body)] { guarded(body); });
-  pthread_setname_np(thread.native_handle(), name);
-  // A thread's CPU clock is its id, complemented and shifted.
-  clockid_t clock = 0;
-  pthread_getcpuclockid(thread.native_handle(), &clock);
-  ourThreads[ourThreadCount++ % std::size(ourThreads)] = ~(clock >> 3);
-  thread.detach();
-}
-
-bool isOurThread(uint32_t id) {
-  // A new thread may ask before it is listed.
-  return id == threadId() || std::find(std::begin(ourThreads), std::end(ourThreads), id) != std::end(ourThreads);
-}
 
 int outOfTheWay(int descriptor) {
   const int moved = descriptor < 0 ? -1 : fcntl(descriptor, F_DUPFD_CLOEXEC, 256);
@@ -109,6 +77,16 @@ std::string readLink(const std::string& path) {
   char target[4096];
   const ssize_t length = readlink(path.c_str(), target, sizeof target);
   return length > 0 ? std::string(target, length) : "";
+}
+
+std::vector<uint32_t> numberedEntries(const std::string& folder) {
+  std::vector<uint32_t> numbers;
+  DIR* listing = opendir(folder.c_str());
+  if (!listing) return numbers;
+  while (const dirent* entry = readdir(listing))
+    if (std::isdigit(entry->d_name[0])) numbers.push_back(std::atoi(entry->d_name));
+  closedir(listing);
+  return numbers;
 }
 
 }  // namespace hotwarp

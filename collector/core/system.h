@@ -5,7 +5,6 @@
 
 #include <cerrno>
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,10 +30,6 @@ void sleepNs(uint64_t durationNs);
 uint32_t threadId();
 void forgetThreadId();
 
-// The thread blocks every signal, so that those meant for the program reach the program.
-void startThread(const char* name, std::function<void()> body);
-bool isOurThread(uint32_t id);
-
 // Runs our code on behalf of the program, which must see neither an exception nor a changed errno.
 template <typename Body>
 void guarded(Body&& body) noexcept {
@@ -54,6 +49,8 @@ void appendUtf8(std::string& text, uint32_t codePoint);
 std::string hexadecimal(std::string_view bytes);
 std::string readFile(const std::string& path);
 std::string readLink(const std::string& path);
+// Of a folder under /proc, such as a process's threads.
+std::vector<uint32_t> numberedEntries(const std::string& folder);
 
 inline bool startsWith(std::string_view text, std::string_view prefix) {
   return text.substr(0, prefix.size()) == prefix;

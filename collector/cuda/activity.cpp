@@ -147,10 +147,10 @@ void Activity::flush() {
   noteDroppedRecords();
 }
 
-bool Activity::waitUntilIdle(uint64_t timeoutNs) {
+bool Activity::waitUntilIdle(uint64_t timeoutNs, const std::function<bool()>& mayEnd) {
   const uint64_t deadlineNs = nowNs() + timeoutNs;
   for (flush(); lentBuffers_ > 0; flush()) {
-    if (nowNs() > deadlineNs) return false;
+    if (nowNs() > deadlineNs || !mayEnd()) return false;
     sleepNs(kMillisecond);
   }
   return true;

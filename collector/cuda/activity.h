@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 
 #include "core/launch_times.h"
 #include "cuda/cupti_library.h"
@@ -35,8 +36,8 @@ class Activity {
   void flush();
 
   // Waits for running work without synchronising, which would flush the device's printf output and
-  // never return from an endless kernel. False if some was still running at the deadline.
-  bool waitUntilIdle(uint64_t timeoutNs);
+  // never return from an endless kernel. False if some was still running at the deadline, or `mayEnd` said no.
+  bool waitUntilIdle(uint64_t timeoutNs, const std::function<bool()>& mayEnd);
 
   // Takes every buffer; work that has not ended comes without times.
   void flushUnfinished();

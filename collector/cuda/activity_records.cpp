@@ -2,6 +2,7 @@
 
 #include "core/session.h"
 #include "core/system.h"
+#include "cuda/warm_up.h"
 
 namespace hotwarp::cuda {
 namespace {
@@ -62,6 +63,7 @@ void RecordWriter::writeKernel(const CUpti_ActivityKernel9& kernel) {
   if (!filter_.keeps(kernel.correlationId)) return;
   if (times_ && kernel.end > kernel.start) times_->onTimed(kernel.correlationId, kernel.end - kernel.start);
   if (kernel.name != lastName_) {
+    if (kernel.name && kernel.name == kWarmUpKernel) return;
     lastName_ = kernel.name;
     lastNameId_ = spool_.intern(kernel.name);
     if (kernel.name) modules_.onLaunched(kernel.name);
@@ -111,6 +113,7 @@ void RecordWriter::write(const CUpti_Activity& activity) {
     case CUPTI_ACTIVITY_KIND_OPENACC_OTHER: return writeOpenAcc(as<CUpti_ActivityOpenAcc>(activity));
     case CUPTI_ACTIVITY_KIND_JIT: {
       const auto& jit = as<CUpti_ActivityJit>(activity);
+      if (filter_.wasWarmingUp(jit.start)) return;
       return spool_.write(record::Compilation{jit.start, jit.end, jit.jitOperationType, jit.correlationId});
     }
     default: return;

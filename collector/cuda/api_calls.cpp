@@ -86,7 +86,7 @@ ApiCalls::Role roleOf(std::string_view name) {
   using Role = ApiCalls::Role;
   constexpr std::pair<std::string_view, Role> kRoles[] = {{"cuLaunch", Role::kLaunch},
                                                           {"cuGraphLaunch", Role::kLaunch},
-                                                          {"cuStreamBeginCapture", Role::kLaunch},
+                                                          {"cuStreamBeginCapture", Role::kBeginCapture},
                                                           {"cudaDeviceSynchronize", Role::kDeviceSynchronize},
                                                           {"cuCtxSynchronize", Role::kDeviceSynchronize},
                                                           {"cudaProfilerStart", Role::kProfilerStart},
@@ -103,15 +103,6 @@ ApiCalls::Role roleOf(std::string_view name) {
 // CU_GRAPH_NODE_TYPE_CONDITIONAL, which the headers have only from CUDA 12.3.
 constexpr int kConditionalNode = 13;
 
-// Only the program's own call is recorded, not the driver calls that the runtime makes for it.
-struct OpenCall {
-  int depth;
-  uint64_t startNs, excusedNs;
-  uint32_t correlation, flags;
-  bool isWanted;
-};
-thread_local OpenCall openCall{};
-
 }  // namespace
 
 ApiCalls::ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter)
@@ -121,10 +112,6 @@ ApiCalls::ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter)
       sites_(session.part<host::CallSites>()),
       waits_(cupti, spool_),
       tracesGraphNodes_(isOn("graph-origins")) {}
-
-ApiCalls::Function& ApiCalls::function(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-  return functions_.at(id + (domain == CUPTI_CB_DOMAIN_RUNTIME_API ? kMaxCallbackIds : 0));
-}
 
 // Calls are chosen by name, so that those which a newer CUDA adds are traced too.
 std::vector<std::pair<CUpti_CallbackId, const char*>> ApiCalls::namesIn(CUpti_CallbackDomain domain) const {
@@ -141,7 +128,7 @@ void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber) {
       const bool traced = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? !startsWithAny(name, kMutedRuntimeCalls)
                                                                 : startsWithAny(name, kTracedDriverCalls);
       if (!traced) continue;
-      function(domain, id) = {spool_.intern(name), roleOf(name), queuingCallOf(name), Waits::signatureOf(name)};
+      functions_[indexOf(domain, id)] = {spool_.intern(name), roleOf(name), queuingCallOf(name), Waits::signatureOf(name)};
       cupti_.cuptiEnableCallback(1, subscriber, domain, id);
     }
   }
@@ -152,22 +139,13 @@ void ApiCalls::subscribeUnlisted(CUpti_SubscriberHandle subscriber, bool (*isWan
     if (isWanted(name)) cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
 }
 
-ApiCalls::Role ApiCalls::onCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call) {
-  OpenCall& open = openCall;
-  if (call.callbackSite == CUPTI_API_ENTER) {
-    if (open.depth++ > 0) return Role::kOther;
-    const uint64_t startNs = nowNs();
-    open = {1, startNs, 0, call.correlationId, 0, filter_.onCall(call.correlationId, startNs)};
-    return Role::kOther;
-  }
+ApiCalls::Role ApiCalls::onExit(OpenCall& open, const Function& called, const CUpti_CallbackData& call) {
   // The call that loads us returns without our having seen it begin.
   if (open.depth == 0 || --open.depth > 0) return Role::kOther;
-
-  const Function& called = function(domain, id);
   const int32_t error = call.functionReturnValue ? *static_cast<const int32_t*>(call.functionReturnValue) : 0;
   if (open.isWanted) {
-    record::Call written{
-        open.startNs, nowNs() - open.excusedNs, called.name, threadId(), open.correlation, error, open.flags, 0};
+    const uint64_t endNs = std::max(open.startNs, nowNs() - (OwnTime::totalNs() - open.ownNsAtStart));
+    record::Call written{open.startNs, endNs, called.name, open.thread, open.correlation, error, open.flags, 0};
     sites_.addStack(written, reinterpret_cast<uintptr_t>(call.symbolName));
     spool_.write(written);
     if (error == 0 && called.wait.kind != Waits::Kind::kNone) waits_.write(called.wait, written, call);
@@ -178,7 +156,10 @@ ApiCalls::Role ApiCalls::onCallback(CUpti_CallbackDomain domain, CUpti_CallbackI
   return called.role;
 }
 
-void ApiCalls::excuse(uint64_t durationNs) { openCall.excusedNs += durationNs; }
+void ApiCalls::startLater(OpenCall& open) {
+  open.startNs += OwnTime::totalNs() - open.ownNsAtStart;
+  open.ownNsAtStart = OwnTime::totalNs();
+}
 
 // Each stretch from start to stop is also a range, so that reports can be narrowed to it.
 void ApiCalls::setProfilerOn(bool on) {
@@ -196,11 +177,11 @@ uint64_t ApiCalls::idOf(CUgraphNode node) const {
   return id;
 }
 
-void ApiCalls::onGraphNodeCreated(CUgraphNode node, CUgraphNodeType type) {
+void ApiCalls::onGraphNodeCreated(OpenCall& open, CUgraphNode node, CUgraphNodeType type) {
   if (static_cast<int>(type) == kConditionalNode) spool_.write(problem("conditional-graph"));
-  if (openCall.depth == 0) return;
-  openCall.flags |= record::Call::kCaptured;
-  if (tracesGraphNodes_) spool_.write(record::GraphNode{idOf(node), 0, openCall.correlation, 0});
+  if (open.depth == 0) return;
+  open.flags |= record::Call::kCaptured;
+  if (tracesGraphNodes_) spool_.write(record::GraphNode{idOf(node), 0, open.correlation, 0});
 }
 
 void ApiCalls::onGraphNodeCloned(CUgraphNode node, CUgraphNode original) {

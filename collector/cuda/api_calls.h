@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/own_time.h"
 #include "core/session.h"
 #include "cuda/cupti_library.h"
 #include "cuda/launch_filter.h"
@@ -15,37 +16,66 @@ namespace hotwarp::cuda {
 // and their records do not wait in a buffer behind a kernel that may never end.
 class ApiCalls {
  public:
-  enum class Role : uint8_t { kOther, kLaunch, kDeviceSynchronize, kProfilerStart, kProfilerStop, kManagedAllocation };
-
-  ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter);
-
-  void subscribe(CUpti_SubscriberHandle subscriber);
-  // Further driver calls, which must not be passed to onCallback.
-  void subscribeUnlisted(CUpti_SubscriberHandle subscriber, bool (*isWanted)(std::string_view));
-
-  // Returns the role of a call of the program's that has just succeeded.
-  Role onCallback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
-
-  bool isLaunch(CUpti_CallbackDomain domain, CUpti_CallbackId id) { return function(domain, id).role == Role::kLaunch; }
-  QueuingCall queuingCall(CUpti_CallbackDomain domain, CUpti_CallbackId id) { return function(domain, id).queuing; }
-
-  // Takes time that we spent out of the call that this thread is in.
-  static void excuse(uint64_t durationNs);
-
-  // A call that makes a graph node is being captured: it runs nothing now.
-  void onGraphNodeCreated(CUgraphNode node, CUgraphNodeType type);
-  void onGraphNodeCloned(CUgraphNode node, CUgraphNode original);
-
- private:
-  static constexpr size_t kMaxCallbackIds = 2048;
+  enum class Role : uint8_t {
+    kOther,
+    kLaunch,
+    kBeginCapture,
+    kDeviceSynchronize,
+    kProfilerStart,
+    kProfilerStop,
+    kManagedAllocation
+  };
   struct Function {
     record::TextId name;
     Role role;
     QueuingCall queuing;
     Waits::Signature wait;
   };
+  // Only the program's own call is recorded, not the driver calls that the runtime makes for it.
+  struct OpenCall {
+    int depth;
+    uint64_t startNs, ownNsAtStart;
+    uint32_t thread, correlation, flags;
+    bool isWanted;
+  };
 
-  Function& function(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+  ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter);
+
+  void subscribe(CUpti_SubscriberHandle subscriber);
+  // Further driver calls, which must not be passed to onEnter or onExit.
+  void subscribeUnlisted(CUpti_SubscriberHandle subscriber, bool (*isWanted)(std::string_view));
+
+  const Function& function(CUpti_CallbackDomain domain, CUpti_CallbackId id) const {
+    return functions_[indexOf(domain, id)];
+  }
+
+  void onEnter(OpenCall& open, const CUpti_CallbackData& call) {
+    if (open.depth++ > 0) return;
+    if (open.thread == 0) open.thread = threadId();
+    open.startNs = nowNs();
+    open.ownNsAtStart = OwnTime::totalNs();
+    open.correlation = call.correlationId;
+    open.flags = 0;
+    open.isWanted = filter_.onCall(call.correlationId, open.startNs);
+  }
+
+  // Returns the role of a call of the program's that has just succeeded.
+  Role onExit(OpenCall& open, const Function& called, const CUpti_CallbackData& call);
+
+  // Our own time comes off a call's end. This takes what has passed so far off its start instead, for when the
+  // call's work is still to come.
+  static void startLater(OpenCall& open);
+
+  // A call that makes a graph node is being captured: it runs nothing now.
+  void onGraphNodeCreated(OpenCall& open, CUgraphNode node, CUgraphNodeType type);
+  void onGraphNodeCloned(CUgraphNode node, CUgraphNode original);
+
+ private:
+  static constexpr size_t kMaxCallbackIds = 2048;
+
+  static size_t indexOf(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+    return id % kMaxCallbackIds + (domain == CUPTI_CB_DOMAIN_RUNTIME_API ? kMaxCallbackIds : 0);
+  }
   std::vector<std::pair<CUpti_CallbackId, const char*>> namesIn(CUpti_CallbackDomain domain) const;
   void setProfilerOn(bool on);
   uint64_t idOf(CUgraphNode node) const;

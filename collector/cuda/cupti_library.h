@@ -63,6 +63,7 @@ struct Driver {
   HOTWARP_FIND(cuEventRecord);
   HOTWARP_FIND(cuEventQuery);
   HOTWARP_FIND(cuStreamIsCapturing);
+  HOTWARP_FIND(cuStreamQuery);
   HOTWARP_FIND(cuKernelGetFunction);
   HOTWARP_FIND(cuFuncGetAttribute);
   using DescribeParameter = CUresult (*)(CUfunction, size_t index, size_t* offset, size_t* bytes);

@@ -1,5 +1,7 @@
 #include "cuda/launch_filter.h"
 
+#include <algorithm>
+
 #include "core/system.h"
 #include "core/window.h"
 
@@ -13,8 +15,7 @@ constexpr uint64_t kSampleLagNs = 200 * kMillisecond;
 
 LaunchFilter::LaunchFilter() : isRestricted_(window::isRestricted()) {}
 
-bool LaunchFilter::onCall(uint32_t correlation, uint64_t timeNs) {
-  if (!isRestricted_) return true;
+bool LaunchFilter::onRestrictedCall(uint32_t correlation, uint64_t timeNs) {
   const bool isOpen = window::isOpen(timeNs);
   if (isOpen) lastWantedNs_ = timeNs;
   const std::lock_guard lock(mutex_);
@@ -35,6 +36,16 @@ bool LaunchFilter::keeps(uint32_t correlation) {
 
 bool LaunchFilter::wantsSamples() const {
   return !isRestricted_ || window::isOpen(nowNs()) || nowNs() < lastWantedNs_ + kSampleLagNs;
+}
+
+void LaunchFilter::setWarmingUp(bool isWarmingUp) {
+  const std::lock_guard lock(mutex_);
+  if (isWarmingUp ? warmUps_++ == 0 : --warmUps_ == 0) warmUpEdgesNs_.push_back(nowNs());
+}
+
+bool LaunchFilter::wasWarmingUp(uint64_t timeNs) {
+  const std::lock_guard lock(mutex_);
+  return (std::upper_bound(warmUpEdgesNs_.begin(), warmUpEdgesNs_.end(), timeNs) - warmUpEdgesNs_.begin()) % 2 == 1;
 }
 
 }  // namespace hotwarp::cuda

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <mutex>
+#include <vector>
 
 namespace hotwarp::cuda {
 
@@ -13,11 +14,15 @@ class LaunchFilter {
   LaunchFilter();
 
   // Whether the call that begins now is to be recorded.
-  bool onCall(uint32_t correlation, uint64_t timeNs);
+  bool onCall(uint32_t correlation, uint64_t timeNs) { return !isRestricted_ || onRestrictedCall(correlation, timeNs); }
   bool keeps(uint32_t correlation);
 
   // Samples have no id and come late, so they are kept for as long as wanted work has been seen lately.
   bool wantsSamples() const;
+
+  // The driver compiles our warm-up kernel, and tells of that later.
+  void setWarmingUp(bool isWarmingUp);
+  bool wasWarmingUp(uint64_t timeNs);
 
  private:
   struct Change {
@@ -25,9 +30,14 @@ class LaunchFilter {
     bool isOpen;
   };
 
+  bool onRestrictedCall(uint32_t correlation, uint64_t timeNs);
+
   const bool isRestricted_;
   std::mutex mutex_;
   std::deque<Change> changes_{{0, false}};
+  // When warm-ups began and ended, in turn.
+  std::vector<uint64_t> warmUpEdgesNs_;
+  int warmUps_ = 0;
   std::atomic<uint64_t> lastWantedNs_{0};
 };
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "core/own_time.h"
 #include "core/settings.h"
 #include "core/system.h"
 #include "core/window.h"
 #include "cuda/devices.h"
+#include "cuda/warm_up.h"
 
 namespace hotwarp::cuda {
 namespace {
@@ -61,7 +63,7 @@ void PcSampler::Buffer::allocate(size_t pcs, size_t stallReasons) {
 }
 
 PcSampler::PcSampler(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules,
-                     const LaunchFilter& filter, CUcontext context)
+                     const LaunchFilter& filter, CUcontext context, std::atomic<int>& unsettled)
     : cupti_(cupti),
       spool_(spool),
       modules_(modules),
@@ -69,7 +71,8 @@ PcSampler::PcSampler(const Cupti& cupti, const Driver& driver, Spool& spool, Mod
       context_(context),
       device_(deviceOf(cupti, context)),
       periodIsFixed_(requestedPeriodLog2() > 0),
-      uuid_(uuidOf(driver, device_)),
+      unsettled_(unsettled),
+      claim_(isOn("sampling-claim") ? uuidOf(driver, device_) : ""),
       periodLog2_(periodIsFixed_ ? requestedPeriodLog2() : defaultPeriodLog2(driver, device_)),
       tally_(spool, device_) {}
 
@@ -93,12 +96,37 @@ bool PcSampler::start() {
   return lock && !isShutOut_ && enable();
 }
 
-void PcSampler::claimGpu() {
+void PcSampler::setSettled(bool isSettled) {
+  if (isSettled_.exchange(isSettled) != isSettled) unsettled_ += isSettled ? -1 : 1;
+}
+
+void PcSampler::warmUp(const std::function<bool()>& launchKernel) {
+  if (const auto lock = lockOrGiveUp(); lock && enabled_ && !claim_.isKept() && claim_.take())
+    isWarm_ = launchKernel();
+}
+
+bool PcSampler::beforeLaunch() {
+  if (isSettled_) return false;
   const auto lock = lockOrGiveUp();
-  if (!lock || !enabled_ || !isOn("sampling-claim") || claim_.take(uuid_)) return;
+  if (!lock || !enabled_) return false;
+  if (claim_.take()) {
+    claim_.keep();
+    return !isWarm_;
+  }
   isShutOut_ = true;
   disable();
   spool_.write(problem("sampling-taken").with("device", device_));
+  return false;
+}
+
+// The sampler stays enabled, to see the code that loads, but takes the GPU again only at a launch.
+void PcSampler::giveWayIfAsked() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || !claim_.isAskedFor()) return;
+  const bool wasEnabled = enabled_;
+  if (wasEnabled) disable();
+  claim_.release();
+  if (wasEnabled) enable();
 }
 
 bool PcSampler::enable() {
@@ -106,6 +134,7 @@ bool PcSampler::enable() {
   if (!succeeded("cuptiPCSamplingEnable", cupti_.cuptiPCSamplingEnable(&params))) return false;
   enabled_ = listStallReasons() && configure();
   if (enabled_) {
+    setSettled(false);
     spool_.write(Fact("sampling").with("device", device_).with("periodLog2", periodLog2_));
   } else {
     CUpti_PCSamplingDisableParams undo{CUpti_PCSamplingDisableParamsSize, nullptr, context_};
@@ -158,6 +187,7 @@ bool PcSampler::configure() {
 }
 
 void PcSampler::poll() {
+  if (!isSettled_) giveWayIfAsked();
   // A chosen period may fill the hardware buffer sooner, and a window needs to know when each sample came.
   if (nowNs() >= nextPollNs_ || periodIsFixed_ || window::isRestricted()) collect();
 }
@@ -182,6 +212,7 @@ void PcSampler::onDeviceIdle() {
   const bool hasPlenty =
       !periodIsFixed_ && samplesAtThisPeriod_ > kSamplesBeforeSlowing && periodLog2_ < kSlowestPeriodLog2;
   if (!hasPlenty && !overflowed_) return;
+  const OwnTime own(spool_, OwnTime::Kind::kSetUp);
   disable();
   periodLog2_ = std::min(periodLog2_ + kSlowingLog2, 31u);
   samplesAtThisPeriod_ = 0;
@@ -196,7 +227,8 @@ void PcSampler::stop() {
 
 void PcSampler::disable() {
   drain();
-  enabled_ = false;
+  enabled_ = isWarm_ = false;
+  setSettled(true);
   CUpti_PCSamplingDisableParams params{CUpti_PCSamplingDisableParamsSize, nullptr, context_};
   cupti_.cuptiPCSamplingDisable(&params);
   take(leftOver_.data);
@@ -233,6 +265,7 @@ void PcSampler::take(const CUpti_PCSamplingData& data) {
   record::TextId function = 0;
   for (size_t index = 0; index < data.totalNumPcs; ++index) {
     const CUpti_PCSamplingPCData& pc = data.pPcData[index];
+    if (pc.functionName && pc.functionName == kWarmUpKernel) continue;
     modules_.onSampled(pc.cubinCrc);
     if (pc.functionName != lastName) function = spool_.intern(lastName = pc.functionName);
     for (size_t reason = 0; reason < pc.stallReasonCount; ++reason) {

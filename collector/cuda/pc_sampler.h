@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
@@ -16,14 +17,21 @@ namespace hotwarp::cuda {
 // Continuous PC sampling of one context.
 class PcSampler {
  public:
+  // `unsettled` counts the samplers that must be told of their context's next launch.
   PcSampler(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules, const LaunchFilter& filter,
-            CUcontext context);
+            CUcontext context, std::atomic<int>& unsettled);
 
   // False, with the reason in the spool, if this GPU cannot be sampled.
   bool start();
 
-  // Before the context's first launch. Stops for good, with the reason in the spool, if another samples this GPU.
-  void claimGpu();
+  // Has `launchKernel` pay for the set-up, unless another samples this GPU.
+  void warmUp(const std::function<bool()>& launchKernel);
+
+  // Before a launch or a capture. Stops for good, with the reason in the spool, if another samples this GPU.
+  // True if CUPTI is going to set the sampler up within the next launch.
+  bool beforeLaunch();
+  void afterLaunch() { setSettled(true); }
+  void releaseClaim() { claim_.release(); }
 
   // Takes the samples that CUPTI has decoded so far.
   void collect();
@@ -51,6 +59,8 @@ class PcSampler {
 
   std::unique_lock<std::timed_mutex> lockOrGiveUp();
   bool succeeded(const char* call, CUptiResult result);
+  void setSettled(bool isSettled);
+  void giveWayIfAsked();
   bool enable();
   bool listStallReasons();
   bool configure();
@@ -65,11 +75,12 @@ class PcSampler {
   const CUcontext context_;
   const uint32_t device_;
   const bool periodIsFixed_;
-  const std::string uuid_;
+  std::atomic<int>& unsettled_;
+  std::atomic<bool> isSettled_{true};
 
   std::timed_mutex mutex_;
   SamplingClaim claim_;
-  bool isShutOut_ = false, enabled_ = false, overflowed_ = false;
+  bool isShutOut_ = false, enabled_ = false, isWarm_ = false, overflowed_ = false;
   uint32_t periodLog2_;
   uint64_t samplesAtThisPeriod_ = 0;
   std::atomic<uint64_t> nextPollNs_{0};

@@ -2,11 +2,10 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-#include <map>
-#include <memory>
 #include <set>
 
 #include "core/gpu_start.h"
+#include "core/own_time.h"
 #include "core/settings.h"
 #include "core/system.h"
 #include "core/window.h"
@@ -15,13 +14,15 @@
 #include "cuda/deep/deep_analysis.h"
 #include "cuda/devices.h"
 #include "cuda/launch_arguments.h"
-#include "cuda/pc_sampler.h"
+#include "cuda/samplers.h"
 #include "cuda/telemetry.h"
 
 namespace hotwarp::cuda {
 namespace {
 
 constexpr uint64_t kRunningWorkTimeoutNs = 2 * kSecond;
+// Work that takes no longer is awaited without asking the driver anything.
+constexpr uint64_t kQuietWaitNs = 20 * kMillisecond;
 
 // Those of onResource. With the whole domain on, every launch would take 0.1 µs longer.
 constexpr CUpti_CallbackId kResourceEvents[] = {
@@ -31,6 +32,27 @@ constexpr CUpti_CallbackId kResourceEvents[] = {
 
 // CUDA does not work in a forked child, and CUPTI's threads are not there.
 std::atomic<bool> silenced{false};
+
+// All that a callback needs of its thread, in one place since each lookup costs a launch some nanoseconds.
+struct ThreadState {
+  ApiCalls::OpenCall call;
+  // Our own calls to the driver bring callbacks too.
+  bool isInOwnCalls;
+  // A context that the present call has made.
+  CUcontext newContext;
+  // Lasts from the entry of a launch that is slow because of us to its exit.
+  OwnTime* slowLaunch;
+};
+thread_local ThreadState threadState{};
+
+class OwnCalls {
+ public:
+  explicit OwnCalls(ThreadState& thread) : thread_(thread) { thread_.isInOwnCalls = true; }
+  ~OwnCalls() { thread_.isInOwnCalls = false; }
+
+ private:
+  ThreadState& thread_;
+};
 
 class Recorder final : public Source {
  public:
@@ -42,6 +64,7 @@ class Recorder final : public Source {
         activity_(cupti, spool_, modules_, filter_),
         calls_(cupti, session, filter_),
         arguments_(driver_, spool_),
+        samplers_(cupti, driver_, spool_, modules_, filter_),
         telemetry_(spool_) {
     if (setting("HOTWARP_PASSES").empty()) return;
     deep_.emplace(cupti, driver_, spool_, modules_, activity_, arguments_,
@@ -50,6 +73,7 @@ class Recorder final : public Source {
   }
 
   Activity& activity() { return activity_; }
+  Samplers& samplers() { return samplers_; }
 
   bool start() {
     CUpti_SubscriberHandle subscriber{};
@@ -67,15 +91,22 @@ class Recorder final : public Source {
     return true;
   }
 
-  void poll() override { takeRecords(&Activity::poll, &PcSampler::poll); }
+  void poll() override {
+    takeRecords(&Activity::poll, &PcSampler::poll);
+    telemetry_.poll();
+  }
   void save() override { takeRecords(&Activity::flush, &PcSampler::save); }
 
   void finish(Ending ending) override {
+    const OwnCalls own(threadState);
     if (deep_) deep_->finish();
-    const bool isIdle = activity_.waitUntilIdle(ending == Ending::kExit ? kRunningWorkTimeoutNs : 0);
+    const uint64_t askFromNs = nowNs() + kQuietWaitNs;
+    const bool isIdle = activity_.waitUntilIdle(ending == Ending::kExit ? kRunningWorkTimeoutNs : 0, [&] {
+      return nowNs() < askFromNs || !haveAllContextsFaulted();
+    });
     activity_.flushUnfinished();
     modules_.writeLaunched();
-    for (const auto& [context, sampler] : samplers()) {
+    for (const auto& sampler : samplers_.all()) {
       if (isIdle && ending == Ending::kExit)
         sampler->stop();
       else
@@ -85,37 +116,95 @@ class Recorder final : public Source {
   }
 
  private:
-  using Samplers = std::map<CUcontext, std::shared_ptr<PcSampler>>;
+  using Role = ApiCalls::Role;
 
   void takeRecords(void (Activity::*takeActivity)(), void (PcSampler::*takeSamples)()) {
     const auto quiet = deep_ ? deep_->lockIfQuiet() : std::unique_lock<std::recursive_timed_mutex>();
     if (deep_ && !quiet) return;
     (activity_.*takeActivity)();
     modules_.writeLaunched();
-    for (const auto& [context, sampler] : samplers()) (*sampler.*takeSamples)();
-    telemetry_.poll();
+    for (const auto& sampler : samplers_.all()) (*sampler.*takeSamples)();
+  }
+
+  // After a kernel's fault the records of a context's work never complete, and every query of it fails.
+  bool haveAllContextsFaulted() {
+    const auto hasFaulted = [&](CUcontext context) {
+      if (!driver_.cuStreamQuery || driver_.contextPush(context) != CUDA_SUCCESS) return false;
+      const CUresult result = driver_.cuStreamQuery(nullptr);
+      driver_.contextPop(&context);
+      return result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
+    };
+    const std::lock_guard lock(contextsMutex_);
+    return std::all_of(contexts_.begin(), contexts_.end(), hasFaulted);
   }
 
   static void CUPTIAPI onCallback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
     // Some resource callbacks, such as the end of cuInit, come with no data.
     if (!data || silenced.load(std::memory_order_relaxed)) return;
     auto& recorder = *static_cast<Recorder*>(self);
+    ThreadState& thread = threadState;
     guarded([&] {
       if (domain == CUPTI_CB_DOMAIN_RESOURCE)
-        recorder.onResource(id, *static_cast<const CUpti_ResourceData*>(data));
-      else
-        recorder.onCall(domain, id, *static_cast<const CUpti_CallbackData*>(data));
+        recorder.onResource(thread, id, *static_cast<const CUpti_ResourceData*>(data));
+      else if (!thread.isInOwnCalls)
+        recorder.onCall(thread, domain, id, *static_cast<const CUpti_CallbackData*>(data));
     });
   }
 
-  void onCall(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call) {
-    if (hasUnclaimed_.load(std::memory_order_relaxed) && calls_.isLaunch(domain, id)) claimGpu(call.context);
-    if (deep_ && !measureDeeply(domain, call)) return;
-    if (!deep_ && call.callbackSite == CUPTI_API_EXIT) recordArguments(calls_.queuingCall(domain, id), call);
-    const ApiCalls::Role role = calls_.onCallback(domain, id, call);
-    if (role == ApiCalls::Role::kManagedAllocation) traceUnifiedMemory();
-    if (role != ApiCalls::Role::kDeviceSynchronize) return;
-    if (const auto sampler = samplerOf(call.context)) sampler->onDeviceIdle();
+  // It runs four times for each launch, so all that is rare lies behind one test.
+  void onCall(ThreadState& thread, CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call) {
+    const ApiCalls::Function& called = calls_.function(domain, id);
+    const bool hasMoreToDo = deep_ || thread.newContext || thread.slowLaunch || samplers_.needLaunch();
+    const bool isListed = called.name != 0;
+    if (call.callbackSite == CUPTI_API_ENTER) {
+      if (isListed) calls_.onEnter(thread.call, call);
+      if (hasMoreToDo && domain == CUPTI_CB_DOMAIN_DRIVER_API) beforeDriverCall(thread, called.role, call);
+      return;
+    }
+    if (hasMoreToDo && domain == CUPTI_CB_DOMAIN_DRIVER_API) afterDriverCall(thread, called.role, call);
+    if (!isListed) return;
+    if (called.queuing != QueuingCall::kNone && !deep_) recordArguments(called.queuing, call);
+    const Role role = calls_.onExit(thread.call, called, call);
+    if (role == Role::kManagedAllocation) traceUnifiedMemory();
+    if (role != Role::kDeviceSynchronize) return;
+    if (const auto sampler = samplers_.of(call.context)) sampler->onDeviceIdle();
+  }
+
+  [[gnu::cold]] void beforeDriverCall(ThreadState& thread, Role role, const CUpti_CallbackData& call) {
+    const bool isMeasured = measureDeeply(thread, call);
+    bool setsSamplerUp = false;
+    if (const auto sampler = role == Role::kLaunch || role == Role::kBeginCapture ? samplers_.of(call.context) : nullptr) {
+      const OwnTime own(spool_, OwnTime::Kind::kSetUp);
+      setsSamplerUp = sampler->beforeLaunch() && role == Role::kLaunch;
+    }
+    ApiCalls::startLater(thread.call);
+    if ((isMeasured || setsSamplerUp) && !thread.slowLaunch)
+      thread.slowLaunch = new OwnTime(spool_, deep_ ? OwnTime::Kind::kMeasuring : OwnTime::Kind::kSetUp);
+  }
+
+  [[gnu::cold]] void afterDriverCall(ThreadState& thread, Role role, const CUpti_CallbackData& call) {
+    const bool hasLaunched = role == Role::kLaunch && !(thread.call.flags & record::Call::kCaptured) &&
+                             *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
+    if (const auto sampler = hasLaunched ? samplers_.of(call.context) : nullptr) sampler->afterLaunch();
+    measureDeeply(thread, call);
+    if (role == Role::kLaunch) delete std::exchange(thread.slowLaunch, nullptr);
+    if (!thread.newContext) return;
+    {
+      const OwnTime own(spool_, OwnTime::Kind::kSetUp);
+      const OwnCalls calls(thread);
+      samplers_.warmUp(thread.newContext);
+    }
+    thread.newContext = nullptr;
+    ApiCalls::startLater(thread.call);
+  }
+
+  bool measureDeeply(ThreadState& thread, const CUpti_CallbackData& call) {
+    if (!deep_) return false;
+    const OwnTime own(spool_, OwnTime::Kind::kMeasuring);
+    const OwnCalls calls(thread);
+    bool isMeasured = false;
+    guarded([&] { isMeasured = deep_->onDriverCall(call, window::isOpen(nowNs())); });
+    return isMeasured;
   }
 
   // After the launch, which has loaded the kernel's code and shown that the arguments can be read.
@@ -123,36 +212,12 @@ class Recorder final : public Source {
     const std::optional<QueuedWork> work = queuedWorkOf(queuing, call.functionParams);
     if (!work || *static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) return;
     if ((window::isRestricted() && !window::isOpen(nowNs())) || !arguments_.isAmongFirst(*work)) return;
-    const uint64_t startNs = nowNs();
+    const OwnTime own(spool_, OwnTime::Kind::kCode);
     arguments_.record(*work, call);
-    ApiCalls::excuse(nowNs() - startNs);
-  }
-
-  // Not sooner, since launchers often have a context and leave the work to their children.
-  void claimGpu(CUcontext context) {
-    {
-      const std::lock_guard lock(samplersMutex_);
-      if (unclaimed_.erase(context) == 0) return;
-      hasUnclaimed_ = !unclaimed_.empty();
-    }
-    if (const auto sampler = samplerOf(context)) sampler->claimGpu();
-  }
-
-  // False for the calls that measuring itself makes, or that only it follows.
-  bool measureDeeply(CUpti_CallbackDomain domain, const CUpti_CallbackData& call) {
-    thread_local bool isMeasuring = false;
-    if (isMeasuring) return false;
-    if (domain != CUPTI_CB_DOMAIN_DRIVER_API) return true;
-    const uint64_t startNs = nowNs();
-    isMeasuring = true;
-    guarded([&] { deep_->onDriverCall(call, window::isOpen(startNs)); });
-    isMeasuring = false;
-    ApiCalls::excuse(nowNs() - startNs);
-    return !DeepAnalysis::isUnlisted(call.functionName);
   }
 
   void setOrdinary(CUcontext context, bool isOn) {
-    const auto sampler = samplerOf(context);
+    const auto sampler = samplers_.of(context);
     if (sampler && !isOn) sampler->stop();
     activity_.setSerialised(!isOn);
     if (sampler && isOn) sampler->start();
@@ -160,66 +225,62 @@ class Recorder final : public Source {
 
   // Setting this up takes time, so it waits until the program has managed memory.
   void traceUnifiedMemory() {
-    if (!tracesUnifiedMemory_.exchange(true)) activity_.traceUnifiedMemory();
+    if (tracesUnifiedMemory_.exchange(true)) return;
+    const OwnTime own(spool_, OwnTime::Kind::kSetUp);
+    activity_.traceUnifiedMemory();
   }
 
   void onModuleLoaded(std::string_view cubin) {
+    const OwnTime own(spool_, OwnTime::Kind::kCode);
     const std::string loadedBy = callerOutsideCuda();
     modules_.onLoaded(cubin, loadedBy);
     if (deep_) deep_->onModuleLoaded(cubin, loadedBy);
     if (hasManagedVariables(cubin)) traceUnifiedMemory();
   }
 
-  void onResource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
-    const auto* module = static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
-    const auto* graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
-    switch (id) {
-      case CUPTI_CBID_RESOURCE_CONTEXT_CREATED: return onContextCreated(resource.context);
-      case CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING: return onContextEnding(resource.context);
-      case CUPTI_CBID_RESOURCE_MODULE_LOADED: return onModuleLoaded({module->pCubin, module->cubinSize});
-      case CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED: return calls_.onGraphNodeCreated(graph->node, graph->nodeType);
-      case CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED: return calls_.onGraphNodeCloned(graph->node, graph->originalNode);
-      case CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING:
-        // The next module may get the same addresses.
-        if (const auto sampler = samplerOf(resource.context)) sampler->collect();
-        return;
-      default: return;
-    }
+  // The next module may get the same addresses.
+  void onModuleUnloading(CUcontext context) {
+    const OwnTime own(spool_, OwnTime::Kind::kCode);
+    if (const auto sampler = samplers_.of(context)) sampler->collect();
   }
 
-  void onContextCreated(CUcontext context) {
+  [[gnu::cold]] void onResource(ThreadState& thread, CUpti_CallbackId id, const CUpti_ResourceData& resource) {
+    const auto* module = static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
+    const auto* graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
+    const bool isWarmingUp = thread.isInOwnCalls && thread.newContext;
+    if (isWarmingUp) return;
+    switch (id) {
+      case CUPTI_CBID_RESOURCE_CONTEXT_CREATED: onContextCreated(thread, resource.context); break;
+      case CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING: onContextEnding(resource.context); break;
+      case CUPTI_CBID_RESOURCE_MODULE_LOADED: onModuleLoaded({module->pCubin, module->cubinSize}); break;
+      case CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING: onModuleUnloading(resource.context); break;
+      case CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED:
+        return calls_.onGraphNodeCreated(thread.call, graph->node, graph->nodeType);
+      case CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED: return calls_.onGraphNodeCloned(graph->node, graph->originalNode);
+      default: return;
+    }
+    ApiCalls::startLater(thread.call);
+  }
+
+  void onContextCreated(ThreadState& thread, CUcontext context) {
+    const OwnTime own(spool_, OwnTime::Kind::kSetUp);
     if (!devicesDescribed_.exchange(true)) {
       describeDevices(driver_, spool_);
       telemetry_.watch(driver_);
     }
-    if (isOn("sampling")) {
-      auto sampler = std::make_shared<PcSampler>(cupti_, driver_, spool_, modules_, filter_, context);
-      if (sampler->start()) {
-        const std::lock_guard lock(samplersMutex_);
-        samplers_[context] = std::move(sampler);
-        unclaimed_.insert(context);
-        hasUnclaimed_ = true;
-      }
-    }
+    // --deep stops the sampler at the first launch, so setting it up before would be wasted.
+    if (samplers_.add(context) && !deep_) thread.newContext = context;
     Session::finishBeforeEarlierExitHandlers();
+    const std::lock_guard lock(contextsMutex_);
+    contexts_.insert(context);
   }
 
   void onContextEnding(CUcontext context) {
+    const OwnTime own(spool_, OwnTime::Kind::kSaving);
     if (deep_) deep_->onContextEnding(context);
-    if (const auto sampler = samplerOf(context)) sampler->stop();
-    const std::lock_guard lock(samplersMutex_);
-    samplers_.erase(context);
-  }
-
-  Samplers samplers() {
-    const std::lock_guard lock(samplersMutex_);
-    return samplers_;
-  }
-
-  std::shared_ptr<PcSampler> samplerOf(CUcontext context) {
-    const std::lock_guard lock(samplersMutex_);
-    const auto found = samplers_.find(context);
-    return found == samplers_.end() ? nullptr : found->second;
+    samplers_.remove(context);
+    const std::lock_guard lock(contextsMutex_);
+    contexts_.erase(context);
   }
 
   const Cupti& cupti_;
@@ -230,20 +291,26 @@ class Recorder final : public Source {
   Activity activity_;
   ApiCalls calls_;
   LaunchArguments arguments_;
+  Samplers samplers_;
   Telemetry telemetry_;
   std::optional<DeepAnalysis> deep_;
-  std::atomic<bool> devicesDescribed_{false}, tracesUnifiedMemory_{false}, hasUnclaimed_{false};
-  std::mutex samplersMutex_;
-  Samplers samplers_;
-  std::set<CUcontext> unclaimed_;
+  std::atomic<bool> devicesDescribed_{false}, tracesUnifiedMemory_{false};
+  std::mutex contextsMutex_;
+  std::set<CUcontext> contexts_;
 };
 
 std::atomic<Recorder*> running{nullptr};
+
+void onProgramSubscribed(int result) {
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && !silenced)
+    guarded([] { Session::current()->spool().write(problem("own-profiler")); });
+}
 
 void startRecording() {
   static std::atomic<bool> started{false};
   Session* session = Session::current();
   if (!session || !isOn("cuda") || started.exchange(true)) return;
+  const OwnTime own(session->spool(), OwnTime::Kind::kSetUp);
   const Driver driver;
   int driverVersion = 0;
   if (driver.cuDriverGetVersion) driver.cuDriverGetVersion(&driverVersion);
@@ -253,7 +320,11 @@ void startRecording() {
   auto& recorder = *new Recorder(*cupti, driver, *session);
   if (!recorder.start()) return;
   running = &recorder;
-  pthread_atfork(nullptr, nullptr, [] { silenced = true; });
+  pthread_atfork(nullptr, nullptr, [] {
+    silenced = true;
+    running.load()->samplers().releaseClaims();
+  });
+  if (Preloaded* stub = preloaded()) stub->onCuptiSubscribed = onProgramSubscribed;
   onGpuApiStarted(*session, recorder);
 }
 
@@ -275,17 +346,4 @@ HOTWARP_EXPORT void acc_register_library(void* subscribe, void* unsubscribe, voi
     cuda::startRecording();
     if (cuda::Recorder* recorder = cuda::running) recorder->activity().traceOpenAcc(subscribe, unsubscribe, lookUp);
   });
-}
-
-// When we are preloaded, a profiler inside the program comes through here, and we can tell why it finds nothing.
-HOTWARP_EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback, void* data) {
-  CUptiResult result = CUPTI_ERROR_NOT_INITIALIZED;
-  guarded([&] {
-    const std::string path = loadedLibrary("libcupti.so");
-    void* library = path.empty() ? nullptr : dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD);
-    if (decltype(&cuptiSubscribe) real = Symbol(library, "cuptiSubscribe")) result = real(subscriber, callback, data);
-    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && cuda::running && !cuda::silenced)
-      Session::current()->spool().write(problem("own-profiler"));
-  });
-  return result;
 }

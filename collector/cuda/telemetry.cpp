@@ -40,8 +40,6 @@ void Telemetry::watch(const Driver& driver) {
   for (int device = 0; device < count; ++device)
     if (const std::string uuid = uuidOf(driver, device); !uuid.empty() && isChosenDevice(device))
       gpus_.push_back({static_cast<uint32_t>(device), nvmlName(uuid), nullptr});
-  // The program's own start-up needs the driver more than we do.
-  nextReadingNs_ = nowNs() + kIntervalNs;
 }
 
 void Telemetry::connect() {

@@ -1,80 +1,72 @@
 #include "host/host_sampler.h"
 
-#include <dirent.h>
 #include <pthread.h>
 
-#include <map>
+#include <cstring>
 
 #include "core/settings.h"
 #include "core/system.h"
+#include "core/threads.h"
 #include "core/window.h"
 #include "host/snapshots.h"
-#include "host/watched_thread.h"
+#include "host/watched_threads.h"
 
 namespace hotwarp::host {
 namespace {
 
-constexpr uint64_t kTickNs = 10 * kMillisecond, kSaveIntervalNs = 500 * kMillisecond;
-// Listing threads costs in proportion to their number, so it is done less often when there are many.
-constexpr uint64_t kListingNsPerThread = kMillisecond;
+// Called within the program's read or write.
+void snapshotAccess(const NamedAccess& named) {
+  Snapshots* snapshots = Snapshots::active;
+  Snapshot* snapshot = snapshots ? snapshots->claim() : nullptr;
+  if (!snapshot) return;
+  snapshot->isFileAccess = true;
+  snapshot->file = named;
+  Snapshots::publish(*snapshot, ownRegisters());
+}
 
 class HostSampler final : public Source {
  public:
-  explicit HostSampler(Session& session) : spool_(session.spool()), stacks_(session.part<StackTable>()) {
+  explicit HostSampler(Session& session)
+      : spool_(session.spool()), stacks_(session.part<StackTable>()), threads_(spool_, stacks_) {
     // Zeroed pages cost nothing until they are used.
     Snapshots::active = snapshots_ = static_cast<Snapshots*>(std::calloc(1, sizeof(Snapshots)));
     pthread_atfork(nullptr, nullptr, [] { Snapshots::active = nullptr; });
+    if (Preloaded* stub = preloaded()) stub->onAccess = snapshotAccess;
     session.add(*this);
-    startThread("hotwarp-host", [this] {
+    startThread("hotwarp-host", Descriptors::kOwn, [this] {
       while (tick()) sleepNs(kTickNs);
+      hasFinished_ = true;
     });
   }
 
   void poll() override {}
 
+  // The last tick is its thread's too, since it opens files.
   void finish(Ending) override {
-    tick();
-    const std::lock_guard lock(mutex_);
-    isFinished_ = true;
-    Snapshots::active = nullptr;
-    for (auto& [id, thread] : threads_) thread.save();
-    threads_.clear();
+    isFinishing_ = true;
+    const uint64_t deadlineNs = nowNs() + kSecond;
+    while (!hasFinished_ && nowNs() < deadlineNs) sleepNs(kMillisecond / 4);
   }
 
  private:
   bool tick() {
-    const std::lock_guard lock(mutex_);
-    if (isFinished_) return false;
-    if (nowNs() >= nextListingNs_) findThreads();
-    const bool isSaveDue = nowNs() >= nextSaveNs_;
-    if (isSaveDue) nextSaveNs_ = nowNs() + kSaveIntervalNs;
-    for (auto entry = threads_.begin(); entry != threads_.end();) {
-      const bool isAlive = entry->second.tick();
-      if (isSaveDue || !isAlive) entry->second.save();
-      entry = isAlive ? std::next(entry) : threads_.erase(entry);
-    }
+    const bool isLast = isFinishing_;
+    threads_.tick();
     if (snapshots_) snapshots_->drain([&](Snapshot& snapshot) { write(snapshot); });
-    return true;
-  }
-
-  void findThreads() {
-    DIR* folder = opendir("/proc/self/task");
-    if (!folder) return;
-    while (const dirent* entry = readdir(folder)) {
-      const uint32_t id = std::atoi(entry->d_name);
-      if (id != 0 && !isOurThread(id)) threads_.try_emplace(id, id, spool_, stacks_);
-    }
-    closedir(folder);
-    nextListingNs_ = nowNs() + threads_.size() * kListingNsPerThread;
+    if (!isLast) return true;
+    Snapshots::active = nullptr;
+    threads_.finish();
+    return false;
   }
 
   void write(Snapshot& snapshot) {
-    if (!window::isOpen(snapshot.isFileAccess ? snapshot.access.endNs : snapshot.sample.endNs)) return;
+    record::FileAccess& access = snapshot.file.access;
+    if (!window::isOpen(snapshot.isFileAccess ? access.endNs : snapshot.sample.endNs)) return;
     const uint32_t stack = stacks_.idOfCopy(snapshot.registers, {snapshot.stack, snapshot.stackBytes}, snapshot.python);
     if (snapshot.isFileAccess) {
-      snapshot.access.stack = stack;
-      snapshot.access.path = spool_.intern(snapshot.path);
-      spool_.write(snapshot.access);
+      access.stack = stack;
+      access.path = spool_.intern(snapshot.file.path);
+      spool_.write(access);
     } else {
       snapshot.sample.stack = stack;
       spool_.write(snapshot.sample);
@@ -83,11 +75,9 @@ class HostSampler final : public Source {
 
   Spool& spool_;
   StackTable& stacks_;
+  WatchedThreads threads_;
   Snapshots* snapshots_;
-  std::mutex mutex_;
-  std::map<uint32_t, WatchedThread> threads_;
-  uint64_t nextListingNs_ = 0, nextSaveNs_ = 0;
-  bool isFinished_ = false;
+  std::atomic<bool> isFinishing_{false}, hasFinished_{false};
 };
 
 }  // namespace
@@ -101,3 +91,11 @@ void startSampling() {
 }
 
 }  // namespace hotwarp::host
+
+// The preloaded stub calls this for --host-from-inside.
+HOTWARP_EXPORT void hotwarpStartSampling() {
+  using namespace hotwarp;
+  guarded([] {
+    if (!host::Subject::current().isSystemTool()) host::startSampling();
+  });
+}

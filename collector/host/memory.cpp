@@ -10,6 +10,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "host/subject.h"
+
 namespace hotwarp::host {
 namespace {
 
@@ -18,7 +20,9 @@ std::atomic<bool> isRefused{false};
 
 // Some container policies refuse process_vm_readv. The file is opened each time, since the program may close it.
 ssize_t readThroughProc(uintptr_t address, void* target, size_t size) {
-  const int descriptor = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+  const Subject& subject = Subject::current();
+  const int descriptor =
+      subject.isOwn() ? open("/proc/self/mem", O_RDONLY | O_CLOEXEC) : open(subject.procPath("mem").c_str(), O_RDONLY);
   if (descriptor < 0) return -1;
   const ssize_t count = syscall(SYS_pread64, descriptor, target, size, address);
   close(descriptor);
@@ -34,7 +38,8 @@ size_t readMemory(uintptr_t address, void* target, size_t size) {
     size_t count = 0;
     for (uintptr_t at = address; at < address + size && count < kMaxPages; at += pages[count++].iov_len)
       pages[count] = {reinterpret_cast<void*>(at), std::min(kPageBytes - at % kPageBytes, address + size - at)};
-    const ssize_t copied = process_vm_readv(getpid(), &local, 1, pages, count, 0);
+    // Not through the C library, where a sanitizer in the program would check the copy.
+    const ssize_t copied = syscall(SYS_process_vm_readv, Subject::current().pid(), &local, 1ul, pages, count, 0ul);
     if (copied >= 0 || (errno != EPERM && errno != ENOSYS)) return std::max<ssize_t>(copied, 0);
     isRefused = true;
   }

@@ -1,7 +1,6 @@
 #include "host/python_stack.h"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -10,6 +9,7 @@
 
 #include "core/loaded_objects.h"
 #include "core/system.h"
+#include "host/subject.h"
 
 namespace hotwarp::host {
 namespace {
@@ -32,7 +32,7 @@ constexpr Layout kLayouts[] = {
     {13, 160, 72, kAbsent, 8, 0, 56, 70, 112, 128, 68, 136, 200, 40, 56},
     {14, 160, 72, kAbsent, 8, 0, 56, 74, 112, 128, 68, 136, 208, 40, 56},
 };
-constexpr int kNextThread = 8, kLength = 16, kTextState = 32, kBytesData = 32;
+constexpr int kPreviousThread = 0, kNextThread = 8, kLength = 16, kTextState = 32, kBytesData = 32;
 // Frames with this owner or a later one are the interpreter's own shims.
 constexpr uint8_t kFirstShimOwner = 3;
 constexpr size_t kFrameBytes = 104, kMaxThreads = 1024, kMaxTextLength = 4096, kMaxLineTableBytes = 120 << 10;
@@ -44,6 +44,41 @@ struct Interpreter {
   uintptr_t (*firstThread)(uintptr_t);
 };
 std::atomic<const Interpreter*> python{nullptr};
+
+struct WatchedInterpreter {
+  const Layout* layout;
+  uintptr_t anyThread;
+};
+thread_local WatchedInterpreter watchedPython{};
+
+const Layout* layoutOf(const char* version) {
+  int minor = 0;
+  if (std::sscanf(version, "3.%d", &minor) != 1 || std::strstr(version, "free-threading")) return nullptr;
+  for (const Layout& layout : kLayouts)
+    if (layout.minorVersion == minor) return &layout;
+  return nullptr;
+}
+
+// Null if the subject is no Python that we know.
+const Layout* subjectsLayout() {
+  if (!Subject::current().isOwn()) return watchedPython.layout;
+  const Interpreter* found = python;
+  return found ? &found->layout : nullptr;
+}
+
+uintptr_t firstThread() {
+  if (const Interpreter* found = python) {
+    const uintptr_t interpreter = found->mainInterpreter();
+    return interpreter ? found->firstThread(interpreter) : 0;
+  }
+  uintptr_t first = watchedPython.anyThread;
+  for (size_t visited = 0; visited < kMaxThreads; ++visited) {
+    const uintptr_t previous = valueAt(first + kPreviousThread);
+    if (!previous) break;
+    first = previous;
+  }
+  return first;
+}
 
 void readFrames(const Layout& layout, uintptr_t thread, PythonStack& stack, MemoryReader read) {
   uintptr_t frame = thread ? valueAt(thread + layout.currentFrame, read) : 0;
@@ -116,16 +151,15 @@ int lineOffsetIn310(const std::string& table, int instruction) {
 void findPython() {
   void* program = dlopen(nullptr, RTLD_NOW);
   const char* (*version)() = Symbol(program, "Py_GetVersion");
-  int minor = 0;
-  if (python || !version || std::sscanf(version(), "3.%d", &minor) != 1 || std::strstr(version(), "free-threading"))
-    return;
-  for (const Layout& layout : kLayouts) {
-    const Interpreter found{layout, Symbol(program, "PyGILState_GetThisThreadState"),
-                            Symbol(program, "PyInterpreterState_Main"),
-                            Symbol(program, "PyInterpreterState_ThreadHead")};
-    if (layout.minorVersion == minor && found.ownThread && found.mainInterpreter && found.firstThread)
-      python = new Interpreter(found);
-  }
+  const Layout* layout = python || !version ? nullptr : layoutOf(version());
+  if (!layout) return;
+  const Interpreter found{*layout, Symbol(program, "PyGILState_GetThisThreadState"),
+                          Symbol(program, "PyInterpreterState_Main"), Symbol(program, "PyInterpreterState_ThreadHead")};
+  if (found.ownThread && found.mainInterpreter && found.firstThread) python = new Interpreter(found);
+}
+
+void watchPython(const std::string& version, uintptr_t threadState) {
+  watchedPython = {layoutOf(version.c_str()), threadState};
 }
 
 void readOwnPythonStack(PythonStack& stack, MemoryReader read) {
@@ -135,15 +169,15 @@ void readOwnPythonStack(PythonStack& stack, MemoryReader read) {
 
 void readPythonStackOf(uint32_t wanted, PythonStack& stack) {
   stack.count = 0;
-  const Interpreter* found = python;
-  const uintptr_t interpreter = found ? found->mainInterpreter() : 0;
-  uintptr_t thread = interpreter ? found->firstThread(interpreter) : 0;
+  const Layout* layout = subjectsLayout();
+  uintptr_t thread = layout ? firstThread() : 0;
   for (size_t visited = 0; thread && visited < kMaxThreads; ++visited) {
     const uintptr_t next = valueAt(thread + kNextThread);
     // 3.10 does not know its threads' ids, but the main thread is the last of its list.
-    const int idOffset = found->layout.nativeThreadId;
-    if (idOffset == kAbsent ? !next && wanted == static_cast<uint32_t>(getpid()) : valueAt(thread + idOffset) == wanted)
-      return readFrames(found->layout, thread, stack, readMemory);
+    const int idOffset = layout->nativeThreadId;
+    const bool isMain = wanted == static_cast<uint32_t>(Subject::current().pid());
+    if (idOffset == kAbsent ? !next && isMain : valueAt(thread + idOffset) == wanted)
+      return readFrames(*layout, thread, stack, readMemory);
     thread = next;
   }
 }
@@ -151,13 +185,13 @@ void readPythonStackOf(uint32_t wanted, PythonStack& stack) {
 uint64_t identityOf(const PythonStack::Frame& frame, MemoryReader read) {
   // The file's name, the function's names and the line table lie side by side.
   uint64_t identity = frame.code * 31 + frame.instruction;
-  for (const uintptr_t part : valueAt<std::array<uintptr_t, 3>>(frame.code + python.load()->layout.fileName, read))
+  for (const uintptr_t part : valueAt<std::array<uintptr_t, 3>>(frame.code + subjectsLayout()->fileName, read))
     identity = identity * 0x9e3779b97f4a7c15 + part;
   return identity;
 }
 
 PythonPlace placeOf(const PythonStack::Frame& frame) {
-  const Layout& layout = python.load()->layout;
+  const Layout& layout = *subjectsLayout();
   const uintptr_t tableObject = valueAt(frame.code + layout.lineTable);
   std::string table(std::min(valueAt(tableObject + kLength), kMaxLineTableBytes), '\0');
   readMemory(tableObject + kBytesData, table.data(), table.size());

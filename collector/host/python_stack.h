@@ -26,6 +26,9 @@ struct PythonPlace {
 // Takes the loader's lock, so call it from the program's thread. Until then, all stacks are empty.
 void findPython();
 
+// In its place, for a thread that watches another process: that one's Py_GetVersion, and any of its thread states.
+void watchPython(const std::string& version, uintptr_t threadState);
+
 // The calling thread's. With readMemory it is safe in a signal handler.
 void readOwnPythonStack(PythonStack& stack, MemoryReader read);
 

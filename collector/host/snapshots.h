@@ -6,7 +6,7 @@
 
 #include "host/python_stack.h"
 #include "host/unwinder.h"
-#include "spool/records.h"
+#include "preload/preloaded.h"
 
 namespace hotwarp::host {
 
@@ -17,8 +17,7 @@ struct Snapshot {
   std::atomic<State> state;
   bool isFileAccess;
   record::HostSample sample;
-  record::FileAccess access;
-  char path[512];
+  NamedAccess file;
   Registers registers;
   PythonStack python;
   size_t stackBytes;

@@ -13,6 +13,7 @@ namespace hotwarp::host {
 class StackTable {
  public:
   explicit StackTable(Session& session) : spool_(session.spool()) {}
+  StackTable(Spool& spool, uint32_t firstId) : spool_(spool), lastId_(firstId - 1) {}
 
   uint32_t idOfOwnStack();
   uint32_t idOfCopy(Registers registers, std::string_view stack, const PythonStack& python);

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "host/memory.h"
+#include "host/subject.h"
 
 namespace hotwarp::host {
 namespace {
@@ -41,10 +42,10 @@ bool followsCall(uintptr_t address) {
 }  // namespace
 
 void Unwinder::refresh() {
-  const uint64_t generation = loaderGeneration();
+  const uint64_t generation = Subject::current().generation();
   if (generation == generation_ && rules_.size() < kMaxCachedRules) return;
   const size_t countBefore = objects_.size();
-  objects_ = loadedObjects();
+  objects_ = Subject::current().objects();
   // Rules stay right unless something was unloaded.
   if (objects_.size() - countBefore != generation - generation_ || rules_.size() >= kMaxCachedRules) rules_.clear();
   generation_ = generation;

@@ -43,19 +43,16 @@ std::string systemCallName(long number) {
 WatchedThread::WatchedThread(uint32_t id, Spool& spool, StackTable& stacks)
     : id_(id), spool_(spool), stacks_(stacks), lastTickNs_(nowNs()) {}
 
-std::string WatchedThread::readOwnFile(const char* name) const {
-  return readFile("/proc/self/task/" + std::to_string(id_) + "/" + name);
-}
-
 bool WatchedThread::tick() {
-  const uint64_t timeNs = nowNs(), cpuNs = clockNs(cpuClockOf(id_, CpuTime::kAll));
+  const uint64_t timeNs = nowNs(), cpuNs = subject_.cpuNsOf(id_);
   const uint64_t sinceNs = std::exchange(lastTickNs_, timeNs);
   takeCpuSamples();
   if (cpuNs == 0) return !readOwnFile("comm").empty();
   const uint64_t ranNs = cpuNs - std::exchange(cpuNs_, cpuNs);
-  if (ranNs > 0) userNs_ = clockNs(cpuClockOf(id_, CpuTime::kUser));
+  if (ranNs > 0) userNs_ = subject_.userNsOf(id_);
   if (cpuNs >= nextAttemptCpuNs_ && (cpuNs >= kWorthSamplingNs || ranNs == cpuNs)) startCpuSampling();
   if (timer_ && !CpuTimer::ownsSignal()) timer_.reset();
+  if (!event_ && !subject_.isOwn() && window::isOpen(timeNs)) samplePython(timeNs - std::min(ranNs, timeNs - sinceNs), timeNs);
 
   // A thread that has not run is still where it was.
   if (block_ && ranNs == 0 && window::isOpen(timeNs)) {
@@ -70,10 +67,11 @@ bool WatchedThread::tick() {
 void WatchedThread::startCpuSampling() {
   if (cpuNs_ < kWorthSamplingNs && !startsWith(readOwnFile("syscall"), "running")) return;
   if (isOn("perf-events")) event_ = PerfEvent::open(id_);
-  if (!event_) timer_ = CpuTimer::open(id_);
+  if (!event_ && subject_.isOwn()) timer_ = CpuTimer::open(id_);
   // Signals are often blocked only for a moment, as while a thread is created. So we try again, ever more seldom.
   nextAttemptCpuNs_ = event_ || timer_ ? UINT64_MAX : cpuNs_ + cpuNs_ / 4;
-  if (!event_ && !timer_ && ++failedAttempts_ == kAttemptsBeforeNotice) spool_.write(problem("thread-not-sampled"));
+  if (!event_ && !timer_ && ++failedAttempts_ == kAttemptsBeforeNotice) 
+    spool_.write(subject_.isOwn() ? problem("thread-not-sampled") : Fact("not-sampled-from-outside"));
 }
 
 void WatchedThread::takeCpuSamples() {
@@ -87,6 +85,14 @@ void WatchedThread::takeCpuSamples() {
     const uint32_t stack = stacks_.idOfCopy(sample.registers, sample.stack, *python);
     spool_.write(record::HostSample{sample.timeNs - kCpuSamplePeriodNs, sample.timeNs, id_, stack, state, 0});
   });
+}
+
+// Without perf events, another process's native stack cannot be read unless it is stopped. Python's can.
+void WatchedThread::samplePython(uint64_t sinceNs, uint64_t timeNs) {
+  PythonStack python;
+  if (timeNs > sinceNs) readPythonStackOf(id_, python);
+  if (python.count == 0) return;
+  spool_.write(record::HostSample{sinceNs, timeNs, id_, stacks_.idOfCopy({}, {}, python), record::HostSample::kUser, 0});
 }
 
 // The file holds "running", or the call's number, its arguments, the stack pointer and the PC.
@@ -118,6 +124,7 @@ void WatchedThread::writeBlock() {
 }
 
 void WatchedThread::save() {
+  takeCpuSamples();
   if (block_ && block_->endNs > block_->startNs) {
     spool_.write(*block_);
     block_->startNs = block_->endNs;

@@ -4,6 +4,7 @@
 
 #include "host/cpu_samples.h"
 #include "host/stack_table.h"
+#include "host/subject.h"
 
 namespace hotwarp::host {
 
@@ -19,12 +20,14 @@ class WatchedThread {
   void save();
 
  private:
-  std::string readOwnFile(const char* name) const;
+  std::string readOwnFile(const char* name) const { return subject_.readThreadFile(id_, name); }
   void startCpuSampling();
   void takeCpuSamples();
+  void samplePython(uint64_t sinceNs, uint64_t timeNs);
   void lookForBlock(uint64_t sinceNs, uint64_t timeNs);
   void writeBlock();
 
+  const Subject& subject_ = Subject::current();
   const uint32_t id_;
   Spool& spool_;
   StackTable& stacks_;

@@ -48,7 +48,8 @@ void Call::record() {
   if (!isWanted) return;
   auto& name = session.part<FunctionNames>().bySlot[function.slot];
   if (name == 0) name = session.spool().intern(function.name);
-  record::Call written{startNs, endNs, name, threadId(), correlation, error, 0, 0};
+  const uint64_t ownNs = OwnTime::totalNs() - ownNsAtStart_;
+  record::Call written{startNs + ownNs, endNs, name, threadId(), correlation, error, 0, 0};
   session.part<host::CallSites>().addStack(written, subject);
   session.spool().write(written);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/own_time.h"
 #include "core/session.h"
 #include "opencl/runtime.h"
 
@@ -49,6 +50,7 @@ class Call {
 
  private:
   void* const target_;
+  const uint64_t ownNsAtStart_ = OwnTime::totalNs();
 };
 
 }  // namespace hotwarp::opencl

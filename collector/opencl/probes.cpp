@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/own_time.h"
 #include "core/system.h"
 #include "opencl/handlers.h"
 
@@ -84,7 +85,10 @@ void Probes::tryLaunch(Call& call) {
   const Kernel original = kernels_[call.arguments[1]];
   lock.unlock();
   try {
-    prepare(call, original, launch);
+    {
+      const OwnTime own(spool_, OwnTime::Kind::kMeasuring);
+      prepare(call, original, launch);
+    }
     enqueue(call, launch);
     lock.lock();
     running_.splice(running_.end(), made);

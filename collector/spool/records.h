@@ -250,6 +250,15 @@ struct Parameter {
   uint32_t offset, bytes;
 };
 
+// Time that one of the program's threads spent working for us, or waiting for us.
+struct Overhead {
+  static constexpr uint32_t kType = 27;
+  enum Kind : uint32_t { kSetUp, kCode, kMeasuring, kSaving };
+  uint64_t startNs, endNs;
+  uint32_t thread;
+  Kind kind;
+};
+
 static_assert(sizeof(Frame) == 16 && sizeof(HostSample) == 32 && sizeof(FileAccess) == 48 && sizeof(GpuState) == 40);
 static_assert(sizeof(Call) == 40 && sizeof(Work) == 64 && sizeof(Kernel) == 112);
 static_assert(sizeof(Copy) == 80 && sizeof(Allocation) == 40 && sizeof(Wait) == 40);

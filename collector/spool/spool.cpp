@@ -9,10 +9,10 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <memory>
 #include <utility>
 
 #include "core/system.h"
+#include "core/threads.h"
 
 namespace hotwarp {
 namespace {
@@ -35,7 +35,20 @@ Spool::Spool(std::string path) : path_(std::move(path)) {
   std::memcpy(header.magic, record::kMagic, sizeof header.magic);
   pending_ = bytesOf(header);
   appendedBytes_ = pending_.size();
-  startThread("hotwarp-spool", [this] { writeForever(); });
+  startThread("hotwarp-spool", Descriptors::kOwn, [this] {
+    guarded([this] { writeUntilClosed(); });
+    const std::lock_guard lock(mutex_);
+    isWriting_ = false;
+    drained_.notify_all();
+  });
+}
+
+Spool::~Spool() {
+  sync();
+  std::unique_lock lock(mutex_);
+  isClosing_ = true;
+  wanted_.notify_one();
+  drained_.wait(lock, [&] { return !isWriting_; });
 }
 
 void Spool::write(const Fact& fact) {
@@ -49,15 +62,12 @@ void Spool::write(const Fact& fact) {
 
 void Spool::write(const record::Call& call) {
   CallLane& lane = lanes_[call.thread % std::size(lanes_)];
-  if (!lane.tryEnter()) return write<record::Call>(call);
-  const std::unique_ptr<CallLane, void (*)(CallLane*)> entered(&lane, [](CallLane* own) { own->leave(); });
-  if (lane.isFull()) {
-    std::unique_lock lock(mutex_);
-    waitForRoom(lock);
-    lane.take([this](const record::Call& taken) { appendRecord(taken); });
-    lane.rewind();
+  if (lane.tryEnter()) {
+    const bool isAdded = lane.add(call);
+    lane.leave();
+    if (isAdded) return;
   }
-  lane.add(call);
+  write<record::Call>(call);
 }
 
 void Spool::handOver(uint32_t type, std::string_view body, std::string tail) {
@@ -122,10 +132,10 @@ void Spool::append(uint32_t type, std::string_view body, std::string_view tail) 
   appendedBytes_ += size + padding;
 }
 
-void Spool::writeForever() {
+void Spool::writeUntilClosed() {
   std::string batch;
   std::unique_lock lock(mutex_);
-  while (!failed_) {
+  while (!failed_ && !isClosing_) {
     guarded([this] { takeCalls(); });
     std::vector<std::string> pieces = std::exchange(sealed_, {});
     batch.swap(pending_);
@@ -133,7 +143,7 @@ void Spool::writeForever() {
     lock.unlock();
     const auto isWritten = [this](std::string_view bytes) { return bytes.empty() || writeToFile(bytes); };
     const bool written = std::all_of(pieces.begin(), pieces.end(), isWritten) && isWritten(batch);
-    if (!written) reportFailure(errno);
+    if (!written) noteFailure(errno);
     pieces.clear();
     const size_t batchBytes = batch.size();
     batch.clear();
@@ -144,6 +154,7 @@ void Spool::writeForever() {
     drained_.notify_all();
     if (sealed_.empty() && pending_.size() <= kMaxPendingBytes) wanted_.wait_for(lock, kWriteInterval);
   }
+  if (descriptor_ >= 0 && !failed_) close(descriptor_);
 }
 
 bool Spool::writeToFile(std::string_view bytes) {
@@ -158,7 +169,7 @@ bool Spool::writeToFile(std::string_view bytes) {
   return true;
 }
 
-// Daemons close every descriptor, and the number may then belong to one of their own files.
+// Where the table is shared, a daemon closes every descriptor, and the number may then belong to one of their own files.
 bool Spool::ensureOpen() {
   struct stat status{};
   if (descriptor_ >= 0 && fstat(descriptor_, &status) == 0 && status.st_ino == inode_) return true;
@@ -171,9 +182,14 @@ bool Spool::ensureOpen() {
   return true;
 }
 
-void Spool::reportFailure(int error) const {
-  dprintf(STDERR_FILENO, "hotwarp: recording stopped, the program goes on: cannot write %s: %s\n", path_.c_str(),
-          std::strerror(error));
+void Spool::tellFailure() {
+  if (const int error = untoldError_.exchange(0))
+    dprintf(STDERR_FILENO, "hotwarp: recording stopped, the program goes on: cannot write %s: %s\n", path_.c_str(),
+            std::strerror(error));
+}
+
+void Spool::noteFailure(int error) {
+  untoldError_ = error;
   // An empty file needs no blocks, so even a full disk can usually take this note.
   const std::string note = path_ + ".errno-" + std::to_string(error);
   if (const int opened = open(note.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666); opened >= 0) close(opened);

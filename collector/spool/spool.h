@@ -19,6 +19,8 @@ namespace hotwarp {
 class Spool {
  public:
   explicit Spool(std::string path);
+  // Writes the rest first.
+  ~Spool();
 
   template <typename Record>
   void write(const Record& body, std::string_view tail = {}) {
@@ -27,11 +29,12 @@ class Spool {
     appendRecord(body, tail);
   }
 
-  // Under one lock, so that a thread with many records does not keep stopping the others.
+  // Under one lock, so that a thread with many records does not keep stopping the others. The calls so far go first.
   template <typename Record>
   void writeAll(const std::vector<Record>& bodies) {
     std::unique_lock lock(mutex_);
     waitForRoom(lock);
+    takeCalls();
     for (const Record& body : bodies) appendRecord(body);
   }
 
@@ -54,6 +57,9 @@ class Spool {
   // Returns once everything written so far is in the file.
   void sync();
 
+  // Says on standard error, once, if writing has failed. The spool's own thread has no standard error.
+  void tellFailure();
+
  private:
   template <typename Record>
   static std::string_view bytesOf(const Record& body) {
@@ -69,10 +75,10 @@ class Spool {
   void takeCalls();
   void waitForRoom(std::unique_lock<std::mutex>& lock);
   void append(uint32_t type, std::string_view body, std::string_view tail);
-  void writeForever();
+  void writeUntilClosed();
   bool writeToFile(std::string_view bytes);
   bool ensureOpen();
-  void reportFailure(int error) const;
+  void noteFailure(int error);
 
   const std::string path_;
   int descriptor_ = -1;
@@ -84,7 +90,8 @@ class Spool {
   std::vector<std::string> sealed_;
   std::string pending_;
   uint64_t appendedBytes_ = 0, writtenBytes_ = 0;
-  bool failed_ = false;
+  bool failed_ = false, isClosing_ = false, isWriting_ = true;
+  std::atomic<int> untoldError_{0};
   CallLane lanes_[16];
 
   std::unordered_map<std::string, record::TextId> texts_;

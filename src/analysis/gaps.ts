@@ -35,8 +35,17 @@ function causeOf({ durationNs }: Gap, evidence: GapEvidence[]): GapEvidence | un
 /** Each gap with its cause, and the kind of GPU call if that is one. */
 export function withCauses(found: Gap[], evidence: GapEvidence[]): { gap: Gap; callKind?: string }[] {
   const evidenceByGap = groupBy(evidence, ({ gap }) => gap);
-  return found.map((gap, index) => {
-    const strongest = causeOf(gap, evidenceByGap.get(index) ?? []);
+  return found.map((whole, index) => {
+    const all = evidenceByGap.get(index) ?? [];
+    const ours = all.filter(({ kind, isLauncher }) => kind === 'overhead' && isLauncher);
+    const overheadNs = sumOf(ours, ({ timeNs }) => timeNs) || undefined;
+    const gap = { ...whole, overheadNs };
+    if (overheadNs && overheadNs > gap.durationNs / 2)
+      return { gap: { ...gap, cause: { kind: 'overhead', timeNs: overheadNs } } };
+    const strongest = causeOf(
+      gap,
+      all.filter(({ kind }) => kind !== 'overhead'),
+    );
     if (!strongest) return { gap };
     const { gap: _, isLauncher: __, callKind, ...activity } = strongest;
     return { gap: { ...gap, cause: { ...activity, timeNs: Math.min(activity.timeNs, gap.durationNs) } }, callKind };
@@ -63,7 +72,7 @@ export interface ExplainedGaps {
 
 /**
  * Where the host waits for the GPU, the GPU is not idle: it runs what we cannot see, such as another process or a
- * graph's conditional node. `hidesWork` says that the profile is known to lack some.
+ * graph's conditional node. `hidesWork` says that the profile is known to lack some. Our own time is left out.
  */
 export function explainGaps(
   found: Gap[],
@@ -72,7 +81,9 @@ export function explainGaps(
 ): ExplainedGaps {
   const gaps = withCauses(found, evidence)
     .filter(({ gap, callKind }) => callKind !== 'wait' && !(hidesWork && (!gap.cause || callKind === 'copy')))
-    .map(({ gap }) => gap);
+    .filter(({ gap }) => gap.cause?.kind !== 'overhead')
+    .map(({ gap }) => ({ ...gap, durationNs: gap.durationNs - (gap.overheadNs ?? 0) }))
+    .sort((a, b) => b.durationNs - a.durationNs);
   return {
     gaps: gaps.slice(0, LISTED_GAPS),
     idle: idleByCause(gaps),

@@ -1,7 +1,7 @@
 import { sumOf } from '../model/collections.ts';
 import { overallEnding } from '../model/endings.ts';
 import type { SiteTime } from '../model/host.ts';
-import type { Notice } from '../model/manifest.ts';
+import type { Notice, ProfileFacts } from '../model/manifest.ts';
 import type { Completeness, KernelReport, Report } from '../model/report.ts';
 import type { GpuState, Timeline } from '../model/summaries.ts';
 import { advise } from './advice/index.ts';
@@ -24,6 +24,7 @@ export interface ReportInputs {
   /** Parts that need no further work. */
   sections: Pick<Report, 'copies' | 'ranges' | 'programs' | 'host' | 'memory' | 'phases' | 'job'> & ExplainedGaps;
   application: Pick<Evidence, 'usage' | 'thrashing' | 'jit' | 'rebuilds'>;
+  overhead?: Report['overhead'];
   fault?: Evidence['fault'];
   narrowedTo?: string;
   /** Whether only a part of the run's time is covered. */
@@ -44,6 +45,11 @@ function completenessOf({ facts, failures, launches }: RunEvidence, kernels: Ker
     missingLaunches: launches.missing,
     failedLaunches: sumOf(failures.filter(isLaunch), ({ count }) => count),
   };
+}
+
+/** Processes that outlive the command make the run longer. */
+function wallNsOf({ run }: ProfileFacts, { lastNs = 0 }: Timeline): number | undefined {
+  return run?.wallNs && Math.max(run.wallNs, lastNs);
 }
 
 export function buildReport(inputs: ReportInputs): Report {
@@ -81,10 +87,11 @@ export function buildReport(inputs: ReportInputs): Report {
       distinctKernels: kernels.length,
       memcpyCount: sumOf(sections.copies, ({ kind, count }) => (NOT_COPIES.includes(kind) ? 0 : count)),
       spanNs: timeline.spanNs,
-      wallNs: inputs.isPartOfRun ? undefined : facts.run?.wallNs,
+      wallNs: inputs.isPartOfRun ? undefined : wallNsOf(facts, timeline),
       meanLaunchLatencyNs: run.launches.meanLatencyNs,
     },
     completeness: completenessOf(run, kernels),
+    overhead: inputs.overhead,
     sampling: code.sampling,
     devices,
     kernels,

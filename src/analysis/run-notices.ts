@@ -21,6 +21,10 @@ export function isLaunch({ kind }: FailedCalls): boolean {
   return kind === 'launch' || kind === 'graph-launch';
 }
 
+function hasFailedToWrite({ notices }: ProfileFacts): boolean {
+  return notices.some(({ code }) => code === 'spool-write-failed');
+}
+
 function* failureNotices({ failures }: RunEvidence): Generator<Notice> {
   // After a fault in a kernel every later call fails alike, and only the first says anything.
   const distinct = failures.filter(
@@ -41,6 +45,7 @@ function* failureNotices({ failures }: RunEvidence): Generator<Notice> {
 
 function* emptyRunNotices({ facts, kernels, calls, failures, launches }: RunEvidence): Generator<Notice> {
   if (kernels.length > 0 || calls.length === 0 || launches.missing > 0 || failures.some(isLaunch)) return;
+  if (hasFailedToWrite(facts)) return;
   const ending = facts.run && !isCleanExit(facts.run.ending) ? ` It ${describeEnding(facts.run.ending)}.` : '';
   const callCount = sumOf(calls, (call) => call.calls);
   yield {
@@ -60,8 +65,9 @@ function* lossNotices({ facts, kernels, launches, failures }: RunEvidence): Gene
     const count = counted(launches.missing, 'launch', 'launches');
     const isHealthy =
       failures.length === 0 && facts.processes.every(({ ending, usesGpu }) => !usesGpu || isCleanExit(ending));
-    const reason =
-      isHealthy && facts.sampled
+    const reason = hasFailedToWrite(facts)
+      ? 'the recording had stopped before the GPU reported on them.'
+      : isHealthy && facts.sampled
         ? "CUPTI stops tracing when another tool (Nsight Compute, DCGM, a profiler in another container) holds the GPU's counters. Record with --no-sampling."
         : 'the process died, or a kernel faulted, before the GPU had reported on them.';
     yield {
@@ -90,7 +96,10 @@ function* skewNotices({ launches }: RunEvidence): Generator<Notice> {
   }
 }
 
-function* endingNotices({ facts: { run, processes } }: RunEvidence): Generator<Notice> {
+function* endingNotices({ facts }: RunEvidence): Generator<Notice> {
+  const { run, processes } = facts;
+  // A spool that could not be written has no end, however its process ended.
+  if (hasFailedToWrite(facts)) return;
   if (run?.ending.how === 'unknown' && processes.every(({ ending }) => ending.how === 'unknown')) {
     yield {
       code: 'ending-unknown',

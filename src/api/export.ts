@@ -1,10 +1,11 @@
 /** Writes a part of a profile in another format, or as a profile of its own. */
+
 import { createWriteStream, existsSync, renameSync, rmSync, statSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import { flameStacks } from '../analysis/flame.ts';
 import type { AnalysedKernel } from '../analysis/kernels/kernel-report.ts';
+import { absolutePath } from '../base/paths.ts';
 import { chromeTraceText } from '../formats/chrome/export.ts';
 import { traceCsvText } from '../formats/nsys/export.ts';
 import { HotwarpError } from '../model/errors.ts';
@@ -36,7 +37,7 @@ export interface Excerpt {
 }
 
 async function saveProfile({ store, kernels, narrowedTo }: Excerpt, folder: string, force?: boolean): Promise<void> {
-  if (store.members.some((member) => member.folder === resolve(folder)))
+  if (store.members.some((member) => member.folder === absolutePath(folder)))
     throw new HotwarpError(`${folder} is being read. Name another folder with -o.`);
   const writer = await ProfileWriter.open(claimOutput(folder, [], force), new SourceRoots());
   try {

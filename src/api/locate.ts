@@ -5,10 +5,11 @@ import { join } from 'node:path';
 import { canImport, importFiles } from '../formats/import.ts';
 import { sumOf } from '../model/collections.ts';
 import { HotwarpError } from '../model/errors.ts';
-import { convertSpools, spoolsIn } from '../record/convert.ts';
+import { convertSpools } from '../record/convert.ts';
 import { type RunFile, readRunFile } from '../record/run-file.ts';
 import { wasRecordedHere } from '../record/spool/facts.ts';
 import { SPOOL_MAGIC } from '../record/spool/spool-file.ts';
+import { spoolsIn } from '../record/spool-folder.ts';
 import { layout } from '../store/layout.ts';
 import { readManifest } from '../store/manifest-file.ts';
 import { ProfileWriter } from '../store/profile-writer.ts';
@@ -29,25 +30,26 @@ function isSpool(path: string): boolean {
   }
 }
 
-function profileIn(folder: string): Input | undefined {
+function profileIn(folder: string): Input[] {
   const spoolFolder = layout.spools(folder);
   const spools = existsSync(spoolFolder) ? spoolsIn(spoolFolder) : undefined;
-  if (existsSync(layout.manifest(folder))) {
-    const spoolBytes = sumOf(spools ?? [], (path) => statSync(path).size);
-    // Without the run file, the first spools have gone and these are a latecomer's.
-    const hasGrown = spoolBytes > (readManifest(folder).spoolBytes ?? Infinity) && readRunFile(spoolFolder);
-    if (!hasGrown) return { profile: folder };
-  }
-  return spools && { spools, run: readRunFile(spoolFolder) };
+  const run = readRunFile(spoolFolder);
+  if (!existsSync(layout.manifest(folder))) return spools ? [{ spools, run }] : [];
+  if (!spools?.length) return [{ profile: folder }];
+  const { spoolBytes = Infinity } = readManifest(folder);
+  const bytes = sumOf(spools, (path) => statSync(path).size);
+  if (run || bytes === spoolBytes) return bytes > spoolBytes ? [{ spools, run }] : [{ profile: folder }];
+  // Without the run file, the converted spools have gone, and these are of processes that outlived the command.
+  return [{ profile: folder }, { spools }];
 }
 
 function inputsIn(folder: string): Input[] {
   const own = profileIn(folder);
-  if (own) return [own];
+  if (own.length > 0) return own;
   const inner = readdirSync(folder)
     .sort()
     .map((name) => join(folder, name))
-    .flatMap((path) => (statSync(path, { throwIfNoEntry: false })?.isDirectory() && profileIn(path)) || []);
+    .flatMap((path) => (statSync(path, { throwIfNoEntry: false })?.isDirectory() ? profileIn(path) : []));
   const spools = spoolsIn(folder);
   return spools.length > 0 ? [...inner, { spools, run: readRunFile(folder) }] : inner;
 }

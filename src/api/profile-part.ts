@@ -16,6 +16,7 @@ import { sumOf } from '../model/collections.ts';
 import { HotwarpError } from '../model/errors.ts';
 import { FAULT_ERROR } from '../model/faults.ts';
 import type { Notice } from '../model/manifest.ts';
+import type { Overhead } from '../model/overhead.ts';
 import type { CodeView, Finding, Report } from '../model/report.ts';
 import type { Change, CriticalPath, WhatIf } from '../model/whatif.ts';
 import { findCudaTool } from '../record/search-paths.ts';
@@ -23,6 +24,7 @@ import type { ProfileStore } from '../store/profile-store.ts';
 import { kernelFault } from '../store/queries/faults.ts';
 import { callSites, kernelSites } from '../store/queries/host.ts';
 import { launchTotals } from '../store/queries/launches.ts';
+import { overheadOf } from '../store/queries/overhead.ts';
 import { rangeNames } from '../store/queries/ranges.ts';
 import { replayEvents } from '../store/queries/replay-events.ts';
 import * as queries from '../store/queries/summaries.ts';
@@ -64,6 +66,7 @@ interface ChosenKernels {
 /** A profile as one selection of time, range and devices leaves it, with the analyses of that. */
 export class ProfilePart {
   private analyses?: Promise<KernelAnalyses>;
+  private measuredOverhead?: Promise<Overhead | undefined>;
   private reportSimulator?: Promise<Simulator | undefined>;
   private asked?: { maxEvents: number; simulator: Promise<Simulator | undefined> };
 
@@ -96,6 +99,7 @@ export class ProfilePart {
       calledFrom,
       sections,
       application,
+      overhead,
     ] = await Promise.all([
       this.choose({ kernels: filter }),
       queries.callSummaries(store),
@@ -106,7 +110,8 @@ export class ProfilePart {
       kernelSites(store),
       callSites(store),
       loadSections(store, isPartOfRun),
-      loadApplication(store, range !== undefined),
+      loadApplication(store, range !== undefined, this.overhead()),
+      this.overhead(),
       this.reportSimulator,
     ]);
     if (kernels.some(({ report }) => report.instructions && report.build) && !findCudaTool('nvdisasm', process.env))
@@ -128,6 +133,7 @@ export class ProfilePart {
       callSites: calledFrom,
       sections,
       application,
+      overhead,
       fault: failures.some(({ error }) => FAULT_ERROR.test(error)) ? await this.faultEvidence() : undefined,
       narrowedTo: this.resolved.description,
       isPartOfRun,
@@ -194,7 +200,7 @@ export class ProfilePart {
   private async loadSimulator(maxEvents: number): Promise<Simulator | undefined> {
     const { known } = await this.kernelAnalyses();
     const events = await replayEvents(this.store, maxEvents, this.description !== undefined);
-    return events && new Simulator(events, this.store.facts.devices, known);
+    return events && new Simulator(events, this.store.facts.devices, known, (await this.overhead())?.perLaunchNs);
   }
 
   private async replayed(findings: Finding[]): Promise<Finding[]> {
@@ -215,6 +221,11 @@ export class ProfilePart {
         ? 'no GPU work follows the launches that --deep slowed. Record without --deep'
         : `${this.description ?? 'this profile'} has no GPU work with a start and an end`;
     throw new HotwarpError(`There is no timeline to replay: ${cause}.`);
+  }
+
+  private overhead(): Promise<Overhead | undefined> {
+    this.measuredOverhead ??= overheadOf(this.store);
+    return this.measuredOverhead;
   }
 
   private kernelAnalyses(): Promise<KernelAnalyses> {

@@ -8,6 +8,7 @@ import { HIDING_NOTICES } from '../analysis/replay/predictions.ts';
 import type { ReportInputs } from '../analysis/report.ts';
 import type { HostReport } from '../model/host.ts';
 import type { JobReport, Phase } from '../model/job.ts';
+import type { Overhead } from '../model/overhead.ts';
 import type { ProfileStore } from '../store/profile-store.ts';
 import { firstKernelStart, longGaps } from '../store/queries/gaps.ts';
 import { blockedTimes, fileTimes, threadTimes, weighedFrames } from '../store/queries/host.ts';
@@ -60,7 +61,11 @@ export async function loadSections(store: ProfileStore, isPartOfRun: boolean): P
 }
 
 /** Where work is missing, or ran one piece at a time because of the profiler, gaps say nothing about the program. */
-export async function loadApplication(store: ProfileStore, isScattered: boolean): Promise<ReportInputs['application']> {
+export async function loadApplication(
+  store: ProfileStore,
+  isScattered: boolean,
+  overhead: Promise<Overhead | undefined>,
+): Promise<ReportInputs['application']> {
   const { notices, trigger, processes } = store.facts;
   const hidesWork =
     isScattered ||
@@ -68,7 +73,7 @@ export async function loadApplication(store: ProfileStore, isScattered: boolean)
     processes.some(({ dropped }) => dropped > 0) ||
     notices.some(({ code }) => HIDING_NOTICES.includes(code));
   const [usage, thrashing, jit, rebuilds] = await Promise.all([
-    hidesWork ? undefined : usageOf(store),
+    hidesWork ? undefined : usageOf(store, overhead),
     thrashingOf(store),
     jitTimes(store),
     repeatedBuilds(store),

@@ -18,14 +18,18 @@ export function partOf(whole: ByteSource, start: number, size: number): ByteSour
 }
 
 export class FileSource implements ByteSource {
-  /** Taken once: a running program may keep appending. */
-  readonly size: number;
+  /** It changes only with `remeasure`, though a running program may keep appending. */
+  size: number;
   private readonly descriptor: number;
 
   constructor(readonly path: string) {
     // Opening a pipe would wait for ever.
     if (!statSync(path).isFile()) throw new HotwarpError(`${path} is not a plain file.`);
     this.descriptor = openSync(path, 'r');
+    this.size = fstatSync(this.descriptor).size;
+  }
+
+  remeasure(): void {
     this.size = fstatSync(this.descriptor).size;
   }
 

@@ -26,7 +26,13 @@ async function link(): Promise<Demangler> {
     glue.__wbg_set_wasm(exports);
     exports.__wbindgen_start();
   };
-  instantiate();
+  try {
+    instantiate();
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    process.emitWarning('C++ names stay mangled: under ulimit -v, Node needs --disable-wasm-trap-handler.');
+    return (symbol) => symbol;
+  }
 
   const known = new Map<string, string>();
   const demangle = (symbol: string): string => {

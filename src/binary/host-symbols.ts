@@ -1,7 +1,6 @@
 /** Names and lines for addresses in the host's executables and libraries. */
 
 import { execFile } from 'node:child_process';
-import { statSync } from 'node:fs';
 import type { HostBuild } from '../model/build.ts';
 import { FileSource } from './byte-source.ts';
 import { Elf, type ElfSection } from './elf.ts';
@@ -26,57 +25,6 @@ const LONGEST_SYMBOL = 2048;
 const BUILD_ID_OFFSET = 16;
 const ADDR2LINE_LIMITS = { timeout: 20_000, maxBuffer: 256 * 2 ** 20 };
 
-/** A framework's library has half a million symbols, so only the names of those that hold an address are read. */
-function symbolsAt(file: FileSource, table: ElfSection, names: ElfSection, sorted: number[]): Map<number, string> {
-  const found = new Map<number, string>();
-  const view = new DataView(table.bytes.buffer, table.bytes.byteOffset, table.bytes.length);
-  for (let at = 0; at + SYMBOL_BYTES <= view.byteLength; at += SYMBOL_BYTES) {
-    const type = view.getUint8(at + 4) & 15;
-    if (type !== FUNCTION && type !== INDIRECT_FUNCTION) continue;
-    const start = view.getUint32(at + 8, true) + view.getUint32(at + 12, true) * 2 ** 32;
-    const end = start + view.getUint32(at + 16, true);
-    let low = 0;
-    let high = sorted.length;
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (sorted[middle] < start) low = middle + 1;
-      else high = middle;
-    }
-    if (!(sorted[low] < end)) continue;
-    const bytes = file.read(names.offset + view.getUint32(at, true), LONGEST_SYMBOL);
-    const name = bytes.toString('latin1', 0, bytes.includes(0) ? bytes.indexOf(0) : undefined).replace(/@.*/, '');
-    // Of several names for one function, the shortest tends to be the public one.
-    for (; sorted[low] < end; low++)
-      if (name.length < (found.get(sorted[low])?.length ?? Infinity)) found.set(sorted[low], name);
-  }
-  return found;
-}
-
-/** Undefined unless the file is still the one that ran. */
-function readSymbols(
-  { path, buildId, isLocal }: HostObject,
-  addresses: number[],
-): { symbols: Map<number, string>; hasLines: boolean } | undefined {
-  let file: FileSource | undefined;
-  try {
-    if (!statSync(path).isFile()) return undefined;
-    file = new FileSource(path);
-    const elf = new Elf(file);
-    const ownId = Buffer.from(elf.section('.note.gnu.build-id')?.bytes.subarray(BUILD_ID_OFFSET) ?? []);
-    const table = elf.section('.symtab') ?? elf.section('.dynsym');
-    if (!table || !(buildId ? ownId.toString('hex') === buildId : isLocal)) return undefined;
-    const sorted = addresses.toSorted((a, b) => a - b);
-    return {
-      symbols: symbolsAt(file, table, elf.sections[table.link], sorted),
-      hasLines: elf.section('.debug_line') !== undefined,
-    };
-  } catch {
-    return undefined;
-  } finally {
-    file?.close();
-  }
-}
-
 /** For each address, its function and those that it is inlined into. Nothing where addr2line is not installed. */
 async function readLines(path: string, addresses: number[]): Promise<HostLocation[][]> {
   const output = await new Promise<string>((resolve) => {
@@ -96,27 +44,94 @@ async function readLines(path: string, addresses: number[]): Promise<HostLocatio
   );
 }
 
-export function readHostBuild(path: string): HostBuild | undefined {
-  const file = new FileSource(path);
+/** Undefined if the file cannot be read, or is not what it should be. */
+function withFile<Result>(path: string, use: (file: FileSource) => Result): Result | undefined {
+  let file: FileSource | undefined;
   try {
-    return hostBuildOf(path, new Elf(file));
+    file = new FileSource(path);
+    return use(file);
   } catch {
     return undefined;
   } finally {
-    file.close();
+    file?.close();
   }
 }
 
-/** Each address's locations, innermost first. Undefined if the object is gone or has been rebuilt. */
-export async function locateAddresses(
-  object: HostObject,
-  addresses: number[],
-  wantsLines: boolean,
-): Promise<HostLocation[][] | undefined> {
-  const found = readSymbols(object, addresses);
-  if (!found) return undefined;
-  const lines = wantsLines && found.hasLines ? await readLines(object.path, addresses) : [];
-  return addresses.map((address, index) =>
-    lines[index]?.[0]?.file ? lines[index] : [{ symbol: found.symbols.get(address) }],
-  );
+export function readHostBuild(path: string): HostBuild | undefined {
+  return withFile(path, (file) => hostBuildOf(path, new Elf(file)));
+}
+
+/** The functions of one object. A framework's library has half a million, so names are read only when they are asked for. */
+export class HostSymbols {
+  private readonly starts: Float64Array;
+  private readonly ends: Float64Array;
+  private readonly nameOffsets: Uint32Array;
+
+  private constructor(
+    private readonly path: string,
+    { bytes }: ElfSection,
+    private readonly namesOffset: number,
+    private readonly hasLines: boolean,
+  ) {
+    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    const count = Math.floor(bytes.length / SYMBOL_BYTES);
+    this.starts = new Float64Array(count);
+    this.ends = new Float64Array(count);
+    this.nameOffsets = new Uint32Array(count);
+    for (let symbol = 0, at = 0; symbol < count; symbol++, at += SYMBOL_BYTES) {
+      const type = view.getUint8(at + 4) & 15;
+      if (type !== FUNCTION && type !== INDIRECT_FUNCTION) continue;
+      this.starts[symbol] = view.getUint32(at + 8, true) + view.getUint32(at + 12, true) * 2 ** 32;
+      this.ends[symbol] = this.starts[symbol] + view.getUint32(at + 16, true);
+      this.nameOffsets[symbol] = view.getUint32(at, true);
+    }
+  }
+
+  /** Undefined unless the file is still the one that ran. */
+  static read({ path, buildId, isLocal }: HostObject): HostSymbols | undefined {
+    return withFile(path, (file) => {
+      const elf = new Elf(file);
+      const ownId = Buffer.from(elf.section('.note.gnu.build-id')?.bytes.subarray(BUILD_ID_OFFSET) ?? []);
+      const table = elf.section('.symtab') ?? elf.section('.dynsym');
+      if (!table || !(buildId ? ownId.toString('hex') === buildId : isLocal)) return undefined;
+      return new HostSymbols(path, table, elf.sections[table.link].offset, elf.section('.debug_line') !== undefined);
+    });
+  }
+
+  /** Each address's locations, innermost first. Undefined if the object has gone meanwhile. */
+  async locate(addresses: number[], wantsLines: boolean): Promise<HostLocation[][] | undefined> {
+    const names = withFile(this.path, (file) =>
+      this.namesAt(
+        file,
+        addresses.toSorted((a, b) => a - b),
+      ),
+    );
+    if (!names) return undefined;
+    const lines = wantsLines && this.hasLines ? await readLines(this.path, addresses) : [];
+    return addresses.map((address, index) =>
+      lines[index]?.[0]?.file ? lines[index] : [{ symbol: names.get(address) }],
+    );
+  }
+
+  private namesAt(file: FileSource, sorted: number[]): Map<number, string> {
+    const { starts, ends } = this;
+    const found = new Map<number, string>();
+    for (let symbol = 0; symbol < starts.length; symbol++) {
+      let low = 0;
+      let high = ends[symbol] > sorted[0] ? sorted.length : 0;
+      if (high === 0) continue;
+      while (low < high) {
+        const middle = (low + high) >> 1;
+        if (sorted[middle] < starts[symbol]) low = middle + 1;
+        else high = middle;
+      }
+      if (low === sorted.length || sorted[low] >= ends[symbol]) continue;
+      const bytes = file.read(this.namesOffset + this.nameOffsets[symbol], LONGEST_SYMBOL);
+      const name = bytes.toString('latin1', 0, bytes.includes(0) ? bytes.indexOf(0) : undefined).replace(/@.*/, '');
+      // Of several names for one function, the shortest tends to be the public one.
+      for (; sorted[low] < ends[symbol]; low++)
+        if (name.length < (found.get(sorted[low])?.length ?? Infinity)) found.set(sorted[low], name);
+    }
+    return found;
+  }
 }

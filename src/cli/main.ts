@@ -20,9 +20,8 @@ import { addTransferCommands } from './commands/transfer.ts';
 import { addViewCommand } from './commands/view.ts';
 import { addWhatifCommand } from './commands/whatif.ts';
 import { addNvprofCommand } from './nvprof/command.ts';
-import { printError } from './print.ts';
-
-const OUR_ERROR_STATUS = 2;
+import { OUR_ERROR_STATUS, printError } from './print.ts';
+import { ignoreInheritedSignals } from './stand-in.ts';
 
 export function buildProgram(): Command {
   const { version } = JSON.parse(readFileSync(packageFile('package.json'), 'utf8'));
@@ -64,6 +63,7 @@ function explain(error: unknown): string {
 }
 
 export async function main(args: string[]): Promise<void> {
+  ignoreInheritedSignals();
   const program = buildProgram();
   // Readers such as `head` close the pipe early.
   const ignoreClosedPipe = (error: NodeJS.ErrnoException): void => {

@@ -1,6 +1,8 @@
 import { type Paint, type Screen, safe, warningLines, wrap } from '../display/text.ts';
 import { safeJson } from '../model/text.ts';
 
+export const OUR_ERROR_STATUS = 2;
+
 const DEFAULT_WIDTH = 100;
 const NARROWEST = 72;
 const WIDEST = 160;

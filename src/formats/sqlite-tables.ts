@@ -1,7 +1,8 @@
 /** The rows of a database whose tables and columns come and go with its version. */
-import { resolve } from 'node:path';
+
 import { pathToFileURL } from 'node:url';
 import type Database from 'libsql';
+import { absolutePath } from '../base/paths.ts';
 import type { Trace } from './trace.ts';
 
 const ROWS_PER_PAUSE = 50_000;
@@ -53,7 +54,7 @@ export class Tables {
   /** Immutable, so that nothing is written beside it, and a read-only folder will do. */
   static async open(path: string, trace: Trace): Promise<Tables> {
     const { default: Sqlite } = await import('libsql');
-    return new Tables(new Sqlite(`${pathToFileURL(resolve(path))}?mode=ro&immutable=1`), trace);
+    return new Tables(new Sqlite(`${pathToFileURL(absolutePath(path))}?mode=ro&immutable=1`), trace);
   }
 
   has(table: string): boolean {

@@ -1,7 +1,9 @@
 /** .nsys-rep and .ncu-rep have no published format, so NVIDIA's own tools export them for us. */
+
 import { spawn } from 'node:child_process';
 import { closeSync, openSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
+import { absolutePath } from '../base/paths.ts';
 import { HotwarpError } from '../model/errors.ts';
 import { shellWord } from '../model/units.ts';
 import { findCudaTool } from '../record/search-paths.ts';
@@ -58,7 +60,7 @@ export const vendorReport: Importer = {
     }
     return inScratchFolder(async (folder) => {
       const [database, printed] = [join(folder, 'report.sqlite'), join(folder, 'printed')];
-      await run(tool, isNsys ? nsysArguments(resolve(path), database) : ncuArguments(resolve(path)), printed);
+      await run(tool, isNsys ? nsysArguments(absolutePath(path), database) : ncuArguments(absolutePath(path)), printed);
       if (isNsys) return readDatabase(database, trace);
       const file = new InputFile(printed);
       return ncuMetrics.read({ file, head: await file.head() }, trace);

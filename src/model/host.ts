@@ -94,7 +94,7 @@ export interface WeighedFrame {
 }
 
 export interface HostActivity extends Site {
-  kind: 'file' | 'call' | 'compilation' | 'communication' | 'computing' | 'blocked';
+  kind: 'file' | 'call' | 'compilation' | 'communication' | 'computing' | 'blocked' | 'overhead';
   /** The file's operation and path, the GPU call, or the system call. */
   detail?: string;
   timeNs: number;
@@ -106,6 +106,8 @@ export interface Gap {
   device: number;
   startNs: number;
   durationNs: number;
+  /** What recording took of it. A report's `durationNs` leaves that out. */
+  overheadNs?: number;
   /** What the thread that launched the next work did for most of it. */
   cause?: HostActivity;
 }

@@ -57,4 +57,6 @@ export interface Phase extends PhaseBounds {
   kernelTimeNs: number;
   /** Compiling and loading device code. */
   compilationNs: number;
+  /** The stretches of it that recording took. `durationNs` leaves them out. */
+  overheadNs?: number;
 }

@@ -1,5 +1,6 @@
 /** The events of a stretch of time, as the columns that a replay works on. NaN is a value that was not recorded. */
 import type { Site } from './host.ts';
+import type { OwnStretch } from './overhead.ts';
 import type { ReplayWindow } from './whatif.ts';
 
 export type NumberColumns<Name extends string> = Record<Name, Float64Array>;
@@ -40,6 +41,7 @@ export interface ReplayEvents extends NumberColumns<(typeof EVENT_COLUMNS)[numbe
   labels: Label[];
   links: NumberColumns<(typeof LINK_COLUMNS)[number]>;
   sites: (Site & { process: number; stack: number })[];
+  ownStretches: OwnStretch[];
   /** Whether the host's calls are only those around the work, since the profile was narrowed. */
   isExcerpt: boolean;
   window?: ReplayWindow;

@@ -18,6 +18,7 @@ import type {
 } from './kernel-figures.ts';
 import type { DeviceInfo, Ending, Notice } from './manifest.ts';
 import type { MemoryReport } from './memory.ts';
+import type { Overhead } from './overhead.ts';
 import type {
   CallSummary,
   CopySummary,
@@ -149,6 +150,8 @@ export interface Report {
     meanLaunchLatencyNs?: number;
   };
   completeness: Completeness;
+  /** What recording cost. Absent for other tools' files, and for profiles from before it was measured. */
+  overhead?: Overhead;
   sampling?: SampleTotals;
   devices: (DeviceInfo & { busyNs?: number; state?: GpuState })[];
   kernels: KernelReport[];

@@ -150,6 +150,7 @@ export interface SampleSum {
 export interface Timeline {
   /** From the start of the first GPU work to the end of the last. */
   spanNs?: number;
+  lastNs?: number;
   /** By index into the profile's devices. */
   busy: { device: number; busyNs: number }[];
 }

@@ -145,6 +145,7 @@ export const TABLES = {
   counters: { process: 'int', correlation: 'long', metric: 'text', value: 'double' },
   arguments: { process: 'int', correlation: 'long', parameter: 'int', byte_offset: 'int', value: 'long' },
   disturbances: { process: 'int', ...INTERVAL },
+  overheads: { process: 'int', thread: 'long', ...INTERVAL, kind: 'text' },
   totals: {
     process: 'int',
     device: 'int',
@@ -221,6 +222,7 @@ export const TABLES = {
     is_users: 'bool',
     operator: 'text',
     activity: 'text',
+    in_profiler: 'bool',
   },
   frames: {
     process: 'int',

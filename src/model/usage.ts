@@ -26,7 +26,7 @@ export interface CopyGroup extends Site {
 
 export interface Usage {
   device: number;
-  /** Less the pauses in which code was loaded or compiled, and all before `--deep` had measured. */
+  /** Less what recording cost, the pauses in which code was loaded or compiled, and all before `--deep` had measured. */
   spanNs: number;
   busyNs: number;
   kernelNs: number;

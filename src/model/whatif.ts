@@ -88,6 +88,8 @@ export interface ReplayCheck {
   polls: number;
   /** Before the first launches of OpenCL kernels. It is kept as recorded. */
   compilingNs: number;
+  /** By how much recording made this stretch longer. The times and predictions of `whatif` leave it out. */
+  overheadNs?: number;
   /** Work with no recorded call. It keeps its distance from the work before it. */
   workWithoutCall: number;
   window?: ReplayWindow;

@@ -28,6 +28,7 @@ export function activityText(activity: HostActivity | undefined): string {
     compilation: 'compiling',
     communication: 'communicating',
     computing: 'computing',
+    overhead: 'working for the profiler',
     blocked: /sleep/.test(detail) ? 'sleeping' : `blocked in ${detail}`,
   }[kind];
   return activity.function

@@ -14,6 +14,7 @@ import {
 import { homedir, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isMisdecoded, makeFolders } from '../base/paths.ts';
 import { HotwarpError } from '../model/errors.ts';
 import type { Environment } from './search-paths.ts';
 
@@ -22,8 +23,10 @@ const ABANDONED_MS = 10_000;
 const POLL_MS = 100;
 
 function isUsable(folder: string, mustBeOurs: boolean): boolean {
+  // The lists that load the collector have colons between their entries, and no way to escape one.
+  if (folder.includes(':') || isMisdecoded(folder)) return false;
   try {
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    makeFolders(folder, 0o700);
     accessSync(folder, constants.W_OK);
     return !mustBeOurs || lstatSync(folder).uid === process.getuid?.();
   } catch {
@@ -38,7 +41,7 @@ export function cacheFolder(env: Environment): string {
   const fallback = join(tmpdir(), `hotwarp-cache-${process.getuid?.()}`);
   if (isUsable(fallback, true)) return fallback;
   throw new HotwarpError(
-    `Cannot write to ${preferred} or ${fallback}. Set HOTWARP_CACHE to a folder that you can write.`,
+    `Cannot use ${preferred} or ${fallback}. Set HOTWARP_CACHE to a folder that you can write, with no colon in its path.`,
   );
 }
 

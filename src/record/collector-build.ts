@@ -11,10 +11,14 @@ import { HotwarpError, messageOf } from '../model/errors.ts';
 import { buildOnce, cacheFolder } from './build-cache.ts';
 import type { CuptiHeaders } from './cupti-search.ts';
 import { packageFile } from './package-files.ts';
-import { type Environment, findProgram } from './search-paths.ts';
+import { type Environment, findProgram, searchPathOf } from './search-paths.ts';
 
 export interface Collector {
   library: string;
+  /** The little that goes into every process. */
+  stub: string;
+  /** Starts the program, and samples processes that have not used a GPU. */
+  launcher: string;
   /** Poses as an OpenCL vendor, to get into loaders that have no layers. */
   openClShim: string;
   /** A small program that asks the CUDA driver what it has. */
@@ -39,6 +43,11 @@ const STATIC_RUNTIME = ['-static-libstdc++', '-static-libgcc'];
 const WITHOUT_CUPTI = 'cuda/without_cupti.cpp';
 const PROGRAMS = ['probe', 'metrics'];
 const SHIM = 'icd';
+const STUB = 'preload';
+const LAUNCHER = 'launcher';
+const LAUNCHER_UNITS = [LAUNCHER, 'core', 'spool', 'host'];
+/** Each library, symbol lookup and mapping of the stub's is paid for by every process. */
+const STUB_FLAGS = ['-shared', '-Wl,--as-needed', '-Wl,-z,noseparate-code', '-Wl,-z,norelro'];
 
 export function findCompiler(env: Environment): string | undefined {
   return (env.CXX ? [env.CXX, ...COMPILERS] : COMPILERS).map((name) => findProgram(name, env)).find(Boolean);
@@ -73,7 +82,10 @@ async function compile(
   env: Environment,
 ): Promise<void> {
   const run = async (...flags: string[]): Promise<void> => {
-    await promisify(execFile)(compiler, [...COMPILE_FLAGS, ...extraFlags(env), ...flags], { cwd: folder, env });
+    await promisify(execFile)(compiler, [...COMPILE_FLAGS, ...extraFlags(env), ...flags], {
+      cwd: folder,
+      env: { ...env, PATH: searchPathOf(env) },
+    });
   };
   const includes = [
     `-I${SOURCES}`,
@@ -107,10 +119,12 @@ async function compile(
   await Promise.all([
     link(
       ...LIBRARY_FLAGS,
-      ...units.filter((unit) => unit !== SHIM && !PROGRAMS.includes(unit)).map(objectOf),
+      ...units.filter((unit) => ![SHIM, STUB, LAUNCHER, ...PROGRAMS].includes(unit)).map(objectOf),
       '-o',
       'libhotwarp.so',
     ),
+    link(...STUB_FLAGS, objectOf(STUB), '-o', 'libhotwarp-preload.so'),
+    link(...LAUNCHER_UNITS.map(objectOf), '-o', LAUNCHER),
     ...PROGRAMS.map((program) => link(objectOf(program), '-o', program)),
   ]);
   await link('-shared', objectOf(SHIM), 'libhotwarp.so', '-Wl,-rpath,$ORIGIN', '-o', 'libhotwarp-icd.so');
@@ -140,6 +154,8 @@ export async function ensureCollector(
   });
   return {
     library: join(folder, 'libhotwarp.so'),
+    stub: join(folder, 'libhotwarp-preload.so'),
+    launcher: join(folder, LAUNCHER),
     openClShim: join(folder, 'libhotwarp-icd.so'),
     probe: join(folder, 'probe'),
     metrics: join(folder, 'metrics'),

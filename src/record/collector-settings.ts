@@ -34,6 +34,8 @@ export interface CollectorSettings extends Partial<Record<Feature, boolean>>, Tr
   samplingPeriod?: number;
   /** The GPUs to sample and report on, by their numbers. */
   devices?: number[];
+  /** Sample the host with threads inside every process, from its start. Otherwise that waits for its first GPU call. */
+  hostFromInside?: boolean;
 }
 
 export function dashed(feature: string): string {
@@ -59,12 +61,12 @@ function othersIn(list: string | undefined, separator: string | RegExp = ':'): s
   return (list ?? '').split(separator).filter((entry) => entry && !basename(entry).startsWith('libhotwarp'));
 }
 
-function preloadVariables({ library }: Collector, env: Environment): Record<string, string> {
+function preloadVariables({ stub }: Collector, env: Environment): Record<string, string> {
   // LD_PRELOAD splits at spaces, but a bare name is looked up on the library path, which does not.
-  const hasSpace = /\s/.test(library);
+  const hasSpace = /\s/.test(stub);
   return {
-    LD_PRELOAD: [...othersIn(env.LD_PRELOAD, /[\s:]/), hasSpace ? basename(library) : library].join(':'),
-    ...(hasSpace ? { LD_LIBRARY_PATH: [...pathList(env.LD_LIBRARY_PATH), dirname(library)].join(':') } : {}),
+    LD_PRELOAD: [...othersIn(env.LD_PRELOAD, /[\s:]/), hasSpace ? basename(stub) : stub].join(':'),
+    ...(hasSpace ? { LD_LIBRARY_PATH: [...pathList(env.LD_LIBRARY_PATH), dirname(stub)].join(':') } : {}),
     // AddressSanitizer otherwise refuses to start unless it is loaded first.
     ASAN_OPTIONS: unique([...pathList(env.ASAN_OPTIONS), 'verify_asan_link_order=0']).join(':'),
   };
@@ -81,6 +83,8 @@ export function collectorVariables(
   // Samples of probed code would be of no use, and asking for them is what such machines refuse.
   if (settings.instrument) off.push('sampling');
   const { samplingPeriod } = settings;
+  // Without perf events there is only the timer, which must be inside the process.
+  const isSampledFromInside = settings.hostFromInside ?? othersIn(env.HOTWARP_OFF, ',').includes('perf-events');
   return {
     CUDA_INJECTION64_PATH: collector.library,
     NVTX_INJECTION64_PATH: collector.library,
@@ -88,6 +92,7 @@ export function collectorVariables(
     OCL_ICD_FILENAMES: [collector.openClShim, ...othersIn(env.OCL_ICD_FILENAMES)].join(':'),
     ...(settings.openacc === false || env.ACC_PROFLIB ? {} : { ACC_PROFLIB: collector.library }),
     ...(settings.preload === false ? {} : preloadVariables(collector, env)),
+    HOTWARP_LOAD_AT_START: isSampledFromInside ? collector.library : '',
     HOTWARP_CUPTI_LIBRARIES: cupti.libraries.join(':'),
     HOTWARP_OFF: unique([...othersIn(env.HOTWARP_OFF, ','), ...off]).join(','),
     HOTWARP_SAMPLING_PERIOD_LOG2: samplingPeriod === undefined ? '' : String(periodLog2(samplingPeriod)),

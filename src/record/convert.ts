@@ -1,23 +1,21 @@
-import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
-import { getSystemErrorMap } from 'node:util';
-import type { Notice, ProfileFacts } from '../model/manifest.ts';
+import { dirname } from 'node:path';
+import { loadDemangler } from '../binary/demangle.ts';
+import { unique } from '../model/collections.ts';
+import type { ProfileFacts } from '../model/manifest.ts';
 import type { ProfileWriter } from '../store/profile-writer.ts';
 import type { RunFile } from './run-file.ts';
-import { readSpools } from './spool/read-spools.ts';
+import { RunReader } from './spool/run-reader.ts';
+import { writeFailuresIn } from './spool-folder.ts';
 
-export function spoolsIn(folder: string): string[] {
-  const names = readdirSync(folder).filter((name) => name.endsWith('.spool'));
-  return names.sort().map((name) => join(folder, name));
-}
-
-/** A collector that cannot write leaves an empty file whose name holds the reason. */
-export function writeFailuresIn(folder: string): Notice[] {
-  const errors = new Set(readdirSync(folder).flatMap((name) => /\.spool\.errno-(\d+)$/.exec(name)?.[1] ?? []));
-  return [...errors].map((errno) => ({
-    code: 'spool-write-failed',
-    text: `Recording stopped early: ${getSystemErrorMap().get(-Number(errno))?.[1] ?? `error ${errno}`}. The program went on. Use -o to record where there is room.`,
-  }));
+/** What the spools said, with what the launcher knows. */
+export function withRun(facts: ProfileFacts, run: RunFile | undefined, spoolFolders: string[]): ProfileFacts {
+  const notices = [...(run?.notices ?? []), ...spoolFolders.flatMap(writeFailuresIn), ...facts.notices];
+  if (!run) return { ...facts, notices };
+  const { command, wallNs, ending, kernelFilter, deviceFilter, trigger } = run;
+  // After exec a process has a second spool, and only the last one shares the command's ending.
+  const own = facts.processes.findLast(({ pid }) => pid === run.pid);
+  if (own && ending.how !== 'unknown') own.ending = ending;
+  return { ...facts, run: { command, wallNs, ending }, kernelFilter, deviceFilter, trigger, notices };
 }
 
 /** Reads spools into `writer`, and returns the facts with which to finish it. */
@@ -26,18 +24,10 @@ export async function convertSpools(
   run: RunFile | undefined,
   writer: ProfileWriter,
 ): Promise<ProfileFacts> {
-  const facts = await readSpools(paths, run, writer);
-  if (!run) return facts;
-  const { command, wallNs, ending, kernelFilter, deviceFilter, trigger, notices } = run;
-  // After exec a process has a second spool, and only the last one shares the command's ending.
-  const own = facts.processes.findLast(({ pid }) => pid === run.pid);
-  if (own && ending.how !== 'unknown') own.ending = ending;
-  return {
-    ...facts,
-    run: { command, wallNs, ending },
-    kernelFilter,
-    deviceFilter,
-    trigger,
-    notices: [...notices, ...facts.notices],
-  };
+  const reader = new RunReader(writer, await loadDemangler(), run && BigInt(run.startEpochNs));
+  try {
+    return withRun(await reader.finish(paths), run, run ? unique(paths.map(dirname)) : []);
+  } finally {
+    reader.close();
+  }
 }

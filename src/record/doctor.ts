@@ -5,13 +5,13 @@ import { join } from 'node:path';
 import { messageOf } from '../model/errors.ts';
 import { type Collector, ensureCollector, findCompiler } from './collector-build.ts';
 import { collectorVariables, foreignInjection } from './collector-settings.ts';
-import { spoolsIn } from './convert.ts';
 import { type CuptiSearch, findCupti } from './cupti-search.ts';
 import { missingGpuNotice, probeMachine } from './machine.ts';
 import { checkCanRecord } from './prepare.ts';
 import { cudaVersionText, INSTALL_CUPTI, noticeForProblem } from './problem-notices.ts';
 import { type Environment, findCudaTool } from './search-paths.ts';
 import { type Fact, readFacts } from './spool/facts.ts';
+import { spoolsIn } from './spool-folder.ts';
 
 export interface Check {
   subject: string;

@@ -1,9 +1,11 @@
 /** Recording with no hotwarp around the program. */
 
 import { createHash } from 'node:crypto';
-import { copyFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import { isMisdecoded, makeFolders } from '../base/paths.ts';
 import { Counter } from '../model/counters.ts';
+import { HotwarpError } from '../model/errors.ts';
 import { NAMED_METRICS } from '../model/named-metrics.ts';
 import type { CollectorSettings } from './collector-settings.ts';
 import { packageFile } from './package-files.ts';
@@ -24,10 +26,10 @@ export async function recordingEnvironment(
   options: HeadlessOptions = {},
 ): Promise<Record<string, string>> {
   const env = options.env ?? process.env;
-  // Otherwise every program that the user runs later would leave a spool.
-  const lateStart = { ...env, HOTWARP_OFF: `${env.HOTWARP_OFF ?? ''},early-start` };
-  const { variables } = await prepareCollector(options, lateStart, undefined, options.onProgress);
-  mkdirSync(folder, { recursive: true });
+  if (isMisdecoded(resolve(folder)))
+    throw new HotwarpError(`The path of ${resolve(folder)} is not UTF-8. Name a folder elsewhere.`);
+  const { variables } = await prepareCollector(options, env, undefined, options.onProgress);
+  makeFolders(folder);
   return { ...variables, HOTWARP_SPOOL: resolve(folder) };
 }
 
@@ -69,8 +71,9 @@ export async function legacyEnvironment(options: HeadlessOptions = {}): Promise<
 /** Fills `folder` with a collector and a script that runs a program under it. Returns the script's path. */
 export async function exportCollector(folder: string, options: HeadlessOptions = {}): Promise<string> {
   const { collector } = await prepareCollector({}, options.env ?? process.env, undefined, options.onProgress);
-  mkdirSync(folder, { recursive: true });
-  for (const path of [collector.library, collector.openClShim]) copyFileSync(path, join(folder, basename(path)));
+  makeFolders(folder);
+  for (const path of [collector.library, collector.stub, collector.openClShim])
+    copyFileSync(path, join(folder, basename(path)));
   const script = join(folder, 'record');
   writeFileSync(script, readFileSync(RECORD_SCRIPT), { mode: 0o755 });
   return script;

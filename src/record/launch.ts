@@ -1,47 +1,50 @@
-/** Runs the program as if hotwarp were not there: same descriptors, signals and exit status. */
+/** Runs the program as if hotwarp were not there, through the launcher of collector/launcher. */
 import { spawn } from 'node:child_process';
-import { existsSync, readdirSync, readlinkSync, statSync } from 'node:fs';
+import { closeSync, openSync, statSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { getSystemErrorMap } from 'node:util';
+import { isMisdecoded } from '../base/paths.ts';
 import { HotwarpError } from '../model/errors.ts';
 import type { Ending } from '../model/manifest.ts';
-import { statOf } from './process-stat.ts';
+import { type Inherited, STANDARD_DESCRIPTORS } from './inherited.ts';
+import { identityOf } from './run-file.ts';
 import { type Environment, findProgram } from './search-paths.ts';
+import { CATCHABLE_SIGNALS, signalName, signalNumber } from './signals.ts';
+
+export type Variables = Record<string, string | Buffer>;
+
+/** For a command that the user sees as the program. It hands on all that it was started with. */
+export interface StandIn {
+  inherited: Inherited;
+  /** Whether it has something to print there afterwards. */
+  keepsStdout?: boolean;
+}
 
 export interface Launch {
+  launcher: string;
+  /** The preloaded stub, if processes are to be sampled from outside. */
+  stub?: string;
   command: string[];
   env: Environment;
+  /** Ours, given the id of the program's parent. An empty one only hides an outer hotwarp's. */
+  variablesFor?: (parentPid: number) => Variables;
   /** Open descriptors beyond the first three that the program should get too. */
   descriptors?: number[];
+  standIn?: StandIn;
   onStarted?: (pid: number) => void;
   timeoutNs?: number;
 }
 
-const FORWARDED_SIGNALS = ['SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGHUP', 'SIGUSR1', 'SIGUSR2', 'SIGALRM'] as const;
-const KEYBOARD_SIGNALS: readonly string[] = ['SIGINT', 'SIGQUIT'];
-
-/**
- * What our parent left open for the program, as MPI launchers and `<(…)` do. Node closes these on exec. Its own
- * descriptors are anonymous, or pipes with both ends here. Ask before anything else is opened.
- */
-export function inheritedDescriptors(): number[] {
-  const targets = new Map<number, string>();
-  for (const name of existsSync('/proc/self/fd') ? readdirSync('/proc/self/fd') : []) {
-    if (Number(name) > 2 && existsSync(`/proc/self/fd/${name}`))
-      targets.set(Number(name), readlinkSync(`/proc/self/fd/${name}`));
-  }
-  const all = [...targets.values()];
-  const isNodes = (target: string): boolean =>
-    target.startsWith('anon_inode:') || (target.startsWith('pipe:') && all.indexOf(target) !== all.lastIndexOf(target));
-  return [...targets].filter(([, target]) => !isNodes(target)).map(([descriptor]) => descriptor);
-}
-
-/** The terminal sends Ctrl+C to its whole foreground group, and passing it on would make it two. */
-function isInForeground(): boolean {
-  const { group, foregroundGroup } = statOf('self');
-  return group === foregroundGroup;
-}
+/** What a program that calls `record` passes on. Other signals are its own business. */
+const LIBRARY_SIGNALS = ['SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGHUP', 'SIGUSR1', 'SIGUSR2', 'SIGALRM'] as const;
+/** These come of what our own process does. */
+const OWN_SIGNALS = /^SIG(CHLD|PIPE|XFSZ|PROF|TTIN|TTOU|SEGV|BUS|FPE|ILL)$/;
+const ORPHAN_POLL_MS = 50;
 
 export function checkProgram(program: string, env: Environment): void {
-  if (findProgram(program, env)) return;
+  if (findProgram(program, env) || isMisdecoded(program + (env.PATH ?? ''))) return;
   const found = statSync(program, { throwIfNoEntry: false });
   if (!found) throw new HotwarpError(`Cannot run ${program}: there is no such program or command. See hotwarp --help.`);
   if (found.isDirectory())
@@ -52,28 +55,105 @@ export function checkProgram(program: string, env: Environment): void {
   throw new HotwarpError(`Cannot run ${program}: it is not executable. ${remedy}`);
 }
 
-export async function launch({ command, env, descriptors = [], onStarted, timeoutNs }: Launch): Promise<Ending> {
-  const stdio = Array.from({ length: Math.max(2, ...descriptors) + 1 }, (_, descriptor) =>
-    descriptor <= 2 || descriptors.includes(descriptor) ? descriptor : ('ignore' as const),
-  );
-  const forward = (signal: NodeJS.Signals): void => {
-    if (!KEYBOARD_SIGNALS.includes(signal) || !isInForeground()) child.kill(signal);
-  };
-  for (const signal of FORWARDED_SIGNALS) process.on(signal, forward);
-  const child = spawn(command[0], command.slice(1), {
-    env,
-    stdio,
-    timeout: timeoutNs && Math.min(2 ** 31 - 1, Math.ceil(timeoutNs / 1e6)),
-  });
-  try {
-    return await new Promise<Ending>((resolve, reject) => {
-      child.on('error', (error) => reject(new HotwarpError(`Cannot run ${command[0]}: ${error.message}`)));
-      child.on('exit', (status, signal) =>
-        resolve(signal ? { how: 'signal', signal } : { how: 'exited', status: status ?? 0 }),
-      );
-      if (child.pid !== undefined) onStarted?.(child.pid);
-    });
-  } finally {
-    for (const signal of FORWARDED_SIGNALS) process.off(signal, forward);
+function entry(name: string, value: string | Buffer): Buffer {
+  return Buffer.concat([Buffer.from(`${name}=`), Buffer.from(value)]);
+}
+
+function argumentsOf({ command, standIn }: Launch): Buffer[] {
+  const given = standIn?.inherited.arguments.slice(-command.length) ?? [];
+  return command.map((word, index) => (given[index]?.toString() === word ? given[index] : Buffer.from(word)));
+}
+
+function variablesOf({ env, standIn }: Launch, ours: Variables): Buffer[] {
+  const given =
+    standIn?.inherited.variables ??
+    Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : entry(name, value)));
+  const isReplaced = (variable: Buffer): boolean => Object.hasOwn(ours, variable.toString().split('=', 1)[0]);
+  const added = Object.entries(ours).flatMap(([name, value]) => (value.length > 0 ? entry(name, value) : []));
+  return [...given.filter((variable) => !isReplaced(variable)), ...added];
+}
+
+function stateEntries(inherited: Inherited): Buffer[] {
+  const { ignoredSignals, blockedSignals, descriptorLimit, descriptors, nonBlockingDescriptors } = inherited;
+  const closed = STANDARD_DESCRIPTORS.filter((descriptor) => !descriptors.includes(descriptor));
+  return [
+    entry('parent-stands-in', ''),
+    entry('ignored', ignoredSignals.toString(16)),
+    entry('blocked', blockedSignals.toString(16)),
+    ...(descriptorLimit === undefined ? [] : [entry('descriptor-limit', String(descriptorLimit))]),
+    ...closed.map((descriptor) => entry('closed', String(descriptor))),
+    ...nonBlockingDescriptors.map((descriptor) => entry('non-blocking', String(descriptor))),
+  ];
+}
+
+/** As collector/launcher/plan.h reads it. */
+function planOf(order: Launch, launcherPid: number): Buffer {
+  const entries = [
+    ...argumentsOf(order).map((word) => entry('argument', word)),
+    ...variablesOf(order, order.variablesFor?.(launcherPid) ?? {}).map((variable) => entry('variable', variable)),
+    ...(order.standIn ? stateEntries(order.standIn.inherited) : []),
+    entry('stub', order.stub ?? ''),
+  ];
+  if (entries.some((own) => own.includes(0))) throw new HotwarpError('An argument or a variable holds a NUL.');
+  const plan = Buffer.concat([Buffer.alloc(4), ...entries.flatMap((own) => [own, Buffer.alloc(1)])]);
+  plan.writeUInt32LE(plan.length - 4);
+  return plan;
+}
+
+/** Whoever is at the other end of a pipe, or waits for a file's lock, must notice when the program closes it. */
+function letGoOfDescriptors({ inherited, keepsStdout }: StandIn): void {
+  for (const descriptor of inherited.descriptors) {
+    if (descriptor === 2 || (descriptor === 1 && keepsStdout)) continue;
+    closeSync(descriptor);
+    if (descriptor < 2) openSync('/dev/null', 'r+');
   }
+}
+
+export async function launch(order: Launch): Promise<Ending> {
+  const { command, standIn, onStarted, timeoutNs } = order;
+  const descriptors = [...STANDARD_DESCRIPTORS, ...(standIn?.inherited.descriptors ?? order.descriptors ?? [])];
+  const channelNumber = Math.max(...descriptors) + 1;
+  const stdio = Array.from({ length: channelNumber }, (_, own) => (descriptors.includes(own) ? own : 'ignore'));
+  // Node makes a pipe non-blocking at first use, for the program too. The launcher puts that right, if it comes first.
+  if (standIn) for (const stream of [process.stdout, process.stderr]) stream.write('');
+
+  const relayed = standIn ? CATCHABLE_SIGNALS.filter((signal) => !OWN_SIGNALS.test(signal)) : LIBRARY_SIGNALS;
+  const relay = (signal: NodeJS.Signals): boolean => channel.write(Buffer.of(signalNumber(signal)));
+  // With the program's words it is hit by whatever pattern hits the program, as a witness to signals must be.
+  const launcher = spawn(order.launcher, [String(channelNumber), ...command], {
+    argv0: 'launcher',
+    env: {},
+    stdio: [...stdio, 'pipe'],
+  });
+  const channel = launcher.stdio[channelNumber] as Socket;
+  if (launcher.pid === undefined) {
+    const error = await new Promise<Error>((resolve) => launcher.on('error', resolve));
+    throw new HotwarpError(`Cannot run ${order.launcher}: ${error.message}. Set HOTWARP_CACHE to another folder.`);
+  }
+
+  let pid: number | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    for (const signal of relayed) process.on(signal, relay);
+    channel.on('error', () => channel.push(null)).write(planOf(order, launcher.pid));
+    for await (const line of createInterface({ input: channel })) {
+      const [news, number] = [line.split(' ')[0], Number(line.split(' ')[1])];
+      if (news === 'exited') return { how: 'exited', status: number };
+      if (news === 'signal') return { how: 'signal', signal: signalName(number) };
+      if (news === 'failed')
+        throw new HotwarpError(`Cannot run ${command[0]}: ${getSystemErrorMap().get(-number)?.[1]}.`);
+      pid = number;
+      if (standIn) letGoOfDescriptors(standIn);
+      if (timeoutNs) timer = setTimeout(() => process.kill(number), Math.min(2 ** 31 - 1, Math.ceil(timeoutNs / 1e6)));
+      onStarted?.(number);
+    }
+  } finally {
+    clearTimeout(timer);
+    channel.destroy();
+    for (const signal of relayed) process.off(signal, relay);
+  }
+  if (pid === undefined) throw new HotwarpError(`Cannot run ${command[0]}: the launcher died before it started.`);
+  // Somebody killed the launcher, and only a parent can learn how a process ends.
+  while (identityOf(pid)) await sleep(ORPHAN_POLL_MS);
+  return { how: 'unknown' };
 }

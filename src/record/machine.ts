@@ -69,7 +69,7 @@ function runtimeMajorOf(path: string | undefined): number | undefined {
 /** Why a run made no GPU call at all. */
 export function explainSilence({ command, ending }: RunInfo, machine: CudaMachine, env: Environment): Notice {
   const missingGpu = missingGpuNotice(machine, env);
-  if (missingGpu) return { ...missingGpu, text: `${missingGpu.text} The program used no OpenCL device either.` };
+  if (missingGpu) return { ...missingGpu, text: `${missingGpu.text} No OpenCL device was seen in use either.` };
   const [program] = command;
   const driverVersion = machine.driver?.version ?? 0;
   const runtimeMajor = runtimeMajorOf(findProgram(program, env)) ?? 0;

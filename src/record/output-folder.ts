@@ -1,21 +1,21 @@
 import { existsSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
+import { isMisdecoded, makeFolders } from '../base/paths.ts';
 import { HotwarpError, messageOf } from '../model/errors.ts';
 import { PROFILE_FORMAT } from '../model/manifest.ts';
-import { layout, PROFILE_ENTRIES } from '../store/layout.ts';
+import { layout } from '../store/layout.ts';
 import { readDocument } from '../store/own-files.ts';
+import { recordingProcesses } from './outliving.ts';
 import { liveLauncherOf } from './run-file.ts';
 import type { Environment } from './search-paths.ts';
+import { SPOOL_FOLDER_NAMES } from './spool-folder.ts';
 
 const INTERPRETERS = /^(python[\d.]*|julia|bash|sh|torchrun|node)$/;
-/** What the folders of a profile hold. */
-const OWN_NAMES: Record<string, RegExp> = {
-  code: /^[0-9a-f]{24}\./,
-  sources: /^[0-9a-f]{24}\./,
-  tables: /^[a-z_]+$/,
-  spool: /\.spool|^run\.json/,
-};
+/** The files of a profile, by their paths within it. */
+const OWN_FILES =
+  /^(manifest\.json(\.new)?|(code|sources)\/[0-9a-f]{24}\.[^/]*|tables\/[a-z_]+\/(tmp_)?part-\d+\.parquet)$/;
+const OWN_FOLDERS = /^(spool|code|sources|tables(\/[a-z_]+)?)$/;
 
 /** "train" for `python train.py`. */
 function programName([program, ...rest]: string[]): string {
@@ -38,7 +38,7 @@ export function expandPlaceholders(pattern: string, env: Environment, pid: numbe
 /** Making the folder is what claims its name, so ranks that start together never share one. */
 function claim(path: string): boolean {
   try {
-    mkdirSync(dirname(path), { recursive: true });
+    makeFolders(dirname(path));
     mkdirSync(path);
     return true;
   } catch (error) {
@@ -51,8 +51,9 @@ function claim(path: string): boolean {
 function isProfile(folder: string, entries: string[]): boolean {
   const holdsOurs = (entry: string): boolean => {
     const path = join(folder, entry);
-    if (!Object.hasOwn(OWN_NAMES, entry)) return PROFILE_ENTRIES.includes(entry);
-    return lstatSync(path).isDirectory() && readdirSync(path).every((name) => OWN_NAMES[entry].test(name));
+    if (!lstatSync(path).isDirectory())
+      return dirname(entry) === 'spool' ? SPOOL_FOLDER_NAMES.test(basename(entry)) : OWN_FILES.test(entry);
+    return OWN_FOLDERS.test(entry) && readdirSync(path).every((name) => holdsOurs(join(entry, name)));
   };
   const isLoneManifest = entries.length === 1 && join(folder, entries[0]) === layout.manifest(folder);
   return isLoneManifest ? readDocument(layout.manifest(folder)).includes(PROFILE_FORMAT) : entries.every(holdsOurs);
@@ -66,11 +67,14 @@ export function claimOutput(output: string | undefined, command: string[], force
       if (claim(path)) return path;
     }
   }
+  if (isMisdecoded(output)) throw new HotwarpError(`The name ${output} is not UTF-8. Give the profile another.`);
   if (claim(output)) return output;
   const entries = statSync(output).isDirectory() ? readdirSync(output) : undefined;
   if (!entries || !isProfile(output, entries))
-    throw new HotwarpError(`${output} exists and is not a profile. Name a new folder with -o.`);
-  const launcher = liveLauncherOf(layout.spools(output));
+    throw new HotwarpError(
+      `${output} exists and is not a profile, or holds other files too. Name a new folder with -o.`,
+    );
+  const launcher = liveLauncherOf(layout.spools(output)) ?? recordingProcesses(layout.spools(output))[0];
   if (launcher)
     throw new HotwarpError(`Process ${launcher} is still recording ${output}. Give each run its own: -o 'name-%p'`);
   if (entries.length > 0 && !force) throw new HotwarpError(`${output} already exists. Add --force to replace it.`);

@@ -83,6 +83,11 @@ const PLAIN_PROBLEMS: Record<string, string> = {
   'host-unsupported': 'The host is not sampled: that needs an x86-64 processor. GPU calls still have their stacks.',
 };
 
+export const NOT_SAMPLED_FROM_OUTSIDE: Notice = {
+  code: 'host-not-sampled',
+  text: 'There are no CPU samples of native code: perf_event_open is refused here, and the fallback starts with the first GPU call. Record with --host-from-inside.',
+};
+
 export function noticeForProblem(problem: ProblemFact, cupti?: CuptiFact): Notice {
   const { what, call, detail = '' } = problem;
   if (Object.hasOwn(PLAIN_PROBLEMS, what)) return { code: what, text: PLAIN_PROBLEMS[what] };

@@ -1,21 +1,21 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
-import { loadDemangler } from '../binary/demangle.ts';
+import { dirname } from 'node:path';
 import { HotwarpError, messageOf } from '../model/errors.ts';
-import type { Ending, ProfileFacts } from '../model/manifest.ts';
-import { counted, shellWord } from '../model/units.ts';
+import type { Ending } from '../model/manifest.ts';
+import { shellWord } from '../model/units.ts';
 import { layout } from '../store/layout.ts';
-import { ProfileWriter } from '../store/profile-writer.ts';
 import { SourceRoots } from '../store/source-files.ts';
-import type { Collector } from './collector-build.ts';
 import { type CollectorSettings, triggerOf } from './collector-settings.ts';
-import { convertSpools, spoolsIn, writeFailuresIn } from './convert.ts';
-import { checkProgram, launch } from './launch.ts';
-import { explainSilence, probeMachine } from './machine.ts';
+import { type Converter, startConversion } from './conversion.ts';
+import { withRun } from './convert.ts';
+import { checkProgram, launch, type StandIn } from './launch.ts';
+import { spoolVariableOf } from './outliving.ts';
 import { expandPlaceholders, prepareOutput } from './output-folder.ts';
 import { checkCanRecord, prepareCollector } from './prepare.ts';
 import { identityOf, type RunFile, readRunFile, writeRunFile } from './run-file.ts';
 import type { Environment } from './search-paths.ts';
+import { noticesAfterRun } from './silence.ts';
+import { removeConverted, spoolsIn } from './spool-folder.ts';
 
 export interface RecordOptions extends CollectorSettings {
   /** The profile's folder. By default PROGRAM-1.hotwarp, or the next free number. It may hold %p, %h and %q{VARIABLE}. */
@@ -26,6 +26,8 @@ export interface RecordOptions extends CollectorSettings {
   env?: Environment;
   /** Open descriptors beyond the first three to hand to the program. */
   descriptors?: number[];
+  /** @internal */
+  standIn?: StandIn;
   onProgress?: (message: string) => void;
   onStarted?: (pid: number) => void;
   /** Send the program SIGTERM after this long. */
@@ -49,8 +51,6 @@ export class UnsavedError extends HotwarpError {
   }
 }
 
-const EXPLAINS_SILENCE = /^(no-cupti|another-profiler|driver-too-old|tracing-failed|spool-|opencl-vendor)/;
-
 function epochNowNs(): bigint {
   return BigInt(Math.round((performance.timeOrigin + performance.now()) * 1000)) * 1000n;
 }
@@ -68,21 +68,6 @@ function saveRun(spoolFolder: string, run: RunFile): void {
 function release(spoolFolder: string): void {
   const run = readRunFile(spoolFolder);
   if (run && run.launcher === identityOf(process.pid)) saveRun(spoolFolder, { ...run, launcher: undefined });
-}
-
-async function explainGaps(facts: ProfileFacts, run: RunFile, collector: Collector, env: Environment): Promise<void> {
-  const running = facts.processes.filter(
-    ({ pid, ending, usesGpu }) => usesGpu && ending.how === 'unknown' && existsSync(`/proc/${pid}/exe`),
-  );
-  if (running.length > 0) {
-    const count = counted(running.length, 'process', 'processes');
-    facts.notices.push({
-      code: 'still-running',
-      text: `${count} outlived the command. A later report will show more.`,
-    });
-  }
-  if (facts.devices.length === 0 && !facts.notices.some(({ code }) => EXPLAINS_SILENCE.test(code)))
-    facts.notices.push(explainSilence(run, await probeMachine(collector.probe, env), env));
 }
 
 function describeRun(command: string[], options: RecordOptions): RunFile {
@@ -106,68 +91,68 @@ function describeRun(command: string[], options: RecordOptions): RunFile {
 /** Runs a command once under the collector, and saves its profile. */
 export async function record(command: string[], options: RecordOptions = {}): Promise<Recording> {
   checkCanRecord();
-  const { env = process.env, descriptors } = options;
+  const { env = process.env, descriptors, standIn, sourceRoots, timeoutNs } = options;
   if (command.length === 0) throw new HotwarpError('Name the program to run: hotwarp ./app');
   checkProgram(command[0], env);
-  const sourceRoots = new SourceRoots(options.sourceRoots).trustingPaths();
+  // A source root that is no folder is refused before the program runs.
+  new SourceRoots(sourceRoots);
   const outputFor = (pid: number): string | undefined => options.output && expandPlaceholders(options.output, env, pid);
   const wanted = outputFor(process.pid);
   const { collector, variables } = await prepareCollector(options, env, command[0], options.onProgress);
+  const bare = { launcher: collector.launcher, command, env, descriptors, standIn, timeoutNs };
   const { path: claimed, warning } = prepareOutput(wanted, command, options.force);
   if (warning) options.onProgress?.(warning);
-  if (claimed === undefined)
-    throw new UnsavedError({ path: '', ending: await launch({ command, env, descriptors }) }, 'Nothing was recorded.');
+  if (claimed === undefined) throw new UnsavedError({ path: '', ending: await launch(bare) }, 'Nothing was recorded.');
 
+  const spoolFolder = layout.spools(claimed);
   const run = describeRun(command, options);
-  let path = claimed;
-  let opening: Promise<ProfileWriter> | undefined;
-  const onStarted = (pid: number): void => {
-    options.onStarted?.(pid);
-    saveRun(layout.spools(claimed), Object.assign(run, { pid }));
-    // The program's own id was not known when the folder was made.
-    const named = outputFor(pid);
-    if (named && claimed === wanted && !existsSync(named) && existsSync(dirname(named))) path = named;
-    // Loading these takes a few tenths of a second, which the program's own start-up hides.
-    opening = loadDemangler().then(() => ProfileWriter.open(path, sourceRoots));
-    opening.catch(() => undefined);
-  };
-  const childEnv = {
-    ...env,
-    ...variables,
-    HOTWARP_SPOOL: resolve(layout.spools(claimed)),
-    HOTWARP_START_NS: String(process.hrtime.bigint()),
-    HOTWARP_ONLY_CHILD_OF: options.children === false ? String(process.pid) : '',
-  };
-  const ending = await launch({ command, env: childEnv, descriptors, onStarted, timeoutNs: options.timeoutNs }).catch(
-    (error) => {
-      rmSync(claimed, { recursive: true, force: true });
-      throw error;
+  const startNs = process.hrtime.bigint();
+  let stopConversion: (() => Promise<Converter>) | undefined;
+  const ending = await launch({
+    ...bare,
+    stub: options.preload === false || variables.HOTWARP_LOAD_AT_START ? undefined : collector.stub,
+    variablesFor: (parentPid) => ({
+      ...variables,
+      HOTWARP_SPOOL: spoolVariableOf(spoolFolder),
+      HOTWARP_START_NS: String(startNs),
+      HOTWARP_ONLY_CHILD_OF: options.children === false ? String(parentPid) : '',
+    }),
+    onStarted(pid) {
+      options.onStarted?.(pid);
+      saveRun(spoolFolder, Object.assign(run, { pid }));
+      stopConversion = startConversion({ folder: claimed, sourceRoots, originEpochNs: BigInt(run.startEpochNs) });
     },
-  );
-  saveRun(
-    layout.spools(claimed),
-    Object.assign(run, { ending, wallNs: Number(epochNowNs() - BigInt(run.startEpochNs)) }),
-  );
+  }).catch((error) => {
+    rmSync(claimed, { recursive: true, force: true });
+    throw error;
+  });
+  saveRun(spoolFolder, Object.assign(run, { ending, wallNs: Number(process.hrtime.bigint() - startNs) }));
 
-  let writer: ProfileWriter | undefined;
+  // The program's own id was not known when the folder was made.
+  const named = claimed === wanted && outputFor(run.pid ?? process.pid);
+  const finalPath = named && !existsSync(named) && existsSync(dirname(named)) ? named : claimed;
+  let path = claimed;
+  let converter: Converter | undefined;
   try {
-    if (path !== claimed) renameSync(claimed, path);
-    const spoolFolder = layout.spools(path);
-    writer = await (opening ?? ProfileWriter.open(path, sourceRoots));
-    run.notices.push(...writeFailuresIn(spoolFolder));
-    const facts = await convertSpools(spoolsIn(spoolFolder), run, writer);
-    await explainGaps(facts, run, collector, env);
-    await writer.finish(facts);
-    await options.onReadable?.({ path, ending });
-    await writer.flush();
+    converter = (await stopConversion?.()) as Converter;
+    const spools = spoolsIn(spoolFolder);
+    const facts = withRun(await converter.readRest(spools), run, [spoolFolder]);
+    facts.notices.push(...(await noticesAfterRun(facts, run, { spoolFolder, probe: collector.probe, env })));
+    await converter.save(facts);
+    if (finalPath === claimed) await options.onReadable?.({ path, ending });
+    await converter.flush();
     const isGrowing = facts.notices.some(({ code }) => code === 'still-running');
-    if (!options.keepSpool && !isGrowing) rmSync(spoolFolder, { recursive: true });
+    if (!options.keepSpool && !isGrowing) removeConverted(spoolFolder, spools);
+    if (finalPath === claimed) return { path, ending };
+    renameSync(claimed, finalPath);
+    path = finalPath;
+    await options.onReadable?.({ path, ending });
     return { path, ending };
   } catch (error) {
     const message = `Could not finish ${path}: ${messageOf(error)}\nWhat was recorded is still there. Once that is mended: hotwarp report ${shellWord(path)}`;
     throw new UnsavedError({ path, ending }, message);
   } finally {
-    writer?.close();
+    await converter?.close();
     release(layout.spools(path));
   }
 }

@@ -1,6 +1,6 @@
 /** What only the launcher knows of a run. It lies beside the spools, so that it survives the launcher's death. */
 
-import { renameSync, writeFileSync } from 'node:fs';
+import { renameSync, statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { Notice, ProfileFacts, RunInfo } from '../model/manifest.ts';
@@ -18,6 +18,8 @@ export interface RunFile extends RunInfo, Pick<ProfileFacts, 'kernelFilter' | 'd
 }
 
 const NAME = 'run.json';
+/** Room for how the run ends, in case the disk is full by then. */
+const SPARE_BYTES = 256;
 const SHAPE: Shape = {
   ...RUN_SHAPE,
   ...FILTERS_SHAPE,
@@ -29,8 +31,16 @@ const SHAPE: Shape = {
 
 export function writeRunFile(spoolFolder: string, run: RunFile): void {
   const path = join(spoolFolder, NAME);
-  writeFileSync(`${path}.new`, JSON.stringify(run));
-  renameSync(`${path}.new`, path);
+  const text = Buffer.from(JSON.stringify(run));
+  const roomBytes = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+  const padded = (bytes: number): Buffer => Buffer.concat([text, Buffer.alloc(bytes - text.length, ' ')]);
+  try {
+    writeFileSync(`${path}.new`, padded(text.length + SPARE_BYTES));
+    renameSync(`${path}.new`, path);
+  } catch (error) {
+    if (roomBytes < text.length) throw error;
+    writeFileSync(path, padded(roomBytes), { flag: 'r+' });
+  }
 }
 
 export function readRunFile(spoolFolder: string): RunFile | undefined {

@@ -1,7 +1,8 @@
 /** Where CUDA's tools and libraries get installed. */
 import { accessSync, constants, readdirSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter, dirname, join, resolve } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
+import { absolutePath } from '../base/paths.ts';
 import { unique } from '../model/collections.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -19,9 +20,14 @@ export function pathList(value: string | undefined): string[] {
   return (value ?? '').split(delimiter).filter(Boolean);
 }
 
+/** With no PATH, the C library searches the system's folders. */
+export function searchPathOf(env: Environment): string {
+  return env.PATH ?? '/usr/bin:/bin';
+}
+
 export function findProgram(name: string, env: Environment): string | undefined {
-  const candidates = name.includes('/') ? [name] : pathList(env.PATH).map((folder) => join(folder, name));
-  return candidates.map((path) => resolve(path)).find(isExecutable);
+  const candidates = name.includes('/') ? [name] : pathList(searchPathOf(env)).map((folder) => join(folder, name));
+  return candidates.map(absolutePath).find(isExecutable);
 }
 
 /** Those of a folder's entries that match, newest version first. */

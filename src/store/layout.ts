@@ -15,13 +15,3 @@ export const layout = {
   code: (profile: string, module: string): string => join(profile, 'code', `${fileNameFor(module)}.json.gz`),
   source: (profile: string, path: string): string => join(profile, 'sources', `${fileNameFor(path)}.txt`),
 };
-
-/** All that a profile's folder may hold. */
-export const PROFILE_ENTRIES: readonly string[] = [
-  'manifest.json',
-  'manifest.json.new',
-  'spool',
-  'tables',
-  'code',
-  'sources',
-];

@@ -14,6 +14,9 @@ export interface Member extends StoredProfile {
   shiftNs: number;
 }
 
+/** The spool of a process that outlived the command can prove these wrong. */
+const SAYS_NO_GPU_WAS_USED: readonly string[] = ['no-gpu', 'no-gpu-calls'];
+
 function mergeRuns(members: Member[]): RunInfo | undefined {
   const runs = members.flatMap(({ manifest: { run }, shiftNs }) => (run ? [{ ...run, shiftNs }] : []));
   if (runs.length === 0) return undefined;
@@ -53,5 +56,8 @@ export function mergeProfiles(profiles: StoredProfile[]): { facts: ProfileFacts;
     const shiftNs = originEpochNs ? Number(BigInt(originEpochNs) - origin) : 0;
     return { ...profile, firstProcess, deviceIndices, shiftNs };
   });
-  return { facts: { ...facts, run: mergeRuns(members) }, members };
+  const hasLateWork =
+    profiles.length > 1 && profiles.some(({ manifest }) => !manifest.run && manifest.devices.length > 0);
+  const notices = facts.notices.filter(({ code }) => !(hasLateWork && SAYS_NO_GPU_WAS_USED.includes(code)));
+  return { facts: { ...facts, notices, run: mergeRuns(members) }, members };
 }

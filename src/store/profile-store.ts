@@ -1,5 +1,5 @@
 import { lstatSync, readFileSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { absolutePath } from '../base/paths.ts';
 import type { CodeModule } from '../model/code.ts';
 import { getOrCreate, sumOf, unique } from '../model/collections.ts';
 import { HotwarpError, messageOf } from '../model/errors.ts';
@@ -48,7 +48,7 @@ export class ProfileStore {
   ) {}
 
   static async open(folders: readonly string[], sourceRoots: SourceRoots): Promise<ProfileStore> {
-    const profiles = folders.map((folder) => ({ folder: resolve(folder), manifest: readManifest(folder) }));
+    const profiles = folders.map((folder) => ({ folder: absolutePath(folder), manifest: readManifest(folder) }));
     const { facts, members } = mergeProfiles(profiles);
     const store = new ProfileStore(facts, members, await Database.open(), sourceRoots);
     try {

@@ -1,6 +1,7 @@
-import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { renameSync, writeFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { makeFolders } from '../base/paths.ts';
 import type { CodeModule, CompiledFile } from '../model/code.ts';
 import {
   type Manifest,
@@ -30,7 +31,7 @@ async function flushToDisk(path: string): Promise<void> {
 export class ProfileWriter implements RowSink {
   private readonly batches = new Map<TableName, RowBatch>();
   private readonly tables: Manifest['tables'] = {};
-  private readonly modules: string[] = [];
+  private readonly modules = new Set<string>();
   private readonly sources = new Map<string, SourceInfo>();
   private readonly written: string[] = [];
 
@@ -74,9 +75,10 @@ export class ProfileWriter implements RowSink {
     this.sources.set(path, { path, state });
   }
 
+  /** It replaces an earlier one with the same id. */
   addModule(module: CodeModule): void {
     writeFileSync(this.prepare(layout.code(this.folder, module.id)), encodeModule(module));
-    this.modules.push(module.id);
+    this.modules.add(module.id);
     for (const file of module.files) this.addSource(file);
   }
 
@@ -102,7 +104,7 @@ export class ProfileWriter implements RowSink {
       version: PROFILE_VERSION,
       ...facts,
       tables: this.tables,
-      modules: this.modules,
+      modules: [...this.modules],
       sources: [...this.sources.values()],
     };
     const path = layout.manifest(this.folder);
@@ -128,7 +130,7 @@ export class ProfileWriter implements RowSink {
   }
 
   private prepare(path: string): string {
-    mkdirSync(dirname(path), { recursive: true });
+    makeFolders(dirname(path));
     this.written.push(path);
     return path;
   }

@@ -1,6 +1,6 @@
 /** The profiles that a server has open. They stay so, since Back may return to any. */
 
-import { createWriteStream, mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { createWriteStream, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
@@ -8,6 +8,7 @@ import { compareProfiles } from '../api/compare.ts';
 import { type OpenOptions, Profile } from '../api/profile.ts';
 import type { Selection } from '../api/selection.ts';
 import type { ProfileQueries } from '../api/viewer/profile-queries.ts';
+import { makeFolders } from '../base/paths.ts';
 import type { Comparison } from '../model/comparison.ts';
 import { HotwarpError, messageOf } from '../model/errors.ts';
 
@@ -62,7 +63,7 @@ export class OpenProfiles {
     if (parts.some((part) => /^\.{0,2}$|[\\\0]/.test(part)))
       throw new HotwarpError(`"${name}" cannot be a file's name.`);
     const path = join(this.folderOf(drop), ...parts);
-    mkdirSync(dirname(path), { recursive: true });
+    makeFolders(dirname(path));
     await pipeline(bytes, createWriteStream(path, { flags: 'wx' }));
   }
 

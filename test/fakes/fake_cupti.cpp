@@ -1,5 +1,6 @@
 // Stands in for libcupti. FAKE_FAIL="function=code" makes one of its functions fail.
-// FAKE_HANDOVER_MS is how long it takes to hand samples over.
+// FAKE_HANDOVER_MS is how long it takes to hand samples over, and FAKE_SET_UP_MS how long the first launch takes after
+// sampling is enabled.
 #include <cupti_activity.h>
 #include <cupti_pcsampling.h>
 #include <cupti_version.h>
@@ -11,6 +12,7 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "fake_cuda.h"
@@ -38,7 +40,8 @@ const char* const kDriverCalls[] = {nullptr,
                                     "cuModuleLoad",
                                     "cuModuleLoadDataEx",
                                     "cuModuleGetFunction",
-                                    "cuStreamBeginCapture_v2"};
+                                    "cuStreamBeginCapture_v2",
+                                    "cuDevicePrimaryCtxRetain"};
 const char* const kStalls[] = {"smsp__pcsamp_sample_count", "smsp__pcsamp_warps_issue_stalled_long_scoreboard",
                                "smsp__pcsamp_warps_issue_stalled_long_scoreboard_not_issued"};
 const CUcontext kContext = reinterpret_cast<CUcontext>(16);
@@ -61,7 +64,7 @@ struct State {
   CUpti_BuffersCallbackCompleteFunc complete;
   uint8_t* buffer;
   size_t capacity, used, dropped, flushes, handovers;
-  bool heldBack, sampling, overflowed;
+  bool heldBack, sampling, isSamplerSetUp, overflowed;
   uint64_t moduleCrc;
   std::vector<Sample> samples;
   std::set<std::string> names;
@@ -116,8 +119,14 @@ char* kept(const char* name) {
   return const_cast<char*>(state.names.insert(name).first->c_str());
 }
 
+void setSamplerUp() {
+  const char* milliseconds = getenv("FAKE_SET_UP_MS");
+  if (milliseconds && state.sampling && !std::exchange(state.isSamplerSetUp, true)) usleep(1000 * atoi(milliseconds));
+}
+
 // One with no duration has not finished.
 CUpti_ActivityKernel9 kernelRecord(const char* name, uint32_t correlation, size_t durationNs) {
+  setSamplerUp();
   CUpti_ActivityKernel9 kernel{};
   kernel.kind = state.enabledKinds.count(CUPTI_ACTIVITY_KIND_KERNEL) ? CUPTI_ACTIVITY_KIND_KERNEL
                                                                      : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
@@ -321,7 +330,7 @@ CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams*) {
 
 CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams*) {
   const std::lock_guard lock(state.mutex);
-  return state.sampling = state.overflowed = false, CUPTI_SUCCESS;
+  return state.sampling = state.isSamplerSetUp = state.overflowed = false, CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiPCSamplingSetConfigurationAttribute(CUpti_PCSamplingConfigurationInfoParams*) {

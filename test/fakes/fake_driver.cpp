@@ -48,7 +48,16 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   return CUDA_SUCCESS;
 }
 
+// Most tests list the calls, and have no use for this one.
 CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) {
-  FAKE(fakeCreateContext);
-  return CUDA_SUCCESS;
+  const auto create = [](int) { return FAKE(fakeCreateContext), CUDA_SUCCESS; };
+  return getenv("FAKE_SET_UP_MS") ? traced(__func__, 0, create) : create(0);
 }
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_SUCCESS; }
+
+CUresult cuModuleLoadData(CUmodule* module, const void*) {
+  return refuses("compile") ? CUDA_ERROR_JIT_COMPILER_NOT_FOUND : (*module = new CUmod_st, CUDA_SUCCESS);
+}
+
+CUresult cuStreamQuery(CUstream) { return refuses("work") ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_ERROR_NOT_READY; }

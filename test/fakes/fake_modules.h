@@ -63,6 +63,7 @@ CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t* offset, size_t* si
 
 static CUresult launch(CUfunction handle, const unsigned (&sizes)[3], unsigned sharedBytes, void** arguments) {
   CUfunc_st& function = *functionOf(handle);
+  if (!arguments) return FAKE(fakeKernelRan, function.name.c_str(), sizes, 16, size_t{1000}), CUDA_SUCCESS;
   auto& [ptx, variables] = *function.module;
   const auto& argument = *static_cast<const FakeArgument*>(arguments[0]);
   if (sizes[1] * sizes[2] > unsigned(function.attributes[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK]) ||

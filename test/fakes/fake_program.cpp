@@ -73,6 +73,12 @@ void continueInChild() {
   if (fork() > 0) wait(nullptr), exit(0);
 }
 
+// Destructors run after the collector's exit handler.
+bool printsCostsAtEnd = false;
+[[gnu::destructor]] void printCostsAtEnd() {
+  if (printsCostsAtEnd) FAKE(fakePrintCosts);
+}
+
 int main(int argc, char** argv) {
   nvtxRangeId_t range = 0;
   Launches launches;
@@ -99,6 +105,7 @@ int main(int argc, char** argv) {
       {"drop", [&](auto& v) { FAKE(fakeDropRecords, size_t(number(v, 1))); }},
       {"overflow", [](auto&) { FAKE(fakeOverflowSamples); }},
       {"costs", [](auto&) { FAKE(fakePrintCosts); }},
+      {"costs-at-end", [](auto&) { printsCostsAtEnd = true; }},
       {"other", [](auto&) { FAKE(fakeOtherActivity); }},
       {"openacc", [](auto&) { startOpenAcc(); }},
       {"subscribe",

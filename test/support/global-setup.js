@@ -29,6 +29,8 @@ export async function buildFakes(folder, ...extraFlags) {
     compile('fake_program.cpp', 'program', '-g', 'lib/libcuda.so.1'),
     compile('fake_program.cpp', 'program.so', '-shared', '-fPIC', 'lib/libcuda.so.1'),
     compile('../programs/host_split.cpp', 'host_split', '-O2'),
+    compile('../programs/observer.cpp', 'observer'),
+    extraFlags.length === 0 && compile('../programs/observer.cpp', 'observer-tsan', '-fsanitize=thread'),
     hasOpenCl && compile('../programs/opencl_cases.cpp', 'opencl_cases', '-O2', '-g', '-lOpenCL'),
     hasOpenCl && compile('../../examples/opencl.cpp', 'opencl', '-O2', '-g', '-lOpenCL'),
   ]);

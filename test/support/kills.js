@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { spoolsIn } from '../../dist/record/convert.js';
+import { spoolsIn } from '../../dist/record/spool-folder.js';
 import { OPENCL_ENV } from './opencl.js';
 import { Random } from './random.js';
 import { hotwarp, reportOf, scratchFolder } from './run.js';

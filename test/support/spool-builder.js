@@ -106,6 +106,18 @@ export class SpoolBuilder {
     return this.record(16, time(startNs, endNs), u32(1, stack, 0, 0));
   }
 
+  nativeStack(id, objects) {
+    return this.record(15, u32(id, 0), ...objects.map((path) => u32(this.text(path), 0, 4096, 0)));
+  }
+
+  blocked(stack, systemCall, startNs, endNs) {
+    return this.record(16, time(startNs, endNs), u32(1, stack, 2, this.text(systemCall)));
+  }
+
+  overhead(kind, startNs, endNs) {
+    return this.record(27, time(startNs, endNs), u32(1, ['set-up', 'code', 'measuring', 'saving'].indexOf(kind)));
+  }
+
   cacheLoad(startNs, endNs) {
     return this.record(11, time(startNs, endNs), u32(1, 0));
   }

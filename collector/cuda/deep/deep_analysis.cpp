@@ -38,7 +38,7 @@ bool DeepAnalysis::attempt(Pass pass, Body&& body) {
   }
 }
 
-void DeepAnalysis::onDriverCall(const CUpti_CallbackData& call, bool isInWindow) {
+bool DeepAnalysis::onDriverCall(const CUpti_CallbackData& call, bool isInWindow) {
   thread_local OpenCall open{};
   const std::string_view name = call.functionName;
   if (probes_ && call.callbackSite == CUPTI_API_EXIT && LoadedImages::follows(name) &&
@@ -46,14 +46,18 @@ void DeepAnalysis::onDriverCall(const CUpti_CallbackData& call, bool isInWindow)
     const std::lock_guard lock(mutex_);
     probes_->images().onCall(name, call.functionParams);
   }
-  if (name.find("Capture") != name.npos) return onCapture(name, call);
+  if (name.find("Capture") != name.npos) {
+    onCapture(name, call);
+    return false;
+  }
   if (startsWith(name, "cuLibraryLoad") || startsWith(name, "cuModuleLoad") || startsWith(name, "cuGraphAdd") ||
       startsWith(name, "cuGraphInstantiate") || loadsLazily(name)) {
     const std::lock_guard lock(mutex_);
-    return prepareForLoad();
+    prepareForLoad();
+    return false;
   }
   const std::optional<QueuedWork> work = queuedWorkOf(name, call.functionParams);
-  if (!work) return;
+  if (!work) return false;
   if (call.callbackSite == CUPTI_API_ENTER) {
     std::unique_lock lock(mutex_);
     open = {true, false, false, {}};
@@ -65,11 +69,14 @@ void DeepAnalysis::onDriverCall(const CUpti_CallbackData& call, bool isInWindow)
       lock.release();
     else
       ++ordinaryCallsOpen_;
-  } else if (std::exchange(open.isOpen, false)) {
+    return open.holdsLock;
+  }
+  if (std::exchange(open.isOpen, false)) {
     const auto lock = open.holdsLock ? std::unique_lock(mutex_, std::adopt_lock) : std::unique_lock(mutex_);
     if (!open.holdsLock) --ordinaryCallsOpen_;
     onExit(*work, call, open);
   }
+  return false;
 }
 
 bool DeepAnalysis::isUnlisted(std::string_view driverCall) {

@@ -28,7 +28,8 @@ class DeepAnalysis {
   static bool isUnlisted(std::string_view driverCall);
 
   void onModuleLoaded(std::string_view cubin, std::string_view loadedBy) { traits_.onLoaded(cubin, loadedBy); }
-  void onDriverCall(const CUpti_CallbackData& call, bool isInWindow);
+  // True on entering a launch that runs patched, replayed or alone.
+  bool onDriverCall(const CUpti_CallbackData& call, bool isInWindow);
   void onContextEnding(CUcontext context);
   void finish();
   LaunchTimes& launchTimes() { return schedule_.times(); }

@@ -85,6 +85,7 @@ export function buildGraph(events: ReplayEvents, devices: DeviceInfo[]): Graph {
       afterNs: new Float64Array(count),
       mode: new Uint8Array(count),
     },
+    originNs: startNs[events.callCount],
     recorded: { startNs, endNs, startCause: noNodes(count), endCause: noNodes(count) },
     inferredDependencies: 0,
     polls: 0,

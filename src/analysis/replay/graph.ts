@@ -82,6 +82,8 @@ export interface Graph {
   /** The nodes whose end may be the run's. */
   finals: number[];
   costs: Costs;
+  /** The GPU may have been busy before the recording began, so no work is replayed before this. */
+  originNs: number;
   recorded: Schedule;
   inferredDependencies: number;
   polls: number;

@@ -99,9 +99,10 @@ export function whatIf(
 ): Omit<WhatIf, 'narrowedTo'> {
   const { graph, check } = simulator;
   const recorded = asRecorded(graph);
-  const timeNs = endOf(recorded) - pathStart(graph, recorded);
-  const wallNs = graph.events.isExcerpt ? undefined : facts.run?.wallNs;
-  const criticalPath = pathTotals(graph, recorded);
+  const { overheadNs = 0 } = check;
+  const timeNs = endOf(recorded) - pathStart(graph, recorded) - overheadNs;
+  const wallNs = graph.events.isExcerpt ? undefined : facts.run?.wallNs && facts.run.wallNs - overheadNs;
+  const criticalPath = pathTotals(graph, simulator.bare ?? recorded);
   const predictionOf = (changes: Change[], { effects, affected, savingNs, outcome }: Trial): Prediction => ({
     changes,
     description: effects.map(({ description }) => description).join('; '),

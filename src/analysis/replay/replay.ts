@@ -12,18 +12,15 @@ class Replay implements Schedule {
   private readonly lastUpTo: Int32Array;
   private readonly barrier: Int32Array;
   private readonly engines: Bookings[] = [];
-  /** The GPU may have been busy before the recording began, so the replay starts its clock with the first work. */
-  private readonly originNs: number;
 
   constructor(
     private readonly graph: Graph,
     private readonly costs: Costs,
   ) {
-    const { count, callCount, startNs } = graph.events;
+    const { count, callCount } = graph.events;
     [this.startNs, this.endNs] = [new Float64Array(count), new Float64Array(count)];
     [this.startCause, this.endCause] = [noNodes(count), noNodes(count)];
     [this.lastUpTo, this.barrier] = [noNodes(count), noNodes(count)];
-    this.originNs = startNs[callCount];
     const { order } = graph;
     for (let at = 0; at < order.length; at++) {
       if (order[at] < callCount) this.runCall(order[at]);
@@ -80,7 +77,7 @@ class Replay implements Schedule {
       startNs[work] = blocks ? startNs[call] : Math.max(startNs[call], endNs[call] + leadNs[work]);
       this.startCause[work] = call;
     }
-    this.delay(work, this.originNs - overheadNs, NONE);
+    this.delay(work, graph.originNs - overheadNs, NONE);
 
     const barrier = previous === NONE ? NONE : this.barrier[previous];
     if (barrier !== NONE && mode[work] !== Mode.ahead)

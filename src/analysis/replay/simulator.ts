@@ -5,6 +5,7 @@ import type { DeviceInfo } from '../../model/manifest.ts';
 import type { ReplayEvents } from '../../model/replay-events.ts';
 import type { Change, KernelChoice, ReplayCheck } from '../../model/whatif.ts';
 import { describeMiss, type KnownKernel, matchingKernels } from '../kernel-filter.ts';
+import { bareGraph } from './bare-costs.ts';
 import { buildGraph } from './build-graph.ts';
 import { CallPlaces } from './call-places.ts';
 import { applyChange } from './changes.ts';
@@ -22,7 +23,10 @@ export interface Trial {
 }
 
 export class Simulator implements Setting {
+  /** Of the program as it runs bare. */
   readonly graph: Graph;
+  /** Its replay, if that differs from the recording's. */
+  readonly bare?: Outcome;
   readonly check: ReplayCheck;
   private readonly unchangedEndNs: number;
   private callPlaces?: CallPlaces;
@@ -31,12 +35,15 @@ export class Simulator implements Setting {
     events: ReplayEvents,
     readonly devices: DeviceInfo[],
     private readonly known: KnownKernel[],
+    perLaunchNs = 0,
   ) {
     const graph = buildGraph(events, devices);
     const unchanged = replay(graph);
     const [recordedSpanNs, replayedSpanNs] = [spanOf(graph, graph.recorded), spanOf(graph, unchanged.schedule)];
-    this.graph = graph;
-    this.unchangedEndNs = endOf(unchanged);
+    const hasOverhead = perLaunchNs > 0 || events.ownStretches.length > 0;
+    this.graph = hasOverhead ? bareGraph(graph, perLaunchNs) : graph;
+    this.bare = hasOverhead ? replay(this.graph) : undefined;
+    this.unchangedEndNs = endOf(this.bare ?? unchanged);
     this.check = {
       recordedSpanNs,
       replayedSpanNs: Math.round(replayedSpanNs),
@@ -46,6 +53,7 @@ export class Simulator implements Setting {
       inferredDependencies: graph.inferredDependencies,
       polls: graph.polls,
       compilingNs: graph.compilingNs,
+      overheadNs: this.bare && Math.max(0, Math.round(endOf(unchanged) - this.unchangedEndNs)),
       workWithoutCall: graph.callOf.subarray(events.callCount).filter((call) => call === NONE).length,
       window: events.window,
     };

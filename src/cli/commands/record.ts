@@ -1,16 +1,14 @@
-import { constants } from 'node:os';
 import type { Command } from 'commander';
 import { parseKernelFilter } from '../../analysis/kernel-filter.ts';
 import { firstScreen } from '../../display/screens/first-screen.ts';
 import { safe } from '../../display/text.ts';
 import { messageOf } from '../../model/errors.ts';
-import type { Ending } from '../../model/manifest.ts';
 import type { Report } from '../../model/report.ts';
 import { shellWord } from '../../model/units.ts';
 import { dashed, FEATURES, type Feature } from '../../record/collector-settings.ts';
-import { inheritedDescriptors } from '../../record/launch.ts';
 import { type RecordOptions, record, UnsavedError } from '../../record/record.ts';
 import { printError, printProgress, screenFor } from '../print.ts';
+import { endLike, standIn } from '../stand-in.ts';
 import {
   commaList,
   type ProfileOptions,
@@ -22,17 +20,6 @@ import {
 } from './options.ts';
 
 type Options = ProfileOptions & RecordOptions & { quiet?: boolean };
-
-/** Dying of any other signal would dump our core over the program's. */
-const MIRRORED_SIGNALS: readonly string[] = ['SIGHUP', 'SIGINT', 'SIGTERM', 'SIGKILL', 'SIGUSR2', 'SIGALRM'];
-
-/** Ends as the program did. A shell's loop stops at Ctrl+C only if its child died of it. */
-export function endLike(ending: Ending): void {
-  if (ending.how === 'exited') process.exitCode = ending.status;
-  if (ending.how !== 'signal') return;
-  process.exitCode = 128 + constants.signals[ending.signal as keyof typeof constants.signals];
-  if (MIRRORED_SIGNALS.includes(ending.signal)) process.once('exit', () => process.kill(process.pid, ending.signal));
-}
 
 function footerFor(path: string, { kernels, host }: Report): string[] {
   const next = kernels.some(({ lines }) => lines) ? 'lines' : 'report --section kernels';
@@ -55,13 +42,12 @@ async function printFirstScreen(path: string, options: Options): Promise<void> {
 }
 
 async function recordAndReport(command: string[], options: Options): Promise<void> {
-  const descriptors = inheritedDescriptors();
   if (options.kernels !== undefined) parseKernelFilter(options.kernels);
   try {
     const { ending } = await record(command, {
       ...options,
       sourceRoots: options.sourceRoot,
-      descriptors,
+      standIn: standIn(),
       onProgress: printProgress,
       onReadable: options.quiet ? undefined : ({ path }) => printFirstScreen(path, options),
     });
@@ -105,6 +91,10 @@ export function addRecordCommand(program: Command): void {
     .option('-f, --force', 'replace that profile if it exists')
     .option('-q, --quiet', 'save the profile, and print no report');
   withCollectorOptions(withFilterOptions(command))
+    .option(
+      '--host-from-inside',
+      'sample the host from inside each process even before it uses a GPU, as is needed where perf events are refused',
+    )
     .option('--keep-spool', 'keep the raw recording inside the profile')
     .action(recordAndReport);
   withExamples(command, 'hotwarp ./solver --size 4096', 'hotwarp -o before.hotwarp python train.py');

@@ -9,12 +9,11 @@ import { safe } from '../../display/text.ts';
 import type { NvprofPrinting } from '../../formats/nvprof/print-format.ts';
 import { HotwarpError, messageOf } from '../../model/errors.ts';
 import { shellWord } from '../../model/units.ts';
-import { inheritedDescriptors } from '../../record/launch.ts';
 import { expandPlaceholders } from '../../record/output-folder.ts';
 import { record, UnsavedError } from '../../record/record.ts';
 import { printMetrics } from '../commands/metrics.ts';
 import { usingProfile, withExamples } from '../commands/options.ts';
-import { endLike } from '../commands/record.ts';
+import { endLike, standIn } from '../stand-in.ts';
 import { dependencyText } from './dependency-text.ts';
 import { type Flags, printingOf, recordingOf, unhonouredFlags, withNvprofFlags } from './flags.ts';
 import { cpuText, systemText } from './host-text.ts';
@@ -91,7 +90,7 @@ async function printProfile(paths: string[], flags: Flags, log: Log, isLive: boo
 }
 
 async function runProgram(command: string[], flags: Flags, log: Log): Promise<void> {
-  const options = { ...recordingOf(flags), descriptors: inheritedDescriptors() };
+  const options = { ...recordingOf(flags), standIn: standIn(true) };
   if (options.kernels !== undefined) parseKernelFilter(options.kernels);
   const scratch = flags.exportProfile === undefined ? mkdtempSync(join(tmpdir(), 'hotwarp-nvprof-')) : undefined;
   let banner = '========';

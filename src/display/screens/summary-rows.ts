@@ -17,6 +17,8 @@ const SHOWN_ITEMS = 4;
 const LABEL_WIDTH = 10;
 /** Of the GPU's span. */
 const NOTABLE_IDLE = 0.05;
+/** Of the run, or for launches of the GPU's span. */
+const NOTABLE_OVERHEAD = 0.1;
 
 /** A label, and as many of the items as fit on one row. */
 function summaryRow(label: string, items: Item[], screen: Screen): string[] {
@@ -71,6 +73,19 @@ function phaseItems({ phases }: Report): Item[] {
   ];
 }
 
+function overheadItems({ overhead, totals }: Report): Item[] {
+  if (!overhead || totals.kernelLaunches === 0) return [];
+  const { setUpNs, measuringNs = 0, perLaunchNs = 0, totalNs } = overhead;
+  const launchingNs = totalNs - setUpNs - measuringNs;
+  const isInLoop = launchingNs >= (totals.spanNs ?? 0) * NOTABLE_OVERHEAD;
+  if (!isInLoop && totalNs < (totals.wallNs ?? totals.spanNs ?? 0) * NOTABLE_OVERHEAD) return [];
+  return [
+    `hotwarp took ${formatDuration(setUpNs)} to set up and save`,
+    measuringNs > 0 && `${formatDuration(measuringNs)} to measure`,
+    isInLoop && `about ${formatDuration(perLaunchNs)} a launch, ${formatDuration(launchingNs)} in all`,
+  ];
+}
+
 /** The rows of kernels do not add up a line that several of them run. */
 function sharedLineItems({ kernels }: Report): Item[] {
   const found = costliestLine(kernels);
@@ -87,7 +102,7 @@ function sharedLineItems({ kernels }: Report): Item[] {
 
 export function summaryRows(report: Report, screen: Screen): string[] {
   const { api, ranges, idle, job, origins, totals } = report;
-  // The first launch also starts the sampler, which is no fault of the program's.
+  // In a profile without its overhead, the sampler's set-up looks like one slow launch.
   const notableIdle = idle.filter(
     ({ timeNs, cause, gaps }) =>
       cause && !(gaps === 1 && cause.detail?.includes('Launch')) && timeNs >= (totals.spanNs ?? 0) * NOTABLE_IDLE,
@@ -103,6 +118,7 @@ export function summaryRows(report: Report, screen: Screen): string[] {
     ['Memory', memoryItems(report)],
     ['Host CPU', hostItems(report)],
     ['Phases', phaseItems(report)],
+    ['Overhead', overheadItems(report)],
   ];
   return rows.flatMap(([label, items]) => summaryRow(label, items, screen));
 }

@@ -60,6 +60,8 @@ function headline({ wallNs, timeNs, narrowedTo, replay }: WhatIf): string {
   return [
     wallNs && `Wall ${formatDuration(wallNs)}`,
     `${wallNs ? 'replayed' : 'Replayed'} ${replayed}`,
+    (replay.overheadNs ?? 0) > timeNs * NOTABLE_SHARE &&
+      `without ${formatDuration(replay.overheadNs ?? 0)} of overhead`,
     counted(replay.calls + replay.work, 'event'),
     `replay ${match}`,
   ]

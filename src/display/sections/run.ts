@@ -113,10 +113,14 @@ export function phasesTable({ phases, kernels }: Report): Table {
       countColumn('Kernels', 'kernel_launches', (phase) => phase.kernelLaunches),
       durationColumn('Kernel time', 'kernel_time_ns', (phase) => phase.kernelTimeNs),
       durationColumn('Compiling', 'compilation_ns', (phase) => phase.compilationNs),
+      ...(phases.some(({ overheadNs }) => overheadNs)
+        ? [{ title: 'Overhead', value: (phase: Phase) => phase.overheadNs, format: formatDuration }]
+        : []),
       textColumn('Phase', undefined, ({ name, autotuned }) =>
         autotuned ? `${name}, autotuning ${listed(autotuned.map(shortNameOf))}` : name,
       ),
       { key: 'phase', value: (phase) => phase.name },
+      { key: 'overhead_ns', value: (phase) => phase.overheadNs },
     ],
     phases,
   );

@@ -3,10 +3,11 @@
  * and answers with fields that each end in a NUL, as collector/instrument/rewriter.h describes.
  */
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseKernelFilter } from '../../analysis/kernel-filter.ts';
+import { makeFolders } from '../../base/paths.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { GpuApi } from '../../model/manifest.ts';
 import { cacheFolder } from '../build-cache.ts';
@@ -41,7 +42,7 @@ async function cachedAnswer(image: Buffer, request: string[]): Promise<Buffer> {
   if (existsSync(path)) return readFileSync(path);
   const answer = Buffer.from((await answerFor(image, request)).map((field) => `${field}\0`).join(''));
   try {
-    mkdirSync(dirname(path), { recursive: true });
+    makeFolders(dirname(path));
     writeFileSync(`${path}.${process.pid}`, answer);
     renameSync(`${path}.${process.pid}`, path);
   } catch {

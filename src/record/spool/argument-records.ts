@@ -20,7 +20,8 @@ interface RecordedLaunch {
 
 export class ArgumentReader {
   private readonly bySymbol = new Map<string, RecordedLaunch[]>();
-  private readonly uses = new Map<string, ArgumentUse[]>();
+  /** By symbol and module. */
+  private readonly uses = new Map<string, Map<string, ArgumentUse>>();
 
   readers(spool: SpoolContext): RecordReaders {
     return { [RecordType.arguments]: [ARGUMENTS_BYTES, (body) => this.read(spool, body)] };
@@ -29,13 +30,14 @@ export class ArgumentReader {
   /** Notes which words of their arguments the module's kernels use. */
   onModule(module: CodeModule): void {
     for (const kernel of module.sections.filter(({ symbol }) => this.bySymbol.has(symbol))) {
-      const use = argumentUseOf(new Program(module, reachableSections(module, kernel, [])));
-      getOrCreate(this.uses, kernel.symbol, () => []).push(use);
+      const byModule = getOrCreate(this.uses, kernel.symbol, () => new Map());
+      getOrCreate(byModule, module.id, () => argumentUseOf(new Program(module, reachableSections(module, kernel, []))));
     }
   }
 
   finish(sink: RowSink): void {
-    for (const [symbol, uses] of this.uses) {
+    for (const [symbol, byModule] of this.uses) {
+      const uses = [...byModule.values()];
       const words = new Set(uses.flatMap((use) => use.words));
       const arrays = unique(uses.flatMap((use) => use.arrays));
       for (const { process, correlation, parameterOffsets, bytes } of this.bySymbol.get(symbol) ?? []) {

@@ -11,8 +11,11 @@ interface KnownModule {
   loadedBy?: string;
   image: ByteSource;
   cubin?: Cubin;
+  symbols?: string[];
   isUnreadable?: boolean;
   sections: Map<string, CodeSection | undefined>;
+  /** How many symbols had been launched, and how many sections were kept, when it was last looked at. */
+  seen?: { launched: number; sections: number };
 }
 
 /** Cubins of libraries run to tens of megabytes, and are let go when this many bytes are held. */
@@ -42,17 +45,26 @@ export class CodeCollector {
     return frame && file && { file: file.path, line: frame.line };
   }
 
-  *finish(launchedSymbols: ReadonlySet<string>): Generator<CodeModule> {
+  /** Those that have gained code since the last call, each with all of its code so far. */
+  *changedModules(launchedSymbols: ReadonlySet<string>): Generator<CodeModule> {
     for (const module of this.modules.values()) {
-      const cubin = this.attempt(module, (opened) => opened);
+      const { seen } = module;
+      if (seen?.launched === launchedSymbols.size && seen.sections === module.sections.size) continue;
+      module.symbols ??= this.attempt(module, ({ symbols }) => symbols) ?? [];
+      const wanted = new Set([
+        ...module.sections.keys(),
+        ...module.symbols.filter((name) => launchedSymbols.has(name)),
+      ]);
+      module.seen = { launched: launchedSymbols.size, sections: wanted.size };
+      const cubin = wanted.size === seen?.sections ? undefined : this.attempt(module, (opened) => opened);
       if (!cubin) continue;
-      const wanted = new Set([...module.sections.keys(), ...cubin.symbols.filter((name) => launchedSymbols.has(name))]);
       const sections: CodeSection[] = [];
       for (const symbol of wanted) {
         const section = this.sectionOf(module, symbol);
         if (section) sections.push(section);
         for (const call of section?.calls ?? []) wanted.add(call.symbol);
       }
+      module.seen.sections = module.sections.size;
       const { id, loadedBy } = module;
       if (sections.length > 0) yield { id, loadedBy, ...cubin.notes, files: cubin.files, sections };
     }

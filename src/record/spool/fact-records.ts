@@ -1,8 +1,8 @@
-import { constants } from 'node:os';
 import { errorName } from '../../model/api-errors.ts';
 import { unique } from '../../model/collections.ts';
 import type { DeepInfo, Ending, Notice, ProfileFacts } from '../../model/manifest.ts';
-import { noticeForProblem } from '../problem-notices.ts';
+import { NOT_SAMPLED_FROM_OUTSIDE, noticeForProblem } from '../problem-notices.ts';
+import { signalName } from '../signals.ts';
 import { type CuptiFact, FACT_BYTES, type Fact, parseFact } from './facts.ts';
 import type { RecordReaders, SpoolContext } from './spool-context.ts';
 import { type RecordBody, RecordType } from './spool-file.ts';
@@ -15,9 +15,7 @@ const DAMAGED_RECORD: Notice = {
 };
 
 function endingOf({ status, signal }: { status?: number; signal?: number }): Ending {
-  if (signal === undefined) return { how: 'exited', status: status ?? 0 };
-  const name = Object.entries(constants.signals).find(([, number]) => number === signal)?.[0];
-  return { how: 'signal', signal: name ?? `signal ${signal}` };
+  return signal === undefined ? { how: 'exited', status: status ?? 0 } : { how: 'signal', signal: signalName(signal) };
 }
 
 export function addNotice({ notices }: ProfileFacts, notice: Notice): void {
@@ -72,6 +70,8 @@ export function factReaders(spool: SpoolContext, facts: ProfileFacts): RecordRea
       if (facts.deep && /^count(er)?s$/.test(fact.what)) facts.deep.hasFailed = true;
       info.problems = unique([...(info.problems ?? []), notice.code]);
     },
+    'not-sampled-from-outside': () =>
+      Object.assign(info, { problems: unique([...(info.problems ?? []), NOT_SAMPLED_FROM_OUTSIDE.code]) }),
     sampling: () => Object.assign(facts, { sampled: true }),
     thread: ({ thread, name }) => Object.assign(info.threadNames, { [Number(thread)]: name }),
     dropped: ({ count }) => Object.assign(info, { dropped: info.dropped + count }),

@@ -12,6 +12,8 @@ export interface ProcessFact {
   parentPid: number;
   /** Each ends with a NUL. */
   arguments: string;
+  /** Equal in the spools of one program in one process. */
+  loadedNs?: string;
   /** Added to the spool's times, it gives Unix time. */
   epochOffsetNs: string;
 }
@@ -69,13 +71,21 @@ export type Fact =
   | { kind: 'probing'; stream?: number }
   | { kind: 'original'; correlation: number; registers: number; localBytes: number }
   | { kind: 'disturbance'; durationNs: number }
+  | { kind: 'not-sampled-from-outside' }
   | { kind: 'end'; status?: number; signal?: number };
 
 export const FACT_BYTES = 8;
 const FIRST_RECORD_BYTES = 4096;
 
 const SHAPES: Record<Fact['kind'], Shape> = {
-  process: { host: isText, pid: isWhole, 'parentPid?': isWhole, arguments: isText, epochOffsetNs: isLongText },
+  process: {
+    host: isText,
+    pid: isWhole,
+    'parentPid?': isWhole,
+    arguments: isText,
+    'loadedNs?': isText,
+    epochOffsetNs: isLongText,
+  },
   problem: { what: isText, ...optional(isText, 'call', 'detail'), ...optional(isWhole, 'code', 'device') },
   cupti: { path: isText, major: isWhole, driverVersion: isWhole },
   legacy: { csv: isText, log: isText, configPath: isText, config: isText, configError: isText },
@@ -93,6 +103,7 @@ const SHAPES: Record<Fact['kind'], Shape> = {
   probing: { 'stream?': isWhole },
   original: { correlation: isWhole, registers: isWhole, localBytes: isWhole },
   disturbance: { durationNs: isAmount },
+  'not-sampled-from-outside': {},
   end: optional(isInt, 'status', 'signal'),
 };
 

@@ -1,7 +1,7 @@
 /** Turns the addresses and Python places of recorded stacks into named frames. */
 
 import { bareName, type Demangler } from '../../binary/demangle.ts';
-import { type HostLocation, type HostObject, locateAddresses, readHostBuild } from '../../binary/host-symbols.ts';
+import { type HostLocation, type HostObject, HostSymbols, readHostBuild } from '../../binary/host-symbols.ts';
 import type { HostBuild } from '../../model/build.ts';
 import { getOrCreate } from '../../model/collections.ts';
 import { type Owner, operatorOf, ownerOfFrame, ownerOfFunction, ownerOfObject } from '../../model/host-code.ts';
@@ -9,6 +9,7 @@ import { baseName } from '../../model/units.ts';
 
 export interface HostFrame {
   function: string;
+  symbol?: string;
   file?: string;
   line?: number;
   object?: string;
@@ -20,6 +21,8 @@ export interface HostFrame {
 /** One recorded frame. It stands for several where functions were inlined, innermost first. */
 export interface Location {
   frames: HostFrame[];
+  /** Of its object, where that tells whose time a sample is. */
+  role?: 'cupti' | 'collector' | 'c-library';
 }
 
 /** The names inside Python's importer mean nothing to its users. */
@@ -35,7 +38,16 @@ function activityOf(...texts: string[]): HostFrame['activity'] {
   return texts.some((text) => COMMUNICATION.test(text)) ? 'communication' : undefined;
 }
 
+function roleOf(path: string): Location['role'] {
+  const name = baseName(path);
+  if (/^lib(cupti|nvperf)/.test(name)) return 'cupti';
+  if (name === 'libhotwarp.so') return 'collector';
+  return /^(lib(c|pthread)[.-]|ld-linux|linux-vdso)/.test(name) ? 'c-library' : undefined;
+}
+
 interface KnownObject extends HostObject {
+  /** Null if the object is gone or has been rebuilt. */
+  symbols?: HostSymbols | null;
   locations: Map<number, Location>;
   unnamed: number[];
 }
@@ -51,7 +63,6 @@ export class HostFrames {
 
   constructor(
     private readonly demangle: Demangler,
-    /** nvcc gives each kernel a host function of the same name, which is not where it is launched. */
     private readonly kernelSymbols: ReadonlySet<string>,
   ) {}
 
@@ -72,18 +83,25 @@ export class HostFrames {
       locations: new Map(),
       unnamed: [],
     }));
+    const role = roleOf(path);
     return (address) =>
       getOrCreate(object.locations, address, () => {
         object.unnamed.push(address);
-        return { frames: [] };
+        return { frames: [], role };
       });
+  }
+
+  /** nvcc gives each kernel a host function of the same name, which is not where it is launched. */
+  isKernelStub({ symbol }: HostFrame): boolean {
+    return symbol !== undefined && this.kernelSymbols.has(symbol);
   }
 
   async resolve(): Promise<void> {
     for (const object of this.objects.values()) {
       const [addresses, owner] = [object.unnamed.splice(0), ownerOfObject(object.path)];
       if (addresses.length === 0) continue;
-      const found = owner === 'ours' ? [] : await locateAddresses(object, addresses, owner === 'user');
+      if (owner !== 'ours' && object.symbols === undefined) object.symbols = HostSymbols.read(object) ?? null;
+      const found = owner === 'ours' ? [] : await object.symbols?.locate(addresses, owner === 'user');
       if (!found && owner === 'user') this.unreadable.add(object.path);
       if (found && owner === 'user') getOrCreate(this.builds, object.path, () => readHostBuild(object.path));
       for (const [index, address] of addresses.entries()) {
@@ -101,9 +119,8 @@ export class HostFrames {
     const name = symbol
       ? getOrCreate(this.names, symbol, () => bareName(this.demangle(symbol.replace(/\..*/, ''))))
       : `[${baseName(object) || 'generated code'}]`;
-    const isStub = objectOwner === 'user' && this.kernelSymbols.has(symbol ?? '');
-    const owner = isStub ? 'runtime' : ownerOfFunction(name, file, objectOwner);
+    const owner = ownerOfFunction(name, file, objectOwner);
     const operator = operatorOf(name);
-    return { function: name, file, line, object, owner, operator, activity: activityOf(name, object) };
+    return { function: name, symbol, file, line, object, owner, operator, activity: activityOf(name, object) };
   }
 }

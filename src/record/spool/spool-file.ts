@@ -42,6 +42,7 @@ export const RecordType = {
   counter: 24,
   probed: 25,
   arguments: 26,
+  overhead: 27,
 } as const;
 
 /** The body of the current record. One object serves all records, so nothing may keep it. */
@@ -98,6 +99,7 @@ export class RecordBody {
 export class SpoolFile extends FileSource {
   /** Where reading stopped short because the bytes made no sense, if it did. */
   damagedAt?: number;
+  private readonly progress = { position: FILE_HEADER_BYTES };
 
   constructor(path: string) {
     super(path);
@@ -113,11 +115,20 @@ export class SpoolFile extends FileSource {
     );
   }
 
+  /** The same as `scan`, from where its last call ended. */
+  scanOn(onRecord: (body: RecordBody) => void): Generator<void> {
+    return this.scan(onRecord, CHUNK_BYTES, this.progress);
+  }
+
   /** Hands over every whole record, and pauses after each few megabytes. */
-  *scan(onRecord: (body: RecordBody) => void, chunkBytes = CHUNK_BYTES): Generator<void> {
+  *scan(
+    onRecord: (body: RecordBody) => void,
+    chunkBytes = CHUNK_BYTES,
+    progress = { position: FILE_HEADER_BYTES },
+  ): Generator<void> {
     const body = new RecordBody();
-    const buffer = Buffer.allocUnsafe(Math.min(chunkBytes, this.size));
-    let position = FILE_HEADER_BYTES;
+    const buffer = Buffer.allocUnsafe(Math.max(0, Math.min(chunkBytes, this.size - progress.position)));
+    let { position } = progress;
     for (let wanted = chunkBytes; ; yield) {
       const chunk = this.read(position, wanted, buffer);
       let offset = 0;
@@ -140,6 +151,7 @@ export class SpoolFile extends FileSource {
         body.position = position + offset + RECORD_HEADER_BYTES;
         onRecord(body);
         offset += Math.ceil(size / 8) * 8;
+        progress.position = position + offset;
       }
       position += offset;
       if (chunk.length < RECORD_HEADER_BYTES || (offset === 0 && chunk.length >= wanted)) return;

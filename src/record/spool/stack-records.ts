@@ -1,5 +1,6 @@
 import { getOrCreate } from '../../model/collections.ts';
 import { LIMITS } from '../../model/limits.ts';
+import type { RowSink } from '../../model/row-batch.ts';
 import { isThisHost } from './facts.ts';
 import type { HostFrame, HostFrames, Location } from './host-frames.ts';
 import type { RecordReaders, SpoolContext } from './spool-context.ts';
@@ -18,7 +19,7 @@ interface TreeNode {
 
 const HEAD_BYTES = 8;
 const FRAME_BYTES = 16;
-/** Naming addresses means a pass over each symbol table, so stacks wait until there are many. */
+/** Each pass has a tree of its own, so stacks wait until there are many. */
 const STACKS_PER_PASS = 50_000;
 
 /** Outermost first. Python's frames stand in for the interpreter's, and the collector's own are left out. */
@@ -36,28 +37,23 @@ function framesOf({ native, python }: RawStack): HostFrame[] {
   return frames.filter((frame, index) => frame.owner !== 'ours' && !isRepeat(frame, index)).reverse();
 }
 
-/** Writes one process's stacks as a tree of `frames`, and in `stacks` what each one means to the user. */
-export class StackReader {
-  readonly readers: RecordReaders = { [RecordType.stack]: [HEAD_BYTES, (body) => this.read(body)] };
+/** The collector passes OpenCL's calls on, so it counts only where nothing but the C library runs below it. */
+function isInProfiler({ native }: RawStack): boolean {
+  const innermost = native.find(({ role }) => role !== 'c-library');
+  return innermost?.role === 'collector' || native.some(({ role }) => role === 'cupti');
+}
+
+/** Reads the stacks of one spool, whose texts they name. */
+class StackDecoder {
   private readonly objects = new Map<number, (address: number) => Location>();
   private readonly pythonPlaces = new Map<number, Map<number, Map<number, Location>>>();
-  private pending: RawStack[] = [];
-  private frameCount = 0;
 
   constructor(
     private readonly spool: SpoolContext,
     private readonly frames: HostFrames,
   ) {}
 
-  async write(least = STACKS_PER_PASS): Promise<void> {
-    if (this.pending.length < least) return;
-    await this.frames.resolve();
-    const root: TreeNode = { id: NaN, callees: new Map() };
-    for (const stack of this.pending) this.writeStack(stack, root);
-    this.pending = [];
-  }
-
-  private read(body: RecordBody): void {
+  read(body: RecordBody): RawStack {
     const stack: RawStack = { id: body.u32(0), native: [], python: [] };
     const end = Math.min(body.length, HEAD_BYTES + LIMITS.callDepth * FRAME_BYTES);
     for (let at = HEAD_BYTES; at + FRAME_BYTES <= end; at += FRAME_BYTES) {
@@ -65,7 +61,7 @@ export class StackReader {
       if (this.spool.texts.has(name)) stack.python.push(this.pythonLocation(file, name, body.u32(at + 8)));
       else stack.native.push((this.objects.get(file) ?? this.addObject(file))(body.u64(at + 8)));
     }
-    this.pending.push(stack);
+    return stack;
   }
 
   /** Looked up by numbers, since the same few places recur in thousands of stacks. */
@@ -83,9 +79,34 @@ export class StackReader {
     this.objects.set(file, locations);
     return locations;
   }
+}
+
+/** Writes one process's stacks as a tree of `frames`, and in `stacks` what each one means to the user. */
+export class StackReader {
+  private pending: RawStack[] = [];
+  private frameCount = 0;
+
+  constructor(
+    private readonly sink: RowSink,
+    private readonly process: number,
+    private readonly frames: HostFrames,
+  ) {}
+
+  readers(spool: SpoolContext): RecordReaders {
+    const decoder = new StackDecoder(spool, this.frames);
+    return { [RecordType.stack]: [HEAD_BYTES, (body) => this.pending.push(decoder.read(body))] };
+  }
+
+  async write(least = STACKS_PER_PASS): Promise<void> {
+    if (this.pending.length < least) return;
+    await this.frames.resolve();
+    const root: TreeNode = { id: NaN, callees: new Map() };
+    for (const stack of this.pending) this.writeStack(stack, root);
+    this.pending = [];
+  }
 
   private writeStack(stack: RawStack, root: TreeNode): void {
-    const { sink, process } = this.spool;
+    const { sink, process } = this;
     const frames = framesOf(stack);
     let node = root;
     for (const frame of frames) {
@@ -96,7 +117,7 @@ export class StackReader {
         return { id: this.frameCount++, callees: new Map() };
       });
     }
-    const users = frames.findLast(({ owner }) => owner === 'user');
+    const users = frames.findLast((frame) => frame.owner === 'user' && !this.frames.isKernelStub(frame));
     const site = users ?? frames.findLast(({ owner }) => owner === 'library') ?? frames.at(-1);
     sink.batch('stacks').add({
       process,
@@ -108,6 +129,7 @@ export class StackReader {
       is_users: users !== undefined,
       operator: frames.find(({ operator }) => operator)?.operator,
       activity: frames.find(({ activity }) => activity)?.activity,
+      in_profiler: isInProfiler(stack),
     });
   }
 }

@@ -2,6 +2,7 @@
 import type { Gap, GapEvidence } from '../../model/host.ts';
 import type { ProfileStore } from '../profile-store.ts';
 import { GPU_WORK, withCover } from './intervals.ts';
+import { programsSamples } from './overhead.ts';
 import { coveredIn } from './periods.ts';
 
 /** Host samples are 4 ms apart, but calls and file accesses are timed exactly. */
@@ -67,7 +68,8 @@ async function withEvidence(store: ProfileStore, found: EndedGap[]): Promise<Fou
       SELECT process, thread, start_ns, duration_ns, stack, 'call', name, kind FROM whole.calls
       WHERE duration_ns >= ${isShort ? 0 : SHORTEST_GAP_NS / 20} UNION ALL
       SELECT process, thread, start_ns, duration_ns, stack, if(state = 'blocked', state, 'computing'), system_call, NULL
-      FROM whole.host_samples
+      FROM ${programsSamples(store, 'whole.host_samples')} UNION ALL
+      SELECT process, thread, start_ns, duration_ns, NULL, 'overhead', NULL, NULL FROM whole.overheads
     ),
     overlaps_gap AS (
       SELECT gap, doings.*, thread IS NOT DISTINCT FROM launcher AS isLauncher,

@@ -2,6 +2,7 @@
 import { getOrCreate } from '../../model/collections.ts';
 import type { BlockedTime, FileTime, SiteTime, ThreadTime, WeighedFrame } from '../../model/host.ts';
 import type { ProfileStore } from '../profile-store.ts';
+import { programsSamples } from './overhead.ts';
 
 const LISTED = 50;
 
@@ -23,7 +24,7 @@ export async function weighedFrames(store: ProfileStore): Promise<WeighedFrame[]
     SELECT process, function AS name, coalesce(file, object) AS "where", list(frame::INTEGER) AS ids,
       list(coalesce(caller, -1)::INTEGER) AS callers, list(coalesce(self_ns, 0)::DOUBLE) AS times
     FROM frames LEFT JOIN (
-      SELECT process, frame, sum(duration_ns) AS self_ns FROM host_samples JOIN stacks USING (process, stack)
+      SELECT process, frame, sum(duration_ns) AS self_ns FROM ${programsSamples(store)} JOIN stacks USING (process, stack)
       WHERE state <> 'blocked' GROUP BY ALL
     ) USING (process, frame) GROUP BY ALL`);
   const byProcess = new Map<number, WeighedFrame[]>();
@@ -46,7 +47,7 @@ export function blockedTimes(store: ProfileStore): Promise<BlockedTime[]> {
     'host_samples',
     `
     SELECT system_call AS systemCall, function, file, line, sum(duration_ns) AS timeNs
-    FROM host_samples JOIN stacks USING (process, stack) JOIN processes USING (process)
+    FROM ${programsSamples(store)} JOIN stacks USING (process, stack) JOIN processes USING (process)
     WHERE state = 'blocked' AND (is_users OR thread = pid) GROUP BY ALL ORDER BY timeNs DESC LIMIT ${LISTED}`,
   );
 }

@@ -2,6 +2,7 @@
 import type { KernelVariant, Phase, PhaseBounds, ProcessWork } from '../../model/job.ts';
 import type { ProfileStore } from '../profile-store.ts';
 import { UNION_NS, withCover } from './intervals.ts';
+import { programsSamples } from './overhead.ts';
 
 const IS_COLLECTIVE = `regexp_matches(name, '^(void )?(nccl|rccl|nvshmem)')`;
 
@@ -55,21 +56,31 @@ export function kernelVariants(store: ProfileStore): Promise<KernelVariant[]> {
 export async function measurePhases(store: ProfileStore, bounds: PhaseBounds[]): Promise<Phase[]> {
   if (bounds.length === 0) return [];
   const tuples = bounds.map(({ startNs, durationNs }, phase) => `(${phase}, ${startNs}, ${startNs + durationNs})`);
-  const compiling = `(
-    SELECT phase, greatest(start_ns, from_ns) AS start_ns, least(start_ns + duration_ns, to_ns) AS end_ns FROM phases, (
-      SELECT start_ns, duration_ns FROM calls WHERE kind = 'compile' UNION ALL
-      SELECT start_ns, duration_ns FROM compilations UNION ALL
-      SELECT start_ns, duration_ns FROM host_samples JOIN stacks USING (process, stack) WHERE activity = 'compilation'
-    ) WHERE duration_ns IS NOT NULL)`;
+  const timeIn = (intervals: string, name: string): string => `(
+    SELECT phase, ${UNION_NS} AS ${name} FROM ${withCover(
+      `(SELECT phase, greatest(start_ns, from_ns) AS start_ns, least(start_ns + duration_ns, to_ns) AS end_ns
+        FROM phases, (${intervals}) WHERE duration_ns IS NOT NULL)`,
+      'phase',
+    )} GROUP BY phase)`;
+  const compiling = `
+    SELECT start_ns, duration_ns FROM calls WHERE kind = 'compile' UNION ALL
+    SELECT start_ns, duration_ns FROM compilations UNION ALL
+    SELECT start_ns, duration_ns FROM ${programsSamples(store)} JOIN stacks USING (process, stack) WHERE activity = 'compilation'`;
   const figures = await store.database.rows<Omit<Phase, keyof PhaseBounds>>(`
     WITH phases(phase, from_ns, to_ns) AS (VALUES ${tuples.join(', ')})
-    SELECT coalesce(launches, 0) AS kernelLaunches, coalesce(time_ns, 0) AS kernelTimeNs, coalesce(compilation_ns, 0) AS compilationNs
+    SELECT coalesce(launches, 0) AS kernelLaunches, coalesce(time_ns, 0) AS kernelTimeNs, coalesce(compilation_ns, 0) AS compilationNs,
+      nullif(overhead_ns, 0) AS overheadNs
     FROM phases
     LEFT JOIN (
       SELECT phase, count(*) AS launches, sum(duration_ns) AS time_ns
       FROM phases JOIN kernels ON start_ns >= from_ns AND start_ns < to_ns GROUP BY phase
     ) USING (phase)
-    LEFT JOIN (SELECT phase, ${UNION_NS} AS compilation_ns FROM ${withCover(compiling, 'phase')} GROUP BY phase) USING (phase)
+    LEFT JOIN ${timeIn(compiling, 'compilation_ns')} USING (phase)
+    LEFT JOIN ${timeIn('FROM overheads', 'overhead_ns')} USING (phase)
     ORDER BY phase`);
-  return bounds.map((phase, index) => ({ ...phase, ...figures[index] }));
+  return bounds.map((phase, index) => ({
+    ...phase,
+    ...figures[index],
+    durationNs: phase.durationNs - (figures[index].overheadNs ?? 0),
+  }));
 }

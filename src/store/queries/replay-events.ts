@@ -11,6 +11,7 @@ import {
 } from '../../model/replay-events.ts';
 import { sqlText } from '../database.ts';
 import type { ProfileStore } from '../profile-store.ts';
+import { ownStretches } from './overhead.ts';
 
 interface Stretch {
   fromNs: number;
@@ -105,7 +106,7 @@ async function eventsOf(
   store: ProfileStore,
   calls: string,
   work: string,
-): Promise<Omit<ReplayEvents, 'links' | 'sites' | 'isExcerpt'>> {
+): Promise<Omit<ReplayEvents, 'links' | 'sites' | 'ownStretches' | 'isExcerpt'>> {
   const both = `(
     SELECT process, correlation, start_ns, duration_ns, thread AS lane, 'call' AS "of", name, kind AS callKind, stack AS detail
     FROM ${calls} WHERE ${TIMED} UNION ALL BY NAME FROM ${work})`;
@@ -149,19 +150,21 @@ export async function replayEvents(
   const work = bounded(`(FROM ${WORK} WHERE ${within(stretch)})`);
   const calls = bounded(isExcerpt ? await callsAround(store, work) : 'calls');
   const events = await eventsOf(store, calls, work);
-  const [links, sites] = await Promise.all([
+  const [links, sites, own] = await Promise.all([
     linksOf(store, calls),
     store.rowsIfAny<ReplayEvents['sites'][number]>(
       'stacks',
       `SELECT process, stack, function, file, line FROM stacks
       SEMI JOIN (FROM ${calls} WHERE kind NOT LIKE '%launch') AS calls USING (process, stack)`,
     ),
+    events.callCount > 0 ? ownStretches(store, events.startNs[0], events.endNs[events.callCount - 1]) : [],
   ]);
   const { fromNs, toNs } = stretch;
   return {
     ...events,
     links,
     sites,
+    ownStretches: own,
     isExcerpt,
     window: reason && { reason, fromNs, toNs, share: stretch.work / allWork },
   };

@@ -167,6 +167,7 @@ export async function timeline(store: ProfileStore): Promise<Timeline> {
   const lastNs = parts.reduce((latest, part) => Math.max(latest, part.lastNs), -Infinity);
   return {
     spanNs: parts.length > 0 ? lastNs - firstNs : undefined,
+    lastNs: parts.length > 0 ? lastNs : undefined,
     busy: summedBy(parts, ({ device }) => device, ['busyNs']).map(({ device, busyNs }) => ({ device, busyNs })),
   };
 }

@@ -1,5 +1,6 @@
 /** How the application uses its busiest GPU. */
 import { summedBy, sumOf } from '../../model/collections.ts';
+import type { Overhead } from '../../model/overhead.ts';
 import {
   type Bubbles,
   type CopyGroup,
@@ -17,6 +18,10 @@ const CLOCK_SLACK_NS = 5000;
 const LAUNCH_GAP_NS = 50_000;
 /** A launch call that takes this long is setting something up. */
 const DRIVER_PAUSE_NS = 5_000_000;
+/** A gap in which we took this long is no evidence of anything. */
+const OWN_PAUSE_NS = 200_000;
+/** The GPU's own pause between two kernels, which is there however early the second is launched. */
+const LEAST_GAP_NS = 1000;
 /** The copies and fills just before a kernel's first launch are part of its start-up. */
 const LOOKED_AHEAD = 64;
 const PAGE_BYTES = 65536;
@@ -80,6 +85,7 @@ function bubblesIn(period: Period, window: Window, firstLaunchesNs: number[]): s
     ), pauses AS (
       SELECT process, start_ns, max(start_ns + duration_ns) OVER (PARTITION BY process ORDER BY start_ns) AS end_ns FROM (
         SELECT process, start_ns, duration_ns FROM whole.calls WHERE kind = 'compile' AND ${near} UNION ALL
+        SELECT process, start_ns, duration_ns FROM whole.overheads WHERE duration_ns > ${OWN_PAUSE_NS} UNION ALL
         SELECT process, start_ns, duration_ns FROM whole.compilations)
     ), blockers AS (
       SELECT process, start_ns, start_ns + duration_ns AS end_ns, kind, name, stack FROM whole.calls
@@ -98,32 +104,49 @@ function bubblesIn(period: Period, window: Window, firstLaunchesNs: number[]): s
       ASOF LEFT JOIN blockers b ON gaps.process = b.process AND to_ns >= b.end_ns
       LEFT JOIN whole.calls launcher ON gaps.process = launcher.process AND gaps.correlation = launcher.correlation
     )
-    SELECT after, call, count, timeNs, beforeSmallCopyNs, function, file, line FROM (
+    SELECT after, call, count, timeNs, beforeSmallCopyNs, lateLaunches, function, file, line FROM (
       SELECT after, call, count(*) AS count, sum(time_ns) AS timeNs, coalesce(sum(time_ns) FILTER (is_small), 0) AS beforeSmallCopyNs,
+        count(*) FILTER (launching_ns > 0) AS lateLaunches,
         mode({'process': process, 'stack': stack}) FILTER (stack IS NOT NULL) AS usual
       FROM explained WHERE after <> 'start-up' GROUP BY ALL
     ) LEFT JOIN stacks ON stacks.process = usual.process AND stacks.stack = usual.stack`;
 }
 
-async function bubbles(store: ProfileStore, window: Window): Promise<Bubbles[]> {
+/** With the number of its gaps that end in a launch which the host was still making. */
+type RecordedBubbles = Bubbles & { lateLaunches: number };
+
+/** Each late launch would have come that much sooner without tracing. */
+function asBare({ lateLaunches, ...own }: RecordedBubbles, perLaunchNs: number): Bubbles {
+  const leastNs = Math.min(own.timeNs, own.beforeSmallCopyNs + own.count * LEAST_GAP_NS);
+  return { ...own, timeNs: Math.max(leastNs, own.timeNs - lateLaunches * perLaunchNs) };
+}
+
+async function bubbles(
+  store: ProfileStore,
+  window: Window,
+  overhead: Promise<Overhead | undefined>,
+): Promise<Bubbles[]> {
   const firsts = await store.database.rows<{ ns: number }>(`
     SELECT min(start_ns) AS ns FROM kernels WHERE start_ns IS NOT NULL GROUP BY process, name
     HAVING arg_min(device, start_ns) = ${window.device}`);
   const firstLaunchesNs = firsts.map(({ ns }) => ns);
-  const parts = await store.rowsByPeriod<Bubbles>((period) => bubblesIn(period, window, firstLaunchesNs));
+  const parts = await store.rowsByPeriod<RecordedBubbles>((period) => bubblesIn(period, window, firstLaunchesNs));
   const longestFirst = (a: Bubbles, b: Bubbles): number => b.timeNs - a.timeNs;
   // Stacks are sampled, so some periods have none.
   const placedFirst = (a: Bubbles, b: Bubbles): number =>
     Number(!a.function) - Number(!b.function) || longestFirst(a, b);
-  const amounts = ['count', 'timeNs', 'beforeSmallCopyNs'] as const;
-  return summedBy(parts.sort(placedFirst), ({ after, call }) => `${after} ${call}`, amounts).sort(longestFirst);
+  const amounts = ['count', 'timeNs', 'beforeSmallCopyNs', 'lateLaunches'] as const;
+  const perLaunchNs = (await overhead)?.perLaunchNs ?? 0;
+  return summedBy(parts.sort(placedFirst), ({ after, call }) => `${after} ${call}`, amounts)
+    .map((own) => asBare(own, perLaunchNs))
+    .sort(longestFirst);
 }
 
 /** Those between the first kernel and the last: a program's first upload and last download are not a loop to mend. */
 function copyGroups(store: ProfileStore, { device, fromNs, toNs }: Window): Promise<CopyGroup[]> {
   return store.rowsIfAny(
     'copies',
-    `SELECT * EXCLUDE (usual, process, stack, frame, is_users, operator, activity) FROM (
+    `SELECT * EXCLUDE (usual, process, stack, frame, is_users, operator, activity, in_profiler) FROM (
       SELECT copies.kind, if(copies.kind = 'HtoD', source_memory, target_memory) AS hostMemory, bytes < ${SMALL_COPY_BYTES} AS isSmall,
         count(*) AS count, sum(bytes) AS bytes, sum(copies.duration_ns) AS timeNs,
         mode({'process': process, 'stack': stack}) FILTER (stack IS NOT NULL) AS usual
@@ -135,7 +158,10 @@ function copyGroups(store: ProfileStore, { device, fromNs, toNs }: Window): Prom
   );
 }
 
-export async function usageOf(store: ProfileStore): Promise<Usage | undefined> {
+export async function usageOf(
+  store: ProfileStore,
+  overhead: Promise<Overhead | undefined>,
+): Promise<Usage | undefined> {
   const [window] = await store.rowsIfAny<Window>(
     'kernels',
     `SELECT device, min(start_ns) AS fromNs, max(start_ns + duration_ns) AS toNs FROM kernels
@@ -146,7 +172,7 @@ export async function usageOf(store: ProfileStore): Promise<Usage | undefined> {
   if (!window) return undefined;
   const [times, idle, copies] = await Promise.all([
     overlaps(store, window),
-    bubbles(store, window),
+    bubbles(store, window, overhead),
     copyGroups(store, window),
   ]);
   return {

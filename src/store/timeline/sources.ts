@@ -50,6 +50,13 @@ const SOURCES: Source[] = [
   { table: 'compilations', family: 'build', kind: "'build'", name: "'Compile'", variant: "'Compiling'" },
   { table: 'disturbances', family: 'build', kind: "'measuring'", name: "'Measuring'", variant: "'Deep analysis'" },
   {
+    table: 'overheads',
+    family: 'build',
+    kind: "'measuring'",
+    name: "'hotwarp: ' || kind",
+    variant: "'Profiler overhead'",
+  },
+  {
     table: 'ranges',
     relation: '(FROM ranges WHERE depth IS NOT NULL UNION ALL BY NAME FROM nested_ranges)',
     family: 'range',

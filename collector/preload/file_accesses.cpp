@@ -1,6 +1,5 @@
-// What takes effect only under LD_PRELOAD: an early start, timed file access, and a last flush in _exit.
-// A read from the page cache is CPU time inside the kernel, which neither kind of sample sees without privileges.
-#include <dlfcn.h>
+// Times reads and writes. A read from the page cache is CPU time inside the kernel, which neither kind of sample sees
+// without privileges. Signal handlers call these functions, so nothing here locks or allocates.
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -8,19 +7,19 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstring>
 
-#include "core/session.h"
-#include "core/settings.h"
 #include "core/system.h"
-#include "host/host_sampler.h"
-#include "host/snapshots.h"
+#include "preload/next_function.h"
 
-namespace hotwarp::host {
+extern "C" [[gnu::weak, gnu::visibility("default")]] void* PyGILState_GetThisThreadState();
+
+namespace hotwarp::preload {
 namespace {
 
 using record::FileAccess;
 
-// The first accesses are all recorded. After them, quick ones are added up until they reach this time.
+// The collector gets each of its first accesses. Otherwise quick ones are added up until they reach this time.
 constexpr uint32_t kFirstAccesses = 200;
 constexpr uint64_t kBatchNs = kMillisecond;
 // Smaller calls of the C library mostly end in its buffer, and timing them would cost more than they do.
@@ -31,49 +30,45 @@ struct Batch {
   std::atomic<uint64_t> timeNs, bytes, calls;
 };
 Batch batches[kDescriptorSlots][3];
-std::atomic<uint32_t> accessCount{0};
+std::atomic<uint32_t> handedOver{0};
 
-// Empty unless the descriptor is a file on a disk. snprintf is not safe in a signal handler.
-void readDiskPath(int descriptor, char* path, size_t size) {
+// False unless the descriptor is a file on a disk.
+bool readDiskPath(int descriptor, char* path, size_t size) {
+  struct stat status{};
+  if (fstat(descriptor, &status) != 0 || !(S_ISREG(status.st_mode) || S_ISBLK(status.st_mode))) return false;
   char link[32] = "/proc/self/fd/", *end = link + 14;
   for (int rest = descriptor; rest > 0 || end == link + 14; rest /= 10) *end++ = '0' + rest % 10;
   std::reverse(link + 14, end);
-  struct stat status{};
-  const bool isFile = fstat(descriptor, &status) == 0 && (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode));
-  path[isFile ? std::max<ssize_t>(readlink(link, path, size - 1), 0) : 0] = '\0';
-  if (startsWith(path, "/proc/") || startsWith(path, "/sys/")) path[0] = '\0';
+  path[std::max<ssize_t>(readlink(link, path, size - 1), 0)] = '\0';
+  return path[0] && std::strncmp(path, "/proc/", 6) != 0 && std::strncmp(path, "/sys/", 5) != 0;
+}
+
+void keep(const NamedAccess& named) {
+  const uint32_t index = hotwarpPreloaded.accessCount++;
+  Preloaded::KeptAccess& kept = hotwarpPreloaded.accesses[index % Preloaded::kKeptAccesses];
+  kept.named = named;
+  kept.number = index + 1;
 }
 
 [[gnu::noinline]] void noteAccess(int descriptor, FileAccess::Operation operation, uint64_t startNs, uint64_t bytes) {
-  Snapshots* snapshots = Snapshots::active;
-  if (!snapshots || descriptor < 0) return;
   const uint64_t endNs = nowNs();
+  // Python has its first thread by the time that it reads its first module.
+  if (PyGILState_GetThisThreadState && !hotwarpPreloaded.pythonThread)
+    hotwarpPreloaded.pythonThread = PyGILState_GetThisThreadState();
+  const auto onAccess = hotwarpPreloaded.onAccess.load();
   Batch& batch = batches[descriptor % kDescriptorSlots][operation];
   batch.bytes += bytes;
   ++batch.calls;
-  if ((batch.timeNs += endNs - startNs) < kBatchNs && accessCount >= kFirstAccesses) return;
+  if ((batch.timeNs += endNs - startNs) < kBatchNs && (!onAccess || handedOver >= kFirstAccesses)) return;
 
   const int savedErrno = errno;
-  if (Snapshot* snapshot = snapshots->claim()) {
-    ++accessCount;
-    snapshot->isFileAccess = true;
-    snapshot->access = {endNs - batch.timeNs.exchange(0),  endNs, batch.bytes.exchange(0),
-                        uint32_t(syscall(SYS_gettid)),     0,     operation,
-                        uint32_t(batch.calls.exchange(0)), 0,     0};
-    readDiskPath(descriptor, snapshot->path, sizeof snapshot->path);
-    if (snapshot->path[0])
-      Snapshots::publish(*snapshot, ownRegisters());
-    else
-      snapshot->state = Snapshot::kFree;
-  }
+  NamedAccess named;
+  named.access = {endNs - batch.timeNs.exchange(0),  endNs, batch.bytes.exchange(0),
+                  uint32_t(syscall(SYS_gettid)),     0,     operation,
+                  uint32_t(batch.calls.exchange(0)), 0,     0};
+  if (onAccess) ++handedOver;
+  if (readDiskPath(descriptor, named.path, sizeof named.path)) (onAccess ? onAccess : keep)(named);
   errno = savedErrno;
-}
-
-// Nothing here may catch exceptions: cancelling a thread unwinds through its read().
-template <typename Result, typename... Arguments>
-Result callNext(std::atomic<void*>& next, const char* name, Arguments... arguments) {
-  if (!next) next = dlsym(RTLD_NEXT, name);
-  return reinterpret_cast<Result (*)(Arguments...)>(next.load())(arguments...);
 }
 
 template <typename Call>
@@ -84,22 +79,6 @@ auto timed(int descriptor, FileAccess::Operation operation, size_t unitBytes, Ca
   return count;
 }
 
-// Shells and the system's tools stay single-threaded, which some of them need, unless they go on to use a GPU.
-bool isWorthSampling() {
-  const std::string path = readLink("/proc/self/exe");
-  constexpr std::string_view kSystemFolders[] = {"/bin/", "/sbin/", "/lib/", "/usr/bin/", "/usr/sbin/", "/usr/lib"};
-  const auto holdsIt = [&](std::string_view folder) { return startsWith(path, folder); };
-  return startsWith(baseName(path), "python") ||
-         std::none_of(std::begin(kSystemFolders), std::end(kSystemFolders), holdsIt);
-}
-
-[[gnu::constructor]] void onLoad() {
-  guarded([] {
-    const bool isPreloaded = environment("LD_PRELOAD").find("libhotwarp") != std::string::npos;
-    if (isPreloaded && isOn("early-start") && isWorthSampling()) startSampling();
-  });
-}
-
 }  // namespace
 
 // The assembler names keep these apart from the C library's declarations, which may be inline functions.
@@ -108,7 +87,7 @@ bool isWorthSampling() {
   Result wrap_##name parameters {                                                                         \
     static std::atomic<void*> next;                                                                       \
     const auto call = [&] { return callNext<Result>(next, #name, __VA_ARGS__); };                         \
-    const int timedDescriptor = Snapshots::active ? descriptor : -1;                                      \
+    const int timedDescriptor = descriptor;                                                               \
     return timedDescriptor < 0 ? call() : timed(timedDescriptor, FileAccess::operation, unitBytes, call); \
   }
 #define HOTWARP_STREAM (size * count >= kLeastStreamBytes && stream ? stream->_fileno : -1)
@@ -135,15 +114,4 @@ HOTWARP_WRAP(size_t, __fread_chk, (void* to, size_t room, size_t size, size_t co
 HOTWARP_WRAP(size_t, fwrite, (const void* from, size_t size, size_t count, FILE* stream), HOTWARP_STREAM, kWrite, size,
              from, size, count, stream)
 
-// Python's worker processes end this way, past all exit handlers.
-HOTWARP_EXPORT void wrapExit(int status) asm("_exit");
-HOTWARP_EXPORT void wrapStandardExit(int status) asm("_Exit");
-
-void wrapExit(int status) {
-  Session::finishCurrent(Ending::kAbruptExit, status & 0xff);
-  syscall(SYS_exit_group, status);
-}
-
-void wrapStandardExit(int status) { wrapExit(status); }
-
-}  // namespace hotwarp::host
+}  // namespace hotwarp::preload

@@ -1,0 +1,23 @@
+// The collector's own threads, which must stay out of the program's way.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace hotwarp {
+
+// A file that a thread opens takes the lowest free descriptor, which the program may be about to use. So a thread
+// gets a table of its own, unless it calls a library that has descriptors in the program's.
+enum class Descriptors { kOwn, kShared };
+
+// The thread blocks every signal, so that those meant for the program reach the program.
+void startThread(const char* name, Descriptors descriptors, std::function<void()> body);
+bool isOurThread(uint32_t id);
+
+// Whether the main thread has called pthread_exit and all others of the program's have ended too.
+bool areOnlyOurThreadsLeft();
+
+// For a forked child, which has none of them.
+void forgetOurThreads();
+
+}  // namespace hotwarp

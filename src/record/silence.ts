@@ -1,0 +1,36 @@
+/** Says why a recording has less than the user expects, from what is known only right after the run. */
+import type { Notice, ProfileFacts, RunInfo } from '../model/manifest.ts';
+import { counted, listed } from '../model/units.ts';
+import { explainSilence, probeMachine } from './machine.ts';
+import { inheritingProcesses, recordingProcesses } from './outliving.ts';
+import type { Environment } from './search-paths.ts';
+import { unrecordedIn } from './spool-folder.ts';
+
+const EXPLAINS_SILENCE = /^(no-cupti|another-profiler|driver-too-old|tracing-failed|spool-|opencl-vendor)/;
+
+function stillRunning(pids: number[]): Notice {
+  const count = counted(pids.length, 'process', 'processes');
+  return { code: 'still-running', text: `${count} outlived the command. A later report will show any more GPU work.` };
+}
+
+export async function noticesAfterRun(
+  facts: ProfileFacts,
+  run: RunInfo,
+  { spoolFolder, probe, env }: { spoolFolder: string; probe: string; env: Environment },
+): Promise<Notice[]> {
+  const hasEnded = (pid: number): boolean =>
+    facts.processes.some((process) => process.pid === pid && process.ending.how !== 'unknown');
+  const recording = recordingProcesses(spoolFolder).filter((pid) => !hasEnded(pid));
+  if (recording.length > 0) return [stillRunning([...new Set(recording)])];
+  if (facts.devices.length > 0 || facts.notices.some(({ code }) => EXPLAINS_SILENCE.test(code))) return [];
+  const inheriting = inheritingProcesses(spoolFolder);
+  if (inheriting.length > 0) return [stillRunning(inheriting)];
+  const unrecorded = unrecordedIn(spoolFolder);
+  if (unrecorded.length === 0) return [explainSilence(run, await probeMachine(probe, env), env)];
+  return [
+    {
+      code: 'environment-dropped',
+      text: `No GPU work was seen, but ${listed(unrecorded, 3)} could not be recorded: hotwarp's variables were taken out of the environment, as env -i and sudo do. Put hotwarp after that step.`,
+    },
+  ];
+}
