@@ -1,20 +1,24 @@
 import { findKernelCode, sourceFilesOf } from '../analysis/attribution/kernel-code.ts';
 import type { KnownKernel } from '../analysis/kernel-filter.ts';
-import { type AnalysedKernel, analyseKernel } from '../analysis/kernels/kernel-report.ts';
+import { type AnalysedKernel, analyseKernel, type KernelInputs } from '../analysis/kernels/kernel-report.ts';
 import { variantsOf } from '../analysis/kernels/variants.ts';
 import { shortNames } from '../analysis/names.ts';
 import { getOrCreate, groupBy, sumOf } from '../model/collections.ts';
+import type { KernelReport } from '../model/report.ts';
 import type { KernelSummary } from '../model/summaries.ts';
 import type { ProfileStore } from '../store/profile-store.ts';
 import { countRows, kernelMetrics, keyOf, launchCounters } from '../store/queries/deep.ts';
 import { launchGroups, observedLaunches } from '../store/queries/launches.ts';
 import { kernelIdentities, kernelSummaries, sampleSums } from '../store/queries/summaries.ts';
+import type { AnalysisPool } from './analysis-pool.ts';
 
 /** A profile's kernels, costliest first. Each is analysed when first asked for. */
 export interface KernelAnalyses {
   summaries: KernelSummary[];
   known: KnownKernel[];
   analyse(summary: KernelSummary): AnalysedKernel;
+  /** The same reports, without the code and its attribution. */
+  reportsOn(pool: AnalysisPool, chosen: KernelSummary[]): Promise<KernelReport[]>;
 }
 
 export async function loadKernelAnalyses(store: ProfileStore): Promise<KernelAnalyses> {
@@ -32,15 +36,15 @@ export async function loadKernelAnalyses(store: ProfileStore): Promise<KernelAna
       variantsOf(summary, groups.get(summary.name) ?? [], observed.get(summary.name) ?? []),
     ]),
   );
-  const chosen = [...variants.values()].flat();
+  const measured = [...variants.values()].flat();
   const [counts, counters] = await Promise.all([
     countRows(
       store,
-      chosen.flatMap(({ launch }) => (launch?.instructions === undefined ? [] : launch)),
+      measured.flatMap(({ launch }) => (launch?.instructions === undefined ? [] : launch)),
     ),
     launchCounters(
       store,
-      chosen.flatMap(({ countersOf }) => countersOf ?? []),
+      measured.flatMap(({ countersOf }) => countersOf ?? []),
     ),
   ]);
   const measuredNs = sumOf(summaries, ({ totalNs = 0 }) => totalNs);
@@ -48,26 +52,29 @@ export async function loadKernelAnalyses(store: ProfileStore): Promise<KernelAna
   const names = shortNames(summaries.map(({ name }) => name));
   const identitiesByName = groupBy(identities, ({ name }) => name);
   const analysed = new Map<KernelSummary, AnalysedKernel>();
+  const inputsOf = (summary: KernelSummary): KernelInputs => ({
+    shortName: names.get(summary.name) ?? summary.name,
+    code: code.get(summary.name) ?? [],
+    device: store.facts.devices[summary.device ?? -1],
+    variants: (variants.get(summary) ?? []).map((variant) => ({
+      ...variant,
+      counters: counters.get(variant.countersOf ? keyOf(variant.countersOf) : summary.name) ?? new Map(),
+    })),
+    allNs: measuredNs,
+    metrics: metrics.get(summary.name),
+    sourceOf: (path) => store.source(path).lines,
+  });
   const analyse = (summary: KernelSummary): AnalysedKernel =>
-    getOrCreate(analysed, summary, () =>
-      analyseKernel(summary, {
-        shortName: names.get(summary.name) ?? summary.name,
-        code: code.get(summary.name) ?? [],
-        device: store.facts.devices[summary.device ?? -1],
-        variants: (variants.get(summary) ?? []).map((variant) => ({
-          ...variant,
-          counters: counters.get(variant.countersOf ? keyOf(variant.countersOf) : summary.name) ?? new Map(),
-        })),
-        allNs: measuredNs,
-        metrics: metrics.get(summary.name),
-        sourceOf: (path) => store.source(path).lines,
-      }),
-    );
+    getOrCreate(analysed, summary, () => analyseKernel(summary, inputsOf(summary)));
   // A kernel that only ever ran patched gets its time from its analysis.
   const timeOf = (summary: KernelSummary): number | undefined =>
     (summary.timing === 'disturbed' ? analyse(summary).report : summary).totalNs;
   summaries.sort((a, b) => (timeOf(b) ?? -1) - (timeOf(a) ?? -1));
   const allNs = sumOf(summaries, (summary) => timeOf(summary) ?? 0);
+  const setShares = (report: KernelReport): void => {
+    for (const row of [report, ...(report.variants ?? [])])
+      row.share = allNs > 0 && row.totalNs !== undefined ? row.totalNs / allNs : undefined;
+  };
   return {
     summaries,
     known: summaries.map(({ name }) => ({
@@ -78,9 +85,13 @@ export async function loadKernelAnalyses(store: ProfileStore): Promise<KernelAna
     })),
     analyse(summary) {
       const kernel = analyse(summary);
-      for (const row of [kernel.report, ...(kernel.report.variants ?? [])])
-        row.share = allNs > 0 && row.totalNs !== undefined ? row.totalNs / allNs : undefined;
+      setShares(kernel.report);
       return kernel;
+    },
+    async reportsOn(pool, chosen) {
+      const reports = await pool.analyse(chosen.map((summary) => ({ summary, inputs: inputsOf(summary) })));
+      reports.forEach(setShares);
+      return reports;
     },
   };
 }

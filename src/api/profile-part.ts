@@ -17,7 +17,8 @@ import { HotwarpError } from '../model/errors.ts';
 import { FAULT_ERROR } from '../model/faults.ts';
 import type { Notice } from '../model/manifest.ts';
 import type { Overhead } from '../model/overhead.ts';
-import type { CodeView, Finding, Report } from '../model/report.ts';
+import type { CodeView, Finding, KernelReport, Report } from '../model/report.ts';
+import type { KernelSummary } from '../model/summaries.ts';
 import type { Change, CriticalPath, WhatIf } from '../model/whatif.ts';
 import { findCudaTool } from '../record/search-paths.ts';
 import type { ProfileStore } from '../store/profile-store.ts';
@@ -28,6 +29,7 @@ import { overheadOf } from '../store/queries/overhead.ts';
 import { rangeNames } from '../store/queries/ranges.ts';
 import { replayEvents } from '../store/queries/replay-events.ts';
 import * as queries from '../store/queries/summaries.ts';
+import { AnalysisPool } from './analysis-pool.ts';
 import { NO_NVDISASM } from './disassembly.ts';
 import { type KernelAnalyses, loadKernelAnalyses } from './kernel-analyses.ts';
 import { loadApplication, loadSections } from './report-sections.ts';
@@ -101,7 +103,7 @@ export class ProfilePart {
       application,
       overhead,
     ] = await Promise.all([
-      this.choose({ kernels: filter }),
+      this.kernelReports(filter),
       queries.callSummaries(store),
       queries.failedCalls(store),
       queries.launchHealth(store),
@@ -114,7 +116,7 @@ export class ProfilePart {
       this.overhead(),
       this.reportSimulator,
     ]);
-    if (kernels.some(({ report }) => report.instructions && report.build) && !findCudaTool('nvdisasm', process.env))
+    if (kernels.some(({ instructions, build }) => instructions && build) && !findCudaTool('nvdisasm', process.env))
       notices.push(NO_NVDISASM);
     const missedTrigger = store.rowCount('calls') === 0 && triggerNotice(store.facts, await rangeNames(store));
     const report = buildReport({
@@ -142,14 +144,9 @@ export class ProfilePart {
     return { ...report, findings: await this.replayed(report.findings) };
   }
 
-  /** A filter that the profile was recorded with may miss and still leave a report. One given now may not. */
   async choose({ kernels: asked, top }: CodeSelection): Promise<ChosenKernels> {
-    const { summaries, known, analyse } = await this.kernelAnalyses();
-    const filter = asked ?? this.store.facts.kernelFilter;
-    const names = filter === undefined ? undefined : matchingKernels(known, filter);
-    const miss = filter !== undefined && names?.size === 0 ? describeMiss(known, filter) : undefined;
-    if (miss && asked !== undefined) throw new HotwarpError(miss);
-    const chosen = summaries.filter(({ name }) => names?.has(name) ?? true);
+    const { analyse } = await this.kernelAnalyses();
+    const { chosen, notices } = await this.matching(asked);
     const kernels: AnalysedKernel[] = [];
     let pausedAt = performance.now();
     for (const summary of chosen.slice(0, top)) {
@@ -158,11 +155,7 @@ export class ProfilePart {
       await setImmediate();
       pausedAt = performance.now();
     }
-    return {
-      kernels,
-      omitted: chosen.length - kernels.length,
-      notices: miss ? [{ code: 'filter-missed', text: miss }] : [],
-    };
+    return { kernels, omitted: chosen.length - kernels.length, notices };
   }
 
   async codeView<Detail>(
@@ -170,15 +163,13 @@ export class ProfilePart {
     detailOf: (kernel: AnalysedKernel) => Detail,
   ): Promise<CodeView<Detail>> {
     const { kernels, omitted, notices } = await this.choose(selection);
+    const reports = kernels.map(({ report }) => report);
     const all = kernels.some(({ code }) => code.length > 0)
       ? [
           ...withProcessNames(this.store.facts).filter(({ code }) => !code.startsWith('host-')),
           ...notices,
-          ...deepNotices(
-            this.store.facts.deep,
-            kernels.map(({ report }) => report),
-          ),
-          ...codeNotices(await this.codeEvidence(kernels)),
+          ...deepNotices(this.store.facts.deep, reports),
+          ...codeNotices(await this.codeEvidence(reports)),
         ]
       : (await this.report(selection.kernels)).notices;
     return {
@@ -195,6 +186,33 @@ export class ProfilePart {
 
   async criticalPath({ maxSegments = MAX_SEGMENTS, ...selection }: PathSelection): Promise<CriticalPath> {
     return criticalPathOf(await this.neededSimulator(selection), this.store.facts, maxSegments);
+  }
+
+  /** A filter that the profile was recorded with may miss and still leave a report. One given now may not. */
+  private async matching(asked: string | undefined): Promise<{ chosen: KernelSummary[]; notices: Notice[] }> {
+    const { summaries, known } = await this.kernelAnalyses();
+    const filter = asked ?? this.store.facts.kernelFilter;
+    const names = filter === undefined ? undefined : matchingKernels(known, filter);
+    const miss = filter !== undefined && names?.size === 0 ? describeMiss(known, filter) : undefined;
+    if (miss && asked !== undefined) throw new HotwarpError(miss);
+    return {
+      chosen: summaries.filter(({ name }) => names?.has(name) ?? true),
+      notices: miss ? [{ code: 'filter-missed', text: miss }] : [],
+    };
+  }
+
+  private async kernelReports(filter: string | undefined): Promise<{ kernels: KernelReport[]; notices: Notice[] }> {
+    const pool = filter === undefined ? AnalysisPool.forSamples(this.store.rowCount('samples')) : undefined;
+    if (!pool) {
+      const { kernels, notices } = await this.choose({ kernels: filter });
+      return { kernels: kernels.map(({ report }) => report), notices };
+    }
+    try {
+      const { chosen, notices } = await this.matching(filter);
+      return { kernels: await (await this.kernelAnalyses()).reportsOn(pool, chosen), notices };
+    } finally {
+      pool.close();
+    }
   }
 
   private async loadSimulator(maxEvents: number): Promise<Simulator | undefined> {
@@ -251,9 +269,9 @@ export class ProfilePart {
     );
   }
 
-  private async codeEvidence(kernels: AnalysedKernel[]): Promise<CodeEvidence> {
+  private async codeEvidence(kernels: KernelReport[]): Promise<CodeEvidence> {
     return {
-      kernels: kernels.map(({ report }) => report),
+      kernels,
       sampled: this.store.facts.sampled ?? false,
       sampling: await queries.sampleTotals(this.store),
       wholeLaunches: this.resolved.narrowing.range === undefined ? undefined : await launchTotals(this.store),

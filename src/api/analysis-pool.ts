@@ -1,0 +1,73 @@
+/** Analyses kernels on other threads. A framework's run has hundreds, which take seconds on one. */
+import { availableParallelism } from 'node:os';
+import { Worker } from 'node:worker_threads';
+import { sourceFilesOf } from '../analysis/attribution/kernel-code.ts';
+import type { KernelInputs } from '../analysis/kernels/kernel-report.ts';
+import type { KernelReport } from '../model/report.ts';
+import type { KernelSummary } from '../model/summaries.ts';
+import { packageFile } from '../record/package-files.ts';
+
+export interface AnalysisJob {
+  summary: KernelSummary;
+  inputs: KernelInputs;
+}
+
+/** A job as it crosses to a thread, which no function can. */
+export interface PostedJob {
+  summary: KernelSummary;
+  inputs: Omit<KernelInputs, 'sourceOf'>;
+  sources: Map<string, ReturnType<KernelInputs['sourceOf']>>;
+}
+
+/** With fewer rows of samples, the analysis is over before the threads have warmed up. */
+const LEAST_SAMPLE_ROWS = 10_000;
+const MOST_THREADS = 6;
+/** The queries need the others. */
+const SPARED_CORES = 2;
+/** The analysis makes many short-lived objects. */
+const YOUNG_GENERATION_MB = 96;
+
+function posted({ summary, inputs: { sourceOf, ...inputs } }: AnalysisJob): PostedJob {
+  return { summary, inputs, sources: new Map(sourceFilesOf(inputs.code).map((path) => [path, sourceOf(path)])) };
+}
+
+export class AnalysisPool {
+  private readonly workers: Worker[];
+  private readonly failure: Promise<never>;
+
+  constructor(threads: number) {
+    const options = { execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB } };
+    this.workers = Array.from(
+      { length: threads },
+      () => new Worker(packageFile('dist/api/analysis-thread.js'), options),
+    );
+    this.failure = new Promise((_, reject) => {
+      for (const worker of this.workers) worker.on('error', reject);
+    });
+    this.failure.catch(() => undefined);
+  }
+
+  /** Absent where threads would gain nothing. */
+  static forSamples(sampleRows: number): AnalysisPool | undefined {
+    const threads = Math.min(MOST_THREADS, availableParallelism() - SPARED_CORES);
+    return threads > 1 && sampleRows >= LEAST_SAMPLE_ROWS ? new AnalysisPool(threads) : undefined;
+  }
+
+  /** In the order of the jobs, which are also begun in that order. */
+  async analyse(jobs: AnalysisJob[]): Promise<KernelReport[]> {
+    const reports: KernelReport[] = [];
+    const waiting = jobs.entries();
+    const keepBusy = async (worker: Worker): Promise<void> => {
+      for (const [index, job] of waiting) {
+        worker.postMessage(posted(job));
+        reports[index] = await new Promise((resolve) => worker.once('message', resolve));
+      }
+    };
+    await Promise.race([Promise.all(this.workers.map(keepBusy)), this.failure]);
+    return reports;
+  }
+
+  close(): void {
+    for (const worker of this.workers) worker.terminate();
+  }
+}
