@@ -47,7 +47,7 @@ function killFamily(child) {
 /** Ends a running command as soon as it has printed a figure. */
 export function cutShortAfter(name, running) {
   running.child.stdout.on('data', () => {
-    if (new RegExp(`${name}=.*\\n`).test(running.output.stdout)) killFamily(running.child);
+    if (new RegExp(`${name}[= ].*\\n`).test(running.output.stdout)) killFamily(running.child);
   });
   return running;
 }
@@ -64,9 +64,13 @@ export async function unlessStalled(progress, child, seconds = 75) {
   throw new StallError(`Stalled for ${seconds} s: ${child.spawnargs.join(' ').split('\n')[0]}\n${states}`);
 }
 
-/** Starts a command that makes the file $GATE and waits until it is gone. Resolves to a function that lets it finish. */
-export async function held(command, gate, options) {
-  const ended = timeCommand(command, { ...options, env: { GATE: gate } });
+/**
+ * Starts a command that makes the file $GATE and waits until it is gone. Resolves to a function that lets it finish, or
+ * run until it has printed the figure `stopsAfter`.
+ */
+export async function held(command, gate, { stopsAfter, env, ...options }) {
+  const ended = timeCommand(command, { ...options, env: { ...env, GATE: gate } });
+  if (stopsAfter) cutShortAfter(stopsAfter, ended);
   const isWaiting = async () => {
     while (!existsSync(gate) && ended.child.exitCode === null && !ended.child.signalCode) await setTimeout(100);
   };
@@ -77,10 +81,10 @@ export async function held(command, gate, options) {
   };
 }
 
-/** The number that a program prints after `name=`. */
+/** The number that a program prints after `name=` or `name `. */
 export function printed(name) {
   return ({ stdout, stderr }) => {
-    const value = new RegExp(`${name}=([\\d.]+)`).exec(stdout)?.[1];
+    const value = new RegExp(`${name}[= ]([\\d.]+)`).exec(stdout)?.[1];
     if (value === undefined) throw new Error(`The program did not print ${name}:\n${stdout}${stderr}`);
     return Number(value);
   };

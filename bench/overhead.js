@@ -8,8 +8,8 @@ import { setTimeout } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { medianOf } from '../dist/model/collections.js';
 import { findCudaTool } from '../dist/record/search-paths.js';
-import { BUILD_FOLDER, buildExamples, HOTWARP, nvidiaOpenCl } from '../test/support/examples.js';
-import { scratchFolder } from '../test/support/run.js';
+import { BUILD_FOLDER, buildExamples, HOTWARP, nvidiaOpenCl, ROOT } from '../test/support/examples.js';
+import { reportOf, scratchFolder } from '../test/support/run.js';
 import {
   cutShortAfter,
   held,
@@ -28,7 +28,7 @@ const { values, positionals } = parseArgs({
 const rounds = Number(values.rounds);
 const profile = join(BUILD_FOLDER, 'bench.hotwarp');
 const [nsys, ncu] = [process.env.NSYS ?? findCudaTool('nsys', process.env), findCudaTool('ncu', process.env)];
-const hotwarpTo = (output) => [...HOTWARP, '-f', '-o', output];
+const hotwarpTo = (output) => [join(ROOT, 'bin/hotwarp'), '-f', '-o', output];
 const HOTWARP_RECORD = hotwarpTo(profile);
 
 function time(command, env) {
@@ -36,14 +36,19 @@ function time(command, env) {
   return unlessStalled(running, running.child);
 }
 
+const nsysTo = (output) => [nsys, 'profile', '-o', output, '-t', 'cuda,nvtx', '-s', 'none', '--cuda-graph-trace=node'];
+/** The driver goes on clearing up after a killed program. */
+const CLEARING_UP_MS = 1000;
+
 /** Nsight Systems takes long to save what it recorded, and sometimes never ends, so it is stopped before that. */
 async function underNsys(command, figure) {
   const folder = scratchFolder();
-  const wrapper = [nsys, 'profile', '-o', join(folder, 'run'), '-t', 'cuda,nvtx', '-s', 'none'];
-  const running = timeCommand([...wrapper, ...command], { cwd: BUILD_FOLDER, env: { TMPDIR: folder } });
+  const running = timeCommand([...nsysTo(join(folder, 'run')), ...command], {
+    cwd: BUILD_FOLDER,
+    env: { TMPDIR: folder },
+  });
   const result = await unlessStalled(cutShortAfter(figure, running), running.child);
-  // The driver goes on clearing up after a killed program.
-  await setTimeout(1000);
+  await setTimeout(CLEARING_UP_MS);
   rmSync(folder, { recursive: true, force: true });
   return printed(figure)(result);
 }
@@ -59,47 +64,75 @@ function sideBySide(command, figure, { withPeer = true, env } = {}) {
 
 const addedBeside = ({ bare, hotwarp, nsys: peer }) => (hotwarp - bare) / (peer - bare);
 
-// Importing PyTorch takes far longer than training. So all runs import at once, and then train one at a time.
-const HELD_TRAINING = `import os, runpy, time, torch._dynamo
+function judgeStated(statedNs, measuredNs) {
+  console.log(`  stated ${Math.round(statedNs)} ns, measured ${Math.round(measuredNs)} ns`);
+  verdict('error of the stated overhead', Math.abs(statedNs / measuredNs - 1), 0.333);
+}
+
+// Importing a framework takes far longer than training. So all runs import at once, and then train one at a time.
+const heldScript = (imports) => `import os, runpy, sys, time
+${imports}
 open(os.environ["GATE"], "w").close()
 while os.path.exists(os.environ["GATE"]):
     if not os.path.exists("/proc/${process.pid}"): raise SystemExit
     time.sleep(0.1)
-runpy.run_path("train.py")`;
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")`;
 /** Its last line marks the moment when the program has gone. */
 const ANNOUNCING_EXIT = ['sh', '-c', '"$@"; echo gone', 'sh'];
+const TORCH = 'import torch._dynamo';
+const VIT = { imports: `${TORCH}, timm`, words: ['ml/vit.py', '--amp', '--compile', '--nosync'] };
+const FRAMEWORK_RUNS = [
+  { imports: 'from transformers import LlamaForCausalLM', words: ['ml/llama.py'] },
+  VIT,
+  { imports: 'import torch, triton', words: ['ml/triton_kernels.py'] },
+  { imports: 'import jax', words: ['ml/jax_step.py'] },
+];
 
-async function training(size, withPeer) {
-  const delays = [];
-  const start = (wrapperFor) => {
-    const output = join(scratchFolder(), 'run');
-    return held(
-      [...wrapperFor(output), ...ANNOUNCING_EXIT, 'python', '-c', HELD_TRAINING, 'plain', size],
-      `${output}.gate`,
-      { cwd: BUILD_FOLDER },
-    );
-  };
-  const startAll = (wrapperFor) => Promise.all(Array.from({ length: rounds }, () => start(wrapperFor)));
-  const [bare, ours] = await Promise.all([startAll(() => []), startAll(hotwarpTo)]);
-  const stepMs = printed('ms_per_step');
-  const contenders = {
-    bare: async () => stepMs(await bare.pop()()),
-    hotwarp: async () => {
-      const result = await ours.pop()();
-      delays.push(result.stderrSeconds - result.stdoutSeconds);
-      return stepMs(result);
-    },
-    nsys: withPeer && nsys && (() => underNsys(['python', 'train.py', 'plain', size], 'ms_per_step')),
-  };
-  const medians = await interleaved(rounds, contenders);
-  verdict("seconds from the program's exit to the report", medianOf(delays), 2);
-  return medians;
+/** Resolves to a function that lets it finish, whose result has its `output`. */
+async function startHeld({ imports, words }, wrapperFor, stopsAfter) {
+  const folder = scratchFolder();
+  const output = join(folder, 'run');
+  const command = [...wrapperFor(output), ...ANNOUNCING_EXIT, 'python', '-u', '-c', heldScript(imports), ...words];
+  const finish = await held(command, `${output}.gate`, {
+    cwd: BUILD_FOLDER,
+    stopsAfter,
+    env: stopsAfter && { TMPDIR: folder },
+  });
+  return async () => ({ ...(await finish()), output });
 }
+
+const secondsToReport = ({ stderrSeconds, stdoutSeconds }) => stderrSeconds - stdoutSeconds;
+
+/** Resolves to each contender's median time for a step, and the recordings. */
+async function training(script, figure, withPeer) {
+  const recordings = [];
+  const startAll = (...how) => Promise.all(Array.from({ length: rounds }, () => startHeld(script, ...how)));
+  const [bare, ours, peer] = await Promise.all([
+    startAll(() => []),
+    startAll(hotwarpTo),
+    withPeer && nsys && startAll(nsysTo, figure),
+  ]);
+  const medians = await interleaved(rounds, {
+    bare: async () => printed(figure)(await bare.pop()()),
+    hotwarp: async () => printed(figure)(recordings[recordings.push(await ours.pop()()) - 1]),
+    nsys: peer && (async () => setTimeout(CLEARING_UP_MS, printed(figure)(await peer.pop()()))),
+  });
+  verdict("seconds from the program's exit to the report", medianOf(recordings.map(secondsToReport)), 2);
+  return { ...medians, recordings };
+}
+
+const transformer = (size) => ({ imports: TORCH, words: ['train.py', 'plain', size] });
+
+/** The shell and its children, which are copies of `true` outside the system's folders. */
+const SHORT_CHILDREN = `TIMEFORMAT='user=%3U kernel=%3S'; cp /bin/true short
+{ time for _ in {1..200}; do ./short; done; } 2>&1`;
 
 const BENCHMARKS = {
   async launches() {
     const medians = await sideBySide(['./launches'], 'us_per_launch');
-    verdict('launches.cu, what we add over what Nsight Systems adds', addedBeside(medians), 1.3);
+    verdict('launches.cu, what we add over what Nsight Systems adds', addedBeside(medians), 1);
+    judgeStated((await reportOf(profile)).overhead.perLaunchNs, (medians.hotwarp - medians.bare) * 1e3);
   },
   async opencl() {
     const env = nvidiaOpenCl();
@@ -132,16 +165,43 @@ const BENCHMARKS = {
     verdict('a launch, over the other build', await overOther(['./launches'], printed('us_per_launch')), 1);
     verdict('hotwarp ./zoo, over the other build', await overOther(['./zoo'], ({ seconds }) => seconds), 1.1);
   },
+  async children() {
+    const cpuMs = (wrapper) => async () => {
+      const result = await time([...wrapper, 'bash', '-c', SHORT_CHILDREN]);
+      return 1e3 * (printed('user')(result) + printed('kernel')(result));
+    };
+    const { bare, hotwarp } = await interleaved(4 * rounds, {
+      bare: cpuMs([]),
+      hotwarp: cpuMs([...HOTWARP_RECORD, '-q']),
+    });
+    verdict('the CPU time of 200 short children, over bare', hotwarp / bare, 1.3);
+  },
   async large() {
-    const { bare, hotwarp } = await training('large', false);
+    const { bare, hotwarp } = await training(transformer('large'), 'ms_per_step', false);
     verdict('train.py large, over bare', hotwarp / bare, 1.02);
   },
   async small() {
-    verdict(
-      'train.py small, what we add over what Nsight Systems adds',
-      addedBeside(await training('small', true)),
-      0.5,
-    );
+    const medians = await training(transformer('small'), 'ms_per_step', true);
+    verdict('train.py small, what we add over what Nsight Systems adds', addedBeside(medians), 0.6);
+    const statedNs = [];
+    for (const { output } of medians.recordings) {
+      const { overhead, ranges } = await reportOf(output);
+      statedNs.push((overhead.totalNs - overhead.setUpNs) / ranges.find(({ name }) => name === 'step').count);
+    }
+    judgeStated(medianOf(statedNs), (medians.hotwarp - medians.bare) * 1e6);
+  },
+  async vit() {
+    const medians = await training({ ...VIT, words: [...VIT.words, '--steps', '200'] }, 'step mean', true);
+    verdict('the compiled ViT step, what we add over what Nsight Systems adds', addedBeside(medians), 1);
+  },
+  async reports() {
+    const runs = await Promise.all(FRAMEWORK_RUNS.map((script) => startHeld(script, hotwarpTo)));
+    for (const [index, finish] of runs.entries())
+      verdict(
+        `seconds from the exit of ${FRAMEWORK_RUNS[index].words[0]} to its report`,
+        secondsToReport(await finish()),
+        2,
+      );
   },
 };
 
