@@ -145,9 +145,8 @@ ApiCalls::Role ApiCalls::onExit(OpenCall& open, const Function& called, const CU
   const int32_t error = call.functionReturnValue ? *static_cast<const int32_t*>(call.functionReturnValue) : 0;
   if (open.isWanted) {
     const uint64_t endNs = std::max(open.startNs, nowNs() - (OwnTime::totalNs() - open.ownNsAtStart));
-    record::Call written{open.startNs, endNs, called.name, open.thread, open.correlation, error, open.flags, 0};
-    sites_.addStack(written, reinterpret_cast<uintptr_t>(call.symbolName));
-    spool_.write(written);
+    const record::Call written{open.startNs, endNs, called.name, open.thread, open.correlation, error, open.flags, 0};
+    sites_.write(written, reinterpret_cast<uintptr_t>(call.symbolName));
     if (error == 0 && called.wait.kind != Waits::Kind::kNone) waits_.write(called.wait, written, call);
   }
   if (error != 0) return Role::kOther;

@@ -20,21 +20,26 @@ std::unordered_set<size_t> functionsWithLines(std::string_view cubin) {
   return hasLines ? functions : std::unordered_set<size_t>{};
 }
 
-}  // namespace
-
 // Modules load at the first launch of one of their kernels, so the caller is normally their owner.
-std::string callerOutsideCuda() {
+std::string firstOutsideCuda(const std::vector<std::string>& paths) {
   constexpr std::string_view kPlumbing[] = {"libcuda.so", "libcudart.so", "libcupti.so",
                                             "libhotwarp", "libc.so",      "libpthread.so"};
-  const std::vector<LoadedObject> objects = loadedObjects();
-  for (const uintptr_t address : returnAddresses(64)) {
-    const auto owner =
-        std::find_if(objects.begin(), objects.end(), [&](auto& object) { return object.holds(address); });
-    if (owner == objects.end()) continue;
-    const auto isOwner = [&](std::string_view prefix) { return startsWith(baseName(owner->path), prefix); };
-    if (std::none_of(std::begin(kPlumbing), std::end(kPlumbing), isOwner)) return owner->path;
+  for (const std::string& path : paths) {
+    const auto isOwner = [&](std::string_view prefix) { return startsWith(baseName(path), prefix); };
+    if (std::none_of(std::begin(kPlumbing), std::end(kPlumbing), isOwner)) return path;
   }
   return "";
+}
+
+}  // namespace
+
+std::string callerOutsideCuda() {
+  const std::vector<LoadedObject> objects = loadedObjects();
+  std::vector<std::string> paths;
+  for (const uintptr_t address : returnAddresses(64))
+    for (const LoadedObject& object : objects)
+      if (object.holds(address)) paths.push_back(object.path);
+  return firstOutsideCuda(paths);
 }
 
 bool hasManagedVariables(std::string_view cubin) {
@@ -50,8 +55,9 @@ bool hasManagedVariables(std::string_view cubin) {
   return found;
 }
 
-void Modules::onLoaded(std::string_view cubin, const std::string& loadedBy) {
-  Held module{std::string(cubin), loadedBy, functionsWithLines(cubin), {}};
+void Modules::onLoaded(std::string_view cubin) {
+  Held module{std::string(cubin), "", host::StackCopy::ofOwnStack(), {}, {}};
+  if (!module.loadingStack) module.loadedBy = callerOutsideCuda();
   const std::lock_guard lock(arrivalsMutex_);
   arrivals_.push_back(std::move(module));
 }
@@ -85,11 +91,19 @@ void Modules::writeLaunched() {
 }
 
 void Modules::adoptArrivals() {
+  std::list<Held> arrived;
   {
     const std::lock_guard lock(arrivalsMutex_);
-    for (const Held& module : arrivals_) heldBytes_ += module.cubin.size();
-    held_.splice(held_.end(), arrivals_);
+    arrived.swap(arrivals_);
   }
+  const bool canWalk = !arrived.empty() && stacks_.isAvailable();
+  for (Held& module : arrived) {
+    heldBytes_ += module.cubin.size();
+    module.functionsWithLines = functionsWithLines(module.cubin);
+    if (canWalk && module.loadingStack) module.loadedBy = firstOutsideCuda(stacks_.objectsOf(*module.loadingStack));
+    module.loadingStack.reset();
+  }
+  held_.splice(held_.end(), arrived);
   while (heldBytes_ > kMaxHeldBytes) writeAndRelease(held_.begin());
 }
 

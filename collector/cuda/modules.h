@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "cuda/cupti_library.h"
+#include "host/stack_table.h"
 
 namespace hotwarp::cuda {
 
@@ -18,9 +19,11 @@ std::string callerOutsideCuda();
 // Holds each loaded cubin until something needs it: frameworks load far more code than is ever sampled.
 class Modules {
  public:
-  Modules(const Cupti& cupti, Spool& spool) : cupti_(cupti), spool_(spool) {}
+  Modules(const Cupti& cupti, Session& session)
+      : cupti_(cupti), spool_(session.spool()), stacks_(session.part<host::StackTable>()) {}
 
-  void onLoaded(std::string_view cubin, const std::string& loadedBy);
+  // Within the program's call, which is often a launch that it times. So it only copies.
+  void onLoaded(std::string_view cubin);
   void onSampled(uint64_t crc);
   // A kernel too short to be sampled can still be placed in its source, if it has line information.
   void onLaunched(std::string_view kernelName);
@@ -29,6 +32,8 @@ class Modules {
  private:
   struct Held {
     std::string cubin, loadedBy;
+    // Until `loadedBy` has been found from it.
+    std::optional<host::StackCopy> loadingStack;
     std::unordered_set<size_t> functionsWithLines;  // hashes of names
     std::optional<uint64_t> crc;
   };
@@ -40,6 +45,7 @@ class Modules {
 
   const Cupti& cupti_;
   Spool& spool_;
+  host::StackTable& stacks_;
 
   // The program's threads only add to these, so they never wait for hashing or for the disk.
   std::mutex arrivalsMutex_;

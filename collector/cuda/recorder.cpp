@@ -60,7 +60,7 @@ class Recorder final : public Source {
       : cupti_(cupti),
         driver_(driver),
         spool_(session.spool()),
-        modules_(cupti, spool_),
+        modules_(cupti, session),
         activity_(cupti, spool_, modules_, filter_),
         calls_(cupti, session, filter_),
         arguments_(driver_, spool_),
@@ -232,9 +232,8 @@ class Recorder final : public Source {
 
   void onModuleLoaded(std::string_view cubin) {
     const OwnTime own(spool_, OwnTime::Kind::kCode);
-    const std::string loadedBy = callerOutsideCuda();
-    modules_.onLoaded(cubin, loadedBy);
-    if (deep_) deep_->onModuleLoaded(cubin, loadedBy);
+    modules_.onLoaded(cubin);
+    if (deep_) deep_->onModuleLoaded(cubin, callerOutsideCuda());
     if (hasManagedVariables(cubin)) traceUnifiedMemory();
   }
 

@@ -1,5 +1,7 @@
 #include "host/call_sites.h"
 
+#include <utility>
+
 #include "core/settings.h"
 
 namespace hotwarp::host {
@@ -9,6 +11,7 @@ namespace {
 constexpr uint64_t kAlwaysTakenNs = 100'000;
 constexpr uint32_t kManyCalls = 1024;
 constexpr int kCounterBits = 11;
+constexpr size_t kMostPendingBytes = 8 << 20;
 
 struct Counters {
   uint16_t calls[1 << kCounterBits];
@@ -21,12 +24,13 @@ uint32_t weightLog2After(uint32_t seen) { return seen <= 8 ? 0 : seen <= 128 ? 4
 
 }  // namespace
 
-CallSites::CallSites(Session& session) : stacks_(session.part<StackTable>()), isOn_(isOn("call-sites")) {
+CallSites::CallSites(Session& session)
+    : spool_(session.spool()), stacks_(session.part<StackTable>()), isOn_(isOn("call-sites")) {
   if (isOn_) findPython();
+  session.add(*this);
 }
 
-void CallSites::addStack(record::Call& call, uintptr_t kernel) {
-  if (!isOn_) return;
+void CallSites::write(const record::Call& call, uintptr_t kernel) {
   // The depth of the stack is a cheap sign of the path that led here, so a rare path is not drowned by a common one.
   const auto depth = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   Counters& own = counters;
@@ -36,9 +40,48 @@ void CallSites::addStack(record::Call& call, uintptr_t kernel) {
   const uint32_t weightLog2 = isAlwaysTaken ? 0 : weightLog2After(seen);
   // At random, since every sixteenth call of a loop could always be the same one.
   own.random = own.random * 1664525 + 1013904223;
-  if (uint64_t{own.random} >> (32 - weightLog2) != 0) return;
-  call.stack = stacks_.idOfOwnStack();
+  if (isOn_ && uint64_t{own.random} >> (32 - weightLog2) == 0)
+    writeWithStack(call, weightLog2);
+  else
+    spool_.write(call);
+}
+
+[[gnu::noinline]] void CallSites::writeWithStack(record::Call call, uint32_t weightLog2) {
   call.flags |= weightLog2 << record::Call::kStackWeightShift;
+  PythonStack python;
+  readOwnPythonStack(python, readOwnMemory);
+  // Python's code objects may be gone a moment later.
+  if (python.count == 0 && defer(call)) return;
+  call.stack = stacks_.idOfOwnStack(python);
+  spool_.write(call);
+}
+
+bool CallSites::defer(const record::Call& call) {
+  std::optional<StackCopy> stack = StackCopy::ofOwnStack();
+  const std::lock_guard lock(mutex_);
+  if (!stack || isFinished_ || pendingBytes_ > kMostPendingBytes) return false;
+  pendingBytes_ += stack->bytes.size();
+  pending_.push_back({call, std::move(*stack)});
+  return true;
+}
+
+// A fatal signal may have stopped a thread that holds either lock, and the other sources must still be saved.
+void CallSites::poll() {
+  std::unique_lock lock(mutex_, std::chrono::system_clock::now() + kLockPatience);
+  if (!lock) return;
+  std::vector<Pending> taken = std::exchange(pending_, {});
+  pendingBytes_ = 0;
+  lock.unlock();
+  const bool canWalk = !taken.empty() && stacks_.isAvailable();
+  for (auto& [call, stack] : taken) {
+    if (canWalk) call.stack = stacks_.idOfCopy(stack.registers, stack.bytes, {});
+    spool_.write(call);
+  }
+}
+
+void CallSites::finish(Ending) {
+  if (const std::unique_lock lock(mutex_, std::chrono::system_clock::now() + kLockPatience); lock) isFinished_ = true;
+  poll();
 }
 
 }  // namespace hotwarp::host

@@ -1,20 +1,41 @@
 #pragma once
 
+#include <vector>
+
 #include "host/stack_table.h"
 
 namespace hotwarp::host {
 
-// Gives GPU calls the stack that made them. Frequent ones are sampled, and each stack says how many it stands for.
-class CallSites {
+// Writes GPU calls with the stack that made them. Frequent ones are sampled, and each stack says how many it stands for.
+//
+// The first walk through a function takes tens of microseconds, and first calls are the ones that programs time. So a
+// native stack is only copied, and the session's thread walks the copy and writes the call.
+class CallSites final : public Source {
  public:
   explicit CallSites(Session& session);
 
   // Call it before the call returns to the program. `kernel` is any value that tells kernels apart.
-  void addStack(record::Call& call, uintptr_t kernel);
+  void write(const record::Call& call, uintptr_t kernel);
+
+  void poll() override;
+  void finish(Ending) override;
 
  private:
+  struct Pending {
+    record::Call call;
+    StackCopy stack;
+  };
+
+  void writeWithStack(record::Call call, uint32_t weightLog2);
+  bool defer(const record::Call& call);
+
+  Spool& spool_;
   StackTable& stacks_;
   const bool isOn_;
+  std::timed_mutex mutex_;
+  std::vector<Pending> pending_;
+  size_t pendingBytes_ = 0;
+  bool isFinished_ = false;
 };
 
 }  // namespace hotwarp::host

@@ -10,6 +10,8 @@ namespace {
 // Past this the tables start afresh, and a repeated stack is merely written again.
 constexpr size_t kMaxRemembered = 1 << 17;
 constexpr size_t kMaxOwnDepth = 128;
+// As much as readMemory copies at once, wherever in a page it starts.
+constexpr size_t kMostCopiedBytes = 120 << 10;
 
 uint64_t mix(uint64_t hash, uint64_t value) {
   hash = (hash ^ value) * 0x9e3779b97f4a7c15;
@@ -30,9 +32,31 @@ std::string_view ownStackFrom(uintptr_t sp) {
 
 }  // namespace
 
-uint32_t StackTable::idOfOwnStack() {
-  PythonStack python;
-  readOwnPythonStack(python, readOwnMemory);
+std::optional<StackCopy> StackCopy::ofOwnStack() {
+  const Registers registers = ownRegisters();
+  const size_t size = kCanUnwindCopies ? ownStackFrom(registers.sp).size() : 0;
+  if (size == 0 || size > kMostCopiedBytes) return std::nullopt;
+  StackCopy copy{registers, std::string(size, '\0')};
+  // A live stack has parts that a sanitizer has poisoned, and the kernel does not mind those.
+  copy.bytes.resize(readMemory(registers.sp, copy.bytes.data(), size));
+  return copy;
+}
+
+bool StackTable::isAvailable() {
+  return std::unique_lock(mutex_, std::chrono::system_clock::now() + kLockPatience).owns_lock();
+}
+
+std::vector<std::string> StackTable::objectsOf(const StackCopy& stack) {
+  const std::lock_guard lock(mutex_);
+  addresses_.clear();
+  unwinder_.unwind(stack.registers, stack.bytes, addresses_);
+  std::vector<std::string> paths;
+  for (const uintptr_t address : addresses_)
+    if (const LoadedObject* object = unwinder_.objectAt(address)) paths.push_back(object->path);
+  return paths;
+}
+
+uint32_t StackTable::idOfOwnStack(const PythonStack& python) {
   const std::lock_guard lock(mutex_);
   addresses_.clear();
   if constexpr (kCanUnwindCopies) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 
 #include "core/session.h"
@@ -9,21 +10,36 @@
 
 namespace hotwarp::host {
 
+constexpr auto kLockPatience = std::chrono::milliseconds(100);
+
+// What a stack held, from the stack pointer up, for another thread to walk.
+struct StackCopy {
+  Registers registers;
+  std::string bytes;
+
+  // Absent where copies cannot be walked, and for a stack that is very deep or that the program made for itself.
+  static std::optional<StackCopy> ofOwnStack();
+};
+
 // Gives each distinct stack an id, and writes it to the spool once. 0 is no stack.
 class StackTable {
  public:
   explicit StackTable(Session& session) : spool_(session.spool()) {}
   StackTable(Spool& spool, uint32_t firstId) : spool_(spool), lastId_(firstId - 1) {}
 
-  uint32_t idOfOwnStack();
+  uint32_t idOfOwnStack(const PythonStack& python);
   uint32_t idOfCopy(Registers registers, std::string_view stack, const PythonStack& python);
+  // The paths of the objects that its frames are in, innermost first.
+  std::vector<std::string> objectsOf(const StackCopy& stack);
+  // False if a thread has been stopped in the middle of a walk.
+  bool isAvailable();
 
  private:
   uint32_t idOf(const PythonStack& python, MemoryReader read);
   record::Frame nativeFrame(uintptr_t address);
 
   Spool& spool_;
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
   Unwinder unwinder_;
   std::vector<uintptr_t> addresses_;
   std::unordered_map<uint64_t, uint32_t> idsByHash_;

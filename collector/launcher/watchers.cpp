@@ -101,8 +101,8 @@ void Watchers::findProcesses() {
   Family family(program_);
   std::set<pid_t> seenBefore;
   // The program itself is watched as soon as it has loaded.
-  for (uint64_t restNs = kMillisecond, intervalNs = restNs; rest(restNs);) {
-    const uint64_t startNs = nowNs();
+  for (uint64_t restNs = kMillisecond, intervalNs = restNs, lastCostNs = 0; rest(restNs);) {
+    const uint64_t startCpuNs = clockNs(CLOCK_THREAD_CPUTIME_ID);
     const bool isStarting = intervalNs < kFindingIntervalNs;
     std::set<pid_t> seen = followsChildren && !isStarting ? family.members() : std::set{program_};
     for (auto entry = watchers_.begin(); entry != watchers_.end();) {
@@ -115,7 +115,10 @@ void Watchers::findProcesses() {
       if (pid == program_ || seenBefore.count(pid)) consider(pid, isStarting);
     seenBefore = std::move(seen);
     intervalNs = std::min(2 * intervalNs, kFindingIntervalNs);
-    restNs = isStarting ? intervalNs : std::max(intervalNs, (nowNs() - startNs) * kRestPerFindingTime);
+    // A host with many processes is searched less often. One slow search, such as the first, does not tell.
+    const uint64_t costNs = clockNs(CLOCK_THREAD_CPUTIME_ID) - startCpuNs;
+    restNs = std::max(intervalNs, std::min(costNs, lastCostNs) * kRestPerFindingTime);
+    lastCostNs = isStarting ? 0 : costNs;
   }
 }
 

@@ -49,9 +49,8 @@ void Call::record() {
   auto& name = session.part<FunctionNames>().bySlot[function.slot];
   if (name == 0) name = session.spool().intern(function.name);
   const uint64_t ownNs = OwnTime::totalNs() - ownNsAtStart_;
-  record::Call written{startNs + ownNs, endNs, name, threadId(), correlation, error, 0, 0};
-  session.part<host::CallSites>().addStack(written, subject);
-  session.spool().write(written);
+  const record::Call written{startNs + ownNs, endNs, name, threadId(), correlation, error, 0, 0};
+  session.part<host::CallSites>().write(written, subject);
 }
 
 }  // namespace hotwarp::opencl

@@ -21,7 +21,7 @@ export interface PostedJob {
 
 /** With fewer rows of samples, the analysis is over before the threads have warmed up. */
 const LEAST_SAMPLE_ROWS = 10_000;
-const MOST_THREADS = 6;
+const MOST_THREADS = 10;
 /** The queries need the others. */
 const SPARED_CORES = 2;
 /** The analysis makes many short-lived objects. */

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { findKernelCode, sourceFilesOf } from '../analysis/attribution/kernel-code.ts';
 import type { KnownKernel } from '../analysis/kernel-filter.ts';
 import { type AnalysedKernel, analyseKernel, type KernelInputs } from '../analysis/kernels/kernel-report.ts';
@@ -22,13 +23,15 @@ export interface KernelAnalyses {
 }
 
 export async function loadKernelAnalyses(store: ProfileStore): Promise<KernelAnalyses> {
-  const [summaries, identities, samples, groups, observed, metrics] = await Promise.all([
+  const [summaries, identities, samples, groups, observed, metrics, modules] = await Promise.all([
     kernelSummaries(store),
     kernelIdentities(store),
     sampleSums(store),
     launchGroups(store).then((all) => groupBy(all, ({ name }) => name)),
     observedLaunches(store).then((all) => groupBy(all, ({ name }) => name)),
     kernelMetrics(store),
+    // Once the queries are under way.
+    setImmediate().then(() => store.modules()),
   ]);
   const variants = new Map(
     summaries.map((summary) => [
@@ -48,7 +51,7 @@ export async function loadKernelAnalyses(store: ProfileStore): Promise<KernelAna
     ),
   ]);
   const measuredNs = sumOf(summaries, ({ totalNs = 0 }) => totalNs);
-  const code = findKernelCode(store.modules(), identities, samples, counts);
+  const code = findKernelCode(modules, identities, samples, counts);
   const names = shortNames(summaries.map(({ name }) => name));
   const identitiesByName = groupBy(identities, ({ name }) => name);
   const analysed = new Map<KernelSummary, AnalysedKernel>();

@@ -53,7 +53,7 @@ export interface PathSelection extends ReplaySelection {
 const MAX_EVENTS = 1_000_000;
 /** Few enough that a report does not wait for its replay. */
 const MAX_REPORT_EVENTS = 30_000;
-/** So few are made ready for a replay beside the analysis, before it is known whether a finding needs one. */
+/** So few are made ready for a replay beside the analysis, before it is known whether a finding needs one. With a pool any number are. */
 const FEW_EVENTS = 2000;
 const MAX_SEGMENTS = 50_000;
 /** A report's queries run on other cores while kernels are analysed, but each of their steps needs the event loop. */
@@ -89,7 +89,8 @@ export class ProfilePart {
     const { store } = this;
     const { fromNs, toNs, range } = this.resolved.narrowing;
     const isPartOfRun = (fromNs ?? toNs ?? range ?? store.facts.trigger) !== undefined;
-    if (this.eventCount <= FEW_EVENTS) this.reportSimulator ??= this.loadSimulator(MAX_REPORT_EVENTS);
+    const pool = filter === undefined ? AnalysisPool.forSamples(store.rowCount('samples')) : undefined;
+    if (pool || this.eventCount <= FEW_EVENTS) this.reportSimulator ??= this.loadSimulator(MAX_REPORT_EVENTS);
     const [
       { kernels, notices },
       calls,
@@ -103,7 +104,7 @@ export class ProfilePart {
       application,
       overhead,
     ] = await Promise.all([
-      this.kernelReports(filter),
+      this.kernelReports(filter, pool),
       queries.callSummaries(store),
       queries.failedCalls(store),
       queries.launchHealth(store),
@@ -201,8 +202,10 @@ export class ProfilePart {
     };
   }
 
-  private async kernelReports(filter: string | undefined): Promise<{ kernels: KernelReport[]; notices: Notice[] }> {
-    const pool = filter === undefined ? AnalysisPool.forSamples(this.store.rowCount('samples')) : undefined;
+  private async kernelReports(
+    filter: string | undefined,
+    pool: AnalysisPool | undefined,
+  ): Promise<{ kernels: KernelReport[]; notices: Notice[] }> {
     if (!pool) {
       const { kernels, notices } = await this.choose({ kernels: filter });
       return { kernels: kernels.map(({ report }) => report), notices };

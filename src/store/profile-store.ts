@@ -20,6 +20,9 @@ export type Conditions = Partial<Record<TableName, string>>;
 
 /** Side by side and unbounded, the queries of a larger one would take several times the budget. */
 const LARGE_PROFILE_ROWS = 400_000;
+/** These are only added up, which takes far less memory than the sorting and joining of events. */
+const SUMMED_TABLES: readonly TableName[] = ['samples', 'arguments'];
+const SUMMED_ROW_WEIGHT = 0.2;
 const LEAST_BUDGET_BYTES = 110e6;
 const MOST_BUDGET_BYTES = 700e6;
 /** As much GPU work as the budget can sort. */
@@ -73,7 +76,7 @@ export class ProfileStore {
   private async prepare(): Promise<this> {
     await this.createViews(this.database);
     const rows = this.allRows;
-    if (rows > LARGE_PROFILE_ROWS)
+    if (rows - (1 - SUMMED_ROW_WEIGHT) * sumOf(SUMMED_TABLES, (table) => this.rowCount(table)) > LARGE_PROFILE_ROWS)
       await this.database.limitMemory(Math.min(LEAST_BUDGET_BYTES + 16 * rows, MOST_BUDGET_BYTES));
     return this;
   }

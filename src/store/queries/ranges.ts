@@ -5,13 +5,15 @@ import { type Period, startsIn } from './periods.ts';
 import { durationColumns } from './summaries.ts';
 
 export const WHOLE_PROCESS = -1;
+/** Equal for ranges of one name, and small enough for a double. */
+const RANGE_ID = '(hash(name, domain) >> 11)::DOUBLE';
 const TOTALS = [
   ['kernelLaunches', 'NOT is_capture', '1'],
   ['kernelTimeNs', 'NOT is_capture', 'duration_ns'],
   ['capturedLaunches', 'is_capture', '1'],
   ['capturedTimeNs', 'is_capture', 'duration_ns'],
 ] as const;
-type Launched = Record<(typeof TOTALS)[number][0], number> & { id: string };
+type Launched = Record<(typeof TOTALS)[number][0], number> & { id: number };
 
 /**
  * Each range with the `scope` of the launches that belong to it: its thread, or the whole process. A start/end
@@ -38,7 +40,7 @@ function launchedIn(period: Period): string {
       ) AS work USING (process, correlation)
     ),
     edges AS (
-      SELECT process, scope, unnest([start_ns, end_ns]) AS at_ns, unnest([-1, 1])::TINYINT AS side, hash(name, domain) AS id
+      SELECT process, scope, unnest([start_ns, end_ns]) AS at_ns, unnest([-1, 1])::TINYINT AS side, ${RANGE_ID} AS id
       FROM ${scopedRanges()} WHERE end_ns >= (SELECT min(at_ns) FROM launched) AND start_ns <= (SELECT max(at_ns) FROM launched)
     ),
     running AS (
@@ -49,15 +51,15 @@ function launchedIn(period: Period): string {
         SEMI JOIN (SELECT DISTINCT process, scope FROM edges) USING (process, scope))
       WINDOW earlier AS (ORDER BY process, scope, at_ns, side ROWS UNBOUNDED PRECEDING)
     )
-    SELECT id::VARCHAR AS id, ${TOTALS.map(([name]) => `sum(side * coalesce(${name}, 0)) AS ${name}`).join(', ')}
+    SELECT id, ${TOTALS.map(([name]) => `sum(side * coalesce(${name}, 0)) AS ${name}`).join(', ')}
     FROM running WHERE id IS NOT NULL GROUP BY ALL`;
 }
 
 export async function rangeSummaries(store: ProfileStore): Promise<RangeSummary[]> {
   if (store.rowCount('ranges') === 0) return [];
   const [ranges, parts] = await Promise.all([
-    store.database.rows<RangeSummary & { id: string }>(`
-      SELECT hash(name, domain)::VARCHAR AS id, name, domain, count(*) AS count, ${durationColumns(store, 'ranges')}
+    store.database.rows<RangeSummary & { id: number }>(`
+      SELECT ${RANGE_ID} AS id, name, domain, count(*) AS count, ${durationColumns(store, 'ranges')}
       FROM ranges WHERE kind <> 'mark' GROUP BY name, domain ORDER BY totalNs DESC, name`),
     store.rowsByPeriod<Launched>(launchedIn),
   ]);
