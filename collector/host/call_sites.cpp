@@ -12,6 +12,7 @@ constexpr uint64_t kAlwaysTakenNs = 100'000;
 constexpr uint32_t kManyCalls = 1024;
 constexpr int kCounterBits = 11;
 constexpr size_t kMostPendingBytes = 8 << 20;
+constexpr size_t kSpareBuffers = 64, kUsualStackBytes = 32 << 10;
 
 struct Counters {
   uint16_t calls[1 << kCounterBits];
@@ -26,7 +27,10 @@ uint32_t weightLog2After(uint32_t seen) { return seen <= 8 ? 0 : seen <= 128 ? 4
 
 CallSites::CallSites(Session& session)
     : spool_(session.spool()), stacks_(session.part<StackTable>()), isOn_(isOn("call-sites")) {
-  if (isOn_) findPython();
+  if (isOn_) {
+    findPython();
+    spareBuffers_.assign(kSpareBuffers, std::string(kUsualStackBytes, '\0'));
+  }
   session.add(*this);
 }
 
@@ -57,9 +61,12 @@ void CallSites::write(const record::Call& call, uintptr_t kernel) {
 }
 
 bool CallSites::defer(const record::Call& call) {
-  std::optional<StackCopy> stack = StackCopy::ofOwnStack();
   const std::lock_guard lock(mutex_);
-  if (!stack || isFinished_ || pendingBytes_ > kMostPendingBytes) return false;
+  if (isFinished_ || pendingBytes_ > kMostPendingBytes) return false;
+  if (spareBuffers_.empty()) spareBuffers_.emplace_back();
+  std::optional<StackCopy> stack = StackCopy::ofOwnStack(std::move(spareBuffers_.back()));
+  spareBuffers_.pop_back();
+  if (!stack) return false;
   pendingBytes_ += stack->bytes.size();
   pending_.push_back({call, std::move(*stack)});
   return true;
@@ -77,6 +84,9 @@ void CallSites::poll() {
     if (canWalk) call.stack = stacks_.idOfCopy(stack.registers, stack.bytes, {});
     spool_.write(call);
   }
+  if (taken.empty() || !lock.try_lock()) return;
+  for (size_t index = 0; index < taken.size() && spareBuffers_.size() < kSpareBuffers; ++index)
+    spareBuffers_.push_back(std::move(taken[index].stack.bytes));
 }
 
 void CallSites::finish(Ending) {

@@ -34,6 +34,8 @@ class CallSites final : public Source {
   const bool isOn_;
   std::timed_mutex mutex_;
   std::vector<Pending> pending_;
+  // Fresh memory would cost each copy several page faults.
+  std::vector<std::string> spareBuffers_;
   size_t pendingBytes_ = 0;
   bool isFinished_ = false;
 };

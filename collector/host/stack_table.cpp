@@ -10,8 +10,7 @@ namespace {
 // Past this the tables start afresh, and a repeated stack is merely written again.
 constexpr size_t kMaxRemembered = 1 << 17;
 constexpr size_t kMaxOwnDepth = 128;
-// As much as readMemory copies at once, wherever in a page it starts.
-constexpr size_t kMostCopiedBytes = 120 << 10;
+constexpr size_t kMostCopiedBytes = 128 << 10;
 
 uint64_t mix(uint64_t hash, uint64_t value) {
   hash = (hash ^ value) * 0x9e3779b97f4a7c15;
@@ -30,16 +29,22 @@ std::string_view ownStackFrom(uintptr_t sp) {
   return sp >= bottom && sp < top ? std::string_view(reinterpret_cast<const char*>(sp), top - sp) : std::string_view();
 }
 
+// Not memcpy, which a sanitizer in the program replaces: a live stack has parts that it has poisoned.
+void copyLiveStack([[maybe_unused]] char* target, [[maybe_unused]] uintptr_t sp, [[maybe_unused]] size_t size) {
+#if defined(__x86_64__)
+  asm volatile("rep movsb" : "+D"(target), "+S"(sp), "+c"(size) : : "memory");
+#endif
+}
+
 }  // namespace
 
-std::optional<StackCopy> StackCopy::ofOwnStack() {
+std::optional<StackCopy> StackCopy::ofOwnStack(std::string buffer) {
   const Registers registers = ownRegisters();
   const size_t size = kCanUnwindCopies ? ownStackFrom(registers.sp).size() : 0;
   if (size == 0 || size > kMostCopiedBytes) return std::nullopt;
-  StackCopy copy{registers, std::string(size, '\0')};
-  // A live stack has parts that a sanitizer has poisoned, and the kernel does not mind those.
-  copy.bytes.resize(readMemory(registers.sp, copy.bytes.data(), size));
-  return copy;
+  buffer.resize(size);
+  copyLiveStack(buffer.data(), registers.sp, size);
+  return StackCopy{registers, std::move(buffer)};
 }
 
 bool StackTable::isAvailable() {

@@ -18,7 +18,8 @@ struct StackCopy {
   std::string bytes;
 
   // Absent where copies cannot be walked, and for a stack that is very deep or that the program made for itself.
-  static std::optional<StackCopy> ofOwnStack();
+  // The copy goes into `buffer`.
+  static std::optional<StackCopy> ofOwnStack(std::string buffer = {});
 };
 
 // Gives each distinct stack an id, and writes it to the spool once. 0 is no stack.

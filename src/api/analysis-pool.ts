@@ -1,5 +1,6 @@
 /** Analyses kernels on other threads. A framework's run has hundreds, which take seconds on one. */
 import { availableParallelism } from 'node:os';
+import { serialize } from 'node:v8';
 import { Worker } from 'node:worker_threads';
 import { sourceFilesOf } from '../analysis/attribution/kernel-code.ts';
 import type { KernelInputs } from '../analysis/kernels/kernel-report.ts';
@@ -19,6 +20,19 @@ export interface PostedJob {
   sources: Map<string, ReturnType<KernelInputs['sourceOf']>>;
 }
 
+/** Every thread is offered every job, and the first that is free claims it. So none waits while this thread is busy. */
+export interface JobOffer {
+  index: number;
+  claims: Uint8Array;
+  /** A serialised PostedJob, in shared memory. */
+  bytes: Uint8Array;
+}
+
+export interface JobResult {
+  index: number;
+  report: KernelReport;
+}
+
 /** With fewer rows of samples, the analysis is over before the threads have warmed up. */
 const LEAST_SAMPLE_ROWS = 10_000;
 const MOST_THREADS = 10;
@@ -27,8 +41,12 @@ const SPARED_CORES = 2;
 /** The analysis makes many short-lived objects. */
 const YOUNG_GENERATION_MB = 96;
 
-function posted({ summary, inputs: { sourceOf, ...inputs } }: AnalysisJob): PostedJob {
-  return { summary, inputs, sources: new Map(sourceFilesOf(inputs.code).map((path) => [path, sourceOf(path)])) };
+function sharedBytesOf({ summary, inputs: { sourceOf, ...inputs } }: AnalysisJob): Uint8Array {
+  const sources = new Map(sourceFilesOf(inputs.code).map((path) => [path, sourceOf(path)]));
+  const serialised = serialize({ summary, inputs, sources } satisfies PostedJob);
+  const bytes = new Uint8Array(new SharedArrayBuffer(serialised.length));
+  bytes.set(serialised);
+  return bytes;
 }
 
 export class AnalysisPool {
@@ -56,14 +74,21 @@ export class AnalysisPool {
   /** In the order of the jobs, which are also begun in that order. */
   async analyse(jobs: AnalysisJob[]): Promise<KernelReport[]> {
     const reports: KernelReport[] = [];
-    const waiting = jobs.entries();
-    const keepBusy = async (worker: Worker): Promise<void> => {
-      for (const [index, job] of waiting) {
-        worker.postMessage(posted(job));
-        reports[index] = await new Promise((resolve) => worker.once('message', resolve));
-      }
-    };
-    await Promise.race([Promise.all(this.workers.map(keepBusy)), this.failure]);
+    const done = new Promise<void>((resolve) => {
+      let left = jobs.length;
+      const onResult = ({ index, report }: JobResult): void => {
+        reports[index] = report;
+        if (--left === 0) resolve();
+      };
+      for (const worker of this.workers) worker.on('message', onResult);
+      if (left === 0) resolve();
+    });
+    const claims = new Uint8Array(new SharedArrayBuffer(jobs.length));
+    for (const [index, job] of jobs.entries()) {
+      const offer: JobOffer = { index, claims, bytes: sharedBytesOf(job) };
+      for (const worker of this.workers) worker.postMessage(offer);
+    }
+    await Promise.race([done, this.failure]);
     return reports;
   }
 

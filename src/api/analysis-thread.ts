@@ -1,9 +1,12 @@
 /** One thread of an AnalysisPool. */
+import { deserialize } from 'node:v8';
 import { parentPort } from 'node:worker_threads';
 import { analyseKernel } from '../analysis/kernels/kernel-report.ts';
-import type { PostedJob } from './analysis-pool.ts';
+import type { JobOffer, JobResult, PostedJob } from './analysis-pool.ts';
 
-parentPort?.on('message', ({ summary, inputs, sources }: PostedJob) => {
+parentPort?.on('message', ({ index, claims, bytes }: JobOffer) => {
+  if (Atomics.exchange(claims, index, 1) === 1) return;
+  const { summary, inputs, sources }: PostedJob = deserialize(Buffer.from(bytes));
   const { report } = analyseKernel(summary, { ...inputs, sourceOf: (path) => sources.get(path) ?? [] });
-  parentPort?.postMessage(report);
+  parentPort?.postMessage({ index, report } satisfies JobResult);
 });
