@@ -45,7 +45,7 @@ install_cuda_tools_and_pythons() {
 packages='g++ pocl-opencl-icd ocl-icd-opencl-dev'
 if [ "${1:-}" = --tests ]; then
   [ -d editors/vscode/node_modules ] || npm ci --ignore-scripts --prefix editors/vscode
-  packages="$packages clpeak chromium fonts-dejavu-core neovim unzip"
+  packages="$packages clpeak chromium fonts-dejavu-core make neovim procps unzip"
   [ "$(uname)" != Linux ] || install_cuda_tools_and_pythons &
 fi
 # shellcheck disable=SC2086
