@@ -1,8 +1,10 @@
 /** Works out what a path holds, and converts whatever is not yet a finished profile. */
 
-import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { createWriteStream, existsSync, readdirSync, statSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
 import { canImport, importFiles } from '../formats/import.ts';
+import { InputFile } from '../formats/input-file.ts';
 import { sumOf } from '../model/collections.ts';
 import { HotwarpError } from '../model/errors.ts';
 import { convertSpools } from '../record/convert.ts';
@@ -20,19 +22,36 @@ export type Input = { profile: string } | { spools: string[]; run?: RunFile } | 
 const DEEPEST_FOLDER = 3;
 const MOST_FOLDERS = 1024;
 
-function isSpool(path: string): boolean {
-  const head = Buffer.alloc(SPOOL_MAGIC.length);
-  const descriptor = openSync(path, 'r');
-  try {
-    return readSync(descriptor, head) === head.length && head.toString('latin1') === SPOOL_MAGIC;
-  } finally {
-    closeSync(descriptor);
+async function isSpool(path: string): Promise<boolean> {
+  for await (const chunk of new InputFile(path).bytes())
+    return chunk.toString('latin1', 0, SPOOL_MAGIC.length) === SPOOL_MAGIC;
+  return false;
+}
+
+/** A spool is read at chosen offsets, so a gzipped one is unpacked first. */
+async function unpackedSpools(paths: string[], newFolder: () => string): Promise<string[]> {
+  const unpacked: string[] = [];
+  for (const path of paths) {
+    const file = new InputFile(path);
+    if (await file.isGzipped()) {
+      const copy = join(newFolder(), basename(path, '.gz'));
+      await pipeline(file.bytes(), createWriteStream(copy));
+      unpacked.push(copy);
+    } else unpacked.push(path);
   }
+  return unpacked;
+}
+
+function spoolsOrPackedIn(folder: string): string[] {
+  const plain = spoolsIn(folder);
+  const packed = readdirSync(folder).filter((name) => name.endsWith('.spool.gz'));
+  const onlyPacked = packed.map((name) => join(folder, name)).filter((path) => !plain.includes(path.slice(0, -3)));
+  return [...plain, ...onlyPacked.sort()];
 }
 
 function profileIn(folder: string): Input[] {
   const spoolFolder = layout.spools(folder);
-  const spools = existsSync(spoolFolder) ? spoolsIn(spoolFolder) : undefined;
+  const spools = existsSync(spoolFolder) ? spoolsOrPackedIn(spoolFolder) : undefined;
   const run = readRunFile(spoolFolder);
   if (!existsSync(layout.manifest(folder))) return spools ? [{ spools, run }] : [];
   if (!spools?.length) return [{ profile: folder }];
@@ -50,7 +69,7 @@ function inputsIn(folder: string): Input[] {
     .sort()
     .map((name) => join(folder, name))
     .flatMap((path) => (statSync(path, { throwIfNoEntry: false })?.isDirectory() ? profileIn(path) : []));
-  const spools = spoolsIn(folder);
+  const spools = spoolsOrPackedIn(folder);
   return spools.length > 0 ? [...inner, { spools, run: readRunFile(folder) }] : inner;
 }
 
@@ -75,7 +94,7 @@ export async function locate(paths: readonly string[]): Promise<Input[]> {
     const status = statSync(path, { throwIfNoEntry: false });
     if (!status) throw new HotwarpError(`${path} does not exist. To record a profile: hotwarp ./app`);
     if (status.isFile()) {
-      (isSpool(path) ? spools : foreign).push(path);
+      ((await isSpool(path)) ? spools : foreign).push(path);
       continue;
     }
     if (!status.isDirectory())
@@ -99,13 +118,14 @@ export async function finished(
 ): Promise<string> {
   if ('profile' in input) return input.profile;
   const folder = newFolder();
-  const isLocal = 'spools' in input && input.spools.every(wasRecordedHere);
+  const spools = 'spools' in input ? await unpackedSpools(input.spools, newFolder) : [];
+  const isLocal = 'spools' in input && spools.every(wasRecordedHere);
   const writer = await ProfileWriter.open(folder, isLocal ? sourceRoots.trustingPaths() : sourceRoots);
   try {
     await writer.finish(
       await ('foreign' in input
         ? importFiles(input.foreign, writer, onProgress)
-        : convertSpools(input.spools, input.run, writer)),
+        : convertSpools(spools, input.run, writer)),
     );
   } finally {
     writer.close();

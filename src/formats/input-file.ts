@@ -38,9 +38,13 @@ export class InputFile {
     this.size = statSync(path).size;
   }
 
-  async *bytes(): AsyncGenerator<Buffer> {
+  async isGzipped(): Promise<boolean> {
     const [magic] = await createReadStream(this.path, { end: 1 }).toArray();
-    this.isCompressed = magic?.[0] === 0x1f && magic[1] === 0x8b;
+    return magic?.[0] === 0x1f && magic[1] === 0x8b;
+  }
+
+  async *bytes(): AsyncGenerator<Buffer> {
+    this.isCompressed = await this.isGzipped();
     const file = createReadStream(this.path, { highWaterMark: CHUNK_BYTES });
     // Flushing, and not finishing, hands over all that a cut-off stream holds.
     const unzipped = this.isCompressed
@@ -101,6 +105,10 @@ export class InputFile {
       if (rest.length > LIMITS.lineBytes)
         throw new HotwarpError(
           `Line ${number + texts.length + 1} is longer than the limit of ${formatBytes(LIMITS.lineBytes)}`,
+        );
+      if (number > Math.max(LIMITS.freelyUnpackedLines, this.progress * this.size))
+        throw new HotwarpError(
+          'It unpacks to more lines than it has bytes, which no profile does. If you trust it, unpack it with gunzip',
         );
       yield texts.map((own) => ({ text: withoutColours(own), number: ++number, isUnfinished: false }));
     }

@@ -61,6 +61,17 @@ export class Tables {
     return this.names.has(table);
   }
 
+  count(table: string): number {
+    if (!this.has(table)) return 0;
+    const [[rows]] = this.database.prepare(`SELECT count(*) FROM "${table}"`).raw().all() as number[][];
+    return rows;
+  }
+
+  /** Tells the trace of the rows in tables that are not read. `kinds` has a plural for each table. */
+  leaveOut(kinds: Record<string, string>): void {
+    for (const [table, kind] of Object.entries(kinds)) this.trace.leaveOut(kind, this.count(table));
+  }
+
   /** One object serves all rows, so `use` must not keep it. An absent table has no rows. */
   async each(table: string, use: (row: SqliteRow) => void): Promise<void> {
     if (!this.has(table)) return;

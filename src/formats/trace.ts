@@ -3,7 +3,7 @@
 import type { Demangler } from '../binary/demangle.ts';
 import { callKindOf, plainCallName } from '../model/api-calls.ts';
 import type { CodeModule } from '../model/code.ts';
-import { getOrCreate } from '../model/collections.ts';
+import { getOrCreate, Tally } from '../model/collections.ts';
 import { deviceIndexIn } from '../model/devices.ts';
 import { HotwarpError } from '../model/errors.ts';
 import { LIMITS } from '../model/limits.ts';
@@ -13,7 +13,7 @@ import type { RowSink } from '../model/row-batch.ts';
 import { fits, isAmount, type Shape } from '../model/shape.ts';
 import type { Dimensions } from '../model/summaries.ts';
 import type { CallKind, Row, TableName } from '../model/tables.ts';
-import { counted, formatBytes, listed } from '../model/units.ts';
+import { counted, formatBytes, formatCount, listed } from '../model/units.ts';
 
 export interface ProfileSink extends RowSink {
   addModule(module: CodeModule): void;
@@ -23,6 +23,7 @@ export interface ProfileSink extends RowSink {
 export type Interval = { start_ns?: number; duration_ns?: number };
 
 const LISTED_PLACES = 5;
+const LONGEST_KIND = 60;
 
 export function shapeOf(grid?: Partial<Dimensions>, block?: Partial<Dimensions>): Row<'kernels'> {
   const axis = (sizes: Partial<Dimensions> | undefined, index: number): number | undefined =>
@@ -43,23 +44,39 @@ function soundDetails(details: object, shape: Record<string, Shape>): object {
   return Object.fromEntries(Object.entries(details).filter(isSound));
 }
 
+function checkName(name: string): void {
+  if (name.length > LIMITS.nameBytes)
+    throw new HotwarpError(`A name is longer than the limit of ${formatBytes(LIMITS.nameBytes)}`);
+}
+
+/** The commonest kinds with their counts, as in "cuda (3,689) and nvtx (786)". */
+export function kindsText(kinds: Tally<string>): string {
+  return listed(
+    kinds.largestFirst().map(([kind, count]) => `${kind.slice(0, LONGEST_KIND)} (${formatCount(count)})`),
+    LISTED_PLACES,
+  );
+}
+
 export class Trace {
   /** Added to the file's times, it gives Unix time, or the clock that the files of one run share. */
   baseNs = 0n;
   /** The first time seen. Rows count from it, since doubles cannot hold the file's own. */
   originNs?: bigint;
   earliestNs = Infinity;
+  /** What a GPU has unless the file says otherwise of it. */
+  deviceDefaults: Partial<DeviceInfo> = {};
   readonly processes = new Map<number, number>();
   private readonly devices = new Map<unknown, DeviceInfo>();
   private readonly deviceIndices = new Map<unknown, number>();
   private readonly calls = new Map<string, { name: string; kind: CallKind }>();
   private readonly skipped = new Map<string, { count: number; places: string[] }>();
+  private readonly leftOut = new Tally<string>();
 
   constructor(
     readonly path: string,
     readonly sink: ProfileSink,
     private readonly facts: ProfileFacts,
-    readonly demangle: Demangler,
+    private readonly demangler: Demangler,
     private readonly onProgress: () => void,
   ) {}
 
@@ -78,13 +95,19 @@ export class Trace {
           threadNames: {},
         }) - 1,
     );
-    if (details) Object.assign(this.facts.processes[index], soundDetails(details, PROCESS_SHAPE));
+    if (details) this.describeProcess(index, details);
     return index;
+  }
+
+  /** `index` is what `process` returned. */
+  describeProcess(index: number, details: Partial<ProcessInfo>): void {
+    Object.assign(this.facts.processes[index], soundDetails(details, PROCESS_SHAPE));
   }
 
   /** May come before or after the device's first use. Only those that are used join the profile. */
   describeDevice(ordinal: number, details: Partial<DeviceInfo>): void {
-    Object.assign(this.deviceInfo(ordinal), soundDetails(details, DEVICE_SHAPE));
+    const name = details.name?.trim() || undefined;
+    Object.assign(this.deviceInfo(ordinal), soundDetails({ ...details, name }, DEVICE_SHAPE));
   }
 
   device(ordinal = 0): number {
@@ -118,7 +141,13 @@ export class Trace {
     return { start_ns: this.time(startNs), duration_ns: Number(endNs - startNs) };
   }
 
-  add<Table extends TableName>(table: Table, row: Row<Table> & Interval): void {
+  demangle(symbol: string): string {
+    checkName(symbol);
+    return this.demangler(symbol);
+  }
+
+  add<Table extends TableName>(table: Table, row: Row<Table> & Interval & { name?: string }): void {
+    if (row.name !== undefined) checkName(row.name);
     if (row.start_ns !== undefined && row.start_ns < this.earliestNs && isAmount(row.start_ns))
       this.earliestNs = row.start_ns;
     this.sink.batch(table).add(row);
@@ -126,8 +155,6 @@ export class Trace {
 
   /** `symbol` may be mangled or not. */
   kernel(symbol: string, row: Row<'kernels'>): void {
-    if (symbol.length > LIMITS.nameBytes)
-      throw new HotwarpError(`A kernel's name is longer than the limit of ${formatBytes(LIMITS.nameBytes)}`);
     this.add(
       'kernels',
       Object.assign(row, { symbol: row.symbol ?? symbol, name: this.demangle(symbol), pass: 0, disturbed: false }),
@@ -140,6 +167,16 @@ export class Trace {
       kind: callKindOf(plainCallName(name)),
     }));
     this.add('calls', Object.assign(row, described));
+  }
+
+  /** These only explain gaps, so they do not decide where the profile's time starts. */
+  hostCall(row: Row<'host_calls'>): void {
+    this.sink.batch('host_calls').add(row);
+  }
+
+  /** Counts sound events of a kind for which a profile has no place. `kind` is a plural, such as "counter values". */
+  leaveOut(kind: string, count = 1): void {
+    if (count > 0) this.leftOut.add(kind, count);
   }
 
   /** `what` is a noun, such as "row". */
@@ -159,6 +196,8 @@ export class Trace {
   }
 
   finish(): void {
+    if (this.leftOut.size > 0)
+      this.notice('import-left-out', `${this.path} also has what hotwarp does not show: ${kindsText(this.leftOut)}.`);
     for (const [what, { count, places }] of this.skipped) {
       const where = `${listed(places, LISTED_PLACES)}${count > places.length ? ', among others' : ''}`;
       this.notice(
@@ -174,6 +213,7 @@ export class Trace {
       name: `GPU ${ordinal}`,
       api: 'cuda',
       ordinal: isAmount(ordinal) ? ordinal : 0,
+      ...soundDetails(this.deviceDefaults, DEVICE_SHAPE),
     }));
   }
 }

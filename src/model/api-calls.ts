@@ -2,11 +2,14 @@ import type { CallKind } from './tables.ts';
 
 const KINDS: [RegExp, CallKind][] = [
   [/^(cu(da)?|hip)GraphLaunch/, 'graph-launch'],
-  [/^(cu(da)?|hip(Ext)?(Module)?)Launch(?!HostFunc)|^clEnqueue(NDRangeKernel|Task)/, 'launch'],
+  [/^(cu(da)?|hip(Ext|Hcc)?(Module)?)Launch(?!HostFunc)|^clEnqueue(NDRangeKernel|Task)/, 'launch'],
   [/^(cu(da)?|hip)Memcpy|^clEnqueue(Read|Write|Copy|Map|Unmap|Migrate|SVM(Memcpy|Map|Unmap))/, 'copy'],
   [/^(cu(da)?|hip)Memset|^clEnqueue(Fill|SVMMemFill)/, 'fill'],
   [/Synchronize$|^cl(Finish|WaitForEvents)/, 'wait'],
-  [/^(cuda|hip)(Malloc|HostAlloc)|^cuMem(Alloc|HostAlloc|Create)|^clCreate(Buffer|Image)|^clSVMAlloc/, 'allocate'],
+  [
+    /^(cuda|hip)(Malloc|HostAlloc|HostMalloc)|^cuMem(Alloc|HostAlloc|Create)|^clCreate(Buffer|Image)|^clSVMAlloc/,
+    'allocate',
+  ],
   [/^(cuda|hip)Free|^cuMem(Free|Release)|^clReleaseMemObject/, 'release'],
   [/^cu(ModuleLoad|LibraryLoad|Link)|^cl(Build|Compile|Link)Program/, 'compile'],
 ];

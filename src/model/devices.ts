@@ -4,9 +4,25 @@ import type { DeviceInfo } from './manifest.ts';
 export function deviceIndexIn(devices: DeviceInfo[], device: DeviceInfo): number {
   const isSame = (known: DeviceInfo): boolean =>
     known.host === device.host &&
+    known.rank === device.rank &&
     (known.uuid && device.uuid
       ? known.uuid === device.uuid
       : known.api === device.api && known.ordinal === device.ordinal && known.name === device.name);
   const index = devices.findIndex(isSame);
   return index >= 0 ? index : devices.push(device) - 1;
+}
+
+/** "GPU 3", by the number that `--devices` takes, and with its host or rank where another GPU has that number too. */
+export function gpuLabel(devices: readonly DeviceInfo[], index: number): string {
+  const device = devices[index];
+  if (!device) return 'GPU';
+  const label = `GPU ${device.ordinal}`;
+  const namesakes = devices.filter(({ ordinal }) => ordinal === device.ordinal);
+  if (namesakes.some(({ host }) => host !== device.host) && device.host) return `${label} of ${device.host}`;
+  return namesakes.length > 1 && device.rank !== undefined ? `${label} of rank ${device.rank}` : label;
+}
+
+/** Absent where the file did not name the model. */
+export function gpuModel({ name }: DeviceInfo): string | undefined {
+  return /^(GPU \d+)?$/.test(name.trim()) ? undefined : name;
 }

@@ -17,6 +17,8 @@ export const LIMITS = {
   packingRatio: 500,
   /** The ratio counts only from here on. */
   freelyUnpackedBytes: 256 * MB,
+  /** Beyond these, a packed file may have no more lines than bytes. */
+  freelyUnpackedLines: 1_000_000,
   jsonDepth: 64,
   /** Calls within calls: a host stack, or a chain of inlining. */
   callDepth: 1024,

@@ -57,7 +57,8 @@ export const DEVICE_SHAPE = {
   name: isText,
   api: oneOf('cuda', 'opencl'),
   ordinal: isAmount,
-  'isGpu?': isTruth,
+  ...optional(isTruth, 'isGpu', 'isAmd'),
+  'rank?': isInt,
   ...DEVICE_DETAILS_SHAPE,
 };
 

@@ -53,6 +53,10 @@ export interface DeviceInfo {
   /** Its number in the first process that saw it. */
   ordinal: number;
   uuid?: string;
+  /** Set where a file names no host: the rank that used it, since each host numbers its GPUs from 0. */
+  rank?: number;
+  /** Set for AMD's GPUs, whose traces have the form of CUDA's. */
+  isAmd?: boolean;
   computeMajor?: number;
   computeMinor?: number;
   smCount?: number;

@@ -48,6 +48,7 @@ export const TABLES = {
   },
   copies: { ...WORK, kind: 'text', bytes: 'long', source_memory: 'text', target_memory: 'text', peer_device: 'int' },
   fills: { ...WORK, bytes: 'long' },
+  graph_runs: WORK,
   calls: {
     process: 'int',
     thread: 'long',
@@ -202,6 +203,7 @@ export const TABLES = {
   },
   threads: { process: 'int', thread: 'long', name: 'text', user_ns: 'long', kernel_ns: 'long' },
   host_samples: { process: 'int', thread: 'long', ...INTERVAL, stack: 'long', state: 'text', system_call: 'text' },
+  host_calls: { process: 'int', thread: 'long', ...INTERVAL, kind: 'text', name: 'text', file: 'text', line: 'int' },
   file_accesses: {
     process: 'int',
     thread: 'long',
@@ -255,4 +257,4 @@ export type RangeKind = 'thread' | 'process' | 'mark';
 export const Pass = { none: 0, counts: 1, counters: 2, probes: 3 } as const;
 
 /** What runs on a GPU. */
-export const WORK_TABLES: readonly TableName[] = ['kernels', 'copies', 'fills'];
+export const WORK_TABLES: readonly TableName[] = ['kernels', 'copies', 'fills', 'graph_runs'];

@@ -120,10 +120,10 @@ export class ProfileStore {
     // A condition with a query of its own would run again for each period.
     if (work <= workInEach || this.conditions.kernels?.includes('SELECT')) return [WHOLE_RUN];
     // A damaged manifest's counts could ask for any number of periods.
-    const { kernels, copies, fills } = await this.database.row<Record<string, number>>(
+    const { kernels, copies, fills, graph_runs } = await this.database.row<Record<string, number>>(
       `SELECT ${WORK_TABLES.map((table) => `(SELECT count(*) FROM whole.${table}) AS ${table}`).join(', ')}`,
     );
-    const share = (kernels || copies) / (kernels + copies + fills || 1);
+    const share = (kernels || copies) / (kernels + copies + fills + graph_runs || 1);
     return cutPeriods(this.database, kernels > 0 ? 'kernels' : 'copies', Math.max(1, workInEach * share));
   }
 

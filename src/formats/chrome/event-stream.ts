@@ -16,11 +16,14 @@ export interface TraceEvent {
   /** Text where a double would round it. */
   ts?: number | string;
   dur?: number | string;
+  /** It pairs the start and end of an asynchronous event. */
+  id?: number | string;
   args?: Record<string, unknown>;
 }
 
 const [QUOTE, BACKSLASH, OPEN, CLOSE, CLOSE_LIST, COMMA, SPACE] = Buffer.from('"\\{}], ');
 const EVENTS_KEY = /"traceEvents"\s*:\s*\[/;
+const REOPENING = Buffer.from('{"traceEvents":[');
 const LONG_TIME = /("ts":\s*)((?:[4-9]\d{12}|\d{14,})\.\d+)/g;
 /** JSON has none, but tracers print them, as for the bandwidth of a copy that took no time. */
 const NON_FINITE = /((?<!\\)":\s*)-?(?:nan|inf(?:inity)?)(?=\s*[,}])/gi;
@@ -37,6 +40,10 @@ function parsed<Value>(text: string): Value | undefined {
   } catch {
     return undefined;
   }
+}
+
+function eventsIn(bytes: Buffer): number {
+  return bytes.toString('latin1').match(/"ph"\s*:/g)?.length ?? 0;
 }
 
 /** Just past the last "}" that a comma and a "{" follow. It ends an event, unless it is inside one. */
@@ -64,19 +71,23 @@ export class EventStream {
   /** The keys beside traceEvents. Those that follow it are here only at the end. */
   surroundings: Record<string, unknown> = {};
   isCutOff = false;
+  /** What follows the end of the JSON, as when two programs wrote to one file. */
+  excess?: { offset: number; bytes: number; events: number };
   private pending: Buffer = Buffer.alloc(0);
   private offset = 0;
+  private isBareList = false;
   private state: 'before' | 'within' | 'after' = 'before';
 
   constructor(private readonly onDamaged: (offset: number) => void) {}
 
   async *read(chunks: AsyncIterable<Buffer>): AsyncGenerator<TraceEvent[]> {
     const tail: Buffer[] = [];
-    let [tailBytes, triedBytes] = [0, 0];
+    let [tailBytes, triedBytes, unheldEvents] = [0, 0, 0];
     for await (const chunk of chunks) {
       if (this.state === 'after') {
         tailBytes += chunk.length;
         if (tailBytes < LIMITS.surroundingsBytes) tail.push(chunk);
+        else unheldEvents += eventsIn(chunk);
         continue;
       }
       this.pending = Buffer.concat([this.pending, chunk]);
@@ -86,7 +97,7 @@ export class EventStream {
       if (this.state === 'within') yield this.takeSlice() ?? this.takeOneByOne(false);
       triedBytes = this.pending.length;
       const what = this.state === 'within' ? 'one event' : 'what is not an event';
-      if (this.pending.length > this.limit)
+      if (!this.hasEnded && this.pending.length > this.limit)
         throw new HotwarpError(
           `What starts at byte ${this.offset} is larger than the limit of ${formatBytes(this.limit)} for ${what}`,
         );
@@ -94,8 +105,27 @@ export class EventStream {
     if (this.state === 'before') this.findEvents();
     if (this.state === 'before') throw new HotwarpError('It is JSON, but has no traceEvents');
     if (this.state === 'within') yield this.takeOneByOne(true);
-    if (this.state === 'after')
-      Object.assign(this.surroundings, parsed(`{"traceEvents":[${Buffer.concat([this.pending, ...tail])}`));
+    if (this.state === 'after') this.readEnding(tail, this.pending.length + tailBytes, unheldEvents);
+  }
+
+  /** `pending` starts with the bracket that closes the events. */
+  private readEnding(tail: Buffer[], bytes: number, unheldEvents: number): void {
+    const ending = Buffer.concat([REOPENING, this.pending, ...tail]);
+    const end = this.isBareList ? REOPENING.length + 1 : endOfObject(ending, 0);
+    if (end === 0) return;
+    Object.assign(this.surroundings, parsed(ending.toString('utf8', 0, end)));
+    const rest = ending.subarray(end);
+    if (rest.every((byte) => byte <= SPACE)) return;
+    const soundBytes = end - REOPENING.length;
+    this.excess = {
+      offset: this.offset + soundBytes,
+      bytes: bytes - soundBytes,
+      events: eventsIn(rest) + unheldEvents,
+    };
+  }
+
+  private get hasEnded(): boolean {
+    return this.state === 'after';
   }
 
   private get limit(): number {
@@ -114,7 +144,8 @@ export class EventStream {
     if (!found) return;
     const end = found.index + found[0].length;
     // A bare list may lack its closing bracket, by the format's own rules.
-    this.isCutOff = found[0].startsWith('"');
+    this.isBareList = !found[0].startsWith('"');
+    this.isCutOff = !this.isBareList;
     if (this.isCutOff)
       this.surroundings = parsed(`${this.pending.toString('utf8', text.search(/^[ \t]*\{/m), end)}]}`) ?? {};
     this.consume(end);

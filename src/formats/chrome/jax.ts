@@ -5,6 +5,8 @@ import { shapeOf, type Trace } from '../trace.ts';
 import { type Clock, type Dialect, numberIn, textIn } from './dialect.ts';
 import type { TraceEvent } from './event-stream.ts';
 
+const PYTHON_FRAME = /^\$(\S{1,1000}):(\d+) (.*)$/;
+
 /** `names` has those of processes by pid, and of threads by "pid:tid". Such files name their rows first. */
 export function xlaEvents(trace: Trace, clock: Clock, names: Map<string, string>): Dialect {
   function read(event: TraceEvent, name: string): boolean {
@@ -26,7 +28,10 @@ export function xlaEvents(trace: Trace, clock: Clock, names: Map<string, string>
         ? name
         : common.correlation && (/^Mem(cpy|set)/.exec(name) ? `cu${name}` : 'cuLaunchKernel');
       if (call) trace.call(call, { ...common, thread: numberIn(tid) });
-      else if (!name.startsWith('$')) trace.add('ranges', { ...common, thread: numberIn(tid), name, kind: 'thread' });
+      else if (name.startsWith('$')) {
+        const [, file, line, frame = name.slice(1)] = PYTHON_FRAME.exec(name) ?? [];
+        trace.hostCall({ ...common, thread: numberIn(tid), kind: 'python', name: frame, file, line: numberIn(line) });
+      } else trace.add('ranges', { ...common, thread: numberIn(tid), name, kind: 'thread' });
       return true;
     }
     // The other rows of a GPU repeat its streams' work, by operation and module.

@@ -18,6 +18,10 @@ import { shapeOf, type Trace } from '../trace.ts';
 const TIME_COLUMN = /(^|[,;\t|]) *"?(Start|Total Time)\s*\((ns|us|ms|s|[nmu]?sec)\)/im;
 const WITH_UNIT = /^([^(]*)\((.*)\)$/;
 
+function bytesIn(unit = ''): number | undefined {
+  return /^([KMGT]i?)?(B|bytes?)$/i.test(unit) ? scaleOfPrefix(unit) : undefined;
+}
+
 class Report {
   private readonly header: Header;
   private readonly units: (string | undefined)[];
@@ -43,9 +47,17 @@ class Report {
   read(cells: string[], line: Line): void {
     const { header, table, trace } = this;
     const cell = header.cellsOf(cells);
+    // A cell's own unit, as in "4.194 MB", goes before its column's.
     const scaled = (scaleOf: (unit?: string) => number | undefined, ...names: string[]): number | undefined => {
-      const value = table.number(cell(...names), line);
-      return value && Math.round(value * (scaleOf(this.units[header.indexOf(...names)]) ?? 1));
+      const found = table.quantity(cell(...names), line);
+      if (!found) return undefined;
+      const columnScale = scaleOf(this.units[header.indexOf(...names)]) ?? 1;
+      return Math.round(found.value * (found.unit ? (scaleOf(found.unit) ?? NaN) : columnScale));
+    };
+    const size = (name: string): number | undefined => {
+      const bytes = scaled(bytesIn, name);
+      if (Number.isNaN(bytes)) trace.skip('size', `line ${line.number}`);
+      return bytes;
     };
     const ns = (...names: string[]): number | undefined => scaled(nanosecondsIn, ...names);
     const count = (...names: string[]): number | undefined => table.count(cell(...names), line);
@@ -72,10 +84,10 @@ class Report {
           context: count('Ctx'),
           stream: count('Strm'),
           registers: count('Reg/Trd'),
-          static_shared_bytes: scaled(scaleOfPrefix, 'StcSMem'),
-          dynamic_shared_bytes: scaled(scaleOfPrefix, 'DymSMem'),
+          static_shared_bytes: size('StcSMem'),
+          dynamic_shared_bytes: size('DymSMem'),
           // Three decimals of a megabyte make a small copy read as nothing.
-          bytes: scaled(scaleOfPrefix, 'Bytes') || undefined,
+          bytes: size('Bytes') || undefined,
           source_memory: memoryKindIn(cell('SrcMemKd')),
           target_memory: memoryKindIn(cell('DstMemKd')),
         });

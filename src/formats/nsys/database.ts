@@ -9,6 +9,22 @@ import type { Trace } from '../trace.ts';
 const MIGRATIONS: Record<number, string> = { 11: 'HtoD', 12: 'DtoH', 13: 'DtoD' };
 const RANGE_KINDS: Record<number, string> = { 34: 'mark', 59: 'thread', 60: 'process', 70: 'thread', 71: 'process' };
 const DOMAIN_CREATED = 75;
+const UNREAD_TABLES: Record<string, string> = {
+  COMPOSITE_EVENTS: 'CPU samples',
+  GPU_METRICS: 'GPU metrics',
+  CUDA_GPU_MEMORY_USAGE_EVENTS: 'memory events',
+  CUDA_UM_CPU_PAGE_FAULT_EVENTS: 'CPU page faults',
+  [`${ACTIVITY}OPENACC_DATA`]: 'OpenACC events',
+  [`${ACTIVITY}OPENACC_LAUNCH`]: 'OpenACC events',
+  [`${ACTIVITY}OPENACC_OTHER`]: 'OpenACC events',
+  CUBLAS_EVENTS: 'cuBLAS calls',
+  CUDNN_EVENTS: 'cuDNN calls',
+  MPI_COLLECTIVES_EVENTS: 'MPI calls',
+  MPI_P2P_EVENTS: 'MPI calls',
+  OPENGL_WORKLOAD: 'graphics work',
+  VULKAN_WORKLOAD: 'graphics work',
+  DX12_WORKLOAD: 'graphics work',
+};
 
 const pidIn = (global: bigint | undefined): number => Number(((global ?? 0n) >> 24n) & 0xffffffn);
 const threadIn = (global: bigint | undefined): number => Number((global ?? 0n) & 0xffffffn);
@@ -110,12 +126,20 @@ export async function readNsysDatabase(tables: Tables, trace: Trace): Promise<st
       faults: row.number('numberOfPageFaults'),
     }),
   );
-  await tables.each(`${ACTIVITY}GRAPH_TRACE`, () =>
-    trace.notice(
-      'graphs-untraced',
-      'Graphs were traced as wholes, so their kernels are not in this file. Record with nsys --cuda-graph-trace=node.',
-    ),
-  );
+  await tables.each(`${ACTIVITY}GRAPH_TRACE`, (row) => trace.add('graph_runs', workOf(row, trace, dialect)));
+  await tables.each('OSRT_API', (row) => {
+    const [pid, thread] = [pidIn(row.big('globalTid')), threadIn(row.big('globalTid'))];
+    if (!trace.processes.has(pid)) return;
+    const interval = trace.interval(row.big('start'), row.big('end'));
+    trace.hostCall({
+      process: trace.process(pid),
+      thread,
+      kind: 'system',
+      name: strings.get(row.number('nameId')),
+      ...interval,
+    });
+  });
+  tables.leaveOut(UNREAD_TABLES);
   await tables.each('PROCESSES', (row) => {
     if (trace.processes.has(row.number('pid') ?? -1))
       trace.process(row.number('pid'), { command: [row.text('name') ?? ''] });

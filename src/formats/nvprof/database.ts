@@ -12,6 +12,12 @@ import { readSourceLevel, type Strings } from './source-level.ts';
 const COMMAND_LINE = 1;
 const MarkerFlag = { instant: 1, start: 2, end: 4 } as const;
 const DEVICE_TO_HOST = 2;
+const UNREAD_TABLES: Record<string, string> = {
+  [`${ACTIVITY}EVENT`]: 'values of hardware events',
+  [`${ACTIVITY}OPENACC_DATA`]: 'OpenACC events',
+  [`${ACTIVITY}OPENACC_LAUNCH`]: 'OpenACC events',
+  [`${ACTIVITY}OPENACC_OTHER`]: 'OpenACC events',
+};
 
 function readDevices(tables: Tables, trace: Trace, strings: Strings): Promise<void> {
   return tables.each(`${ACTIVITY}DEVICE`, (row) =>
@@ -140,5 +146,6 @@ export async function readNvprofDatabase(tables: Tables, trace: Trace): Promise<
       'The database has metrics, but not their names. nvprof of CUDA 12 prints them with -i, and hotwarp reads what it prints.',
     ),
   );
+  tables.leaveOut(UNREAD_TABLES);
   return 'nvprof-sqlite';
 }
