@@ -3,7 +3,7 @@ import { deviceLabel, nameOfWork } from '../formats/gpu-work.ts';
 import { type NvprofPrinting, nvprofName } from '../formats/nvprof/print-format.ts';
 import { metricsText, migrationsText, type SummaryRow, summaryText } from '../formats/nvprof/print-summary.ts';
 import { apiTraceText, gpuTraceText } from '../formats/nvprof/print-trace.ts';
-import { groupBy, unique } from '../model/collections.ts';
+import { getOrCreate, groupBy, unique } from '../model/collections.ts';
 import type { CallEvent } from '../model/events.ts';
 import { safe } from '../model/text.ts';
 import { processConditions } from '../store/narrowing.ts';
@@ -95,13 +95,14 @@ async function* processText(store: ProfileStore, process: number, asked: NvprofP
   const choosesTables = asked.gpuSummary || asked.apiSummary || asked.gpuTrace || asked.apiTrace;
   const options =
     choosesTables || hasMetrics ? asked : { ...asked, gpuSummary: true, apiSummary: asked.api !== 'none' };
-  const symbols = new Map(
+  const printedNames = new Map(
     options.demangling === false ? (await kernelIdentities(store)).map(({ name, symbol }) => [name, symbol]) : [],
   );
-  const nameOf: Naming = (name) => symbols.get(name) ?? nvprofName(name);
+  const nameOf: Naming = (name) => getOrCreate(printedNames, name, () => nvprofName(name));
   const events = eventsOf(store);
   async function* shownCalls(): AsyncGenerator<CallEvent[]> {
-    for await (const batch of events.calls()) yield batch.filter((call) => isShownCall(call, options));
+    for await (const batch of events.calls({ withKernels: true }))
+      yield batch.filter((call) => isShownCall(call, options));
   }
 
   if (options.isLive) yield `${banner} Profiling application: ${safe(command.join(' '))}\n`;

@@ -15,10 +15,17 @@ export type WorkEvent = Row<'kernels'> &
 
 export type CallEvent = Row<'calls'> & { kernel?: string };
 
+export interface WorkOptions {
+  withUnifiedMemory?: boolean;
+  /** Adds what only legacy logs show: `symbol`, `call_duration_ns`, `metrics` and `amounts`. */
+  withLogColumns?: boolean;
+}
+
 /** A profile's events in the order of time, in batches. */
 export interface EventSource {
-  work(options?: { withUnifiedMemory?: boolean }): AsyncIterable<WorkEvent[]>;
-  calls(): AsyncIterable<CallEvent[]>;
+  work(options?: WorkOptions): AsyncIterable<WorkEvent[]>;
+  /** `withKernels` gives each launch its `kernel`. */
+  calls(options?: { withKernels?: boolean }): AsyncIterable<CallEvent[]>;
   ranges(): AsyncIterable<Row<'ranges'>[]>;
 }
 

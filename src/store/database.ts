@@ -2,9 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { tmpdir, totalmem } from 'node:os';
 import { join } from 'node:path';
-import type { DuckDBConnection, DuckDBInstance, DuckDBMaterializedResult } from '@duckdb/node-api';
+import type { DuckDBConnection, DuckDBDataChunk, DuckDBInstance, DuckDBMaterializedResult } from '@duckdb/node-api';
+import { removeIfInterrupted } from '../base/unfinished.ts';
 import { HotwarpError, messageOf } from '../model/errors.ts';
 import type { ColumnType } from '../model/tables.ts';
+import { ChunkReader, plainValue } from './chunk-reader.ts';
 
 export type DuckDB = typeof import('@duckdb/node-api');
 
@@ -16,6 +18,9 @@ export const SQL_TYPES: Record<ColumnType, string> = {
   text: 'VARCHAR',
 };
 
+/** With less, a sort of millions of rows cannot merge what it has spilled. */
+const STREAM_BUDGET_BYTES = 400e6;
+
 /** Loading takes a few tenths of a second, so it is left until needed, or done while the program runs. */
 export async function loadDuckDB(): Promise<DuckDB> {
   // An import would parse each of its many files twice, the first time for their exports.
@@ -24,12 +29,6 @@ export async function loadDuckDB(): Promise<DuckDB> {
 
 export function sqlText(text: string): string {
   return `'${text.replaceAll("'", "''").replaceAll('\0', '')}'`;
-}
-
-function plainValue(value: unknown): unknown {
-  if (typeof value === 'bigint') return Number(value);
-  const isList = typeof value === 'object' && value !== null && 'items' in value;
-  return isList ? (value.items as unknown[]).map(plainValue) : value;
 }
 
 function plainRows<Row>(names: string[], rows: unknown[][]): Row[] {
@@ -52,16 +51,18 @@ export class Database {
     readonly duckdb: DuckDB,
     private readonly instance: DuckDBInstance,
     readonly connection: DuckDBConnection,
+    private readonly spillFolder: string,
   ) {}
 
   static async open(): Promise<Database> {
     const duckdb = await loadDuckDB();
+    const spillFolder = join(tmpdir(), `hotwarp-spill-${randomUUID()}`);
     const instance = await duckdb.DuckDBInstance.create(':memory:', {
       autoinstall_known_extensions: 'false',
       autoload_known_extensions: 'false',
-      temp_directory: join(tmpdir(), `hotwarp-spill-${randomUUID()}`),
+      temp_directory: spillFolder,
     });
-    return new Database(duckdb, instance, await instance.connect());
+    return new Database(duckdb, instance, await instance.connect(), spillFolder);
   }
 
   run(sql: string): Promise<DuckDBMaterializedResult> {
@@ -76,20 +77,24 @@ export class Database {
 
   /** Integers come as numbers, and a NULL is an absent key. */
   rows<Row>(sql: string): Promise<Row[]> {
-    if (this.budgetBytes === undefined) return this.query(sql);
-    const result = this.lastQuery.then(() => this.queryWithinBudget<Row>(sql));
+    return this.inTurn(() => this.query<Row>(sql));
+  }
+
+  private inTurn<Result>(attempt: () => Promise<Result>): Promise<Result> {
+    if (this.budgetBytes === undefined) return attempt();
+    const result = this.lastQuery.then(() => this.withinBudget(attempt));
     this.lastQuery = result.catch(() => undefined);
     return result;
   }
 
-  private async queryWithinBudget<Row>(sql: string): Promise<Row[]> {
+  private async withinBudget<Result>(attempt: () => Promise<Result>): Promise<Result> {
     try {
-      return await this.query(sql);
+      return await attempt();
     } catch (error) {
       const doubled = 2 * (this.budgetBytes ?? Infinity);
       if (!/Out of Memory|No space left/.test(messageOf(error)) || doubled > totalmem()) throw error;
       await this.limitMemory(doubled);
-      return this.queryWithinBudget(sql);
+      return this.withinBudget(attempt);
     }
   }
 
@@ -100,16 +105,33 @@ export class Database {
     return plainRows(reader.columnNames(), reader.getRows());
   }
 
-  /** The same in batches, for results that may not fit in memory. */
-  async *stream<Row>(sql: string): AsyncGenerator<Row[]> {
-    // A stream cannot start again with more memory.
-    if (this.budgetBytes !== undefined) await this.run('RESET memory_limit');
+  /**
+   * The same in batches, for results that may not fit in memory. DuckDB ends a stream that fails midway as it does a
+   * whole one, so the caller says how many rows must come.
+   */
+  async *stream<Row>(sql: string, leastRows = 0): AsyncGenerator<Row[]> {
+    if ((this.budgetBytes ?? Infinity) < STREAM_BUDGET_BYTES) await this.limitMemory(STREAM_BUDGET_BYTES);
     const connection = await this.keepingOpen(() => this.instance.connect());
+    const keepSpill = removeIfInterrupted(this.spillFolder);
+    let next: Promise<DuckDBDataChunk | null> | undefined;
     try {
-      const result = await connection.stream(sql);
-      for await (const rows of result.yieldRows()) yield plainRows(result.columnNames(), rows);
+      const result = await this.inTurn(() => connection.stream(sql));
+      const reader = new ChunkReader<Row>(result);
+      let rows = 0;
+      for (let chunk = await result.fetchChunk(); chunk?.rowCount; chunk = await next) {
+        // DuckDB makes the next chunk while the caller works on this one.
+        next = result.fetchChunk();
+        rows += chunk.rowCount;
+        yield reader.rowsOf(chunk);
+      }
+      if (rows < leastRows)
+        throw new HotwarpError(
+          `Only ${rows} of ${leastRows} events could be read. Memory may have run out, or the room in ${tmpdir()}, where they are sorted. TMPDIR names another folder.`,
+        );
     } finally {
+      await next?.catch(() => undefined);
       connection.closeSync();
+      keepSpill();
     }
   }
 

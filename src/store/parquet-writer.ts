@@ -1,10 +1,8 @@
-import { createRequire } from 'node:module';
 import type { DuckDBDataChunk, DuckDBTableFunctionBindInfo } from '@duckdb/node-api';
 import { type RowBatch, TextColumn } from '../model/row-batch.ts';
 import { columnsOf, type TableName } from '../model/tables.ts';
+import { type Bindings, loadBindings } from './chunk-reader.ts';
 import { type Database, SQL_TYPES, sqlText } from './database.ts';
-
-type Bindings = typeof import('@duckdb/node-bindings');
 
 const CHUNK_ROWS = 2048;
 
@@ -72,7 +70,7 @@ export class ParquetWriter {
   }
 
   static async open(database: Database): Promise<ParquetWriter> {
-    return new ParquetWriter(database, createRequire(import.meta.url)('@duckdb/node-bindings'));
+    return new ParquetWriter(database, loadBindings());
   }
 
   async write(batch: RowBatch, path: string): Promise<void> {

@@ -13,6 +13,7 @@ import {
 import { RowBatch, type RowSink } from '../model/row-batch.ts';
 import { TABLE_NAMES, TABLES, type TableName } from '../model/tables.ts';
 import { encodeModule } from './code-files.ts';
+import { compactTable } from './compact-tables.ts';
 import { Database } from './database.ts';
 import { layout } from './layout.ts';
 import { copyStatement, ParquetWriter } from './parquet-writer.ts';
@@ -64,7 +65,8 @@ export class ProfileWriter implements RowSink {
   async copyTables(store: ProfileStore): Promise<void> {
     for (const table of TABLE_NAMES.filter((name) => store.rowCount(name) > 0)) {
       const path = this.prepare(layout.part(this.folder, table, 0));
-      const { Count: rows } = await store.database.row<{ Count: number }>(copyStatement(table, `FROM ${table}`, path));
+      const { relation, rows } = await compactTable(store, table);
+      await store.database.rows(copyStatement(table, `FROM ${relation}`, path));
       this.tables[table] = { rows, parts: 1, columns: Object.keys(TABLES[table]) };
     }
   }

@@ -150,7 +150,7 @@ export async function writeLegacyLogs(
       return { descriptor, api: device.api };
     }).descriptor;
   try {
-    for await (const batch of source.work()) {
+    for await (const batch of source.work({ withLogColumns: true })) {
       const texts = new Map<number, string[]>();
       for (const work of batch.filter(({ kind }) => kind !== 'map' && kind !== 'unmap'))
         getOrCreate(texts, logOf(work.device ?? 0, work.context), () => []).push(

@@ -3,8 +3,10 @@ import type { EventSource, WorkEvent } from '../../model/events.ts';
 import type { ProfileFacts } from '../../model/manifest.ts';
 import { csvCell } from '../../model/text.ts';
 import { deviceLabel, memoryKindLabel, nameOfWork } from '../gpu-work.ts';
+import { remembering } from '../remembering.ts';
 
 export async function* traceCsvText({ devices, processes }: ProfileFacts, source: EventSource): AsyncGenerator<string> {
+  const deviceLabels = devices.map(deviceLabel);
   const columns: Record<string, (work: WorkEvent) => string | number | undefined> = {
     'Start (ns)': (work) => work.start_ns ?? (work.duration_ns === undefined ? 0 : undefined),
     'Duration (ns)': (work) => work.duration_ns ?? 0,
@@ -22,19 +24,21 @@ export async function* traceCsvText({ devices, processes }: ProfileFacts, source
     SrcMemKd: (work) => memoryKindLabel(work.source_memory),
     DstMemKd: (work) => memoryKindLabel(work.target_memory),
     Pid: (work) => processes[work.process ?? -1]?.pid,
-    Device: (work) => deviceLabel(devices[work.device ?? -1]),
+    Device: (work) => deviceLabels[work.device ?? -1],
     Ctx: (work) => work.context,
     Strm: (work) => work.stream,
     Name: nameOfWork,
   };
+  const cellReaders = Object.values(columns);
+  const textCell = remembering(csvCell);
+  const rowOf = (work: WorkEvent): string => {
+    let row = '';
+    for (const [index, cellOf] of cellReaders.entries()) {
+      const cell = cellOf(work) ?? '';
+      row += `${index > 0 ? ',' : ''}${typeof cell === 'string' ? textCell(cell) : cell}`;
+    }
+    return `${row}\n`;
+  };
   yield `${Object.keys(columns).join(',')}\n`;
-  for await (const batch of source.work())
-    yield batch
-      .map(
-        (work) =>
-          `${Object.values(columns)
-            .map((cellOf) => csvCell(cellOf(work)))
-            .join(',')}\n`,
-      )
-      .join('');
+  for await (const batch of source.work()) yield batch.map(rowOf).join('');
 }

@@ -1,43 +1,108 @@
 /** Every event, for exports and printed traces. */
 
-import { getOrCreate } from '../../model/collections.ts';
+import { getOrCreate, sumOf } from '../../model/collections.ts';
 import { Counter } from '../../model/counters.ts';
-import type { EventSource, NamedFrame } from '../../model/events.ts';
+import type { CallEvent, EventSource, NamedFrame, WorkEvent, WorkOptions } from '../../model/events.ts';
 import type { MigrationSizes } from '../../model/memory.ts';
-import { WORK_TABLES } from '../../model/tables.ts';
+import { type Row, WORK_TABLES } from '../../model/tables.ts';
+import { compactTable } from '../compact-tables.ts';
 import type { ProfileStore } from '../profile-store.ts';
 import { launchMetrics } from './deep.ts';
 
+/** Every column makes the sort slower, so events have only those that some format shows. */
+const WORK_COLUMNS = 'process, device, context, stream, correlation, start_ns';
+const KERNEL_COLUMNS = `name, grid_x, grid_y, grid_z, block_x, block_y, block_z, registers, static_shared_bytes,
+  dynamic_shared_bytes, disturbed`;
+const OWN_COLUMNS = {
+  copies: `${WORK_COLUMNS}, duration_ns, kind, bytes, source_memory, target_memory`,
+  fills: `${WORK_COLUMNS}, duration_ns, bytes`,
+  unified_memory: 'process, device, start_ns, duration_ns, kind, address, bytes, faults',
+};
+const WORK_KIND = "ENUM('kernels', 'copies', 'fills', 'unified_memory')";
+/** A batch becomes one string, so it has fewer events where their names are long. */
+const BATCH_TEXT_BYTES = 2 ** 20;
+
+async function* batchesOf<Event>(
+  store: ProfileStore,
+  sql: string,
+  rows: number,
+  longestTextBytes: number,
+): AsyncGenerator<Event[]> {
+  const size = Math.ceil(BATCH_TEXT_BYTES / Math.max(1, longestTextBytes));
+  for await (const events of store.database.stream<Event>(sql, rows))
+    for (let first = 0; first < events.length; first += size) yield events.slice(first, first + size);
+}
+
+/** A replayed launch has a time only among its counters. */
+function kernelRows(store: ProfileStore, kernels: string, withLogColumns?: boolean): string {
+  const metrics = `LEFT JOIN (
+    SELECT process, correlation, list(metric) AS metrics, list(value) AS amounts FROM ${launchMetrics(store)} GROUP BY ALL
+  ) USING (process, correlation)`;
+  return `
+    SELECT ${WORK_COLUMNS}, coalesce(duration_ns, round(value)::BIGINT, disturbed_ns) AS duration_ns, ${KERNEL_COLUMNS}
+      ${withLogColumns ? ', symbol, metrics, amounts' : ''}
+    FROM ${kernels} LEFT JOIN (FROM whole.counters WHERE metric = '${Counter.durationNs}') USING (process, correlation)
+    ${withLogColumns ? metrics : ''}`;
+}
+
+async function* work(
+  store: ProfileStore,
+  { withUnifiedMemory, withLogColumns }: WorkOptions = {},
+): AsyncGenerator<WorkEvent[]> {
+  const tables: WorkEvent['of'][] = ['kernels', 'copies', 'fills'];
+  if (withUnifiedMemory) tables.push('unified_memory');
+  const compacted = await Promise.all(tables.map((table) => compactTable(store, table)));
+  const selects = tables.map((table, index) => {
+    const { relation } = compacted[index];
+    const rows =
+      table === 'kernels'
+        ? kernelRows(store, relation, withLogColumns)
+        : `SELECT ${OWN_COLUMNS[table]} FROM ${relation}`;
+    return `SELECT *, '${table}'::${WORK_KIND} AS "of" FROM (${rows})`;
+  });
+  const sql = `
+    SELECT * FROM (${selects.join(' UNION ALL BY NAME ')}) LEFT JOIN (
+      SELECT process, correlation, min(start_ns) AS called_ns${withLogColumns ? ', max(duration_ns) AS call_duration_ns' : ''}
+      FROM whole.calls GROUP BY ALL
+    ) USING (process, correlation)
+    ORDER BY coalesce(start_ns, called_ns), process, correlation`;
+  const longestTextBytes = Math.max(...compacted.map((table) => table.longestTextBytes));
+  yield* batchesOf(
+    store,
+    sql,
+    sumOf(compacted, ({ rows }) => rows),
+    longestTextBytes,
+  );
+}
+
+async function* calls(store: ProfileStore, withKernels?: boolean): AsyncGenerator<CallEvent[]> {
+  const { relation, rows, longestTextBytes } = await compactTable(store, 'calls');
+  const kernels = withKernels ? await compactTable(store, 'kernels') : undefined;
+  const own = `SELECT process, thread, correlation, start_ns, duration_ns, name, kind, error FROM ${relation}`;
+  const named =
+    kernels &&
+    `FROM (${own}) LEFT JOIN (
+      SELECT process, correlation, any_value(name) AS kernel FROM ${kernels.relation} GROUP BY ALL HAVING count(*) = 1
+    ) USING (process, correlation)`;
+  yield* batchesOf(
+    store,
+    `${named ?? own} ORDER BY start_ns, correlation`,
+    rows,
+    longestTextBytes + (kernels?.longestTextBytes ?? 0),
+  );
+}
+
+async function* ranges(store: ProfileStore): AsyncGenerator<Row<'ranges'>[]> {
+  const { relation, rows, longestTextBytes } = await compactTable(store, 'ranges');
+  const sql = `SELECT process, thread, start_ns, duration_ns, name, domain, kind FROM ${relation} ORDER BY start_ns, duration_ns DESC`;
+  yield* batchesOf(store, sql, rows, longestTextBytes);
+}
+
 export function eventsOf(store: ProfileStore): EventSource {
-  const { database } = store;
   return {
-    work({ withUnifiedMemory } = {}) {
-      // A replayed launch has a time only among its counters.
-      const kernels = `(
-        SELECT kernels.* REPLACE (coalesce(duration_ns, round(value)::BIGINT, disturbed_ns) AS duration_ns), metrics, amounts FROM kernels
-        LEFT JOIN (FROM whole.counters WHERE metric = '${Counter.durationNs}') USING (process, correlation)
-        LEFT JOIN (
-          SELECT process, correlation, list(metric) AS metrics, list(value) AS amounts FROM ${launchMetrics(store)} GROUP BY ALL
-        ) USING (process, correlation))`;
-      const tables = {
-        kernels,
-        copies: 'copies',
-        fills: 'fills',
-        ...(withUnifiedMemory && { unified_memory: 'unified_memory' }),
-      };
-      const rows = Object.entries(tables).map(([table, relation]) => `SELECT *, '${table}' AS "of" FROM ${relation}`);
-      return database.stream(`
-        SELECT * FROM (${rows.join(' UNION ALL BY NAME ')}) LEFT JOIN (
-          SELECT process, correlation, min(start_ns) AS called_ns, max(duration_ns) AS call_duration_ns FROM whole.calls GROUP BY ALL
-        ) USING (process, correlation)
-        ORDER BY coalesce(start_ns, called_ns), process, correlation`);
-    },
-    calls: () =>
-      database.stream(`
-        SELECT calls.*, kernel FROM calls LEFT JOIN (
-          SELECT process, correlation, any_value(name) AS kernel FROM kernels GROUP BY ALL HAVING count(*) = 1
-        ) USING (process, correlation) ORDER BY start_ns, correlation`),
-    ranges: () => database.stream('SELECT * FROM ranges ORDER BY start_ns, duration_ns DESC'),
+    work: (options) => work(store, options),
+    calls: ({ withKernels } = {}) => calls(store, withKernels),
+    ranges: () => ranges(store),
   };
 }
 
