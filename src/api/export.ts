@@ -60,7 +60,7 @@ async function saveProfile({ store, kernels, narrowedTo }: Excerpt, folder: stri
 async function contentOf(
   { store, kernels, page }: Excerpt,
   format: ExportFormat,
-): Promise<AsyncIterable<string> | [string | Uint8Array]> {
+): Promise<AsyncIterable<string | Uint8Array> | [string | Uint8Array]> {
   if (format === 'html') return [await page()];
   if (format === 'folded' || format === 'pprof') {
     const stacks = flameStacks(await kernels(), await launchStacks(store));

@@ -1,12 +1,14 @@
-/** Turns the chunks of a result into rows. It reads DuckDB's memory, which is ten times faster than asking for each value. */
+/** Turns the chunks of a result into columns. It reads DuckDB's memory, which is far quicker than asking for each value. */
 import { createRequire } from 'node:module';
 import type { DuckDBDataChunk, DuckDBResult, DuckDBType } from '@duckdb/node-api';
-import type { Vector } from '@duckdb/node-bindings';
 
 export type Bindings = typeof import('@duckdb/node-bindings');
 
-/** Gives the values of one column of a chunk. It is not asked for those that are NULL. */
-type CellReader = (row: number) => unknown;
+export interface ColumnBatch<Row> {
+  length: number;
+  /** A column has `undefined` for NULL. One that the result lacks is absent. */
+  columns: { [Name in keyof Row]?: Row[Name][] };
+}
 
 export function loadBindings(): Bindings {
   return createRequire(import.meta.url)('@duckdb/node-bindings');
@@ -19,6 +21,11 @@ export function plainValue(value: unknown): unknown {
   return isList ? (value.items as unknown[]).map(plainValue) : value;
 }
 
+/** Without a mask, no row is NULL. */
+function isValid(mask: Uint8Array | null, row: number): boolean {
+  return !mask || (mask[row >> 3] & (1 << (row & 7))) !== 0;
+}
+
 export class ChunkReader<Row> {
   private readonly bindings = loadBindings();
   private readonly names: string[];
@@ -29,47 +36,46 @@ export class ChunkReader<Row> {
     this.types = result.columnTypes();
   }
 
-  /** A NULL is an absent key. Rows share the one copy of each member of an enum. */
-  rowsOf(chunk: DuckDBDataChunk): Row[] {
-    const count = chunk.rowCount;
-    const rows: Record<string, unknown>[] = Array.from({ length: count }, () => ({}));
-    for (const [column, name] of this.names.entries()) {
-      const vector = this.bindings.data_chunk_get_vector(chunk.chunk, column);
-      const validity: Uint8Array | null = this.bindings.vector_get_validity(vector, Math.ceil(count / 64) * 8);
-      const cellAt = this.directReader(vector, this.types[column], count) ?? generalReader(chunk, column);
-      for (let row = 0; row < count; row++)
-        if (!validity || validity[row >> 3] & (1 << (row & 7))) rows[row][name] = cellAt(row);
-    }
-    return rows as Row[];
+  read(chunk: DuckDBDataChunk): ColumnBatch<Row> {
+    const columns = Object.fromEntries(this.names.map((name, index) => [name, this.column(chunk, index)]));
+    return { length: chunk.rowCount, columns: columns as ColumnBatch<Row>['columns'] };
   }
 
-  private directReader(vector: Vector, type: DuckDBType, count: number): CellReader | undefined {
-    const { Type } = this.bindings;
-    const viewOf = (width: number): DataView => {
-      const { buffer, byteOffset, byteLength } = this.bindings.vector_get_data(vector, count * width);
+  private column(chunk: DuckDBDataChunk, index: number): unknown[] {
+    const { bindings } = this;
+    const count = chunk.rowCount;
+    const type = this.types[index];
+    const typeId: number = type.typeId;
+    const vector = bindings.data_chunk_get_vector(chunk.chunk, index);
+    const mask: Uint8Array | null = bindings.vector_get_validity(vector, Math.ceil(count / 64) * 8);
+    const dataOf = (width: number): DataView => {
+      const { buffer, byteOffset, byteLength } = bindings.vector_get_data(vector, count * width);
       return new DataView(buffer, byteOffset, byteLength);
     };
-    if ('values' in type) {
-      const members = type.values;
-      if (members.length > 0xffff) return undefined;
-      const isWide = members.length > 0xff;
-      const view = viewOf(isWide ? 2 : 1);
-      return (row) => members[isWide ? view.getUint16(2 * row, true) : view.getUint8(row)];
+    const values = new Array<unknown>(count).fill(undefined);
+    if (typeId === bindings.Type.INTEGER) {
+      const data = dataOf(4);
+      for (let row = 0; row < count; row++) if (isValid(mask, row)) values[row] = data.getInt32(4 * row, true);
+    } else if (typeId === bindings.Type.BIGINT) {
+      const data = dataOf(8);
+      for (let row = 0; row < count; row++) if (isValid(mask, row)) values[row] = longAt(data, 8 * row);
+    } else if ('values' in type && type.values.length <= 0xffff) {
+      // The rows share the one copy of each member of an enum.
+      const isWide = type.values.length > 0xff;
+      const data = dataOf(isWide ? 2 : 1);
+      for (let row = 0; row < count; row++)
+        if (isValid(mask, row)) values[row] = type.values[isWide ? data.getUint16(2 * row, true) : data.getUint8(row)];
+    } else {
+      const items = chunk.getColumnVector(index);
+      for (let row = 0; row < count; row++) if (isValid(mask, row)) values[row] = plainValue(items.getItem(row));
     }
-    const typeId: number = type.typeId;
-    if (typeId === Type.INTEGER) {
-      const view = viewOf(4);
-      return (row) => view.getInt32(4 * row, true);
-    }
-    if (typeId === Type.BIGINT) {
-      const view = viewOf(8);
-      return (row) => view.getInt32(8 * row + 4, true) * 2 ** 32 + view.getUint32(8 * row, true);
-    }
-    return undefined;
+    return values;
   }
 }
 
-function generalReader(chunk: DuckDBDataChunk, column: number): CellReader {
-  const vector = chunk.getColumnVector(column);
-  return (row) => plainValue(vector.getItem(row));
+/** A small value is returned as an integer, which takes no allocation. */
+function longAt(data: DataView, offset: number): number {
+  const low = data.getInt32(offset, true);
+  const high = data.getInt32(offset + 4, true);
+  return high === 0 && low >= 0 ? low : high * 2 ** 32 + (low >>> 0);
 }

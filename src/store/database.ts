@@ -6,7 +6,7 @@ import type { DuckDBConnection, DuckDBDataChunk, DuckDBInstance, DuckDBMateriali
 import { removeIfInterrupted } from '../base/unfinished.ts';
 import { HotwarpError, messageOf } from '../model/errors.ts';
 import type { ColumnType } from '../model/tables.ts';
-import { ChunkReader, plainValue } from './chunk-reader.ts';
+import { ChunkReader, type ColumnBatch, plainValue } from './chunk-reader.ts';
 
 export type DuckDB = typeof import('@duckdb/node-api');
 
@@ -106,10 +106,10 @@ export class Database {
   }
 
   /**
-   * The same in batches, for results that may not fit in memory. DuckDB ends a stream that fails midway as it does a
+   * The same in batches of columns, for results that may not fit in memory. DuckDB ends a stream that fails midway as it does a
    * whole one, so the caller says how many rows must come.
    */
-  async *stream<Row>(sql: string, leastRows = 0): AsyncGenerator<Row[]> {
+  async *stream<Row>(sql: string, leastRows = 0): AsyncGenerator<ColumnBatch<Row>> {
     if ((this.budgetBytes ?? Infinity) < STREAM_BUDGET_BYTES) await this.limitMemory(STREAM_BUDGET_BYTES);
     const connection = await this.keepingOpen(() => this.instance.connect());
     const keepSpill = removeIfInterrupted(this.spillFolder);
@@ -122,7 +122,7 @@ export class Database {
         // DuckDB makes the next chunk while the caller works on this one.
         next = result.fetchChunk();
         rows += chunk.rowCount;
-        yield reader.rowsOf(chunk);
+        yield reader.read(chunk);
       }
       if (rows < leastRows)
         throw new HotwarpError(

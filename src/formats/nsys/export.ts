@@ -3,9 +3,15 @@ import type { EventSource, WorkEvent } from '../../model/events.ts';
 import type { ProfileFacts } from '../../model/manifest.ts';
 import { csvCell } from '../../model/text.ts';
 import { deviceLabel, memoryKindLabel, nameOfWork } from '../gpu-work.ts';
-import { remembering } from '../remembering.ts';
+import { bytesOf, encoderFor, TextBuffer } from '../text-buffer.ts';
 
-export async function* traceCsvText({ devices, processes }: ProfileFacts, source: EventSource): AsyncGenerator<string> {
+const COMMA = bytesOf(',');
+const LINE_END = bytesOf('\n');
+
+export async function* traceCsvText(
+  { devices, processes }: ProfileFacts,
+  source: EventSource,
+): AsyncGenerator<Uint8Array> {
   const deviceLabels = devices.map(deviceLabel);
   const columns: Record<string, (work: WorkEvent) => string | number | undefined> = {
     'Start (ns)': (work) => work.start_ns ?? (work.duration_ns === undefined ? 0 : undefined),
@@ -30,15 +36,19 @@ export async function* traceCsvText({ devices, processes }: ProfileFacts, source
     Name: nameOfWork,
   };
   const cellReaders = Object.values(columns);
-  const textCell = remembering(csvCell);
-  const rowOf = (work: WorkEvent): string => {
-    let row = '';
-    for (const [index, cellOf] of cellReaders.entries()) {
-      const cell = cellOf(work) ?? '';
-      row += `${index > 0 ? ',' : ''}${typeof cell === 'string' ? textCell(cell) : cell}`;
+  const textCell = encoderFor(csvCell);
+  const buffer = new TextBuffer();
+  buffer.add(bytesOf(`${Object.keys(columns).join(',')}\n`));
+  for await (const batch of source.work()) {
+    for (const work of batch) {
+      for (let column = 0; column < cellReaders.length; column++) {
+        const cell = cellReaders[column](work);
+        if (typeof cell === 'string') buffer.add(textCell(cell));
+        else if (cell !== undefined) buffer.addNumber(cell);
+        buffer.add(column + 1 < cellReaders.length ? COMMA : LINE_END);
+      }
     }
-    return `${row}\n`;
-  };
-  yield `${Object.keys(columns).join(',')}\n`;
-  for await (const batch of source.work()) yield batch.map(rowOf).join('');
+    yield buffer.take();
+  }
+  yield buffer.take();
 }

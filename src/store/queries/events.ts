@@ -8,6 +8,7 @@ import { type Row, WORK_TABLES } from '../../model/tables.ts';
 import { compactTable } from '../compact-tables.ts';
 import type { ProfileStore } from '../profile-store.ts';
 import { launchMetrics } from './deep.ts';
+import { callAt, type EventMaker, rangeAt, workAt } from './event-rows.ts';
 
 /** Every column makes the sort slower, so events have only those that some format shows. */
 const WORK_COLUMNS = 'process, device, context, stream, correlation, start_ns';
@@ -19,18 +20,28 @@ const OWN_COLUMNS = {
   unified_memory: 'process, device, start_ns, duration_ns, kind, address, bytes, faults',
 };
 const WORK_KIND = "ENUM('kernels', 'copies', 'fills', 'unified_memory')";
-/** A batch becomes one string, so it has fewer events where their names are long. */
+/** A batch is written out as one piece, so it has fewer events where their names are long. */
 const BATCH_TEXT_BYTES = 2 ** 20;
+
+interface EventQuery {
+  sql: string;
+  rows: number;
+  longestTextBytes: number;
+}
 
 async function* batchesOf<Event>(
   store: ProfileStore,
-  sql: string,
-  rows: number,
-  longestTextBytes: number,
+  { sql, rows, longestTextBytes }: EventQuery,
+  eventAt: EventMaker<Event>,
 ): AsyncGenerator<Event[]> {
-  const size = Math.ceil(BATCH_TEXT_BYTES / Math.max(1, longestTextBytes));
-  for await (const events of store.database.stream<Event>(sql, rows))
-    for (let first = 0; first < events.length; first += size) yield events.slice(first, first + size);
+  const mostEvents = Math.ceil(BATCH_TEXT_BYTES / Math.max(1, longestTextBytes));
+  for await (const { length, columns } of store.database.stream<Event>(sql, rows)) {
+    for (let row = 0; row < length; ) {
+      const events: Event[] = [];
+      while (row < length && events.length < mostEvents) events.push(eventAt(columns, row++));
+      yield events;
+    }
+  }
 }
 
 /** A replayed launch has a time only among its counters. */
@@ -67,12 +78,8 @@ async function* work(
     ) USING (process, correlation)
     ORDER BY coalesce(start_ns, called_ns), process, correlation`;
   const longestTextBytes = Math.max(...compacted.map((table) => table.longestTextBytes));
-  yield* batchesOf(
-    store,
-    sql,
-    sumOf(compacted, ({ rows }) => rows),
-    longestTextBytes,
-  );
+  const rows = sumOf(compacted, (table) => table.rows);
+  yield* batchesOf(store, { sql, rows, longestTextBytes }, workAt);
 }
 
 async function* calls(store: ProfileStore, withKernels?: boolean): AsyncGenerator<CallEvent[]> {
@@ -84,18 +91,14 @@ async function* calls(store: ProfileStore, withKernels?: boolean): AsyncGenerato
     `FROM (${own}) LEFT JOIN (
       SELECT process, correlation, any_value(name) AS kernel FROM ${kernels.relation} GROUP BY ALL HAVING count(*) = 1
     ) USING (process, correlation)`;
-  yield* batchesOf(
-    store,
-    `${named ?? own} ORDER BY start_ns, correlation`,
-    rows,
-    longestTextBytes + (kernels?.longestTextBytes ?? 0),
-  );
+  const sql = `${named ?? own} ORDER BY start_ns, correlation`;
+  yield* batchesOf(store, { sql, rows, longestTextBytes: longestTextBytes + (kernels?.longestTextBytes ?? 0) }, callAt);
 }
 
 async function* ranges(store: ProfileStore): AsyncGenerator<Row<'ranges'>[]> {
   const { relation, rows, longestTextBytes } = await compactTable(store, 'ranges');
   const sql = `SELECT process, thread, start_ns, duration_ns, name, domain, kind FROM ${relation} ORDER BY start_ns, duration_ns DESC`;
-  yield* batchesOf(store, sql, rows, longestTextBytes);
+  yield* batchesOf(store, { sql, rows, longestTextBytes }, rangeAt);
 }
 
 export function eventsOf(store: ProfileStore): EventSource {
