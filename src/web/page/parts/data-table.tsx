@@ -1,6 +1,9 @@
 /** A table that sorts by any column. It draws more rows as its end comes into sight. */
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
+import type { SortKey } from '../state/fragment.ts';
+import { route } from '../state/route.ts';
+import { AS_NUMBER, useUrlState } from '../state/url-state.ts';
 
 export interface DataColumn<Row> {
   title: string;
@@ -14,9 +17,8 @@ export interface DataColumn<Row> {
 interface Props<Row> {
   columns: DataColumn<Row>[];
   rows: Row[];
-  /** A column's index from 1, negative for descending. Without `onSort` the table keeps it itself. */
-  sort?: number;
-  onSort?: (sort: number) => void;
+  /** The URL's key for the order, which is a column's index from 1, negative for descending. */
+  sortKey?: 'sort' | SortKey;
   selected?: Row;
   onSelect?: (row: Row) => void;
 }
@@ -34,10 +36,14 @@ function sorted<Row>(rows: Row[], column: DataColumn<Row> | undefined, direction
   });
 }
 
-export function DataTable<Row>({ columns, rows, selected, onSelect, ...given }: Props<Row>): JSX.Element {
-  const [ownSort, setOwnSort] = useState(0);
+/** The title of its first column tells a table from the others of its view. */
+function defaultSortKey(title = ''): SortKey {
+  return `sort-${route.value.view ?? 'overview'}-${title.toLowerCase().replace(/\W+/g, '-')}`;
+}
+
+export function DataTable<Row>({ columns, rows, sortKey, selected, onSelect }: Props<Row>): JSX.Element {
+  const [sort = 0, setSort] = useUrlState(sortKey ?? defaultSortKey(columns[0]?.title), AS_NUMBER);
   const [limit, setLimit] = useState(ROWS_AT_A_TIME);
-  const { sort = ownSort, onSort = setOwnSort } = given;
   const body = useRef<HTMLTableSectionElement>(null);
   const ordered = sorted(rows, columns[Math.abs(sort) - 1], Math.sign(sort));
   const shown = ordered.slice(0, Math.max(limit, ordered.indexOf(selected as Row) + 1));
@@ -73,7 +79,7 @@ export function DataTable<Row>({ columns, rows, selected, onSelect, ...given }: 
                 class={classOf(column)}
                 aria-sort={isSorted ? (sort > 0 ? 'ascending' : 'descending') : undefined}
               >
-                <button type="button" onClick={() => onSort(next)}>
+                <button type="button" onClick={() => setSort(next)}>
                   {column.title}
                 </button>
               </th>

@@ -1,73 +1,56 @@
 /** All that says what is on the screen lives in the URL's fragment. */
 import { signal } from '@preact/signals';
+import { FORM_KEYS, fragmentOf, type Route, routeIn } from './fragment.ts';
 
-export const VIEWS = {
-  overview: 'Overview',
-  timeline: 'Timeline',
-  kernels: 'Kernels',
-  source: 'Source',
-  flame: 'Flame graph',
-  tables: 'Tables',
-  compare: 'Compare',
-  record: 'New recording',
-} as const;
-export type View = keyof typeof VIEWS;
+export { type Route, VIEWS, type View } from './fragment.ts';
 
-const VERSION = '1';
-const KEYS = [
-  'profile',
-  'kernel',
-  'file',
-  'line',
-  'ptx',
-  'sass',
-  'window',
-  'range',
-  'event',
-  'gap',
-  'find',
-  'path',
-  'focus',
-  'stacks',
-  'table',
-  'sort',
-  'base',
-] as const;
-
-export type Route = Partial<Record<(typeof KEYS)[number], string>> & { view?: View };
+const RETRY_MS = 500;
 
 export const NO_CODE_SELECTION: Route = { file: undefined, line: undefined, ptx: undefined, sass: undefined };
 
-function parse(fragment: string): Route {
-  const given = new URLSearchParams(fragment.slice(1));
-  const view = given.get('view') ?? '';
-  const entries = KEYS.flatMap((key) => (given.has(key) ? [[key, given.get(key)]] : []));
-  return { view: Object.hasOwn(VIEWS, view) ? (view as View) : undefined, ...Object.fromEntries(entries) };
-}
+export const route = signal<Route>(routeIn(location.hash));
+let retryTimer = 0;
 
-export const route = signal<Route>(parse(location.hash));
-addEventListener('hashchange', () => {
-  route.value = parse(location.hash);
-});
+function followUrl(): void {
+  clearTimeout(retryTimer);
+  route.value = routeIn(location.hash);
+}
+// Unlike `hashchange`, this event leaves no time in which a pending `amend` could undo the step.
+addEventListener('popstate', followUrl);
+
+/** Browsers ignore or refuse a flood of changes to the history, as from a held key, so the URL catches up later. */
+function replaceUrl(fragment: string): void {
+  clearTimeout(retryTimer);
+  try {
+    history.replaceState(null, '', fragment);
+  } catch {
+    // The comparison below notices the refusal.
+  }
+  if (location.hash !== fragment) retryTimer = window.setTimeout(replaceUrl, RETRY_MS, fragment);
+}
 
 /** Each view's state outlives a visit to another, but not a change of the profile or kernel that it is about. */
-export function hrefTo(change: Route): string {
+function keptBy(change: Route): Route {
   const now = route.value;
   const isOther = (key: keyof Route): boolean => key in change && change[key] !== now[key];
-  const kept = isOther('profile') ? {} : { ...now, ...(isOther('kernel') && NO_CODE_SELECTION) };
-  const entries = Object.entries({ v: VERSION, ...kept, ...change }).filter(([, value]) => value !== undefined);
-  return `#${new URLSearchParams(entries).toString().replaceAll('%2C', ',').replaceAll('%2F', '/')}`;
+  if (isOther('profile')) return Object.fromEntries(Object.entries(now).filter(([key]) => key in FORM_KEYS));
+  return isOther('kernel') ? { ...now, ...NO_CODE_SELECTION } : now;
 }
 
-/** A step that Back undoes. */
+export function hrefTo(change: Route): string {
+  return fragmentOf({ ...keptBy(change), ...change });
+}
+
+/** Makes a step that Back undoes. */
 export function navigate(change: Route): void {
   location.hash = hrefTo(change);
 }
 
-/** A change that Back skips, such as a pan. */
+/** Makes a change that Back skips, such as a pan. */
 export function amend(change: Route): void {
-  history.replaceState(null, '', hrefTo(change));
-  route.value = parse(location.hash);
+  const fragment = hrefTo(change);
+  replaceUrl(fragment);
+  route.value = routeIn(fragment);
 }
 
 export function pairIn(text: string | undefined): [number, number] | undefined {

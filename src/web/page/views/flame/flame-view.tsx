@@ -13,7 +13,8 @@ import { useSize } from '../../parts/use-size.ts';
 import { colourOf } from '../../state/colours.ts';
 import { useCommands } from '../../state/commands.ts';
 import { ask } from '../../state/profile.ts';
-import { amend, hrefTo, navigate, route } from '../../state/route.ts';
+import { hrefTo, navigate, route } from '../../state/route.ts';
+import { AS_TEXT, useUrlState } from '../../state/url-state.ts';
 import { arranged, type FlameBar, flameBars, STACK_MODES, type StackMode } from './flame-layout.ts';
 
 const ROW_PX = 26;
@@ -27,7 +28,7 @@ function hottestPlace(node: FlameNode): FlameNode | undefined {
 function Frame({ bar, allNs, widthPx }: { bar: FlameBar; allNs: number; widthPx: number }): JSX.Element {
   const { node, depth, left, width, path } = bar;
   const { name, kind, kernel, timeNs, file, line } = node;
-  const find = route.value.find?.toLowerCase();
+  const find = route.value.frames?.toLowerCase();
   const isFaded = find && !name.toLowerCase().includes(find);
   const href =
     kernel === undefined
@@ -84,7 +85,8 @@ function Graph({ roots }: { roots: FlameNode[] }): JSX.Element {
   const box = useRef<HTMLDivElement>(null);
   const field = useRef<HTMLInputElement>(null);
   const { widthPx } = useSize(box);
-  const { stacks, focus, find } = route.value;
+  const { stacks, focus } = route.value;
+  const [search, setSearch] = useUrlState('frames', AS_TEXT);
   const mode = stacks && Object.hasOwn(STACK_MODES, stacks) ? (stacks as StackMode) : 'own';
   const root = useMemo(() => arranged(roots, mode), [roots, mode]);
   const bars = flameBars(root, focus?.split('.').map(Number) ?? [], NARROWEST_PX / (widthPx || 1));
@@ -93,7 +95,7 @@ function Graph({ roots }: { roots: FlameNode[] }): JSX.Element {
   const hasHost = roots.some(({ kind }) => kind === 'host');
   useCommands([
     { title: 'Search the frames', key: '/', run: () => field.current?.focus() },
-    { title: 'Zoom out', key: 'Escape', run: () => navigate({ focus: undefined, find: undefined }) },
+    { title: 'Zoom out', key: 'Escape', run: () => navigate({ focus: undefined, frames: undefined }) },
   ]);
   return (
     <>
@@ -116,8 +118,8 @@ function Graph({ roots }: { roots: FlameNode[] }): JSX.Element {
           type="search"
           aria-label="Search the frames"
           placeholder="Search"
-          value={find ?? ''}
-          onInput={({ currentTarget }) => amend({ find: currentTarget.value || undefined })}
+          value={search}
+          onInput={({ currentTarget }) => setSearch(currentTarget.value)}
         />
         <span class="dim">
           Width is kernel time. A host frame zooms in; a kernel, function or line opens its source.

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { useRef, useState } from 'preact/hooks';
+import { useRef } from 'preact/hooks';
 import type { Report } from '../../../../model/report.ts';
 import { counted } from '../../../../model/units.ts';
 import { DataTable } from '../../parts/data-table.tsx';
@@ -7,12 +7,13 @@ import { sourceRoute } from '../../parts/kernel-link.tsx';
 import { NoKernels } from '../../parts/missing.tsx';
 import { useCommands } from '../../state/commands.ts';
 import { chosenKernel } from '../../state/kernel-choice.ts';
-import { amend, navigate, route } from '../../state/route.ts';
+import { amend, navigate } from '../../state/route.ts';
+import { AS_TEXT, useUrlState } from '../../state/url-state.ts';
 import { KERNEL_COLUMNS, usefulColumns } from './kernel-columns.tsx';
 import { KernelDetail } from './kernel-detail.tsx';
 
 export function KernelsView({ report }: { report: Report }): JSX.Element {
-  const [filter, setFilter] = useState('');
+  const [filter, setFilter] = useUrlState('filter', AS_TEXT);
   const field = useRef<HTMLInputElement>(null);
   const kernel = chosenKernel(report);
   useCommands([
@@ -52,8 +53,7 @@ export function KernelsView({ report }: { report: Report }): JSX.Element {
           <DataTable
             columns={usefulColumns(Object.values(KERNEL_COLUMNS), report.kernels)}
             rows={rows}
-            sort={Number(route.value.sort) || 0}
-            onSort={(sort) => amend({ sort: String(sort) })}
+            sortKey="sort"
             selected={kernel}
             onSelect={({ shortName }) => amend({ kernel: shortName })}
           />

@@ -6,6 +6,7 @@ import type { Report } from '../../../../model/report.ts';
 import { type DataColumn, DataTable } from '../../parts/data-table.tsx';
 import { KernelLink } from '../../parts/kernel-link.tsx';
 import { Missing, recordCommand } from '../../parts/missing.tsx';
+import type { SortKey } from '../../state/fragment.ts';
 import { hrefTo, route } from '../../state/route.ts';
 
 /** The flags with which a recording fills a section, where a recording can. */
@@ -19,7 +20,7 @@ const FILLED_BY: Record<string, string[]> = {
   api: [],
 };
 
-function GridTable({ grid, isAlone }: { grid: Grid; isAlone: boolean }): JSX.Element {
+function GridTable({ grid, sortKey, isAlone }: { grid: Grid; sortKey: SortKey; isAlone: boolean }): JSX.Element {
   const columns = grid.columns.map(
     ({ title, isText }, index): DataColumn<Grid['rows'][number]> => ({
       title,
@@ -38,7 +39,7 @@ function GridTable({ grid, isAlone }: { grid: Grid; isAlone: boolean }): JSX.Ele
   );
   return (
     <div class={`card scroller ${isAlone ? '' : 'is-one-of-several'}`}>
-      <DataTable columns={columns} rows={grid.rows} />
+      <DataTable columns={columns} rows={grid.rows} sortKey={sortKey} />
     </div>
   );
 }
@@ -71,7 +72,7 @@ export function TablesView({ report }: { report: Report }): JSX.Element {
       <div class="stack" key={name}>
         <h1>{heading}</h1>
         {filled.map((table, index) => (
-          <GridTable key={index} grid={table.grid()} isAlone={filled.length === 1} />
+          <GridTable key={index} grid={table.grid()} sortKey={`sort-${name}-${index}`} isAlone={filled.length === 1} />
         ))}
         {filled.length > 0 ? (
           <p class="dim footnote">{footnote?.(report)}</p>

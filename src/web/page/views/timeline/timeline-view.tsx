@@ -10,6 +10,7 @@ import { useSize } from '../../parts/use-size.ts';
 import { useCommands } from '../../state/commands.ts';
 import { ask } from '../../state/profile.ts';
 import { amend, navigate, route } from '../../state/route.ts';
+import { useUrlToggles } from '../../state/url-state.ts';
 import { Details } from './details.tsx';
 import { heightOf, layOut } from './layout.ts';
 import { RowLabels } from './row-labels.tsx';
@@ -29,7 +30,7 @@ function Timeline({ index, summary }: { index: TimelineIndex; summary: ProfileSu
   const { scene, isDrawn, error } = useScene(root, index);
   const size = useSize(scroller);
   const [scrollPx, setScrollPx] = useState(0);
-  const [toggled, setToggled] = useState<ReadonlySet<string>>(new Set());
+  const [toggled, toggle] = useUrlToggles('toggled');
   // These read whole tables, and would hold up the first picture.
   const series = isDrawn ? ask('series').value : undefined;
   const gaps = (isDrawn && ask('gaps').value) || [];
@@ -91,8 +92,6 @@ function Timeline({ index, summary }: { index: TimelineIndex; summary: ProfileSu
       run: () => amend({ ...NO_SELECTION, find: undefined }),
     },
   ]);
-  const toggle = (key: string): void =>
-    setToggled(new Set(toggled.has(key) ? [...toggled].filter((other) => other !== key) : [...toggled, key]));
   const inSight = rows.filter(
     ({ topPx }) => topPx > scrollPx - SPARE_PX && topPx < scrollPx + size.heightPx + SPARE_PX,
   );
