@@ -1,17 +1,16 @@
 // The viewer in Chromium, used as a person would.
 
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { gunzipSync } from 'node:zlib';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { hasBrowser, launchBrowser, openPage, startViewer, timelineDrawn, ZOO } from './support/browser.js';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { hasBrowser, startViewer, timelineDrawn, ZOO } from './support/browser.js';
 import { ROOT } from './support/examples.js';
 import { fixture } from './support/fixtures.js';
-import { OPENCL_ENV, OPENCL_EXAMPLE } from './support/opencl.js';
 import { hotwarp, scratchFolder } from './support/run.js';
 import { MS, SpoolBuilder } from './support/spool-builder.js';
-import { hasOpenCl } from './support/tools.js';
+import { inUrl, onFirstLane, see, seeLine, selectedIn, settled, tab, useBrowser } from './support/viewer-pages.js';
 
 const OLD_LOG = `# CUDA_PROFILE_LOG_VERSION 2.0
 # CUDA_DEVICE 0 Tesla C2050
@@ -21,34 +20,13 @@ method=[ _Z5relaxPfi ] gputime=[ 5.760 ] cputime=[ 27.000 ] occupancy=[ 1.000 ]
 `;
 
 describe.skipIf(!hasBrowser)('the viewer', () => {
-  let browser;
+  const { visit, visitNew } = useBrowser();
   let zoo;
   beforeAll(async () => {
-    [browser, zoo] = await Promise.all([launchBrowser(), startViewer([ZOO])]);
+    zoo = await startViewer([ZOO]);
   });
-  afterAll(() => Promise.all([browser.close(), zoo.stop()]));
+  afterAll(() => zoo.stop());
 
-  /** Every test also checks that its page had no error and fetched nothing from elsewhere. */
-  async function visit(url, options) {
-    const page = await openPage(browser, url, options);
-    onTestFinished(async () => {
-      await page.close();
-      expect(page.problems).toEqual([]);
-    });
-    return page;
-  }
-
-  async function visitNew(args, options) {
-    const viewer = await startViewer(args, options);
-    onTestFinished(viewer.stop);
-    return visit(viewer.url);
-  }
-
-  const see = (locator) => locator.first().waitFor();
-  const tab = (page, name) => page.getByRole('navigation', { name: 'Views' }).getByRole('link', { name }).click();
-  const selectedIn = (page, pane) => page.getByRole('listbox', { name: pane }).getByRole('option', { selected: true });
-  const seeLine = (page, text) => see(selectedIn(page, 'Source').filter({ hasText: text }));
-  const inUrl = (page, key) => new URLSearchParams(new URL(page.url()).hash.slice(1)).get(key);
   const windowOf = (page) => inUrl(page, 'window')?.split(',').map(Number);
 
   async function afterMove(page, move) {
@@ -58,20 +36,11 @@ describe.skipIf(!hasBrowser)('the viewer', () => {
     return windowOf(page);
   }
 
-  /** The point of the first lane that is so far across the canvas. */
-  async function onFirstLane(page, across) {
-    const [row, canvas] = [
-      await page.locator('[data-lane="0"]').boundingBox(),
-      await page.locator('.lanes canvas').boundingBox(),
-    ];
-    return [canvas.x + across * canvas.width, row.y + row.height / 2];
-  }
-
   async function visitEveryView(page) {
     for (const link of await page.getByRole('navigation', { name: 'Views' }).getByRole('link').all()) {
       await link.click();
       await see(page.getByRole('main', { name: await link.textContent() }));
-      await page.waitForFunction(() => !document.querySelector('.waiting, [aria-busy=true]'));
+      await settled(page);
       expect(await page.getByRole('alert').allTextContents()).toEqual([]);
     }
   }
@@ -195,37 +164,6 @@ describe.skipIf(!hasBrowser)('the viewer', () => {
     for (const name of ['Launches by duration', 'Roofline', 'Occupancy against registers for a thread'])
       await see(deep.getByLabel(name));
     await see(deep.getByText('L2 cache'));
-  });
-
-  test.skipIf(!hasOpenCl)('the form records an OpenCL program, and opens it', async () => {
-    const folder = scratchFolder();
-    const page = await visitNew([], { env: OPENCL_ENV });
-    await page.getByLabel('Program', { exact: true }).fill('./missing');
-    await page.getByLabel('Folder').fill(folder);
-    await page.getByRole('button', { name: 'Record' }).click();
-    await see(page.getByRole('alert').filter({ hasText: 'no such program' }));
-    await page.getByLabel('Program', { exact: true }).fill(OPENCL_EXAMPLE);
-    await page.getByLabel('Arguments').fill('7 100');
-    await page.getByRole('button', { name: 'Record' }).click();
-    await see(page.getByRole('row', { name: /^relax .* 8\b/ }));
-    await page.getByRole('link', { name: 'relax' }).first().click();
-    await seeLine(page, 'kernel void relax');
-    expect(readdirSync(folder)).toEqual(['opencl-1.hotwarp']);
-  });
-
-  test.skipIf(!hasOpenCl)('a recording shows its output, and cancelling stops even a stubborn program', async () => {
-    const page = await visitNew([], { cwd: scratchFolder(), env: OPENCL_ENV });
-    await page.getByLabel('Program', { exact: true }).fill('sh');
-    await page.getByLabel('Arguments').fill(`-c 'trap "" TERM; echo "$GREETING $$"; exec sleep 80'`);
-    await page.getByLabel('Environment').fill('GREETING=<b>hello');
-    await page.getByRole('button', { name: 'Record' }).click();
-    const [, pid] = (await page.getByRole('log').filter({ hasText: '<b>hello' }).textContent())
-      .trim()
-      .split(' ')
-      .slice(-2);
-    await page.getByRole('button', { name: 'Cancel' }).click();
-    await see(page.getByText('killed by SIGKILL'));
-    expect(existsSync(`/proc/${pid}`)).toBe(false);
   });
 
   test('a dropped log opens, and a file of no known kind is named', async () => {

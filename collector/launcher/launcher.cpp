@@ -15,6 +15,7 @@
 #include "core/system.h"
 #include "launcher/plan.h"
 #include "launcher/signal_relay.h"
+#include "launcher/terminal.h"
 #include "launcher/watchers.h"
 
 namespace hotwarp::launcher {
@@ -85,6 +86,7 @@ int run(int channel) {
   fcntl(channel, F_SETFL, 0);
   const std::optional<Plan> plan = Plan::read(channel);
   if (!plan) return 1;
+  if (plan->printsToTerminal) printThroughTerminal();
   const pid_t standIn = plan->parentStandsIn ? getppid() : 0, program = start(*plan);
   dprintf(channel, program < 0 ? "failed %d\n" : "started %d\n", std::abs(program));
   if (program < 0) return 1;

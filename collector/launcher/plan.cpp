@@ -47,6 +47,7 @@ std::optional<Plan> Plan::read(int descriptor) {
     if (key == "closed") plan.closedDescriptors.push_back(std::stoi(value));
     if (key == "non-blocking") plan.nonBlockingDescriptors.push_back(std::stoi(value));
     if (key == "parent-stands-in") plan.parentStandsIn = true;
+    if (key == "terminal") plan.printsToTerminal = true;
     if (key == "stub") plan.stub = value;
   }
   return plan;

@@ -18,6 +18,8 @@ struct Plan {
   std::vector<int> closedDescriptors, nonBlockingDescriptors;
   // Our parent is what the user sees as the program, and stops and goes on with it.
   bool parentStandsIn = false;
+  // The program prints to a terminal of our own, so that each line comes at once.
+  bool printsToTerminal = false;
   // The preloaded stub, if processes are to be watched.
   std::string stub;
 

@@ -1,4 +1,5 @@
 /** What the viewer's page and its server say to each other, besides queries. */
+import type { Ending } from './manifest.ts';
 
 export const RECORDING_SWITCHES = [
   'deep',
@@ -26,6 +27,8 @@ export interface RecordingState {
   isCancelled: boolean;
   /** The end of what the program and hotwarp have printed. */
   output: string;
+  /** How the program ended, once it has. */
+  ending?: Ending;
   /** The id of the result, once it is open. */
   profile?: number;
   error?: string;

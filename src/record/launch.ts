@@ -33,6 +33,8 @@ export interface Launch {
   /** Open descriptors beyond the first three that the program should get too. */
   descriptors?: number[];
   standIn?: StandIn;
+  /** The program prints to a terminal, and so line by line. All of it arrives on our standard output. */
+  printsToTerminal?: boolean;
   onStarted?: (pid: number) => void;
   timeoutNs?: number;
 }
@@ -92,6 +94,7 @@ function planOf(order: Launch, launcherPid: number): Buffer {
     ...argumentsOf(order).map((word) => entry('argument', word)),
     ...variablesOf(order, order.variablesFor?.(launcherPid) ?? {}).map((variable) => entry('variable', variable)),
     ...(order.standIn ? stateEntries(order.standIn.inherited) : []),
+    ...(order.printsToTerminal ? [entry('terminal', '')] : []),
     entry('stub', order.stub ?? ''),
   ];
   if (entries.some((own) => own.includes(0))) throw new HotwarpError('An argument or a variable holds a NUL.');

@@ -4,7 +4,7 @@ import { hostname } from 'node:os';
 import { basename } from 'node:path';
 import { spoolsIn } from './spool-folder.ts';
 
-function procFileHolds(pid: string | number, name: string, text: string | Buffer): boolean {
+export function procFileHolds(pid: string | number, name: string, text: string | Buffer): boolean {
   try {
     return readFileSync(`/proc/${pid}/${name}`).includes(text);
   } catch {

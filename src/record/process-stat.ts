@@ -2,6 +2,8 @@ import { readFileSync } from 'node:fs';
 
 export interface ProcessStat {
   state: string;
+  parentPid: number;
+  session: number;
   startTime: string;
 }
 
@@ -10,5 +12,5 @@ export function statOf(pid: number): ProcessStat {
   const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
   // The name comes before these, and may hold spaces and parentheses.
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  return { state: fields[0], startTime: fields[19] };
+  return { state: fields[0], parentPid: Number(fields[1]), session: Number(fields[3]), startTime: fields[19] };
 }

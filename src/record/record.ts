@@ -28,6 +28,10 @@ export interface RecordOptions extends CollectorSettings {
   descriptors?: number[];
   /** @internal */
   standIn?: StandIn;
+  /** @internal */
+  printsToTerminal?: boolean;
+  /** @internal Saving waits for it. */
+  onEnded?: (ending: Ending) => Promise<void>;
   onProgress?: (message: string) => void;
   onStarted?: (pid: number) => void;
   /** Send the program SIGTERM after this long. */
@@ -91,7 +95,7 @@ function describeRun(command: string[], options: RecordOptions): RunFile {
 /** Runs a command once under the collector, and saves its profile. */
 export async function record(command: string[], options: RecordOptions = {}): Promise<Recording> {
   checkCanRecord();
-  const { env = process.env, descriptors, standIn, sourceRoots, timeoutNs } = options;
+  const { env = process.env, descriptors, standIn, sourceRoots, timeoutNs, printsToTerminal } = options;
   if (command.length === 0) throw new HotwarpError('Name the program to run: hotwarp ./app');
   checkProgram(command[0], env);
   // A source root that is no folder is refused before the program runs.
@@ -99,7 +103,7 @@ export async function record(command: string[], options: RecordOptions = {}): Pr
   const outputFor = (pid: number): string | undefined => options.output && expandPlaceholders(options.output, env, pid);
   const wanted = outputFor(process.pid);
   const { collector, variables } = await prepareCollector(options, env, command[0], options.onProgress);
-  const bare = { launcher: collector.launcher, command, env, descriptors, standIn, timeoutNs };
+  const bare = { launcher: collector.launcher, command, env, descriptors, standIn, timeoutNs, printsToTerminal };
   const { path: claimed, warning } = prepareOutput(wanted, command, options.force);
   if (warning) options.onProgress?.(warning);
   if (claimed === undefined) throw new UnsavedError({ path: '', ending: await launch(bare) }, 'Nothing was recorded.');
@@ -126,6 +130,7 @@ export async function record(command: string[], options: RecordOptions = {}): Pr
     rmSync(claimed, { recursive: true, force: true });
     throw error;
   });
+  await options.onEnded?.(ending);
   saveRun(spoolFolder, Object.assign(run, { ending, wallNs: Number(process.hrtime.bigint() - startNs) }));
 
   // The program's own id was not known when the folder was made.

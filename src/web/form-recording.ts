@@ -1,31 +1,25 @@
 /** One recording that was started from the form. */
 
 import { type ChildProcess, fork } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import { messageOf } from '../model/errors.ts';
+import type { Ending } from '../model/manifest.ts';
 import type { RecordingRequest, RecordingState } from '../model/viewer-session.ts';
 import { packageFile } from '../record/package-files.ts';
 import { readForm } from './form-command.ts';
 import type { RecordingNews, RecordingOrder } from './recording-process.ts';
 
 const KEPT_OUTPUT_CHARACTERS = 64_000;
-/** How long a cancelled program has to end by itself. */
-const GRACE_MS = 3000;
-
-function signal(pid: number | undefined, name: NodeJS.Signals): void {
-  try {
-    if (pid) process.kill(pid, name);
-  } catch {
-    // It has ended already.
-  }
-}
+/** The last output may still be on its way when the recorder ends. A child that runs on holds the pipe open for good. */
+const LAST_OUTPUT_MS = 300;
 
 export class FormRecording {
   private readonly startMs = performance.now();
   private readonly recorder: ChildProcess;
   private output = '';
-  private programPid?: number;
+  private hasStarted = false;
+  private ending?: Ending;
   private isCancelled = false;
   private result?: { profile?: number; error?: string; endMs: number };
 
@@ -41,22 +35,23 @@ export class FormRecording {
       stream?.setEncoding('utf8').on('data', (text: string) => {
         this.output = (this.output + text).slice(-KEPT_OUTPUT_CHARACTERS);
       });
-    let saved: string | undefined;
+    let outcome: { path: string } | { error: string } | undefined;
     this.recorder.on('message', (news: RecordingNews) => {
-      if ('pid' in news) this.programPid = news.pid;
-      else if ('path' in news) saved = news.path;
-      else this.finish(news);
+      if ('pid' in news) this.hasStarted = true;
+      else if ('ending' in news) this.ending = news.ending;
+      else outcome = news;
     });
     this.recorder.on('error', ({ message }) => this.finish({ error: message }));
-    this.recorder.on('disconnect', () => {
-      if (!saved)
-        return this.finish({
-          error: this.isCancelled ? 'Cancelled before the program started.' : 'The recorder died.',
-        });
-      open(saved).then(
-        (profile) => this.finish({ profile }),
-        (error) => this.finish({ error: messageOf(error) }),
-      );
+    const outputEnded = new Promise((resolve) => this.recorder.stdout?.on('close', resolve));
+    this.recorder.on('disconnect', async () => {
+      await Promise.race([outputEnded, sleep(LAST_OUTPUT_MS)]);
+      const wasStopped = this.isCancelled && !this.hasStarted;
+      outcome ??= { error: wasStopped ? 'Cancelled before the program started.' : 'The recorder died.' };
+      try {
+        this.finish('path' in outcome ? { profile: await open(outcome.path) } : outcome);
+      } catch (error) {
+        this.finish({ error: messageOf(error) });
+      }
     });
     const env = { ...process.env, PWD: folder, ...variables };
     this.recorder.send({ command, options: { ...request.switches, env } } satisfies RecordingOrder);
@@ -78,6 +73,7 @@ export class FormRecording {
       elapsedMs: endMs - this.startMs,
       isCancelled: this.isCancelled,
       output,
+      ending: this.ending,
       profile,
       error,
     };
@@ -87,14 +83,14 @@ export class FormRecording {
   cancel(): void {
     if (this.isOver || this.isCancelled) return;
     this.isCancelled = true;
-    signal(this.recorder.pid && -this.recorder.pid, 'SIGTERM');
-    setTimeout(() => this.phase() === 'running' && signal(this.programPid, 'SIGKILL'), GRACE_MS).unref();
+    // The callback takes the error of a recorder that has just ended.
+    this.recorder.send('cancel' satisfies RecordingOrder, () => {});
   }
 
   private phase(): RecordingState['phase'] {
     if (this.result) return this.result.error ? 'failed' : 'done';
-    if (this.programPid === undefined) return 'preparing';
-    return existsSync(`/proc/${this.programPid}`) ? 'running' : 'saving';
+    if (!this.hasStarted) return 'preparing';
+    return this.ending ? 'saving' : 'running';
   }
 
   private finish(result: { profile?: number; error?: string }): void {

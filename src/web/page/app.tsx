@@ -4,6 +4,7 @@ import { messageOf } from '../../model/errors.ts';
 import { isExported } from './backend/embedded.ts';
 import { Await, Problem } from './parts/await.tsx';
 import { Tooltip } from './parts/tooltip.tsx';
+import { ConnectionNotice } from './shell/connection-notice.tsx';
 import { Dialogs, openDialog } from './shell/dialogs.tsx';
 import { DropZone } from './shell/drop-zone.tsx';
 import { Header } from './shell/header.tsx';
@@ -83,8 +84,11 @@ export function App(): JSX.Element {
   return isExported ? (
     <Shell />
   ) : (
-    <Await answer={session.value} doing="Connecting">
-      {() => <Shell />}
-    </Await>
+    <>
+      <Await answer={session.value} doing="Connecting">
+        {() => <Shell />}
+      </Await>
+      <ConnectionNotice />
+    </>
   );
 }

@@ -5,7 +5,7 @@ import { useLayoutEffect, useState } from 'preact/hooks';
 import { sumOf } from '../../../model/collections.ts';
 import { messageOf } from '../../../model/errors.ts';
 import { formatBytes } from '../../../model/units.ts';
-import { request } from '../backend/server.ts';
+import { requestOnce } from '../backend/server.ts';
 import { refreshSession } from '../state/profile.ts';
 import { navigate, route } from '../state/route.ts';
 
@@ -50,11 +50,11 @@ export async function openFiles(pending: NamedFile[] | Promise<NamedFile[]>): Pr
     let sentBytes = 0;
     for (const [path, file] of files) {
       show(`Reading ${path}: ${formatBytes(sentBytes)} of ${formatBytes(allBytes)}`);
-      await request('PUT', `${drop}?${new URLSearchParams({ name: path })}`, file, controller.signal);
+      await requestOnce('PUT', `${drop}?${new URLSearchParams({ name: path })}`, file, controller.signal);
       sentBytes += file.size;
     }
     show(`Importing ${formatBytes(allBytes)}`);
-    const id = String(await request<number>('POST', drop, undefined, controller.signal));
+    const id = String(await requestOnce<number>('POST', drop, undefined, controller.signal));
     await refreshSession();
     opening.value = undefined;
     navigate(route.value.view === 'compare' ? { base: id } : { profile: id, view: 'overview' });

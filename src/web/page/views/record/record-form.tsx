@@ -1,6 +1,7 @@
-import { signal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { RECORDING_SWITCHES, type RecordingRequest, type RecordingSwitch } from '../../../../model/viewer-session.ts';
+import { amend, route } from '../../state/route.ts';
+import { useUrlToggles } from '../../state/url-state.ts';
 
 const SWITCH_WORDS: Record<RecordingSwitch, [label: string, note: string]> = {
   deep: ['Deep analysis', 'counts and counters, for two launches of each kernel'],
@@ -13,13 +14,7 @@ const SWITCH_WORDS: Record<RecordingSwitch, [label: string, note: string]> = {
 
 type TextField = Exclude<keyof RecordingRequest, 'switches'>;
 
-/** It outlives the view, so that a run can be repeated. */
-const form = signal<Omit<RecordingRequest, 'folder'> & { folder?: string }>({
-  program: '',
-  arguments: '',
-  environment: '',
-  switches: { deep: false, instrument: false, unifiedMemory: true, openacc: true, concurrentKernels: true, host: true },
-});
+const ON_AT_FIRST: RecordingSwitch[] = ['unifiedMemory', 'openacc', 'concurrentKernels', 'host'];
 
 interface Props {
   folder: string;
@@ -27,20 +22,22 @@ interface Props {
   onSubmit: (request: RecordingRequest) => void;
 }
 
-export function RecordForm({ folder, isBusy, onSubmit }: Props): JSX.Element {
-  const filled = { folder, ...form.value };
+/** The URL holds what is typed. A link only fills the form in: nothing but the button starts a program. */
+export function RecordForm({ folder: serverFolder, isBusy, onSubmit }: Props): JSX.Element {
+  const [switched, toggle] = useUrlToggles('switched');
+  const { program = '', arguments: words = '', folder = serverFolder, environment = '' } = route.value;
+  const switches = Object.fromEntries(
+    RECORDING_SWITCHES.map((name) => [name, ON_AT_FIRST.includes(name) !== switched.has(name)]),
+  ) as RecordingRequest['switches'];
+  const filled = { program, arguments: words, folder, environment, switches };
   const bound = (
     name: TextField,
   ): { value: string; spellcheck: boolean; onInput: (event: { currentTarget: { value: string } }) => void } => ({
     value: filled[name],
     spellcheck: false,
-    onInput: ({ currentTarget }) => {
-      form.value = { ...form.value, [name]: currentTarget.value };
-    },
+    onInput: ({ currentTarget: { value } }) =>
+      amend({ view: 'record', [name]: value || (name === 'folder' ? '' : undefined) }),
   });
-  const toggle = (name: RecordingSwitch): void => {
-    form.value = { ...form.value, switches: { ...filled.switches, [name]: !filled.switches[name] } };
-  };
   const submit = (event: Event): void => {
     event.preventDefault();
     onSubmit(filled);
@@ -61,7 +58,11 @@ export function RecordForm({ folder, isBusy, onSubmit }: Props): JSX.Element {
       </label>
       <label>
         Environment
-        <textarea rows={2} placeholder="NAME=VALUE, one on each line" {...bound('environment')} />
+        <textarea
+          rows={Math.max(2, environment.split('\n').length)}
+          placeholder="NAME=VALUE, one on each line"
+          {...bound('environment')}
+        />
       </label>
       {RECORDING_SWITCHES.map((name) => (
         <label key={name} class="switch">

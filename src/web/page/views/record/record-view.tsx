@@ -1,76 +1,68 @@
-import { signal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
-import { messageOf } from '../../../../model/errors.ts';
-import type { RecordingRequest, RecordingState } from '../../../../model/viewer-session.ts';
-import { request } from '../../backend/server.ts';
+import { describeEnding } from '../../../../model/endings.ts';
+import type { RecordingState } from '../../../../model/viewer-session.ts';
 import { Problem } from '../../parts/await.tsx';
 import { Card } from '../../parts/card.tsx';
 import { Missing } from '../../parts/missing.tsx';
 import { FileChooser } from '../../shell/drop-zone.tsx';
-import { refreshSession, session } from '../../state/profile.ts';
-import { hrefTo, navigate, route } from '../../state/route.ts';
+import { session } from '../../state/profile.ts';
+import { hrefTo } from '../../state/route.ts';
 import { RecordForm } from './record-form.tsx';
+import {
+  cancelRecording,
+  followRecording,
+  hasSucceeded,
+  isUnderWay,
+  recording,
+  refusal,
+  startRecording,
+} from './recording.ts';
 
-const POLL_MS = 200;
-const PHASES = {
-  preparing: 'Preparing the collector',
-  running: 'Running',
-  saving: 'Saving the profile',
-  done: 'Finished',
-  failed: 'Failed',
-};
+/** Within this distance of the output's end, new output is scrolled to. */
+const FOLLOWING_PX = 24;
 
-const recording = signal<RecordingState | undefined>(undefined);
-const refusal = signal<string | undefined>(undefined);
-const isUnderWay = (state?: RecordingState): boolean =>
-  state !== undefined && state.phase !== 'done' && state.phase !== 'failed';
-let isFollowing = false;
+function statusText({ phase, isCancelled, ending }: RecordingState): string {
+  if (phase === 'preparing') return 'Preparing the collector';
+  if (phase === 'running') return isCancelled ? 'Stopping' : 'Running';
+  if (phase === 'saving') return 'Saving the profile';
+  if (!ending) return isCancelled ? 'Cancelled' : 'Failed';
+  return `${isCancelled ? 'Cancelled: the' : 'The'} program ${describeEnding(ending)}`;
+}
 
-/** Shows a recording until it ends, and then opens it, unless the user has gone to another view. */
-async function follow(first: Promise<RecordingState | undefined>): Promise<void> {
-  if (isFollowing) return;
-  isFollowing = true;
-  refusal.value = undefined;
-  try {
-    recording.value = await first;
-    if (!isUnderWay(recording.value)) return;
-    while (isUnderWay(recording.value)) {
-      await new Promise((resolve) => setTimeout(resolve, POLL_MS));
-      recording.value = await request<RecordingState>('GET', 'recording');
-    }
-    const profile = recording.value?.profile;
-    const isWatched = (route.value.view ?? 'record') === 'record';
-    await refreshSession();
-    if (profile !== undefined && isWatched) navigate({ profile: String(profile), view: 'overview' });
-  } catch (error) {
-    refusal.value = messageOf(error);
-    recording.value = undefined;
-  } finally {
-    isFollowing = false;
-  }
+function Output({ text }: { text: string }): JSX.Element {
+  const box = useRef<HTMLPreElement>(null);
+  const isAtEnd = useRef(true);
+  useLayoutEffect(() => {
+    if (isAtEnd.current) box.current?.scrollTo(0, box.current.scrollHeight);
+  }, [text]);
+  const onScroll = ({ currentTarget }: { currentTarget: HTMLElement }): void => {
+    isAtEnd.current = currentTarget.scrollHeight - currentTarget.scrollTop - currentTarget.clientHeight < FOLLOWING_PX;
+  };
+  return (
+    <pre ref={box} class="output" role="log" onScroll={onScroll}>
+      {text || 'No output.'}
+    </pre>
+  );
 }
 
 function Progress({ state }: { state: RecordingState }): JSX.Element {
-  const { phase, elapsedMs, isCancelled, output, error, profile } = state;
-  const printed = useRef<HTMLPreElement>(null);
-  useLayoutEffect(() => printed.current?.scrollTo(0, printed.current.scrollHeight), [output]);
-  const cancel = (): void => {
-    request('DELETE', 'recording').catch(() => undefined);
-  };
+  const { elapsedMs, isCancelled, output, error, profile } = state;
+  const hasFailed = !isUnderWay(state) && !isCancelled && !hasSucceeded(state);
   return (
     <Card
+      class={hasFailed ? 'has-failed' : undefined}
       title={
         <span role="status">
           {isUnderWay(state) && <span class="spinner" />}
-          {isCancelled && phase === 'running' ? 'Stopping' : PHASES[phase]}
+          {statusText(state)}
         </span>
       }
       aside={
         <>
           {(elapsedMs / 1000).toFixed(1)} s
           {isUnderWay(state) && (
-            <button type="button" disabled={isCancelled} onClick={cancel}>
+            <button type="button" disabled={isCancelled} onClick={cancelRecording}>
               Cancel
             </button>
           )}
@@ -81,11 +73,7 @@ function Progress({ state }: { state: RecordingState }): JSX.Element {
       }
     >
       {error && <Problem text={error} />}
-      {(output || !error) && (
-        <pre ref={printed} class="output" role="log">
-          {output || 'No output.'}
-        </pre>
-      )}
+      {(output || !error) && <Output text={output} />}
     </Card>
   );
 }
@@ -93,16 +81,15 @@ function Progress({ state }: { state: RecordingState }): JSX.Element {
 export function RecordView(): JSX.Element {
   const { folder = '', cannotRecord } = session.value.value ?? {};
   useEffect(() => {
-    follow(request('GET', 'recording'));
+    followRecording();
   }, []);
-  const start = (form: RecordingRequest): Promise<void> => follow(request('POST', 'recording', form));
   return (
     <div class="page record">
       <Card title="Record a program" aside="once, unmodified, near native speed">
         {cannotRecord ? (
           <Missing text={cannotRecord} />
         ) : (
-          <RecordForm folder={folder} isBusy={isUnderWay(recording.value)} onSubmit={start} />
+          <RecordForm folder={folder} isBusy={isUnderWay(recording.value)} onSubmit={startRecording} />
         )}
         {refusal.value && <Problem text={refusal.value} />}
       </Card>
