@@ -1,6 +1,9 @@
 /** Says what the host was doing while a GPU had nothing to do. */
 import { groupBy, maxBy, sumOf } from '../model/collections.ts';
-import type { Gap, GapEvidence, IdleTime } from '../model/host.ts';
+import { gpuLabel } from '../model/devices.ts';
+import type { FoundGaps, Gap, GapCover, GapEvidence, HostActivity, IdleTime } from '../model/host.ts';
+import type { DeviceInfo, Notice } from '../model/manifest.ts';
+import { formatDuration } from '../model/units.ts';
 import { siteKey } from './origins.ts';
 
 const LISTED_GAPS = 20;
@@ -32,9 +35,20 @@ function causeOf({ durationNs }: Gap, evidence: GapEvidence[]): GapEvidence | un
   return strongest(evidence.filter((other) => !other.isLauncher && !isHandedOver(other))) ?? own;
 }
 
+function coverCause(covers: GapCover[]): HostActivity | undefined {
+  const [system, range, python] = (['system', 'range', 'python'] as const).map((kind) =>
+    covers.find((cover) => cover.kind === kind),
+  );
+  const site = python && { function: python.name, file: python.file, line: python.line };
+  if (system) return { kind: 'blocked', detail: system.name, range: range?.name, ...site, timeNs: system.timeNs };
+  if (range) return { kind: 'range', detail: range.name, ...site, timeNs: range.timeNs };
+  return python && { kind: 'python', ...site, timeNs: python.timeNs };
+}
+
 /** Each gap with its cause, and the kind of GPU call if that is one. */
-export function withCauses(found: Gap[], evidence: GapEvidence[]): { gap: Gap; callKind?: string }[] {
+export function withCauses({ gaps: found, evidence, covers }: FoundGaps): { gap: Gap; callKind?: string }[] {
   const evidenceByGap = groupBy(evidence, ({ gap }) => gap);
+  const coversByGap = groupBy(covers, ({ gap }) => gap);
   return found.map((whole, index) => {
     const all = evidenceByGap.get(index) ?? [];
     const ours = all.filter(({ kind, isLauncher }) => kind === 'overhead' && isLauncher);
@@ -46,6 +60,11 @@ export function withCauses(found: Gap[], evidence: GapEvidence[]): { gap: Gap; c
       gap,
       all.filter(({ kind }) => kind !== 'overhead'),
     );
+    const cover = coverCause(coversByGap.get(index) ?? []);
+    // A call on another thread, or one that took a small part, says less than a range around most of the gap.
+    const isWeak =
+      !strongest || (strongest.kind === 'call' && (!strongest.isLauncher || strongest.timeNs < gap.durationNs / 2));
+    if (cover && isWeak) return { gap: { ...gap, cause: cover } };
     if (!strongest) return { gap };
     const { gap: _, isLauncher: __, callKind, ...activity } = strongest;
     return { gap: { ...gap, cause: { ...activity, timeNs: Math.min(activity.timeNs, gap.durationNs) } }, callKind };
@@ -68,6 +87,8 @@ export interface ExplainedGaps {
   idle: IdleTime[];
   /** Without start-up, which advice on the program's loop must not blame. */
   idleBetweenKernels: IdleTime[];
+  /** For each device, the gaps through which the host waited for a GPU. */
+  unseenNs: Map<number, number>;
 }
 
 /**
@@ -75,11 +96,15 @@ export interface ExplainedGaps {
  * graph's conditional node. `hidesWork` says that the profile is known to lack some. Our own time is left out.
  */
 export function explainGaps(
-  found: Gap[],
-  evidence: GapEvidence[],
+  found: FoundGaps,
   { hidesWork, firstKernelNs }: { hidesWork: boolean; firstKernelNs: number },
 ): ExplainedGaps {
-  const gaps = withCauses(found, evidence)
+  const explained = withCauses(found);
+  const waited = groupBy(
+    explained.filter(({ callKind }) => callKind === 'wait'),
+    ({ gap }) => gap.device,
+  );
+  const gaps = explained
     .filter(({ gap, callKind }) => callKind !== 'wait' && !(hidesWork && (!gap.cause || callKind === 'copy')))
     .filter(({ gap }) => gap.cause?.kind !== 'overhead')
     .map(({ gap }) => ({ ...gap, durationNs: gap.durationNs - (gap.overheadNs ?? 0) }))
@@ -87,6 +112,24 @@ export function explainGaps(
   return {
     gaps: gaps.slice(0, LISTED_GAPS),
     idle: idleByCause(gaps),
+    unseenNs: new Map([...waited].map(([device, own]) => [device, sumOf(own, ({ gap }) => gap.cause?.timeNs ?? 0)])),
     idleBetweenKernels: idleByCause(gaps.filter(({ startNs }) => startNs >= firstKernelNs)),
+  };
+}
+
+/** Of the span. */
+const NOTABLY_UNSEEN = 0.1;
+
+export function* unseenWorkNotices(
+  unseenNs: Map<number, number>,
+  devices: DeviceInfo[],
+  spanNs = 0,
+): Generator<Notice> {
+  const [device, timeNs] = maxBy([...unseenNs], ([, ns]) => ns) ?? [];
+  if (device === undefined || !timeNs || timeNs < spanNs * NOTABLY_UNSEEN) return;
+  const other = devices.length > 1 ? 'It waited for another GPU, or for' : 'It waited for';
+  yield {
+    code: 'unseen-work',
+    text: `For ${formatDuration(timeNs)} of ${gpuLabel(devices, device)}'s idle time the host was waiting in a GPU call. ${other} work that is not in this profile, such as another process's.`,
   };
 }

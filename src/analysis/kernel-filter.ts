@@ -1,3 +1,4 @@
+import { unique } from '../model/collections.ts';
 import { HotwarpError, messageOf } from '../model/errors.ts';
 import { listed } from '../model/units.ts';
 
@@ -36,4 +37,25 @@ export function describeMiss(kernels: KnownKernel[], filter: string): string {
     LISTED_ON_A_MISS,
   );
   return `No kernel's name or source file matches "${filter}". ${seen ? `Kernels seen: ${seen}.` : 'No kernels ran.'}`;
+}
+
+/** Kernels that match only in their template arguments or parameters may be a surprise. */
+export function describeIndirectMatches(kernels: KnownKernel[], filter: string): string | undefined {
+  const matches = parseKernelFilter(filter);
+  const chosen = matchingKernels(kernels, filter);
+  const isDirect = ({ name, files }: KnownKernel): boolean => [ownName(name), ...files].some(matches);
+  const [direct, indirect] = [true, false].map((wanted) =>
+    unique(
+      kernels
+        .filter((kernel) => chosen.has(kernel.name) && isDirect(kernel) === wanted)
+        .map(({ name }) => ownName(name)),
+    ),
+  );
+  if (direct.length === 0 || indirect.length === 0) return undefined;
+  return `"${filter}" matches ${listed(direct)} by name or file, and ${listed(indirect)} only by template arguments or parameters. A /regex/ can tell them apart.`;
+}
+
+/** Without the return type, the template arguments and the parameters. */
+function ownName(name: string): string {
+  return name.replaceAll('(anonymous namespace)::', '').replace(/^void |[<(].*/gs, '');
 }

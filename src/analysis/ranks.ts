@@ -1,34 +1,69 @@
 /** The processes of a job side by side, and the one that the others wait for. */
-import { maxBy, medianOf } from '../model/collections.ts';
-import type { JobReport, ProcessWork, RankReport } from '../model/job.ts';
+import { groupBy, maxBy, medianOf } from '../model/collections.ts';
+import { isCommunication } from '../model/communication.ts';
+import type { JobReport, KernelExcess, ProcessKernel, ProcessWork, RankReport } from '../model/job.ts';
 import type { Notice, ProcessInfo, ProfileFacts } from '../model/manifest.ts';
 import { counted, listed } from '../model/units.ts';
 
 /** Of the job's time. Ranks are never exactly in step. */
 const NOTABLE_DELAY = 0.1;
+/** Of a rank's compute time, and for one kernel of what the rank computes more. */
+const NOTABLE_EXTRA = 0.02;
+const LISTED_KERNELS = 5;
 const LARGEST_WORLD = 1_000_000;
 
 /** Everyone waits inside a collective for the last to arrive, so that is the one which spends least time there. */
-function stragglerOf(work: ProcessWork[]): { process: number; delayNs: number } | undefined {
+function stragglerOf(work: ProcessWork[], communicates: boolean): { process: number; delayNs: number } | undefined {
   if (work.length < 2) return undefined;
-  const communicates = work.some(({ collectiveNs }) => collectiveNs > 0);
   const lateness = ({ collectiveNs, lastNs }: ProcessWork): number => (communicates ? -collectiveNs : lastNs);
   const last = maxBy(work, lateness) as ProcessWork;
   const delayNs = lateness(last) - medianOf(work.filter((other) => other !== last).map(lateness));
   return delayNs > last.windowNs * NOTABLE_DELAY ? { process: last.process, delayNs } : undefined;
 }
 
-export function jobReport({ processes }: ProfileFacts, work: ProcessWork[]): JobReport | undefined {
-  const isRanked = ({ process }: ProcessWork): boolean => processes[process].rank !== undefined;
+function busiestOf(
+  peers: ProcessWork[],
+  kernels: ProcessKernel[],
+): { process: number; extraNs: number; kernels: KernelExcess[] } | undefined {
+  if (peers.length < 2) return undefined;
+  const { process, computeNs } = maxBy(peers, (own) => own.computeNs) as ProcessWork;
+  const others = peers.filter((other) => other.process !== process);
+  const extraNs = computeNs - medianOf(others.map((other) => other.computeNs));
+  if (extraNs <= computeNs * NOTABLE_EXTRA) return undefined;
+  const computing = kernels.filter(({ name }) => !isCommunication(name));
+  const excesses = [...groupBy(computing, ({ name }) => name)].map(([name, rows]): KernelExcess => {
+    const times = new Map(rows.map((row) => [row.process, row.timeNs]));
+    const typicalNs = medianOf(others.map((other) => times.get(other.process) ?? 0));
+    return { name, timeNs: times.get(process) ?? 0, typicalNs };
+  });
+  const excessOf = ({ timeNs, typicalNs }: KernelExcess): number => timeNs - typicalNs;
+  const notable = excesses.filter((kernel) => excessOf(kernel) > extraNs * NOTABLE_EXTRA);
+  return { process, extraNs, kernels: notable.sort((a, b) => excessOf(b) - excessOf(a)).slice(0, LISTED_KERNELS) };
+}
+
+export function jobReport(
+  { processes }: ProfileFacts,
+  work: ProcessWork[],
+  kernels: ProcessKernel[],
+): JobReport | undefined {
   const worldSize = maxBy(processes, (process) => process.worldSize ?? 0)?.worldSize;
   if (work.length < 2 && (worldSize ?? 1) < 2) return undefined;
-  const peers = work.filter(isRanked);
-  const late = stragglerOf(peers);
+  const ranked = work.filter(({ process }) => processes[process].rank !== undefined);
+  // Where a file names no ranks, the processes that run collectives are the job.
+  const communicating = new Set(kernels.flatMap(({ process, name }) => (isCommunication(name) ? process : [])));
+  const peers = ranked.length > 0 ? ranked : work.filter(({ process }) => communicating.has(process));
+  const communicates = peers.some(({ collectiveNs }) => collectiveNs > 0);
+  const late = stragglerOf(peers, communicates);
+  const busiest = busiestOf(peers, kernels);
+  const identityOf = (process: number): { rank?: number; pid: number } => ({
+    rank: processes[process].rank,
+    pid: processes[process].pid,
+  });
   const leastNs = peers.reduce((least, { collectiveNs }) => Math.min(least, collectiveNs), Infinity);
   const ranks = work.map((own): RankReport => {
     const { rank, host, pid } = processes[own.process];
     const { kernelLaunches, computeNs, collectiveNs, samples } = own;
-    const communicationNs = isRanked(own) ? leastNs : collectiveNs;
+    const communicationNs = peers.includes(own) ? leastNs : collectiveNs;
     const isStraggler = own.process === late?.process;
     return {
       rank,
@@ -49,7 +84,13 @@ export function jobReport({ processes }: ProfileFacts, work: ProcessWork[]): Job
     missingRanks: Array.from({ length: Math.min(worldSize ?? 0, LARGEST_WORLD) }, (_, rank) => rank).filter(
       (rank) => !seen.has(rank),
     ),
-    straggler: late && { rank: processes[late.process].rank, pid: processes[late.process].pid, delayNs: late.delayNs },
+    straggler: late && {
+      ...identityOf(late.process),
+      delayNs: late.delayNs,
+      basis: communicates ? 'collectives' : 'ending',
+    },
+    unjudged: peers.length === 1 ? 'one-rank' : communicates || late ? undefined : 'no-collectives',
+    busiest: busiest && { ...identityOf(busiest.process), extraNs: busiest.extraNs, kernels: busiest.kernels },
   };
 }
 

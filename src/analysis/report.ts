@@ -2,13 +2,13 @@ import { sumOf } from '../model/collections.ts';
 import { overallEnding } from '../model/endings.ts';
 import type { SiteTime } from '../model/host.ts';
 import type { Notice, ProfileFacts } from '../model/manifest.ts';
-import type { Completeness, KernelReport, Report } from '../model/report.ts';
+import type { Completeness, DeviceReport, KernelReport, Report } from '../model/report.ts';
 import type { GpuState, Timeline } from '../model/summaries.ts';
 import { advise } from './advice/index.ts';
 import type { Evidence } from './advice/rule.ts';
 import { type CodeEvidence, codeNotices } from './code-notices.ts';
 import { deepNotices } from './deep-notices.ts';
-import type { ExplainedGaps } from './gaps.ts';
+import { type ExplainedGaps, unseenWorkNotices } from './gaps.ts';
 import { originsOf, sitesByName } from './origins.ts';
 import { jobNotices, withProcessNames } from './ranks.ts';
 import { isLaunch, type RunEvidence, runNotices } from './run-notices.ts';
@@ -22,11 +22,15 @@ export interface ReportInputs {
   kernelSites: SiteTime[];
   callSites: SiteTime[];
   /** Parts that need no further work. */
-  sections: Pick<Report, 'copies' | 'ranges' | 'programs' | 'host' | 'memory' | 'phases' | 'job'> & ExplainedGaps;
+  sections: Pick<Report, 'copies' | 'ranges' | 'programs' | 'host' | 'memory' | 'phases' | 'job' | 'graphRuns'> &
+    ExplainedGaps;
   application: Pick<Evidence, 'usage' | 'thrashing' | 'jit' | 'rebuilds'>;
   overhead?: Report['overhead'];
   fault?: Evidence['fault'];
   narrowedTo?: string;
+  kernelFilter?: string;
+  /** Indices of the devices that a selection leaves. Absent where it leaves all. */
+  selectedDevices?: number[];
   /** Whether only a part of the run's time is covered. */
   isPartOfRun: boolean;
   furtherNotices: Notice[];
@@ -43,34 +47,42 @@ function completenessOf({ facts, failures, launches }: RunEvidence, kernels: Ker
     dropped: sumOf(facts.processes, ({ dropped }) => dropped),
     untimed: sumOf(kernels, ({ untimed }) => untimed),
     missingLaunches: launches.missing,
+    graphLaunches: launches.missingGraphs > 0 ? { made: launches.graphs, missing: launches.missingGraphs } : undefined,
     failedLaunches: sumOf(failures.filter(isLaunch), ({ count }) => count),
   };
 }
 
 /** Processes that outlive the command make the run longer. */
-function wallNsOf({ run }: ProfileFacts, { lastNs = 0 }: Timeline): number | undefined {
-  return run?.wallNs && Math.max(run.wallNs, lastNs);
+function wallNsOf({ run }: ProfileFacts, { lastNs = 0, spanNs = 0 }: Timeline): number | undefined {
+  return run?.wallNs && Math.max(run.wallNs, lastNs, spanNs);
+}
+
+function deviceReports({ run, timeline, states, selectedDevices }: ReportInputs, windowNs?: number): DeviceReport[] {
+  const stateOf = new Map(states.map(({ device, ...state }) => [device, state]));
+  const isTimed = run.facts.source.format === 'hotwarp' || run.hasTimeline;
+  return run.facts.devices.map((device, index) => {
+    if (selectedDevices && !selectedDevices.includes(index)) return { ...device, busyNs: 0, isLeftOut: true };
+    const busyNs = timeline.busy.find((busy) => busy.device === index)?.busyNs ?? (isTimed ? 0 : undefined);
+    const parts = windowNs && busyNs !== undefined && { idleNs: windowNs - busyNs, busyShare: busyNs / windowNs };
+    return { ...device, busyNs, ...parts, state: stateOf.get(index) };
+  });
 }
 
 export function buildReport(inputs: ReportInputs): Report {
   const { run, code, timeline } = inputs;
-  const { idleBetweenKernels, ...sections } = inputs.sections;
+  const { idleBetweenKernels, unseenNs, ...sections } = inputs.sections;
   const { facts } = run;
   const [launchSites, callSites] = [sitesByName(inputs.kernelSites), sitesByName(inputs.callSites)];
   const kernels = code.kernels.map((kernel) => ({ ...kernel, launchedFrom: launchSites.get(kernel.name) }));
   const isUntimed = kernels.length > 0 && kernels.every(({ totalNs }) => totalNs === undefined);
-  const states = new Map(inputs.states.map(({ device, ...state }) => [device, state]));
-  const devices = facts.devices.map((device, index) => ({
-    ...device,
-    busyNs:
-      timeline.busy.find((busy) => busy.device === index)?.busyNs ??
-      (facts.source.format === 'hotwarp' || run.hasTimeline ? 0 : undefined),
-    state: states.get(index),
-  }));
+  const wallNs = inputs.isPartOfRun ? undefined : wallNsOf(facts, timeline);
+  const windowNs = wallNs ?? timeline.spanNs;
+  const devices = deviceReports(inputs, windowNs);
   const notices = [
     ...withProcessNames(facts),
     ...runNotices(run),
     ...inputs.furtherNotices,
+    ...(inputs.application.usage ? unseenWorkNotices(unseenNs, devices, timeline.spanNs) : []),
     ...jobNotices(sections.job, facts),
     ...deviceNotices({ devices, programs: sections.programs, kernels }),
     ...deepNotices(facts.deep, kernels),
@@ -81,13 +93,15 @@ export function buildReport(inputs: ReportInputs): Report {
     source: facts.source,
     command: facts.run?.command,
     narrowedTo: inputs.narrowedTo,
+    kernelFilter: inputs.kernelFilter,
     totals: {
       kernelLaunches: sumOf(kernels, ({ launches }) => launches),
       kernelTimeNs: isUntimed ? undefined : sumOf(kernels, ({ totalNs }) => totalNs ?? 0),
       distinctKernels: kernels.length,
       memcpyCount: sumOf(sections.copies, ({ kind, count }) => (NOT_COPIES.includes(kind) ? 0 : count)),
       spanNs: timeline.spanNs,
-      wallNs: inputs.isPartOfRun ? undefined : wallNsOf(facts, timeline),
+      wallNs,
+      windowNs,
       meanLaunchLatencyNs: run.launches.meanLatencyNs,
     },
     completeness: completenessOf(run, kernels),

@@ -3,7 +3,7 @@ import { sumOf } from '../model/collections.ts';
 import { describeEnding, isCleanExit } from '../model/endings.ts';
 import type { Notice, ProfileFacts } from '../model/manifest.ts';
 import type { CallSummary, FailedCalls, KernelSummary, LaunchHealth } from '../model/summaries.ts';
-import { baseName, counted, formatDuration, listed } from '../model/units.ts';
+import { baseName, counted, formatCount, formatDuration, listed } from '../model/units.ts';
 import { adviceForError } from './error-advice.ts';
 
 export interface RunEvidence {
@@ -13,6 +13,8 @@ export interface RunEvidence {
   failures: FailedCalls[];
   launches: LaunchHealth;
   hasTimeline: boolean;
+  /** Kernels whose times were impossible. They have a notice of their own. */
+  setAsideKernels: number;
 }
 
 const SHOWN_FAILURES = 3;
@@ -23,6 +25,10 @@ export function isLaunch({ kind }: FailedCalls): boolean {
 
 function hasFailedToWrite({ notices }: ProfileFacts): boolean {
   return notices.some(({ code }) => code === 'spool-write-failed');
+}
+
+function untimedOf({ kernels, setAsideKernels }: RunEvidence): number {
+  return sumOf(kernels, (kernel) => kernel.untimed) - setAsideKernels;
 }
 
 function* failureNotices({ failures }: RunEvidence): Generator<Notice> {
@@ -54,7 +60,8 @@ function* emptyRunNotices({ facts, kernels, calls, failures, launches }: RunEvid
   };
 }
 
-function* lossNotices({ facts, kernels, launches, failures }: RunEvidence): Generator<Notice> {
+function* lossNotices(evidence: RunEvidence): Generator<Notice> {
+  const { facts, launches, failures } = evidence;
   const dropped = sumOf(facts.processes, (process) => process.dropped);
   if (dropped > 0)
     yield {
@@ -75,7 +82,7 @@ function* lossNotices({ facts, kernels, launches, failures }: RunEvidence): Gene
       text: `${count} left no record: ${reason}`,
     };
   }
-  const untimed = sumOf(kernels, (kernel) => kernel.untimed);
+  const untimed = untimedOf(evidence);
   if (untimed > 0) {
     const count = counted(untimed, 'launch has', 'launches have');
     yield {
@@ -83,6 +90,15 @@ function* lossNotices({ facts, kernels, launches, failures }: RunEvidence): Gene
       text: `${count} no time, as happens to a kernel that faults or never ends. Means leave them out.`,
     };
   }
+}
+
+function* graphNotices({ facts, launches: { missingGraphs, graphs } }: RunEvidence): Generator<Notice> {
+  if (missingGraphs === 0 || facts.notices.some(({ code }) => code === 'cut' || code === 'conditional-graph')) return;
+  const place = facts.source.format === 'hotwarp' ? 'recording' : 'file';
+  yield {
+    code: 'graph-launches-missing',
+    text: `${formatCount(missingGraphs)} of ${counted(graphs, 'graph launch', 'graph launches')} ${missingGraphs === 1 ? 'has' : 'have'} no work in the ${place}, so GPU times leave ${missingGraphs === 1 ? 'it' : 'them'} out.`,
+  };
 }
 
 function* skewNotices({ launches }: RunEvidence): Generator<Notice> {
@@ -120,8 +136,9 @@ function* endingNotices({ facts }: RunEvidence): Generator<Notice> {
 }
 
 /** How a program ended, and why a launch has no record, is not in another tool's file. */
-function* importNotices({ facts, kernels, launches, hasTimeline }: RunEvidence): Generator<Notice> {
-  const untimed = sumOf(kernels, (kernel) => kernel.untimed);
+function* importNotices(evidence: RunEvidence): Generator<Notice> {
+  const { facts, kernels, launches, hasTimeline } = evidence;
+  const untimed = untimedOf(evidence);
   if (kernels.length === 0) yield { code: 'no-kernels', text: 'The file has no kernels.' };
   else if (kernels.every(({ totalNs }) => totalNs === undefined))
     yield { code: 'untimed', text: 'The file has no kernel times.' };
@@ -142,7 +159,7 @@ function* importNotices({ facts, kernels, launches, hasTimeline }: RunEvidence):
 export function runNotices(evidence: RunEvidence): Notice[] {
   const isOurs = evidence.facts.source.format === 'hotwarp';
   const checks = isOurs
-    ? [emptyRunNotices, failureNotices, endingNotices, lossNotices, skewNotices]
-    : [importNotices, failureNotices, skewNotices];
+    ? [emptyRunNotices, failureNotices, endingNotices, lossNotices, graphNotices, skewNotices]
+    : [importNotices, graphNotices, failureNotices, skewNotices];
   return checks.flatMap((check) => [...check(evidence)]);
 }

@@ -109,7 +109,10 @@ export async function compare(
   const { labels = { before: [before].flat().join(' '), after: [after].flat().join(' ') } } = options;
   const [first, second] = [binaryAt(before), binaryAt(after)];
   if (first !== undefined && second !== undefined) {
-    if ((options.devices ?? options.fromNs ?? options.toNs ?? options.range ?? options.steady) !== undefined)
+    if (
+      (options.devices ?? options.ranks ?? options.fromNs ?? options.toNs ?? options.range ?? options.steady) !==
+      undefined
+    )
       throw new HotwarpError('Binaries have no timeline to narrow. Only --kernels and --arch apply to them.');
     return compareSubjects({
       before: await binarySubject(first, labels.before, options),

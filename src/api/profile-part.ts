@@ -4,13 +4,13 @@ import type { FaultEvidence } from '../analysis/advice/kernel-fault.ts';
 import { sampleProgram } from '../analysis/attribution/attribute.ts';
 import { type CodeEvidence, codeNotices } from '../analysis/code-notices.ts';
 import { deepNotices } from '../analysis/deep-notices.ts';
-import { describeMiss, matchingKernels } from '../analysis/kernel-filter.ts';
+import { describeIndirectMatches, describeMiss, matchingKernels } from '../analysis/kernel-filter.ts';
 import type { AnalysedKernel } from '../analysis/kernels/kernel-report.ts';
 import { withProcessNames } from '../analysis/ranks.ts';
 import { criticalPathOf, whatIf } from '../analysis/replay/predictions.ts';
 import { shortensWork, withReplayedSavings } from '../analysis/replay/savings.ts';
 import { Simulator } from '../analysis/replay/simulator.ts';
-import { buildReport } from '../analysis/report.ts';
+import { buildReport, type ReportInputs } from '../analysis/report.ts';
 import { triggerNotice } from '../analysis/setting-notices.ts';
 import { sumOf } from '../model/collections.ts';
 import { HotwarpError } from '../model/errors.ts';
@@ -32,7 +32,7 @@ import * as queries from '../store/queries/summaries.ts';
 import { AnalysisPool } from './analysis-pool.ts';
 import { NO_NVDISASM } from './disassembly.ts';
 import { type KernelAnalyses, loadKernelAnalyses } from './kernel-analyses.ts';
-import { loadApplication, loadSections } from './report-sections.ts';
+import { loadApplication, loadSections, narrowedToKernels } from './report-sections.ts';
 import type { ResolvedSelection, Selection } from './selection.ts';
 
 export interface CodeSelection extends Selection {
@@ -87,10 +87,11 @@ export class ProfilePart {
 
   async report(filter: string | undefined): Promise<Report> {
     const { store } = this;
-    const { fromNs, toNs, range } = this.resolved.narrowing;
+    const { fromNs, toNs, range, devices, processes } = this.resolved.narrowing;
     const isPartOfRun = (fromNs ?? toNs ?? range ?? store.facts.trigger) !== undefined;
     const pool = filter === undefined ? AnalysisPool.forSamples(store.rowCount('samples')) : undefined;
     if (pool || this.eventCount <= FEW_EVENTS) this.reportSimulator ??= this.loadSimulator(MAX_REPORT_EVENTS);
+    const health = queries.launchHealth(store);
     const [
       { kernels, notices },
       calls,
@@ -107,20 +108,20 @@ export class ProfilePart {
       this.kernelReports(filter, pool),
       queries.callSummaries(store),
       queries.failedCalls(store),
-      queries.launchHealth(store),
+      health,
       queries.timeline(store),
       queries.gpuStates(store),
       kernelSites(store),
       callSites(store),
       loadSections(store, isPartOfRun),
-      loadApplication(store, range !== undefined, this.overhead()),
+      loadApplication(store, range !== undefined, this.overhead(), health),
       this.overhead(),
       this.reportSimulator,
     ]);
     if (kernels.some(({ instructions, build }) => instructions && build) && !findCudaTool('nvdisasm', process.env))
       notices.push(NO_NVDISASM);
     const missedTrigger = store.rowCount('calls') === 0 && triggerNotice(store.facts, await rangeNames(store));
-    const report = buildReport({
+    const inputs: ReportInputs = {
       run: {
         facts: store.facts,
         kernels: (await this.kernelAnalyses()).summaries,
@@ -128,6 +129,7 @@ export class ProfilePart {
         failures,
         launches,
         hasTimeline: timeline.spanNs !== undefined,
+        setAsideKernels: store.setAsideKernels,
       },
       code: await this.codeEvidence(kernels),
       timeline,
@@ -139,9 +141,13 @@ export class ProfilePart {
       overhead,
       fault: failures.some(({ error }) => FAULT_ERROR.test(error)) ? await this.faultEvidence() : undefined,
       narrowedTo: this.resolved.description,
+      selectedDevices: devices ?? (processes && timeline.busy.map(({ device }) => device)),
       isPartOfRun,
       furtherNotices: [...this.resolved.notices, ...(missedTrigger ? [missedTrigger] : []), ...notices],
-    });
+    };
+    const kernelFilter = filter ?? store.facts.kernelFilter;
+    const isFiltered = kernelFilter !== undefined && kernels.length > 0;
+    const report = buildReport(isFiltered ? await narrowedToKernels(store, inputs, kernelFilter) : inputs);
     return { ...report, findings: await this.replayed(report.findings) };
   }
 
@@ -196,9 +202,13 @@ export class ProfilePart {
     const names = filter === undefined ? undefined : matchingKernels(known, filter);
     const miss = filter !== undefined && names?.size === 0 ? describeMiss(known, filter) : undefined;
     if (miss && asked !== undefined) throw new HotwarpError(miss);
+    const indirect = filter !== undefined && describeIndirectMatches(known, filter);
     return {
       chosen: summaries.filter(({ name }) => names?.has(name) ?? true),
-      notices: miss ? [{ code: 'filter-missed', text: miss }] : [],
+      notices: [
+        ...(miss ? [{ code: 'filter-missed', text: miss }] : []),
+        ...(indirect ? [{ code: 'filter-indirect', text: indirect }] : []),
+      ],
     };
   }
 

@@ -174,8 +174,8 @@ export class Profile {
   }
 
   private part(selection: Selection): Promise<ProfilePart> {
-    const { devices, fromNs, toNs, range, steady } = selection;
-    return getOrCreate(this.parts, JSON.stringify([devices, fromNs, toNs, range, steady]), async () => {
+    const { devices, ranks, fromNs, toNs, range, steady } = selection;
+    return getOrCreate(this.parts, JSON.stringify([devices, ranks, fromNs, toNs, range, steady]), async () => {
       const resolved = await resolveSelection(this.store, selection);
       if (resolved.description === undefined) return new ProfilePart(this.store, resolved);
       const store = await this.store.narrowed(conditionsFor(resolved.narrowing));

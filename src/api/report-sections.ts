@@ -6,17 +6,24 @@ import { findPhases } from '../analysis/phases.ts';
 import { jobReport } from '../analysis/ranks.ts';
 import { HIDING_NOTICES } from '../analysis/replay/predictions.ts';
 import type { ReportInputs } from '../analysis/report.ts';
+import { unique } from '../model/collections.ts';
+import { isCommunication } from '../model/communication.ts';
 import type { HostReport } from '../model/host.ts';
 import type { JobReport, Phase } from '../model/job.ts';
 import type { Overhead } from '../model/overhead.ts';
+import type { LaunchHealth } from '../model/summaries.ts';
+import { onlyKernels } from '../store/narrowing.ts';
 import type { ProfileStore } from '../store/profile-store.ts';
 import { firstKernelStart, longGaps } from '../store/queries/gaps.ts';
 import { blockedTimes, fileTimes, threadTimes, weighedFrames } from '../store/queries/host.ts';
-import { kernelVariants, measurePhases, processWork } from '../store/queries/job.ts';
+import { kernelVariants, measurePhases, processKernels, processWork } from '../store/queries/job.ts';
 import { memoryReport } from '../store/queries/memory.ts';
 import { rangeSummaries } from '../store/queries/ranges.ts';
-import { copySummaries, programBuilds } from '../store/queries/summaries.ts';
+import { copySummaries, graphRunTotals, launchHealth, programBuilds, timeline } from '../store/queries/summaries.ts';
 import { jitTimes, repeatedBuilds, thrashingOf, usageOf } from '../store/queries/usage.ts';
+
+/** Of the launches. */
+const MUCH_MISSING = 0.1;
 
 async function loadHost(store: ProfileStore): Promise<HostReport | undefined> {
   return hostReport(
@@ -26,7 +33,10 @@ async function loadHost(store: ProfileStore): Promise<HostReport | undefined> {
 
 async function loadJob(store: ProfileStore): Promise<JobReport | undefined> {
   const users = store.facts.processes.filter(({ usesGpu, worldSize }) => usesGpu || worldSize);
-  return users.length > 1 || users[0]?.worldSize ? jobReport(store.facts, await processWork(store)) : undefined;
+  if (users.length < 2 && !users[0]?.worldSize) return undefined;
+  const kernels = await processKernels(store);
+  const collectives = unique(kernels.map(({ name }) => name)).filter(isCommunication);
+  return jobReport(store.facts, await processWork(store, collectives), kernels);
 }
 
 async function loadPhases(store: ProfileStore): Promise<Phase[]> {
@@ -35,7 +45,7 @@ async function loadPhases(store: ProfileStore): Promise<Phase[]> {
 
 /** `isPartOfRun` leaves out the phases, which are those of the whole. */
 export async function loadSections(store: ProfileStore, isPartOfRun: boolean): Promise<ReportInputs['sections']> {
-  const [copies, ranges, programs, host, { gaps, evidence }, firstKernelNs, memory, phases, job] = await Promise.all([
+  const [copies, ranges, programs, host, gaps, firstKernelNs, memory, phases, job, graphRuns] = await Promise.all([
     copySummaries(store),
     rangeSummaries(store),
     programBuilds(store),
@@ -45,6 +55,7 @@ export async function loadSections(store: ProfileStore, isPartOfRun: boolean): P
     memoryReport(store),
     isPartOfRun ? [] : loadPhases(store),
     loadJob(store),
+    graphRunTotals(store),
   ]);
   const { notices, trigger } = store.facts;
   const hidesWork = trigger !== undefined || isPartOfRun || notices.some(({ code }) => code === 'conditional-graph');
@@ -53,11 +64,16 @@ export async function loadSections(store: ProfileStore, isPartOfRun: boolean): P
     ranges,
     programs,
     host,
-    ...explainGaps(gaps, evidence, { hidesWork, firstKernelNs }),
+    ...explainGaps(gaps, { hidesWork, firstKernelNs }),
     memory,
     phases,
     job,
+    graphRuns,
   };
+}
+
+function lacksMuchWork({ isMissingInside, missing, direct, missingGraphs, graphs }: LaunchHealth): boolean {
+  return isMissingInside && (missing > direct * MUCH_MISSING || missingGraphs > graphs * MUCH_MISSING);
 }
 
 /** Where work is missing, or ran one piece at a time because of the profiler, gaps say nothing about the program. */
@@ -65,6 +81,7 @@ export async function loadApplication(
   store: ProfileStore,
   isScattered: boolean,
   overhead: Promise<Overhead | undefined>,
+  launches: Promise<LaunchHealth>,
 ): Promise<ReportInputs['application']> {
   const { notices, trigger, processes } = store.facts;
   const hidesWork =
@@ -78,5 +95,26 @@ export async function loadApplication(
     jitTimes(store),
     repeatedBuilds(store),
   ]);
-  return { usage, thrashing, jit, rebuilds };
+  return { usage: lacksMuchWork(await launches) ? undefined : usage, thrashing, jit, rebuilds };
+}
+
+/** Leaves the busy time, launches and ranges' GPU time of the report's kernels. The window stays the whole run's. */
+export async function narrowedToKernels(
+  store: ProfileStore,
+  inputs: ReportInputs,
+  kernelFilter: string,
+): Promise<ReportInputs> {
+  const own = await store.narrowed(onlyKernels(inputs.code.kernels.map(({ name }) => name)));
+  try {
+    const [{ busy }, launches, ranges] = await Promise.all([timeline(own), launchHealth(own), rangeSummaries(own)]);
+    return {
+      ...inputs,
+      kernelFilter,
+      run: { ...inputs.run, launches },
+      timeline: { ...inputs.timeline, busy },
+      sections: { ...inputs.sections, ranges },
+    };
+  } finally {
+    own.close();
+  }
 }

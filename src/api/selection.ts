@@ -1,18 +1,22 @@
 /** Turns what the user asks for into the part of a profile to look at. */
 import { findPhases } from '../analysis/phases.ts';
+import { unique } from '../model/collections.ts';
+import { gpuModel } from '../model/devices.ts';
 import { HotwarpError } from '../model/errors.ts';
-import type { Notice } from '../model/manifest.ts';
+import type { Notice, ProfileFacts } from '../model/manifest.ts';
 import { formatDuration, listed } from '../model/units.ts';
 import type { Narrowing } from '../store/narrowing.ts';
 import type { ProfileStore } from '../store/profile-store.ts';
 import { kernelVariants } from '../store/queries/job.ts';
-import { rangeNames } from '../store/queries/ranges.ts';
+import { hasRange, rangeNames } from '../store/queries/ranges.ts';
 
 export interface Selection {
   /** A substring or /regex/ of a kernel's name or source file. */
   kernels?: string;
   /** GPUs, by their numbers. */
   devices?: number[];
+  /** The processes of a job, by their ranks. */
+  ranks?: number[];
   /** From the start of the run. */
   fromNs?: number;
   toNs?: number;
@@ -40,15 +44,25 @@ async function steadyBounds(store: ProfileStore): Promise<{ fromNs: number; toNs
 }
 
 async function checkRange(store: ProfileStore, range: string): Promise<void> {
+  if (await hasRange(store, range)) return;
   const names = await rangeNames(store);
-  if (names.includes(range)) return;
   const seen = names.length > 0 ? `Ranges seen: ${listed(names, LISTED_ON_A_MISS)}.` : 'The program opened none.';
   throw new HotwarpError(`No range is named "${range}". ${seen}`);
 }
 
+function processesOf({ processes }: ProfileFacts, ranks: number[]): number[] {
+  const known = unique(processes.flatMap(({ rank }) => rank ?? [])).sort((a, b) => a - b);
+  const unknown = ranks.filter((rank) => !known.includes(rank));
+  if (unknown.length > 0)
+    throw new HotwarpError(
+      `There is no rank ${listed(unknown.map(String))}. Ranks seen: ${listed(known.map(String), LISTED_ON_A_MISS) || 'none'}.`,
+    );
+  return processes.flatMap(({ rank }, index) => (rank !== undefined && ranks.includes(rank) ? [index] : []));
+}
+
 /** The devices that a profile was recorded with may miss and still leave a report. Those asked for now may not. */
 export async function resolveSelection(store: ProfileStore, selection: Selection): Promise<ResolvedSelection> {
-  const { range, steady } = selection;
+  const { range, steady, ranks } = selection;
   if (range !== undefined) await checkRange(store, range);
   const bounds = steady ? await steadyBounds(store) : undefined;
   const fromNs = bounds ? Math.max(bounds.fromNs, selection.fromNs ?? 0) : selection.fromNs;
@@ -59,7 +73,7 @@ export async function resolveSelection(store: ProfileStore, selection: Selection
   const ordinals = selection.devices ?? store.facts.deviceFilter;
   const unknown = ordinals?.filter((ordinal) => !known.some((device) => device.ordinal === ordinal)) ?? [];
   const seen = listed(
-    known.map(({ ordinal, name }) => `${ordinal} (${name})`),
+    unique(known.map((device) => (gpuModel(device) ? `${device.ordinal} (${device.name})` : `${device.ordinal}`))),
     LISTED_ON_A_MISS,
   );
   const miss =
@@ -74,9 +88,10 @@ export async function resolveSelection(store: ProfileStore, selection: Selection
     (fromNs ?? toNs) !== undefined &&
       `${formatDuration(fromNs ?? 0)} to ${toNs === undefined ? 'the end' : formatDuration(toNs)}`,
     devices && `device ${ordinals?.join(', ')}`,
+    ranks && `rank ${ranks.join(', ')}`,
   ];
   return {
-    narrowing: { fromNs, toNs, range, devices },
+    narrowing: { fromNs, toNs, range, devices, processes: ranks && processesOf(store.facts, ranks) },
     description: parts.filter(Boolean).join(', ') || undefined,
     notices: miss ? [{ code: 'filter-missed', text: miss }] : [],
   };

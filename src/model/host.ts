@@ -94,9 +94,11 @@ export interface WeighedFrame {
 }
 
 export interface HostActivity extends Site {
-  kind: 'file' | 'call' | 'compilation' | 'communication' | 'computing' | 'blocked' | 'overhead';
-  /** The file's operation and path, the GPU call, or the system call. */
+  kind: 'file' | 'call' | 'compilation' | 'communication' | 'computing' | 'blocked' | 'overhead' | 'range' | 'python';
+  /** The file's operation and path, the GPU call, the system call, or the name of the range or operator. */
   detail?: string;
+  /** The range or operator around a system call. */
+  range?: string;
   timeNs: number;
 }
 
@@ -117,6 +119,23 @@ export interface GapEvidence extends HostActivity {
   gap: number;
   isLauncher: boolean;
   callKind?: string;
+}
+
+/** The innermost range, Python frame or system call that covers most of a gap. */
+export interface GapCover {
+  gap: number;
+  kind: 'range' | 'python' | 'system';
+  name: string;
+  file?: string;
+  line?: number;
+  timeNs: number;
+}
+
+/** Gaps, and what the host did in them. Evidence and covers refer to gaps by index. */
+export interface FoundGaps {
+  gaps: Gap[];
+  evidence: GapEvidence[];
+  covers: GapCover[];
 }
 
 export interface IdleTime {

@@ -12,6 +12,19 @@ export interface ProcessWork {
   samples: number;
 }
 
+export interface ProcessKernel {
+  process: number;
+  name: string;
+  timeNs: number;
+}
+
+/** A kernel's time in one rank, beside the median of the others. */
+export interface KernelExcess {
+  name: string;
+  timeNs: number;
+  typicalNs: number;
+}
+
 export interface RankReport {
   rank?: number;
   host: string;
@@ -31,7 +44,17 @@ export interface JobReport {
   worldSize?: number;
   missingRanks: number[];
   /** The rank that the others wait for, and for how long the typical one does. */
-  straggler?: { rank?: number; pid: number; delayNs: number };
+  straggler?: {
+    rank?: number;
+    pid: number;
+    delayNs: number;
+    /** With no collectives in the profile, all that shows is which rank's work ends last. */
+    basis: 'collectives' | 'ending';
+  };
+  /** Why the profile cannot show whether there is a straggler. */
+  unjudged?: 'one-rank' | 'no-collectives';
+  /** The rank that computes longest, if notably longer than the median of the others, and in which kernels. */
+  busiest?: { rank?: number; pid: number; extraNs: number; kernels: KernelExcess[] };
 }
 
 /** A kernel as compiled and configured. Autotuning tries several under one name. */

@@ -23,6 +23,7 @@ import type {
   CallSummary,
   CopySummary,
   GpuState,
+  GraphRuns,
   KernelSummary,
   ProgramBuild,
   RangeSummary,
@@ -46,6 +47,8 @@ export interface KernelReport extends KernelSummary {
   definedAt?: Place;
   /** It has dynamic parallelism, and the kernels that it launches are not in the profile. */
   launchesKernels?: boolean;
+  /** It moves data between GPUs, and has no verdict or advice. */
+  isCommunication?: boolean;
   /** The library that the kernel belongs to, if it is not the user's own. */
   library?: string;
   /** The host code that launches it, costliest first. */
@@ -130,7 +133,20 @@ export interface Completeness {
   untimed: number;
   /** Launch calls that succeeded, but whose kernel was not recorded. */
   missingLaunches: number;
+  /** Present where some graph launches have no work in the profile. */
+  graphLaunches?: { made: number; missing: number };
   failedLaunches: number;
+}
+
+export interface DeviceReport extends DeviceInfo {
+  /** In which any kernel, copy, fill or graph ran. */
+  busyNs?: number;
+  /** The rest of `totals.windowNs`. */
+  idleNs?: number;
+  busyShare?: number;
+  /** A selection leaves it out. It is listed because other parts refer to devices by index. */
+  isLeftOut?: boolean;
+  state?: GpuState;
 }
 
 export interface Report {
@@ -139,6 +155,8 @@ export interface Report {
   command?: string[];
   /** In words, if the report covers only a part of the profile. */
   narrowedTo?: string;
+  /** The filter that chose the kernels. Busy time, launches and ranges' GPU time are then those kernels' alone. */
+  kernelFilter?: string;
   totals: {
     kernelLaunches: number;
     kernelTimeNs?: number;
@@ -146,6 +164,8 @@ export interface Report {
     memcpyCount: number;
     spanNs?: number;
     wallNs?: number;
+    /** What busy and idle time are parts of: the wall time, or the span where that is absent. */
+    windowNs?: number;
     /** From a launch call's start to its kernel's, queueing included. */
     meanLaunchLatencyNs?: number;
   };
@@ -153,8 +173,9 @@ export interface Report {
   /** What recording cost. Absent for other tools' files, and for profiles from before it was measured. */
   overhead?: Overhead;
   sampling?: SampleTotals;
-  devices: (DeviceInfo & { busyNs?: number; state?: GpuState })[];
+  devices: DeviceReport[];
   kernels: KernelReport[];
+  graphRuns?: GraphRuns;
   copies: CopySummary[];
   api: (CallSummary & { calledFrom?: CallSite[] })[];
   ranges: RangeSummary[];

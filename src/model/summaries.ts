@@ -120,9 +120,21 @@ export interface FailedCalls {
   count: number;
 }
 
+/** Graph launches that were traced as wholes, without their kernels. */
+export interface GraphRuns {
+  count: number;
+  totalNs?: number;
+}
+
 export interface LaunchHealth {
-  /** Launch calls that succeeded, but whose kernel is not in the profile. */
+  /** Calls that succeeded in launching a kernel, and a graph. */
+  direct: number;
+  graphs: number;
+  /** Those of them whose work is not in the profile. */
   missing: number;
+  missingGraphs: number;
+  /** Whether work is missing between recorded work, and not only before or after it. */
+  isMissingInside: boolean;
   /** Kernels that seem to start before their call, and by how much at most. */
   early: number;
   skewNs?: number;

@@ -35,7 +35,8 @@ export function rowsOfKernel(kernel: KernelReport): KernelRow[] {
     ...variant,
     launchedFrom: kernel.launchedFrom,
     label:
-      differing.map((textOf) => textOf(variant)).join(', ') || `launches near ${formatDuration(variant.meanNs ?? 0)}`,
+      differing.flatMap((textOf) => textOf(variant) ?? []).join(', ') ||
+      `launches near ${formatDuration(variant.meanNs ?? 0)}`,
     isMain: variant === mainVariantOf(kernel),
   }));
 }

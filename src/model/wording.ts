@@ -21,6 +21,8 @@ const FILE_VERBS: Record<string, string> = { read: 'reading', write: 'writing', 
 export function activityText(activity: HostActivity | undefined): string {
   if (!activity) return 'doing nothing that stands out';
   const { kind, detail = '' } = activity;
+  if (kind === 'python') return `in ${siteText(activity)}`;
+  if (kind === 'range') return `in ${detail}${activity.function ? `, at ${siteText(activity)}` : ''}`;
   const [operation, ...path] = detail.split(' ');
   const what = {
     file: `${FILE_VERBS[operation]} ${baseName(path.join(' '))}`,
@@ -31,7 +33,7 @@ export function activityText(activity: HostActivity | undefined): string {
     overhead: 'working for the profiler',
     blocked: /sleep/.test(detail) ? 'sleeping' : `blocked in ${detail}`,
   }[kind];
-  return activity.function
-    ? `${what} ${kind === 'blocked' && !/sleep/.test(detail) ? 'from' : 'in'} ${siteText(activity)}`
-    : what;
+  const site =
+    activity.function && `${kind === 'blocked' && !/sleep/.test(detail) ? 'from' : 'in'} ${siteText(activity)}`;
+  return [what, site, activity.range && `during ${activity.range}`].filter(Boolean).join(' ');
 }

@@ -2,7 +2,7 @@
 import { TABLE_NAMES, TABLES, type TableName, WORK_TABLES } from '../model/tables.ts';
 import { sqlText } from './database.ts';
 import type { Conditions } from './profile-store.ts';
-import { scopedRanges, WHOLE_PROCESS } from './queries/ranges.ts';
+import { rangesNamed, WHOLE_PROCESS } from './queries/ranges.ts';
 
 export interface Narrowing {
   fromNs?: number;
@@ -10,6 +10,8 @@ export interface Narrowing {
   range?: string;
   /** Indices into the profile's devices. */
   devices?: number[];
+  /** Indices into the profile's processes. */
+  processes?: number[];
 }
 
 /** Memory in use depends on all that went before. */
@@ -18,7 +20,7 @@ const TIMELESS: readonly TableName[] = ['allocations'];
 const BATCHED: readonly TableName[] = ['samples', 'sample_batches'];
 
 function rangeCondition(table: TableName, name: string): string | undefined {
-  const ranges = `(SELECT * FROM ${scopedRanges('whole.ranges')} WHERE name = ${sqlText(name)})`;
+  const ranges = rangesNamed(name);
   // Overlapping ranges are covered by how far the ones that began earlier reach.
   const reach = `(
     SELECT process, scope, start_ns, max(end_ns) OVER (PARTITION BY process, scope ORDER BY start_ns) AS end_ns FROM ${ranges})`;
@@ -33,16 +35,31 @@ function rangeCondition(table: TableName, name: string): string | undefined {
   return `(process, thread, start_ns) IN (${inside(`whole.${table}`, 'event.process, event.thread, event.start_ns')})`;
 }
 
-function conditionsOn(table: TableName, { fromNs, toNs, range, devices }: Narrowing): (string | undefined | false)[] {
+function listOf(indices: number[]): string {
+  return `(${[...indices.map(Number), 'NULL'].join(', ')})`;
+}
+
+/** The host's rows stay, but for the calls that gave work to other GPUs and the processes that used only those. */
+function deviceCondition(table: TableName, devices: number[]): string {
+  if ('device' in TABLES[table]) return `device IS NULL OR device IN ${listOf(devices)}`;
+  const work = `(${WORK_TABLES.map((own) => `SELECT process, correlation, device IN ${listOf(devices)} AS is_chosen FROM whole.${own}`).join(' UNION ALL ')})`;
+  const elsewhere = (key: string): string =>
+    `SELECT ${key} FROM ${work} WHERE ${key.split(', ').at(-1)} IS NOT NULL GROUP BY ALL HAVING NOT bool_or(is_chosen IS TRUE)`;
+  const ofProcess = `process NOT IN (${elsewhere('process')})`;
+  if (table !== 'calls') return `process IS NULL OR ${ofProcess}`;
+  return `${ofProcess} AND (correlation IS NULL OR (process, correlation) NOT IN (${elsewhere('process, correlation')}))`;
+}
+
+function conditionsOn(table: TableName, narrowing: Narrowing): (string | undefined | false)[] {
+  const { fromNs, toNs, range, devices, processes } = narrowing;
   const isTimed = 'start_ns' in TABLES[table] && !TIMELESS.includes(table);
   const lastNs = BATCHED.includes(table) ? 'start_ns + duration_ns' : 'start_ns';
   return [
     isTimed && fromNs !== undefined && `${lastNs} >= ${Number(fromNs)}`,
     isTimed && toNs !== undefined && `start_ns < ${Number(toNs)}`,
     range !== undefined && rangeCondition(table, range),
-    devices &&
-      'device' in TABLES[table] &&
-      `device IS NULL OR device IN (${[...devices.map(Number), 'NULL'].join(', ')})`,
+    devices && deviceCondition(table, devices),
+    processes && `process IN ${listOf(processes)}`,
   ];
 }
 
@@ -61,6 +78,12 @@ export function kernelConditions(names: string[], symbols: string[]): Conditions
     totals: `"of" <> 'kernels' OR ${among('name', names)}`,
     metric_totals: among('name', names),
   };
+}
+
+/** As `kernelConditions`, and no other GPU work. */
+export function onlyKernels(names: string[]): Conditions {
+  const { kernels, calls, totals } = kernelConditions(names, []);
+  return { ...Object.fromEntries(WORK_TABLES.map((table) => [table, 'false'])), kernels, calls, totals };
 }
 
 /** Leaves one process's rows, and of those one device's. */

@@ -6,6 +6,7 @@ import { HotwarpError, messageOf } from '../model/errors.ts';
 import type { ProfileFacts } from '../model/manifest.ts';
 import { TABLE_NAMES, type TableName, WORK_TABLES } from '../model/tables.ts';
 import type { SourceText } from '../model/view-queries.ts';
+import { type Flaws, findFlaws, flawNotices, NO_FLAWS, withoutFlaws } from './checks.ts';
 import { decodeModule } from './code-files.ts';
 import { Database } from './database.ts';
 import { layout } from './layout.ts';
@@ -48,6 +49,7 @@ export class ProfileStore {
     readonly database: Database,
     private readonly sourceRoots: SourceRoots,
     private readonly conditions: Conditions = {},
+    private flaws: Flaws = NO_FLAWS,
   ) {}
 
   static async open(folders: readonly string[], sourceRoots: SourceRoots): Promise<ProfileStore> {
@@ -55,7 +57,9 @@ export class ProfileStore {
     const { facts, members } = mergeProfiles(profiles);
     const store = new ProfileStore(facts, members, await Database.open(), sourceRoots);
     try {
-      return await store.prepare();
+      await store.prepare();
+      await store.setFlawsAside();
+      return store;
     } catch (error) {
       store.close();
       if (error instanceof HotwarpError) throw error;
@@ -70,7 +74,21 @@ export class ProfileStore {
       `(${this.conditions[table] ?? true}) AND (${further[table] ?? true})`,
     ]);
     const conditions = Object.fromEntries(both);
-    return new ProfileStore(this.facts, this.members, await Database.open(), this.sourceRoots, conditions).prepare();
+    const { facts, members, sourceRoots, flaws } = this;
+    return new ProfileStore(facts, members, await Database.open(), sourceRoots, conditions, flaws).prepare();
+  }
+
+  private async setFlawsAside(): Promise<void> {
+    this.flaws = await findFlaws(this);
+    if (this.flaws.impossible.length > 0 || this.flaws.ambiguousLaunches > 0) await this.createViews(this.database);
+    const { notices } = this.facts;
+    // A profile that was exported from another has that one's notices already.
+    notices.push(...[...flawNotices(this, this.flaws)].filter(({ code }) => !notices.some((own) => own.code === code)));
+  }
+
+  /** Kernels that have no time because theirs was impossible. */
+  get setAsideKernels(): number {
+    return this.flaws.impossible.filter(({ table }) => table === 'kernels').length;
   }
 
   private async prepare(): Promise<this> {
@@ -83,14 +101,17 @@ export class ProfileStore {
 
   /** The schema `whole` has every row, whatever the conditions. */
   async createViews(database: Database, further: Conditions = {}): Promise<void> {
-    const tables = TABLE_NAMES.map((table) => [`whole.${table}`, tableRelation(this.members, table)]);
+    const tables = TABLE_NAMES.map((table) => [
+      `whole.${table}`,
+      withoutFlaws(tableRelation(this.members, table), table, this.flaws),
+    ]);
     const narrowed = TABLE_NAMES.map((table) => [
       table,
       `SELECT * FROM whole.${table} WHERE (${this.conditions[table] ?? true}) AND (${further[table] ?? true})`,
     ]);
     const views = [...Object.entries(factRelations(this.facts)), ...tables, ...narrowed];
     await database.run(
-      `CREATE SCHEMA whole; ${views.map(([name, rows]) => `CREATE VIEW ${name} AS ${rows};`).join('\n')}`,
+      `CREATE SCHEMA IF NOT EXISTS whole; ${views.map(([name, rows]) => `CREATE OR REPLACE VIEW ${name} AS ${rows};`).join('\n')}`,
     );
   }
 

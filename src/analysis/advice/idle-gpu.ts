@@ -14,7 +14,7 @@ export const idleGpu = usageRule('idle-gpu', (usage, { idle = [] }) => {
     ({ cause: own, timeNs }) => own && own.kind !== 'compilation' && own.kind !== 'call' && timeNs >= idleNs / 4,
   )?.cause;
   return {
-    summary: `Between kernels the GPU has nothing to do for ${formatDuration(idleNs)}${cause ? `, while the host is ${activityText(cause)}` : ''}.`,
+    summary: `For ${formatDuration(idleNs)} of its idle time the GPU waits for host work between kernels${cause ? `, while the host is ${activityText(cause)}` : ''}.`,
     advice:
       cause?.kind === 'file'
         ? 'Read and write on another thread, ahead of the GPU.'

@@ -1,3 +1,4 @@
+import { inVendorWords } from '../../model/hip-words.ts';
 import type { Finding, SkippedRule } from '../../model/report.ts';
 import { allocationChurn } from './allocation-churn.ts';
 import { blockingCopies, blockingReads } from './blocking-copies.ts';
@@ -61,6 +62,7 @@ export function advise(evidence: Evidence): { findings: Finding[]; skippedRules:
         findings.push({
           rule,
           ...draft,
+          advice: inVendorWords(draft.advice, evidence.devices),
           savingNs: draft.savingNs && Math.round(draft.savingNs),
           savingBasis: draft.savingNs ? 'rule' : undefined,
         });

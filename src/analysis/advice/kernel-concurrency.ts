@@ -1,4 +1,5 @@
 import { sumOf } from '../../model/collections.ts';
+import { isCommunication } from '../../model/communication.ts';
 import { sizeOf } from '../../model/summaries.ts';
 import { namesOf } from '../names.ts';
 import { about, mending, usageRule } from './rule.ts';
@@ -14,7 +15,7 @@ export const kernelConcurrency = usageRule(
     const { smCount = 0, api } = devices[device] ?? {};
     const small = kernels.filter(
       ({ grid, shapes, meanNs = 0, name }) =>
-        grid && shapes === 1 && sizeOf(grid) <= smCount / 2 && meanNs >= SHORTEST_NS && !/nccl/i.test(name),
+        grid && shapes === 1 && sizeOf(grid) <= smCount / 2 && meanNs >= SHORTEST_NS && !isCommunication(name),
     );
     const [launches, smallNs] = [
       sumOf(small, (kernel) => kernel.launches),

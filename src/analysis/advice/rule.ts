@@ -45,7 +45,10 @@ export const LEAST_SAVING_NS = 1_000_000;
 const MOST_MENDABLE = 0.999;
 
 export function ownKernels({ kernels }: Evidence): KernelReport[] {
-  return kernels.filter(({ library, lineInfo, name }) => library === undefined && (lineInfo || !isLibraryKernel(name)));
+  return kernels.filter(
+    ({ library, lineInfo, name, isCommunication }) =>
+      library === undefined && !isCommunication && (lineInfo || !isLibraryKernel(name)),
+  );
 }
 
 /** A template such as CUB's is built with the program, but the library chooses its block size and registers. */

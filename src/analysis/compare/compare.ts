@@ -1,6 +1,8 @@
 /** From the whole, to kernels, to lines, to the cause. */
+
 import { changeInWords, intervalText } from '../../model/change-wording.ts';
 import type { Both, ChangeCause, ComparedSide, Comparison, TimeChange } from '../../model/comparison.ts';
+import { inVendorWords } from '../../model/hip-words.ts';
 import { changed, mapBoth, ofBoth } from './both.ts';
 import { kernelCauses } from './kernel-causes.ts';
 import { compareKernel } from './kernel-changes.ts';
@@ -84,7 +86,9 @@ export function compareSubjects(subjects: Both<Subject>): Comparison {
   const causes = [
     ...kernelCauses(compared, reports),
     ...(runs && reports ? runCauses(reports, comparableUsage(runs), times) : hostCauses(subjects)),
-  ];
+  ].map((cause) =>
+    cause.advice && reports ? { ...cause, advice: inVendorWords(cause.advice, reports.after.devices) } : cause,
+  );
   const kernels = compared.map(({ change }) => change);
   const comparison: Omit<Comparison, 'headline'> = {
     schema: 1,

@@ -2,6 +2,7 @@
 import { durationsText, fromTo } from '../../model/change-wording.ts';
 import { groupBy, maxBy, sumOf, unique } from '../../model/collections.ts';
 import type { Both, ChangeCause, ChangeKind, Comparison, TimeChange } from '../../model/comparison.ts';
+import type { HostActivity, IdleTime } from '../../model/host.ts';
 import type { Report } from '../../model/report.ts';
 import { counted, formatBytes, formatCount, formatDuration, formatShare } from '../../model/units.ts';
 import type { Bubbles, Usage } from '../../model/usage.ts';
@@ -108,19 +109,47 @@ function idleParts({ bubbles }: Usage): (Bubbles & { kind: ChangeKind })[] {
   ]);
 }
 
+/** What the host does for longer in `worse`, while the GPU is idle, than on the other side. */
+function grownActivity(worse: Report, better: Report): { activity: HostActivity; grownNs: number } | undefined {
+  const timesOf = ({ idle }: Report): Map<string, IdleTime[]> =>
+    groupBy(
+      idle.filter(({ cause }) => cause && cause.kind !== 'call' && cause.kind !== 'compilation'),
+      ({ cause }) => cause?.function ?? cause?.detail ?? '',
+    );
+  const timeIn = (alike: IdleTime[] = []): number => sumOf(alike, ({ timeNs }) => timeNs);
+  const before = timesOf(better);
+  const grown = [...timesOf(worse)].map(([key, alike]) => ({
+    activity: alike[0].cause as HostActivity,
+    grownNs: timeIn(alike) - timeIn(before.get(key)),
+  }));
+  return maxBy(
+    grown.filter(({ grownNs }) => grownNs > 0),
+    ({ grownNs }) => grownNs,
+  );
+}
+
 function idleCauses(reports: Both<Report>, usage: Both<Usage>, idle: TimeChange): Draft[] {
   if (idle.trend === 'same') return [];
-  const parts = mapBoth(usage, idleParts);
   const isSlower = idle.trend === 'slower';
+  const worse = isSlower ? 'after' : 'before';
+  const grown = grownActivity(reports[worse], reports[isSlower ? 'before' : 'after']);
+  // A wait only marks where a gap begins. If other host work fills the gaps, that work is the cause.
+  const isHostWork = (grown?.grownNs ?? 0) >= Math.abs(idle.deltaNs) / 2;
+  const parts = mapBoth(usage, (own) =>
+    idleParts(own).map((part) =>
+      isHostWork && part.kind !== 'launch-overhead' && part.kind !== 'allocations'
+        ? { ...part, kind: 'host' as const }
+        : part,
+    ),
+  );
   return unique(Object.values(IDLE_KINDS)).flatMap((kind): Draft[] => {
     const own = mapBoth(parts, (all) => all.filter((part) => part.kind === kind && part.timeNs > 0));
     const timesNs = mapBoth(own, (all) => sumOf(all, ({ timeNs }) => timeNs));
     const time = timeChange(timesNs, allowedNs(Allowance.host, timesNs), HOST_JITTER_NS);
     // Gaps near a threshold fall into one kind or another by chance, so only what follows the whole counts.
     if (time.trend !== idle.trend) return [];
-    const worse = isSlower ? 'after' : 'before';
     const longest = maxBy(own[worse], ({ timeNs }) => timeNs);
-    const activity = kind === 'host' ? reports[worse].idle[0]?.cause : undefined;
+    const activity = kind === 'host' ? grown?.activity : undefined;
     const site = activity ?? (longest?.file ? longest : undefined);
     const calls = unique([...own.after, ...own.before].flatMap(({ call }) => call ?? []));
     const doing = activity ? `it is ${activityText(activity)}` : site && `most of it is in ${siteText(site)}`;

@@ -3,6 +3,7 @@ import { ptxBuildOf } from '../../binary/ptx-facts.ts';
 import type { Attribution } from '../../model/attribution.ts';
 import type { KernelBuild } from '../../model/build.ts';
 import { groupBy, maxBy, sumOf } from '../../model/collections.ts';
+import { isCommunication } from '../../model/communication.ts';
 import { WARP_SIZE } from '../../model/hardware.ts';
 import type { MetricValue } from '../../model/kernel-figures.ts';
 import type { DeviceInfo } from '../../model/manifest.ts';
@@ -176,9 +177,10 @@ function analyseVariant(
   const isMeasured = ({ sections }: KernelCode): boolean =>
     sections.some(({ samples, counts }) => samples.length + counts.length > 0);
   const { name, ...figures } = summary;
+  const communication = isCommunication(name) && { isCommunication: true };
   // It faulted, or came after one that did.
   if (code.length > 0 && summary.untimed === summary.launches && !code.some(isMeasured))
-    return { report: { name, shortName, ...figures, ...facts, occupancy }, code };
+    return { report: { name, shortName, ...figures, ...facts, ...communication, occupancy }, code };
   const explaining: ExplainInputs = {
     ...facts,
     name: shortName,
@@ -210,18 +212,21 @@ function analyseVariant(
     });
   const attribution = programs.length > 0 ? attribute(summary.name, programs) : undefined;
   const explained = maxBy(programs, ({ samples }) => samples) ?? explain(undefined, explaining);
+  // These spend their time waiting for other kernels, which no model of their own code explains.
+  const isJudged = !facts.launchesKernels && !communication;
   const report: KernelReport = {
     name,
     shortName,
     ...figures,
     ...facts,
+    ...communication,
     ...(attribution && attributedFigures(attribution, facts.lineInfo, sourceOf)),
     occupancy,
     sharesOfPeak: sharesOfPeak(counters),
     memoryLevels: memoryLevels(counters, attribution),
     roofline: rooflineOf(counters, attribution, device),
     smBalance: smBalanceOf(counters),
-    model: facts.launchesKernels ? undefined : explained.model,
+    model: isJudged ? explained.model : undefined,
     addressAnalysis: explained.coverage,
   };
   // Patched code runs many times slower, so what the model predicts is nearer the truth.
@@ -230,7 +235,7 @@ function analyseVariant(
     const meanNs = Math.round(Math.min(summary.meanNs ?? Infinity, (cycles / workload.gpu.clockHz) * 1e9));
     Object.assign(report, { timing: 'estimated', meanNs, totalNs: meanNs * summary.launches });
   }
-  const verdict = facts.launchesKernels ? undefined : verdictOf(report, device, explained.launch);
+  const verdict = isJudged ? verdictOf(report, device, explained.launch) : undefined;
   return { report: Object.assign(report, { bound: verdict?.bound, verdict }), code, attribution };
 }
 

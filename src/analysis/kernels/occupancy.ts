@@ -13,6 +13,8 @@ export interface BlockNeeds {
 
 const PARTITIONS = 4;
 const REGISTER_GRANULE = 256;
+/** What the driver keeps of each block's shared memory, from Ampere on. Other tools' files do not state it. */
+const RESERVED_SHARED_BYTES = 1024;
 
 const roundUp = (value: number, granule: number): number => Math.ceil(value / granule) * granule;
 
@@ -20,14 +22,9 @@ export function occupancyOf(
   { threads, registers, sharedBytes }: BlockNeeds,
   device: DeviceInfo,
 ): Occupancy | undefined {
-  const {
-    threadsPerSm,
-    blocksPerSm,
-    registersPerSm,
-    sharedBytesPerSm,
-    reservedSharedBytesPerBlock = 0,
-    computeMajor = 8,
-  } = device;
+  const { threadsPerSm, blocksPerSm, registersPerSm, sharedBytesPerSm, computeMajor = 8 } = device;
+  const reservedSharedBytesPerBlock =
+    device.reservedSharedBytesPerBlock ?? (computeMajor >= 8 && !device.isAmd ? RESERVED_SHARED_BYTES : 0);
   if (!threadsPerSm || !blocksPerSm || !registersPerSm || !sharedBytesPerSm || threads <= 0) return undefined;
   const warps = Math.ceil(threads / WARP_SIZE);
   const warpsByRegisters =

@@ -1,4 +1,5 @@
 /** What `whatif` says: the critical path, the gain of each change, and how far to trust them. */
+import { isCommunication } from '../../model/communication.ts';
 import { HotwarpError } from '../../model/errors.ts';
 import type { ProfileFacts } from '../../model/manifest.ts';
 import { counted, formatCount, formatDuration, formatShare } from '../../model/units.ts';
@@ -32,7 +33,7 @@ function warningsOf({ check, graph }: Simulator, facts: ProfileFacts): string[] 
     polls === 0 &&
     !graph.events.isExcerpt &&
     !graph.costs.mode.some((mode) => mode === Mode.waits || mode === Mode.blocks);
-  const hasCollectives = graph.events.labels.some(({ of, name }) => of === 'kernel' && /[nr]ccl/i.test(name));
+  const hasCollectives = graph.events.labels.some(({ of, name }) => of === 'kernel' && isCommunication(name));
   return [
     window &&
       `${reason}. These figures are for ${formatDuration(window.fromNs)} to ${formatDuration(window.toNs)}, which has ${formatShare(window.share)} of the GPU's timed work. --from and --to choose another stretch.`,

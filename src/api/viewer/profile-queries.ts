@@ -126,13 +126,11 @@ export class ProfileQueries implements ViewQueries {
   readonly criticalPath = once(async (): Promise<LanePath> => lanePath(this.part, (await this.timeline()).lanes));
 
   readonly gaps = once(async (): Promise<Gap[]> => {
-    const { gaps, evidence } = await longGaps(this.part.store);
-    return withCauses(gaps, evidence).map(({ gap }) => gap);
+    return withCauses(await longGaps(this.part.store)).map(({ gap }) => gap);
   });
 
   async gapAt({ device, timeNs }: { device: number; timeNs: number }): Promise<Gap | undefined> {
-    const { gaps, evidence } = await gapAround(this.part.store, device, timeNs);
-    return withCauses(gaps, evidence)[0]?.gap;
+    return withCauses(await gapAround(this.part.store, device, timeNs))[0]?.gap;
   }
 
   close(): void {

@@ -29,7 +29,7 @@ export function commaList(value: string, earlier: string[] = []): string[] {
   return [...earlier, ...value.split(/[\s,]+/).filter(Boolean)];
 }
 
-export function deviceNumbers(text: string): number[] {
+export function numberList(text: string): number[] {
   if (!/^\d+(,\d+)*$/.test(text))
     throw new InvalidArgumentError('It must be numbers with commas between, such as 0,2.');
   return text.split(',').map(Number);
@@ -50,12 +50,13 @@ export function timeOption(flags: string, description: string): Option {
 export function withFilterOptions(command: Command): Command {
   return command
     .option('--kernels <filter>', 'only kernels whose name or source file has this text, or matches this /regex/')
-    .option('--devices <numbers>', 'only these GPUs, such as 0,2', deviceNumbers)
+    .option('--devices <numbers>', 'only these GPUs, such as 0,2', numberList)
     .option('--source-root <folder>', 'look here for source files that have moved (may be repeated)', repeatable);
 }
 
 export function withProfileOptions(command: Command): Command {
   return withFilterOptions(command)
+    .option('--ranks <numbers>', 'only these ranks of a job, such as 0,2', numberList)
     .addOption(timeOption('--from <time>', 'only what starts this long after the run did, such as 1.5s'))
     .addOption(timeOption('--to <time>', 'only what starts before this time'))
     .option('--range <name>', 'only work launched inside NVTX ranges of this name')

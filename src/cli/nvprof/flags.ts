@@ -4,7 +4,7 @@ import type { NvprofPrinting } from '../../formats/nvprof/print-format.ts';
 import { HotwarpError } from '../../model/errors.ts';
 import { NAMED_METRICS } from '../../model/named-metrics.ts';
 import type { RecordOptions } from '../../record/record.ts';
-import { commaList, deviceNumbers, repeatable, wholeNumber } from '../commands/options.ts';
+import { commaList, numberList, repeatable, wholeNumber } from '../commands/options.ts';
 
 type Switch = 'on' | 'off';
 
@@ -134,7 +134,7 @@ export function withNvprofFlags(command: Command): Command {
       repeatable,
     )
     .option('--devices <numbers>', 'measure only these GPUs, or all', (text: string) =>
-      text === 'all' ? [] : deviceNumbers(text),
+      text === 'all' ? [] : numberList(text),
     )
     .option('-a, --source-level-analysis <names>', `any of ${ANALYSES.join(', ')}: see hotwarp lines`, analyses)
     .option('--analysis-metrics', 'all that hotwarp advise can use')

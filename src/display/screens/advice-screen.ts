@@ -3,6 +3,7 @@ import { causeInWords } from '../../model/causes.ts';
 import { groupBy, sumOf } from '../../model/collections.ts';
 import { RESOURCE_WORDS } from '../../model/kernel-figures.ts';
 import type { KernelReport, Report } from '../../model/report.ts';
+import { shownDevices, windowName } from '../../model/run-figures.ts';
 import { formatDuration, formatShare, listed } from '../../model/units.ts';
 import { type KernelRow, kernelRowsOf, rowsOfKernel } from '../../model/variants.ts';
 import { clip, paragraphs, type Screen, safe, warningLines, wrap } from '../text.ts';
@@ -15,6 +16,7 @@ const NEAR_LIMIT = 0.8;
 /** Of all kernel time: kernels without a finding are shown only if they have this much. */
 const NOTABLE_SHARE = 0.1;
 const SHOWN_KERNELS = 8;
+const SHOWN_DEVICES = 8;
 const SHOWN_CLASSES = 5;
 
 function labelled(label: string, text: string | undefined | false, screen: Screen): string[] {
@@ -22,15 +24,30 @@ function labelled(label: string, text: string | undefined | false, screen: Scree
   return rows.map((row, index) => screen.dim((index === 0 ? `  ${label}` : '').padEnd(LABEL_WIDTH)) + row);
 }
 
-function applicationRows({ usage }: Report, screen: Screen): string[] {
-  if (!usage) return [];
-  const part = (ns: number): string => formatShare(ns / (usage.spanNs || 1));
-  const overlap = usage.copyNs > 0 ? `, copies ${part(usage.copyNs)}, both at once ${part(usage.overlapNs)}` : '';
+function applicationRows(report: Report, screen: Screen): string[] {
+  const { usage, totals } = report;
+  const { windowNs } = totals;
+  if (!usage || !windowNs) return [];
+  const whole = `${windowName(report) === 'Wall' ? 'wall time' : 'span'} of ${formatDuration(windowNs)}`;
+  const devices = shownDevices(report).filter(({ busyNs }) => busyNs);
+  const copying =
+    usage.copyNs > 0
+      ? `, copies for ${formatDuration(usage.copyNs)}, both at once for ${formatDuration(usage.overlapNs)}`
+      : '';
   return [
     screen.bold('The application'),
+    ...devices
+      .slice(0, SHOWN_DEVICES)
+      .flatMap(({ ordinal, busyShare = 0 }) =>
+        labelled(
+          report.devices.length > 1 ? `GPU ${ordinal}` : 'GPU',
+          `busy ${formatShare(busyShare)} of the ${whole}`,
+          screen,
+        ),
+      ),
     ...labelled(
-      'GPU',
-      `busy for ${part(usage.busyNs)} of ${formatDuration(usage.spanNs)}, start-up aside: kernels ${part(usage.kernelNs)}${overlap}`,
+      'Judged',
+      `${formatDuration(usage.spanNs)}${devices.length > 1 ? ' on the busiest GPU' : ''}, start-up aside: kernels run for ${formatDuration(usage.kernelNs)}${copying}`,
       screen,
     ),
   ];

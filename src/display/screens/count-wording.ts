@@ -94,7 +94,8 @@ export function coverageText({ exactShare, knownShare, missing }: AddressCoverag
   return `${exact}${known}${missing ? `: ${missing}` : ''}`;
 }
 
-export function boundText({ bound, verdict }: KernelReport): string | undefined {
+export function boundText({ bound, verdict, isCommunication }: KernelReport): string | undefined {
+  if (isCommunication) return 'communication';
   return bound && (verdict?.basis === 'counters' ? bound : `${bound}~`);
 }
 

@@ -3,8 +3,9 @@
 import type { LineCost } from '../../model/attribution.ts';
 import { sumOf } from '../../model/collections.ts';
 import type { Finding, Report } from '../../model/report.ts';
+import { launchesTexts, meanBusyNs, selectionText, shownDevices, windowName } from '../../model/run-figures.ts';
 import { stallInWords } from '../../model/stalls.ts';
-import { baseName, counted, formatCount, formatDuration, formatShare } from '../../model/units.ts';
+import { baseName, counted, formatDuration, formatShare } from '../../model/units.ts';
 import { type KernelRow, kernelRowsOf, rowName } from '../../model/variants.ts';
 import { callSiteText } from '../../model/wording.ts';
 import { countColumn, durationColumn, share, textColumn } from '../sections/columns.ts';
@@ -31,31 +32,28 @@ function endingText({ ended, exitStatus, signal }: Report['completeness']): stri
   return ended === 'signal' ? `killed by ${signal}` : 'ending unknown';
 }
 
-function busyTexts({ devices, totals }: Report): string[] {
-  const wholeNs = totals.wallNs ?? totals.spanNs;
-  if (!wholeNs) return devices.length === 1 ? [devices[0].name] : [];
-  const busy = (busyNs = 0): string => `busy ${formatShare(busyNs / wholeNs)}`;
+function busyTexts(report: Report): string[] {
+  const devices = shownDevices(report);
+  const [{ windowNs }, busyNs] = [report.totals, meanBusyNs(report)];
+  if (!windowNs || busyNs === undefined) return devices.length === 1 ? [devices[0].model ?? devices[0].label] : [];
   if (devices.length > SHOWN_DEVICES)
-    return [`${devices.length} GPUs ${busy(sumOf(devices, ({ busyNs = 0 }) => busyNs) / devices.length)} on average`];
-  return devices.map(({ name, busyNs }, index) => {
-    const shortName = clip(name.replace(/^NVIDIA (GeForce )?/, ''), DEVICE_NAME_WIDTH);
-    return `${devices.length > 1 ? `GPU ${index} (${shortName})` : shortName} ${busy(busyNs)}`;
+    return [`${devices.length} GPUs busy ${formatShare(busyNs / windowNs)} on average`];
+  return devices.map(({ label, model, busyShare = 0 }) => {
+    const shortModel = model && clip(model.replace(/^NVIDIA (GeForce )?/, ''), DEVICE_NAME_WIDTH);
+    const name = !shortModel ? label : report.devices.length > 1 ? `${label} (${shortModel})` : shortModel;
+    return `${name} busy ${formatShare(busyShare)}`;
   });
 }
 
 export function headline(report: Report): string {
-  const { wallNs, spanNs, kernelLaunches } = report.totals;
-  const made = kernelLaunches + report.completeness.missingLaunches;
-  const length =
-    wallNs !== undefined ? `Wall ${formatDuration(wallNs)}` : spanNs !== undefined && `Span ${formatDuration(spanNs)}`;
-  const all = isOpenCl(report) ? counted(made, 'kernel') : counted(made, 'launch', 'launches');
-  const launches = made > 0 ? `${formatCount(kernelLaunches)} of ${all} recorded` : 'no kernels';
+  const { windowNs } = report.totals;
+  const selection = selectionText(report);
   return safe(
     [
-      report.narrowedTo && `Only ${report.narrowedTo}`,
-      length,
+      selection && `Only ${selection}`,
+      windowNs !== undefined && `${windowName(report)} ${formatDuration(windowNs)}`,
       ...busyTexts(report),
-      launches,
+      ...launchesTexts(report, isOpenCl(report) ? ['kernel', 'kernels'] : undefined),
       report.source.format === 'hotwarp' ? endingText(report.completeness) : `from ${report.source.format}`,
     ]
       .filter(Boolean)
@@ -100,7 +98,11 @@ function detailRows(kernel: KernelRow, screen: Screen): string[] {
   return facts.some(Boolean) ? note('', facts.filter(Boolean).join(', ')) : [];
 }
 
-function kernelRows(report: Report, screen: Screen, rowBudget: number): string[] {
+function isEstimated({ verdict, timing }: KernelRow): boolean {
+  return Boolean(timing) || (verdict !== undefined && verdict.basis !== 'counters');
+}
+
+function kernelRows(report: Report, screen: Screen, rowBudget: number): { rows: string[]; shown: KernelRow[] } {
   const kernels = kernelRowsOf(report.kernels);
   const details: string[][] = [];
   for (const kernel of kernels) {
@@ -108,7 +110,7 @@ function kernelRows(report: Report, screen: Screen, rowBudget: number): string[]
     if (details.length > 0 && sumOf([...details, rows], (detail) => detail.length + 1) > rowBudget) break;
     details.push(rows);
   }
-  if (details.length === 0) return [];
+  if (details.length === 0) return { rows: [], shown: [] };
   const shown = kernels.slice(0, details.length);
   const hasSamples = shown.some(({ samples }) => samples !== undefined);
   const [heading, ...rows] = table<KernelRow>(
@@ -122,7 +124,7 @@ function kernelRows(report: Report, screen: Screen, rowBudget: number): string[]
       countColumn('Calls', '', (kernel) => kernel.launches),
       durationColumn('Mean', '', (kernel) => kernel.meanNs),
       ...(hasSamples ? [countColumn<KernelRow>('Samples', '', (kernel) => kernel.samples)] : []),
-      ...(shown.some(({ bound }) => bound) ? [textColumn('Bound by', '', boundText)] : []),
+      ...(shown.some(boundText) ? [textColumn('Bound by', '', boundText)] : []),
       { title: 'Kernel', value: rowName, align: 'left' },
     ],
     shown,
@@ -130,11 +132,8 @@ function kernelRows(report: Report, screen: Screen, rowBudget: number): string[]
   const rest = kernels.slice(shown.length);
   const restShare = formatShare(sumOf(rest, (kernel) => kernel.share ?? 0));
   const more = `… and ${counted(rest.length, rest.some(({ label }) => label) ? 'more row' : 'more kernel')} with ${restShare} of the time (--section kernels)`;
-  return [
-    heading,
-    ...rows.flatMap((row, index) => [row, ...details[index]]),
-    ...(rest.length > 0 ? [screen.dim(more)] : []),
-  ];
+  const listed = rows.flatMap((row, index) => [row, ...details[index]]);
+  return { rows: [heading, ...listed, ...(rest.length > 0 ? [screen.dim(more)] : [])], shown };
 }
 
 /** The best finding on a kernel always has a place, however much more the host's would save. */
@@ -144,12 +143,11 @@ function shownFindings(findings: Finding[]): Finding[] {
   return !best || shown.includes(best) ? shown : [...shown.slice(0, -1), best];
 }
 
-function adviceRows(report: Report, screen: Screen): string[] {
+function adviceRows(report: Report, screen: Screen, showsEstimates: boolean): string[] {
   // A warning already says how to get lines.
   const findings = report.findings.filter(({ rule }) => rule !== 'missing-lineinfo');
   if (report.kernels.length === 0 && findings.length === 0) return [];
   const rest = findings.length - SHOWN_FINDINGS;
-  const isEstimated = report.kernels.some(({ verdict, timing }) => timing || (verdict && verdict.basis !== 'counters'));
   const couldGoDeep =
     report.source.format === 'hotwarp' &&
     !isOpenCl(report) &&
@@ -157,7 +155,7 @@ function adviceRows(report: Report, screen: Screen): string[] {
     !report.kernels.some(({ disturbed }) => disturbed);
   const notes = [
     rest > 0 && `${counted(rest, 'more finding')} in hotwarp advise.`,
-    isEstimated && '~ is an estimate.',
+    showsEstimates && '~ is an estimate.',
     couldGoDeep && '--deep measures with counters.',
   ].filter(Boolean);
   return [
@@ -169,12 +167,10 @@ function adviceRows(report: Report, screen: Screen): string[] {
 
 export function firstScreen(report: Report, screen: Screen, footer: string[] = []): string {
   const warnings = warningLines(report.warnings, screen);
-  const [summaries, advice] = [summaryRows(report, screen), adviceRows(report, screen)];
-  const kernels = kernelRows(
-    report,
-    screen,
-    Math.max(FEWEST_KERNEL_ROWS, LIST_ROWS - summaries.length - advice.length - warnings.length),
-  );
+  const summaries = summaryRows(report, screen);
+  const otherRows = summaries.length + adviceRows(report, screen, true).length + warnings.length;
+  const { rows: kernels, shown } = kernelRows(report, screen, Math.max(FEWEST_KERNEL_ROWS, LIST_ROWS - otherRows));
+  const advice = adviceRows(report, screen, shown.some(isEstimated));
   const metrics =
     report.source.format === 'hotwarp' || report.totals.kernelTimeNs === undefined
       ? metricsTable(report, SHOWN_METRIC_ROWS)

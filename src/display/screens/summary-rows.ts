@@ -5,7 +5,7 @@ import type { Report } from '../../model/report.ts';
 import { counted, formatBytes, formatCount, formatDuration, formatShare } from '../../model/units.ts';
 import { mainVariantOf } from '../../model/variants.ts';
 import { activityText } from '../../model/wording.ts';
-import { stragglerText, unifiedKindText } from '../sections/run.ts';
+import { busiestText, stragglerText, unifiedKindText } from '../sections/run.ts';
 import { bandwidth, copyKindText } from '../sections/work.ts';
 import { clip, type Screen, safe } from '../text.ts';
 import { isOpenCl, placeText } from './wording.ts';
@@ -15,6 +15,10 @@ type Item = string | false | undefined;
 const NOTABLY_MORE = 1.1;
 const SHOWN_ITEMS = 4;
 const LABEL_WIDTH = 10;
+/** Rows that say how many of their items do not fit. */
+const LISTS = new Set(['Idle', 'Operators', 'Copies', 'Transfers', 'API', 'Ranges']);
+/** Rows that a choice of kernels narrows. The others are of the whole run, and are not shown beside one. */
+const OF_KERNELS = new Set(['Line', 'Operators', 'Ranges']);
 /** Of the GPU's span. */
 const NOTABLE_IDLE = 0.05;
 /** Of the run, or for launches of the GPU's span. */
@@ -23,9 +27,14 @@ const NOTABLE_OVERHEAD = 0.1;
 /** A label, and as many of the items as fit on one row. */
 function summaryRow(label: string, items: Item[], screen: Screen): string[] {
   const room = screen.width - LABEL_WIDTH;
-  const shown = items.flatMap((item) => (item ? [safe(item)] : [])).slice(0, SHOWN_ITEMS);
-  while (shown.length > 1 && shown.join(' · ').length > room) shown.pop();
-  return shown.length > 0 ? [screen.dim(label.padEnd(LABEL_WIDTH)) + clip(shown.join(' · '), room)] : [];
+  const all = items.flatMap((item) => (item ? [safe(item)] : []));
+  if (all.length === 0) return [];
+  const rest = (count: number): string =>
+    count < all.length && LISTS.has(label) ? ` · ${all.length - count} more` : '';
+  let count = Math.min(all.length, SHOWN_ITEMS);
+  while (count > 1 && all.slice(0, count).join(' · ').length + rest(count).length > room) count--;
+  const shown = clip(all.slice(0, count).join(' · '), room - rest(count).length);
+  return [screen.dim(label.padEnd(LABEL_WIDTH)) + shown + screen.dim(rest(count))];
 }
 
 function timed(totalNs: number | undefined, text: string): string {
@@ -38,6 +47,15 @@ function copyItems({ copies }: Report): Item[] {
       copy.bytes && copy.bytesPerSecond ? `, ${formatBytes(copy.bytes)} at ${bandwidth(copy.bytesPerSecond)}` : '';
     return timed(copy.totalNs, copyKindText(copy) + rate);
   });
+}
+
+function rangeItems({ ranges, kernelFilter }: Report): Item[] {
+  if (kernelFilter === undefined)
+    return ranges.map(({ totalNs, name, count }) => timed(totalNs, `${name} ×${formatCount(count)}`));
+  return ranges
+    .filter(({ kernelTimeNs }) => kernelTimeNs > 0)
+    .sort((a, b) => b.kernelTimeNs - a.kernelTimeNs)
+    .map(({ kernelTimeNs, name }) => timed(kernelTimeNs, `of these kernels in ${name}`));
 }
 
 function hostItems({ host, narrowedTo }: Report): Item[] {
@@ -61,8 +79,9 @@ function memoryItems({ memory: { use, unified } }: Report): Item[] {
   ];
 }
 
-function phaseItems({ phases }: Report): Item[] {
-  if (!phases.some(({ name }) => name === 'steady')) return [];
+function phaseItems({ phases, source }: Report): Item[] {
+  // Another tool's file is often a window into a run, whose first step is no warm-up.
+  if (source.format !== 'hotwarp' || !phases.some(({ name }) => name === 'steady')) return [];
   const compilationNs = sumOf(phases, (phase) => phase.compilationNs);
   return [
     ...phases.map(
@@ -101,7 +120,7 @@ function sharedLineItems({ kernels }: Report): Item[] {
 }
 
 export function summaryRows(report: Report, screen: Screen): string[] {
-  const { api, ranges, idle, job, origins, totals } = report;
+  const { api, idle, job, origins, totals, graphRuns, kernelFilter } = report;
   // In a profile without its overhead, the sampler's set-up looks like one slow launch.
   const notableIdle = idle.filter(
     ({ timeNs, cause, gaps }) =>
@@ -109,16 +128,29 @@ export function summaryRows(report: Report, screen: Screen): string[] {
   );
   const rows: [string, Item[]][] = [
     ['Line', sharedLineItems(report)],
-    ['Ranks', job ? [counted(job.ranks.length, 'process', 'processes'), stragglerText(report) ?? 'no straggler'] : []],
+    ['Ranks', job ? [counted(job.ranks.length, 'process', 'processes'), stragglerText(job)] : []],
+    ['', [busiestText(report)]],
     ['Idle', notableIdle.map(({ timeNs, cause }) => timed(timeNs, `while the host was ${activityText(cause)}`))],
     ['Operators', origins?.operators.map(({ name, kernelTimeNs }) => timed(kernelTimeNs, name)) ?? []],
     [isOpenCl(report) ? 'Transfers' : 'Copies', copyItems(report)],
+    [
+      'Graphs',
+      [
+        graphRuns &&
+          timed(
+            graphRuns.totalNs,
+            `in ${counted(graphRuns.count, 'launch', 'launches')}, whose kernels were not traced`,
+          ),
+      ],
+    ],
     ['API', api.map((call) => timed(call.totalNs, call.name))],
-    ['Ranges', ranges.map((range) => timed(range.totalNs, `${range.name} ×${formatCount(range.count)}`))],
+    ['Ranges', rangeItems(report)],
     ['Memory', memoryItems(report)],
     ['Host CPU', hostItems(report)],
     ['Phases', phaseItems(report)],
     ['Overhead', overheadItems(report)],
   ];
-  return rows.flatMap(([label, items]) => summaryRow(label, items, screen));
+  return rows
+    .filter(([label]) => kernelFilter === undefined || OF_KERNELS.has(label))
+    .flatMap(([label, items]) => summaryRow(label, items, screen));
 }

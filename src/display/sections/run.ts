@@ -1,7 +1,8 @@
 /** The tables of devices, memory, ranks and phases. */
-import type { Phase, RankReport } from '../../model/job.ts';
+import type { JobReport, Phase, RankReport } from '../../model/job.ts';
 import type { MemoryUse, UnfreedMemory, UnifiedMemoryTotal } from '../../model/memory.ts';
 import type { Report } from '../../model/report.ts';
+import { type ShownDevice, shownDevices } from '../../model/run-figures.ts';
 import { formatDuration, listed } from '../../model/units.ts';
 import { type Table, table } from '../table.ts';
 import { bytesColumn, countColumn, durationColumn, shareColumn, siteColumns, textColumn } from './columns.ts';
@@ -9,14 +10,14 @@ import { copyKindText } from './work.ts';
 
 const BARS = ' ▁▂▃▄▅▆▇█';
 
-export function devicesTable({ devices, totals }: Report): Table {
-  const wholeNs = totals.wallNs ?? totals.spanNs;
+export function devicesTable(report: Report): Table {
+  const devices = shownDevices(report);
   const hasHosts = devices.some(({ host }) => host !== devices[0].host);
-  return table<Report['devices'][number]>(
+  return table<ShownDevice>(
     [
       { title: 'Device', key: 'ordinal', value: (device) => device.ordinal },
       durationColumn('Busy', 'busy_ns', (device) => device.busyNs),
-      shareColumn('Share', 'busy_share', (device) => (wholeNs ? Number(device.busyNs) / wholeNs : undefined)),
+      shareColumn('Share', 'busy_share', (device) => device.busyShare),
       shareColumn('By NVML', 'utilization', ({ state }) => state?.meanUtilization),
       {
         title: 'Clock, MHz',
@@ -98,10 +99,31 @@ export function ranksTable({ job }: Report): Table {
   );
 }
 
-export function stragglerText({ job }: Report): string | undefined {
-  return (
-    job?.straggler && `rank ${job.straggler.rank} holds the others up by about ${formatDuration(job.straggler.delayNs)}`
-  );
+export function rankName({ rank, pid }: { rank?: number; pid: number }): string {
+  return rank === undefined ? `process ${pid}` : `rank ${rank}`;
+}
+
+export function stragglerText({ straggler, unjudged, ranks, missingRanks }: JobReport): string {
+  if (unjudged === 'one-rank') return 'a straggler cannot be judged from one rank';
+  if (unjudged) return 'a straggler cannot be judged: no collectives are recorded';
+  if (!straggler) return missingRanks.length > 0 ? `no straggler among these ${ranks.length}` : 'no straggler';
+  const delay = formatDuration(straggler.delayNs);
+  if (straggler.basis === 'ending') return `${rankName(straggler)} finishes about ${delay} after the others`;
+  const other = ranks.length === 2 && ranks.find(({ isStraggler }) => !isStraggler);
+  return `${rankName(straggler)} holds ${other ? rankName(other) : 'the others'} up by about ${delay}`;
+}
+
+/** Which rank computes longest, and in which kernel most of all. */
+export function busiestText({ job, kernels }: Report): string | undefined {
+  if (!job?.busiest) return undefined;
+  const [first] = job.busiest.kernels;
+  const kernel = first && (kernels.find(({ name }) => name === first.name)?.shortName ?? first.name);
+  return `${rankName(job.busiest)} computes ${formatDuration(job.busiest.extraNs)} longer${kernel ? `, most of all in ${kernel}` : ''}`;
+}
+
+export function rankSentences(report: Report): string[] {
+  const texts = [report.job && stragglerText(report.job), busiestText(report)];
+  return texts.flatMap((text) => (text ? `${text[0].toUpperCase()}${text.slice(1)}.` : []));
 }
 
 export function phasesTable({ phases, kernels }: Report): Table {

@@ -5,7 +5,7 @@ import { formatShare } from '../../model/units.ts';
 import type { Table } from '../table.ts';
 import { findingsTable, limitsTable, metricsTable } from './figures.ts';
 import { gapTables, hostTables } from './host.ts';
-import { devicesTable, memoryTables, phasesTable, ranksTable, stragglerText } from './run.ts';
+import { devicesTable, memoryTables, phasesTable, rankSentences, ranksTable } from './run.ts';
 import {
   apiTable,
   copiesTable,
@@ -96,7 +96,7 @@ export const SECTIONS: Record<string, Section> = {
     tables: (report) => [ranksTable(report)],
     whenEmpty: 'At most one process launched kernels.',
     footnote: (report) =>
-      `${report.job?.straggler ? `Straggler: ${stragglerText(report)}. ` : ''}Waiting is estimated: time in collectives beyond the rank with the least.`,
+      `${rankSentences(report).join(' ')} Waiting is estimated: time in collectives beyond the rank with the least.`,
   },
   phases: {
     heading: 'Phases',

@@ -1,18 +1,16 @@
 /** The long stretches in which a GPU had no work, and what the host did in them. */
-import type { Gap, GapEvidence } from '../../model/host.ts';
+import type { FoundGaps, Gap, GapCover, GapEvidence } from '../../model/host.ts';
 import type { ProfileStore } from '../profile-store.ts';
 import { GPU_WORK, withCover } from './intervals.ts';
 import { programsSamples } from './overhead.ts';
 import { coveredIn } from './periods.ts';
+import { scopedRanges } from './ranges.ts';
 
 /** Host samples are 4 ms apart, but calls and file accesses are timed exactly. */
 const SHORTEST_GAP_NS = 1_000_000;
 const MOST_GAPS = 1000;
-
-interface FoundGaps {
-  gaps: Gap[];
-  evidence: GapEvidence[];
-}
+/** A range this many times as long as a gap is about something else. */
+const LONGEST_COVER = 10;
 
 /** With the process and thread that queued the work that ends it. */
 type EndedGap = Gap & { process?: number; thread?: number };
@@ -51,17 +49,43 @@ function gapsIn(coveredWork: string, condition: string): string {
     ) AS work LEFT JOIN whole.calls USING (process, correlation) ORDER BY durationNs DESC, startNs`;
 }
 
+/** Frameworks launch from helper threads, so another thread's range counts where the launching thread has none. */
+function coversOf(store: ProfileStore, gaps: string, shortestNs: number): Promise<GapCover[]> {
+  if (store.rowCount('ranges') + store.rowCount('host_calls') === 0) return Promise.resolve([]);
+  return store.database.rows(`
+    WITH ${gaps},
+    covers AS (
+      SELECT process, thread, start_ns, duration_ns, 'range' AS kind, name, NULL AS file, NULL AS line
+      FROM ${scopedRanges('whole.ranges')} UNION ALL
+      SELECT process, thread, start_ns, duration_ns, kind, name, file, line FROM whole.host_calls
+    )
+    SELECT gap, kind, name, file, line, least(start_ns + duration_ns, to_ns) - greatest(start_ns, from_ns) AS timeNs
+    FROM gaps JOIN (FROM covers WHERE duration_ns >= ${Math.floor(shortestNs / 2)}) AS cover
+      ON start_ns < to_ns AND start_ns + duration_ns > from_ns
+    WHERE gaps.process - cover.process = 0 AND timeNs >= (to_ns - from_ns) / 2
+      AND duration_ns <= (to_ns - from_ns) * ${LONGEST_COVER} AND (thread = launcher OR kind = 'range')
+    QUALIFY row_number() OVER (PARTITION BY gap, kind ORDER BY thread IS DISTINCT FROM launcher, file IS NULL, duration_ns, name) = 1`);
+}
+
 async function withEvidence(store: ProfileStore, found: EndedGap[]): Promise<FoundGaps> {
   const gaps = found.map(({ device, startNs, durationNs }) => ({ device, startNs, durationNs }));
-  if (found.length === 0) return { gaps, evidence: [] };
-
-  const isShort = found[0].durationNs < SHORTEST_GAP_NS;
+  if (found.length === 0) return { gaps, evidence: [], covers: [] };
   const tuples = found.map(
     ({ process, thread, startNs, durationNs }, gap) =>
       `(${gap}, ${process ?? 'NULL'}, ${thread ?? 'NULL'}, ${startNs}, ${startNs + durationNs})`,
   );
-  const evidence = await store.database.rows<GapEvidence>(`
-    WITH gaps(gap, process, launcher, from_ns, to_ns) AS (VALUES ${tuples.join(', ')}),
+  const listed = `gaps(gap, process, launcher, from_ns, to_ns) AS (VALUES ${tuples.join(', ')})`;
+  const shortestNs = found[found.length - 1].durationNs;
+  const [evidence, covers] = await Promise.all([
+    activitiesIn(store, listed, shortestNs < SHORTEST_GAP_NS),
+    coversOf(store, listed, shortestNs),
+  ]);
+  return { gaps, evidence, covers };
+}
+
+function activitiesIn(store: ProfileStore, gaps: string, isShort: boolean): Promise<GapEvidence[]> {
+  return store.database.rows(`
+    WITH ${gaps},
     doings AS (
       SELECT process, thread, start_ns, duration_ns, stack, 'file' AS kind, operation || ' ' || path AS detail, NULL AS callKind
       FROM whole.file_accesses UNION ALL
@@ -83,5 +107,4 @@ async function withEvidence(store: ProfileStore, found: EndedGap[]): Promise<Fou
       if(kind IN ('file', 'call') OR activity IS NULL, detail, NULL) AS detail
     FROM overlaps_gap LEFT JOIN stacks USING (process, stack)
     WHERE isLauncher OR is_users OR kind <> 'blocked' GROUP BY ALL`);
-  return { gaps, evidence };
 }

@@ -1,13 +1,19 @@
 /** What the analyses of ranks and phases start from. */
-import type { KernelVariant, Phase, PhaseBounds, ProcessWork } from '../../model/job.ts';
+import type { KernelVariant, Phase, PhaseBounds, ProcessKernel, ProcessWork } from '../../model/job.ts';
+import { sqlText } from '../database.ts';
 import type { ProfileStore } from '../profile-store.ts';
 import { UNION_NS, withCover } from './intervals.ts';
 import { programsSamples } from './overhead.ts';
 
-const IS_COLLECTIVE = `regexp_matches(name, '^(void )?(nccl|rccl|nvshmem)')`;
+export function processKernels(store: ProfileStore): Promise<ProcessKernel[]> {
+  return store.database.rows(
+    'SELECT process, name, coalesce(sum(duration_ns), 0) AS timeNs FROM kernels GROUP BY ALL ORDER BY ALL',
+  );
+}
 
 /** A library's own threads are always inside it, so only those that launch kernels show time spent in collectives. */
-export function processWork(store: ProfileStore): Promise<ProcessWork[]> {
+export function processWork(store: ProfileStore, collectives: string[]): Promise<ProcessWork[]> {
+  const isCollective = `name IN (${collectives.map(sqlText).join(', ') || "''"})`;
   const lengthOf = (intervals: string): string => `(
     SELECT process, ${UNION_NS} AS ns FROM ${withCover(
       `(SELECT process, greatest(start_ns, from_ns) AS start_ns, least(start_ns + duration_ns, to_ns) AS end_ns
@@ -25,9 +31,9 @@ export function processWork(store: ProfileStore): Promise<ProcessWork[]> {
     SELECT process, launches AS kernelLaunches, coalesce(to_ns - from_ns, 0) AS windowNs, coalesce(last_ns, 0) AS lastNs,
       coalesce(compute.ns, 0) AS computeNs, coalesce(collective.ns, 0) AS collectiveNs, coalesce(sampled.count, 0) AS samples
     FROM spans CROSS JOIN common
-    LEFT JOIN ${lengthOf(`SELECT process, start_ns, duration_ns FROM kernels WHERE NOT ${IS_COLLECTIVE}`)} AS compute USING (process)
+    LEFT JOIN ${lengthOf(`SELECT process, start_ns, duration_ns FROM kernels WHERE NOT ${isCollective}`)} AS compute USING (process)
     LEFT JOIN ${lengthOf(`
-      SELECT process, start_ns, duration_ns FROM kernels WHERE ${IS_COLLECTIVE} UNION ALL
+      SELECT process, start_ns, duration_ns FROM kernels WHERE ${isCollective} UNION ALL
       SELECT process, start_ns, duration_ns FROM copies WHERE kind = 'PtoP' UNION ALL
       SELECT process, start_ns, duration_ns FROM host_samples JOIN stacks USING (process, stack)
       SEMI JOIN (SELECT process, thread FROM calls WHERE kind IN ('launch', 'graph-launch')) USING (process, thread)

@@ -7,6 +7,7 @@ import type {
   CopySummary,
   FailedCalls,
   GpuState,
+  GraphRuns,
   KernelIdentity,
   KernelSummary,
   LaunchHealth,
@@ -15,7 +16,7 @@ import type {
   SampleTotals,
   Timeline,
 } from '../../model/summaries.ts';
-import type { TableName } from '../../model/tables.ts';
+import { type TableName, WORK_TABLES } from '../../model/tables.ts';
 import type { ProfileStore } from '../profile-store.ts';
 import { UNION_NS } from './intervals.ts';
 import { coveredIn } from './periods.ts';
@@ -147,14 +148,38 @@ export function failedCalls(store: ProfileStore): Promise<FailedCalls[]> {
     GROUP BY ALL ORDER BY min(start_ns)`);
 }
 
+/** A graph may consist of copies or fills alone, or have been traced as a whole. */
+function graphWork(store: ProfileStore): string {
+  const tables = WORK_TABLES.filter((table) => table !== 'kernels' && store.rowCount(table) > 0);
+  if (tables.length === 0) return 'false';
+  const ids = tables.map((table) => `SELECT process, correlation FROM whole.${table}`).join(' UNION ALL ');
+  return `(process, correlation) IN (FROM (${ids}) WHERE correlation IS NOT NULL)`;
+}
+
 export function launchHealth(store: ProfileStore): Promise<LaunchHealth> {
   return store.database.row(`
-    SELECT count(*) FILTER (calls.kind = 'launch' AND kernels.process IS NULL) AS missing,
-      count(*) FILTER (kernels.start_ns < calls.start_ns) AS early,
-      max(calls.start_ns - kernels.start_ns) FILTER (kernels.start_ns < calls.start_ns) AS skewNs,
-      avg(greatest(0, kernels.start_ns - calls.start_ns)) FILTER (kernels.start_ns IS NOT NULL) AS meanLatencyNs
-    FROM calls LEFT JOIN whole.kernels USING (process, correlation)
-    WHERE calls.kind IN ('launch', 'graph-launch') AND error IS NULL AND captured IS NOT true`);
+    SELECT count(*) FILTER (is_missing AND NOT is_graph) AS missing,
+      count(*) FILTER (is_missing AND is_graph) AS missingGraphs,
+      count(DISTINCT (process, correlation)) FILTER (is_graph) AS graphs,
+      coalesce(min(called_ns) FILTER (is_missing) < max(called_ns) FILTER (NOT is_missing)
+        AND max(called_ns) FILTER (is_missing) > min(called_ns) FILTER (NOT is_missing), false) AS isMissingInside,
+      count(*) FILTER (NOT is_graph) AS direct,
+      count(*) FILTER (started_ns < called_ns) AS early,
+      max(called_ns - started_ns) FILTER (started_ns < called_ns) AS skewNs,
+      avg(greatest(0, started_ns - called_ns)) FILTER (started_ns IS NOT NULL) AS meanLatencyNs
+    FROM (
+      SELECT process, correlation, calls.start_ns AS called_ns, kernels.start_ns AS started_ns, calls.kind = 'graph-launch' AS is_graph,
+        kernels.process IS NULL AND NOT (is_graph AND ${graphWork(store)}) AS is_missing
+      FROM calls LEFT JOIN whole.kernels USING (process, correlation)
+      WHERE calls.kind IN ('launch', 'graph-launch') AND correlation IS NOT NULL AND error IS NULL AND captured IS NOT true)`);
+}
+
+export async function graphRunTotals(store: ProfileStore): Promise<GraphRuns | undefined> {
+  const [runs] = await store.rowsIfAny<GraphRuns>(
+    'graph_runs',
+    'SELECT count(*) AS count, sum(duration_ns) AS totalNs FROM graph_runs HAVING count(*) > 0',
+  );
+  return runs;
 }
 
 export async function timeline(store: ProfileStore): Promise<Timeline> {

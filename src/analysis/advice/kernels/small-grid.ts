@@ -34,7 +34,7 @@ export const smallGrid: KernelRule = {
     const { blocks, blocksPerSm } = shape;
     const hasIdleSms = blocks < gpu.smCount;
     const room = blocksPerSm * gpu.smCount;
-    if (!kernel.grid || !device?.smCount || subject.isTunedByLibrary || /nccl/i.test(kernel.name)) return undefined;
+    if (!kernel.grid || !device?.smCount || subject.isTunedByLibrary) return undefined;
     const warps = (blocks * warpsPerBlock(shape)) / gpu.smCount;
     if (!hasIdleSms && (model.basis === 'launch' || blocks >= room || warps >= gpu.warpsPerSm * ENOUGH_WARPS))
       return undefined;

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { sumOf, unique } from '../../../../model/collections.ts';
 import type { Report } from '../../../../model/report.ts';
+import { launchesTexts, meanBusyNs, selectionText, shownDevices, windowName } from '../../../../model/run-figures.ts';
 import { counted, formatCount, formatDuration, formatShare, listed, shellWord } from '../../../../model/units.ts';
 import { ask } from '../../state/profile.ts';
 
@@ -10,21 +11,24 @@ function endingText({ source, completeness: { ended, exitStatus, signal } }: Rep
 }
 
 export function RunFigures({ report }: { report: Report }): JSX.Element {
-  const { totals, devices, narrowedTo, copies } = report;
-  const wholeNs = totals.wallNs ?? totals.spanNs;
-  const busyNs = sumOf(devices, (device) => device.busyNs ?? 0) / devices.length;
-  const copyNs = sumOf(copies, ({ totalNs = 0 }) => totalNs);
+  const { totals, copies, completeness } = report;
+  const { windowNs, kernelLaunches } = totals;
+  const devices = shownDevices(report);
+  const busyNs = meanBusyNs(report);
+  const copyNs = report.kernelFilter === undefined && sumOf(copies, ({ totalNs = 0 }) => totalNs);
   const figures: [string, string | false | 0 | undefined][] = [
-    [totals.wallNs === undefined ? 'GPU span' : 'Wall time', wholeNs && formatDuration(wholeNs)],
-    [devices.length > 1 ? 'Mean GPU busy' : 'GPU busy', wholeNs && busyNs > 0 && formatShare(busyNs / wholeNs)],
+    [windowName(report) === 'Wall' ? 'Wall time' : 'Span', windowNs && formatDuration(windowNs)],
+    [devices.length > 1 ? 'Mean GPU busy' : 'GPU busy', windowNs && busyNs && formatShare(busyNs / windowNs)],
     ['Kernel time', totals.kernelTimeNs && formatDuration(totals.kernelTimeNs)],
-    ['Launches', formatCount(totals.kernelLaunches)],
+    ['Launches', formatCount(kernelLaunches)],
     ['Copies and fills', copyNs && formatDuration(copyNs)],
   ];
-  const names = listed(unique(devices.map(({ name }) => name)), 2);
+  const names = listed(unique(devices.map(({ model, label }) => model ?? label)), 2);
+  const selection = selectionText(report);
   const about = [
-    narrowedTo && `only ${narrowedTo}`,
+    selection && `only ${selection}`,
     devices.length > 1 ? `${counted(devices.length, 'GPU')}: ${names}` : names,
+    ...(completeness.missingLaunches > 0 || completeness.graphLaunches ? launchesTexts(report) : []),
     endingText(report),
   ];
   const title = ask('summary').value?.command?.map(shellWord).join(' ');

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
-import { stragglerText } from '../../../../display/sections/run.ts';
 import { sumOf } from '../../../../model/collections.ts';
 import type { Report } from '../../../../model/report.ts';
+import { meanBusyNs, shownDevices } from '../../../../model/run-figures.ts';
 import { formatDuration, formatShare } from '../../../../model/units.ts';
 import { activityText } from '../../../../model/wording.ts';
 import { Card } from '../../parts/card.tsx';
@@ -11,38 +11,24 @@ import { hrefTo } from '../../state/route.ts';
 
 type Part = [label: string, timeNs: number, colour: string];
 
-/** Of the busiest GPU where its work is known in full, and else of the average one. */
-function partsOf({ usage, totals, devices, kernels }: Report): Part[] {
-  const { wallNs, spanNs } = totals;
-  if (!spanNs) return [];
-  const busyNs = sumOf(devices, (device) => device.busyNs ?? 0) / (devices.length || 1);
-  const during: Part[] = usage
-    ? [
-        ['Kernels', usage.kernelNs, 'kernel'],
-        ['Copies and fills alone', usage.busyNs - usage.kernelNs, 'copy'],
-        ['Idle between work', usage.spanNs - usage.busyNs, 'idle'],
-      ]
-    : [
-        ['Busy', busyNs, 'kernel'],
-        ['Idle between work', spanNs - busyNs, 'idle'],
-      ];
-  const restNs = (wallNs ?? spanNs) - sumOf(during, ([, timeNs]) => timeNs);
+/** Of the average GPU. They add up to the wall time or the span. */
+function partsOf(report: Report): Part[] {
+  const { windowNs, spanNs } = report.totals;
+  const busyNs = meanBusyNs(report);
+  if (!windowNs || !spanNs || busyNs === undefined) return [];
+  const isFiltered = report.kernelFilter !== undefined;
   const parts: Part[] = [
-    ...during,
-    [
-      kernels.some(({ disturbed }) => disturbed) ? 'Start-up, measuring and wind-down' : 'Start-up and wind-down',
-      restNs,
-      'line',
-    ],
+    [isFiltered ? 'These kernels' : 'Busy', busyNs, 'kernel'],
+    [isFiltered ? 'Other work, or idle' : 'Idle between work', spanNs - busyNs, 'idle'],
+    ['Idle before and after work', windowNs - spanNs, 'line'],
   ];
-  return parts.filter(([, timeNs]) => timeNs >= (wallNs ?? spanNs) / 2000);
+  return parts.filter(([, timeNs]) => timeNs > 0);
 }
 
 export function UsageStep({ report }: { report: Report }): JSX.Element {
   const parts = partsOf(report);
   const allNs = sumOf(parts, ([, timeNs]) => timeNs);
   const [idle] = report.idle;
-  const straggler = report.job && stragglerText(report);
   return (
     <Card
       title={
@@ -74,10 +60,10 @@ export function UsageStep({ report }: { report: Report }): JSX.Element {
       </div>
       {idle?.cause && idle.timeNs >= allNs / 20 && (
         <p class="dim">
-          The GPU had no work for {formatDuration(idle.timeNs)} while the host was {activityText(idle.cause)}.
+          {formatDuration(idle.timeNs)} of the idle time{shownDevices(report).length > 1 && ' of all GPUs'} passed while
+          the host was {activityText(idle.cause)}.
         </p>
       )}
-      {straggler && <p class="dim">Straggler: {straggler}.</p>}
     </Card>
   );
 }
