@@ -1,5 +1,5 @@
 /** The processes of a job side by side, and the one that the others wait for. */
-import { groupBy, maxBy, medianOf } from '../model/collections.ts';
+import { groupBy, maxBy, medianOf, sumOf } from '../model/collections.ts';
 import { isCommunication } from '../model/communication.ts';
 import type { JobReport, KernelExcess, ProcessKernel, ProcessWork, RankReport } from '../model/job.ts';
 import type { Notice, ProcessInfo, ProfileFacts } from '../model/manifest.ts';
@@ -28,9 +28,15 @@ function busiestOf(
   if (peers.length < 2) return undefined;
   const { process, computeNs } = maxBy(peers, (own) => own.computeNs) as ProcessWork;
   const others = peers.filter((other) => other.process !== process);
-  const extraNs = computeNs - medianOf(others.map((other) => other.computeNs));
-  if (extraNs <= computeNs * NOTABLE_EXTRA) return undefined;
   const computing = kernels.filter(({ name }) => !isCommunication(name));
+  const byProcess = groupBy(computing, (kernel) => kernel.process);
+  const summedNs = (own: number): number => sumOf(byProcess.get(own) ?? [], ({ timeNs }) => timeNs);
+  // The common time cuts more from a rank that began early, and a longer recording has more kernels. Both must agree.
+  const extraNs = Math.min(
+    computeNs - medianOf(others.map((other) => other.computeNs)),
+    summedNs(process) - medianOf(others.map((other) => summedNs(other.process))),
+  );
+  if (extraNs <= computeNs * NOTABLE_EXTRA) return undefined;
   const excesses = [...groupBy(computing, ({ name }) => name)].map(([name, rows]): KernelExcess => {
     const times = new Map(rows.map((row) => [row.process, row.timeNs]));
     const typicalNs = medianOf(others.map((other) => times.get(other.process) ?? 0));

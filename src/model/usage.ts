@@ -5,9 +5,10 @@ import type { Site } from './host.ts';
 export interface Bubbles extends Site {
   /**
    * What the host did last before it gave the GPU more work: it came back from a wait, a blocking copy or fill, or
-   * an allocation; it was only launching; or it did something else.
+   * an allocation; it was only launching; or it did something else. `queued` is work that the host had given before
+   * the gap began, and that waited for something else, such as an event or another GPU.
    */
-  after: 'wait' | 'copy' | 'fill' | 'allocation' | 'launch' | 'host';
+  after: 'wait' | 'copy' | 'fill' | 'allocation' | 'launch' | 'host' | 'queued';
   call?: string;
   count: number;
   timeNs: number;

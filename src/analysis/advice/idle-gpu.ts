@@ -13,12 +13,21 @@ export const idleGpu = usageRule('idle-gpu', (usage, { idle = [] }) => {
   const cause = idle.find(
     ({ cause: own, timeNs }) => own && own.kind !== 'compilation' && own.kind !== 'call' && timeNs >= idleNs / 4,
   )?.cause;
+  const words =
+    cause || beyondWaits > 0 || bubbles?.call
+      ? {
+          summary: `For ${formatDuration(idleNs)} of its idle time the GPU waits for host work between kernels${cause ? `, while the host is ${activityText(cause)}` : ''}.`,
+          advice:
+            cause?.kind === 'file'
+              ? 'Read and write on another thread, ahead of the GPU.'
+              : 'Speed that host work up, move it to other threads or to the GPU, or give the GPU more to do in each step.',
+        }
+      : {
+          summary: `${formatDuration(idleNs)} of the GPU's idle time is in long gaps between kernels.`,
+          advice: "This profile has no launch calls to show what the GPU waits for. Record the host's calls too.",
+        };
   return {
-    summary: `For ${formatDuration(idleNs)} of its idle time the GPU waits for host work between kernels${cause ? `, while the host is ${activityText(cause)}` : ''}.`,
-    advice:
-      cause?.kind === 'file'
-        ? 'Read and write on another thread, ahead of the GPU.'
-        : 'Speed that host work up, move it to other threads or to the GPU, or give the GPU more to do in each step.',
+    ...words,
     ...placeOf(cause ?? bubbles),
     savingNs: idleNs,
     change: { kind: 'speed-up-host', factor: OUT_OF_THE_WAY },

@@ -20,6 +20,7 @@ const IDLE_KINDS: Record<Bubbles['after'], ChangeKind> = {
   allocation: 'allocations',
   launch: 'launch-overhead',
   host: 'host',
+  queued: 'overlap',
 };
 const IDLE_PHRASES: Partial<Record<ChangeKind, string>> = {
   waits: 'after the host has waited for it',
@@ -27,6 +28,7 @@ const IDLE_PHRASES: Partial<Record<ChangeKind, string>> = {
   allocations: 'while the host allocates and frees memory',
   'launch-overhead': 'between launches',
   host: 'while the host works',
+  overlap: 'with work queued, which waits for an event or another GPU',
 };
 const COPY_WORDS: Record<string, string> = { HtoD: 'to the GPU', DtoH: 'from the GPU', DtoD: 'within the GPU' };
 /** Shares of the time that the GPU is busy. */
@@ -137,9 +139,7 @@ function idleCauses(reports: Both<Report>, usage: Both<Usage>, idle: TimeChange)
   const isHostWork = (grown?.grownNs ?? 0) >= Math.abs(idle.deltaNs) / 2;
   const parts = mapBoth(usage, (own) =>
     idleParts(own).map((part) =>
-      isHostWork && part.kind !== 'launch-overhead' && part.kind !== 'allocations'
-        ? { ...part, kind: 'host' as const }
-        : part,
+      isHostWork && (part.kind === 'waits' || part.kind === 'copies') ? { ...part, kind: 'host' as const } : part,
     ),
   );
   return unique(Object.values(IDLE_KINDS)).flatMap((kind): Draft[] => {

@@ -15,8 +15,16 @@ type Item = string | false | undefined;
 const NOTABLY_MORE = 1.1;
 const SHOWN_ITEMS = 4;
 const LABEL_WIDTH = 10;
-/** Rows that say how many of their items do not fit. */
-const LISTS = new Set(['Idle', 'Operators', 'Copies', 'Transfers', 'API', 'Ranges']);
+/** Lists say how many of their items do not fit in this many rows. */
+const LIST_ROWS: Record<string, number> = {
+  Ranks: 2,
+  Idle: 1,
+  Operators: 1,
+  Copies: 3,
+  Transfers: 3,
+  API: 1,
+  Ranges: 1,
+};
 /** Rows that a choice of kernels narrows. The others are of the whole run, and are not shown beside one. */
 const OF_KERNELS = new Set(['Line', 'Operators', 'Ranges']);
 /** Of the GPU's span. */
@@ -24,17 +32,21 @@ const NOTABLE_IDLE = 0.05;
 /** Of the run, or for launches of the GPU's span. */
 const NOTABLE_OVERHEAD = 0.1;
 
-/** A label, and as many of the items as fit on one row. */
+/** A label, and as many of the items as fit on its rows. */
 function summaryRow(label: string, items: Item[], screen: Screen): string[] {
   const room = screen.width - LABEL_WIDTH;
-  const all = items.flatMap((item) => (item ? [safe(item)] : []));
-  if (all.length === 0) return [];
-  const rest = (count: number): string =>
-    count < all.length && LISTS.has(label) ? ` · ${all.length - count} more` : '';
-  let count = Math.min(all.length, SHOWN_ITEMS);
-  while (count > 1 && all.slice(0, count).join(' · ').length + rest(count).length > room) count--;
-  const shown = clip(all.slice(0, count).join(' · '), room - rest(count).length);
-  return [screen.dim(label.padEnd(LABEL_WIDTH)) + shown + screen.dim(rest(count))];
+  const left = items.flatMap((item) => (item ? [safe(item)] : []));
+  const rows: string[] = [];
+  for (let rowsLeft = LIST_ROWS[label] ?? 1; rowsLeft > 0 && left.length > 0; rowsLeft--) {
+    const rest = (count: number): string =>
+      count < left.length && rowsLeft === 1 && label in LIST_ROWS ? ` · ${left.length - count} more` : '';
+    let count = Math.min(left.length, SHOWN_ITEMS);
+    while (count > 1 && left.slice(0, count).join(' · ').length + rest(count).length > room) count--;
+    const more = rest(count);
+    const shown = clip(left.splice(0, count).join(' · '), room - more.length);
+    rows.push(screen.dim((rows.length === 0 ? label : '').padEnd(LABEL_WIDTH)) + shown + (more && screen.dim(more)));
+  }
+  return rows;
 }
 
 function timed(totalNs: number | undefined, text: string): string {
@@ -128,8 +140,7 @@ export function summaryRows(report: Report, screen: Screen): string[] {
   );
   const rows: [string, Item[]][] = [
     ['Line', sharedLineItems(report)],
-    ['Ranks', job ? [counted(job.ranks.length, 'process', 'processes'), stragglerText(job)] : []],
-    ['', [busiestText(report)]],
+    ['Ranks', job ? [counted(job.ranks.length, 'process', 'processes'), stragglerText(job), busiestText(report)] : []],
     ['Idle', notableIdle.map(({ timeNs, cause }) => timed(timeNs, `while the host was ${activityText(cause)}`))],
     ['Operators', origins?.operators.map(({ name, kernelTimeNs }) => timed(kernelTimeNs, name)) ?? []],
     [isOpenCl(report) ? 'Transfers' : 'Copies', copyItems(report)],

@@ -97,8 +97,9 @@ function bubblesIn(period: Period, window: Window, firstLaunchesNs: number[]): s
           WHEN is_first OR pauses.end_ns > from_ns OR launching_ns > ${DRIVER_PAUSE_NS} THEN 'start-up'
           WHEN b.kind IN ('allocate', 'release') AND b.end_ns >= from_ns THEN 'allocation'
           WHEN b.end_ns >= from_ns - ${CLOCK_SLACK_NS} AND (b.start_ns < from_ns OR b.kind = 'wait') THEN b.kind
-          WHEN time_ns < ${LAUNCH_GAP_NS} OR launching_ns > time_ns / 2 THEN 'launch' ELSE 'host' END AS after,
-        if(after IN ('launch', 'host'), launcher.name, b.name) AS call, if(after IN ('launch', 'host'), launcher.stack, b.stack) AS stack
+          WHEN time_ns < ${LAUNCH_GAP_NS} OR launching_ns > time_ns / 2 THEN 'launch'
+          WHEN launcher.start_ns + launcher.duration_ns < from_ns THEN 'queued' ELSE 'host' END AS after,
+        if(after IN ('launch', 'queued', 'host'), launcher.name, b.name) AS call, if(after IN ('launch', 'queued', 'host'), launcher.stack, b.stack) AS stack
       FROM gaps
       ASOF LEFT JOIN pauses ON gaps.process = pauses.process AND to_ns >= pauses.start_ns
       ASOF LEFT JOIN blockers b ON gaps.process = b.process AND to_ns >= b.end_ns

@@ -134,8 +134,8 @@ export function isRepeated({ execution }: ModelledCode, at: number): boolean {
   return execution.serial[at] > 1.5;
 }
 
-export function blockWords({ kernel }: Subject): { block: string; sm: string; thread: string } {
+export function blockWords({ kernel, device }: Subject): { block: string; sm: string; thread: string } {
   return kernel.api === 'opencl'
     ? { block: 'work-group', sm: 'compute unit', thread: 'work-item' }
-    : { block: 'block', sm: 'SM', thread: 'thread' };
+    : { block: 'block', sm: device?.isAmd ? 'compute unit' : 'SM', thread: 'thread' };
 }
