@@ -11,6 +11,8 @@ const LISTED_GAPS = 20;
 const LEAST_PART = 0.2;
 /** Samples overlap the calls and file accesses that they fall into, which say more and are timed exactly. */
 const EXACT_WEIGHT = 2;
+/** A copy call that blocks for longer while the GPU copies nothing is waiting, and not staging its data. */
+const LONGEST_STAGING_NS = 10_000_000;
 const WAITS_FOR_A_THREAD = /^futex/;
 
 /** Samples scatter over a function's lines, so they compete as one, under the line that got most. */
@@ -60,6 +62,10 @@ export function withCauses({ gaps: found, evidence, covers }: FoundGaps): { gap:
       gap,
       all.filter(({ kind }) => kind !== 'overhead'),
     );
+    // A callback on another thread can hold queued work up. What the launching thread does meanwhile cannot.
+    const isCallback = strongest && !strongest.isLauncher && strongest.kind !== 'call';
+    if (gap.isQueued && !isCallback)
+      return { gap: { ...gap, cause: { kind: 'ahead', timeNs: gap.durationNs } }, callKind: strongest?.callKind };
     const cover = coverCause(coversByGap.get(index) ?? []);
     // A call on another thread, or one that took a small part, says less than a range around most of the gap.
     const isWeak =
@@ -69,6 +75,11 @@ export function withCauses({ gaps: found, evidence, covers }: FoundGaps): { gap:
     const { gap: _, isLauncher: __, callKind, ...activity } = strongest;
     return { gap: { ...gap, cause: { ...activity, timeNs: Math.min(activity.timeNs, gap.durationNs) } }, callKind };
   });
+}
+
+/** The program's own work on the host, as against its GPU calls, compilation, and having nothing to do. */
+export function isHostWork({ kind }: HostActivity): boolean {
+  return kind !== 'call' && kind !== 'compilation' && kind !== 'ahead';
 }
 
 function idleByCause(gaps: Gap[]): IdleTime[] {
@@ -97,13 +108,13 @@ export interface ExplainedGaps {
  */
 export function explainGaps(
   found: FoundGaps,
-  { hidesWork, firstKernelNs }: { hidesWork: boolean; firstKernelNs: number },
+  { hidesWork, isImported, firstKernelNs }: { hidesWork: boolean; isImported: boolean; firstKernelNs: number },
 ): ExplainedGaps {
   const explained = withCauses(found);
-  const waited = groupBy(
-    explained.filter(({ callKind }) => callKind === 'wait'),
-    ({ gap }) => gap.device,
-  );
+  // Another tool's file may begin while earlier work still runs, and a blocking copy then waits for that.
+  const isWaitedFor = ({ gap, callKind }: (typeof explained)[number]): boolean =>
+    callKind === 'wait' || (isImported && callKind === 'copy' && Number(gap.cause?.timeNs) >= LONGEST_STAGING_NS);
+  const waited = groupBy(explained.filter(isWaitedFor), ({ gap }) => gap.device);
   const gaps = explained
     .filter(({ gap, callKind }) => callKind !== 'wait' && !(hidesWork && (!gap.cause || callKind === 'copy')))
     .filter(({ gap }) => gap.cause?.kind !== 'overhead')
@@ -130,6 +141,6 @@ export function* unseenWorkNotices(
   const other = devices.length > 1 ? 'It waited for another GPU, or for' : 'It waited for';
   yield {
     code: 'unseen-work',
-    text: `For ${formatDuration(timeNs)} of ${gpuLabel(devices, device)}'s idle time the host was waiting in a GPU call. ${other} work that is not in this profile, such as another process's.`,
+    text: `For ${formatDuration(timeNs)} of ${gpuLabel(devices, device)}'s idle time the host was waiting in a GPU call. ${other} work that is not in this profile, such as another process's, or work queued before the trace began.`,
   };
 }

@@ -6,6 +6,7 @@ import { createGzip } from 'node:zlib';
 import { flameStacks } from '../analysis/flame.ts';
 import type { AnalysedKernel } from '../analysis/kernels/kernel-report.ts';
 import { absolutePath } from '../base/paths.ts';
+import { removeIfInterrupted } from '../base/unfinished.ts';
 import { chromeTraceText } from '../formats/chrome/export.ts';
 import { traceCsvText } from '../formats/nsys/export.ts';
 import { HotwarpError } from '../model/errors.ts';
@@ -40,6 +41,7 @@ async function saveProfile({ store, kernels, narrowedTo }: Excerpt, folder: stri
   if (store.members.some((member) => member.folder === absolutePath(folder)))
     throw new HotwarpError(`${folder} is being read. Name another folder with -o.`);
   const writer = await ProfileWriter.open(claimOutput(folder, [], force), new SourceRoots());
+  const forget = removeIfInterrupted(folder);
   try {
     await writer.copyTables(store);
     const used = narrowedTo && new Set((await kernels()).flatMap(({ code }) => code.map(({ module }) => module.id)));
@@ -52,8 +54,12 @@ async function saveProfile({ store, kernels, narrowedTo }: Excerpt, folder: stri
     const run = narrowedTo && facts.run ? { ...facts.run, wallNs: undefined } : facts.run;
     await writer.finish({ ...facts, run, spoolBytes: undefined, notices: [...facts.notices, ...cut] });
     await writer.flush();
+  } catch (error) {
+    rmSync(folder, { recursive: true, force: true });
+    throw error;
   } finally {
     writer.close();
+    forget();
   }
 }
 
@@ -99,6 +105,7 @@ export async function exportExcerpt(
   if (isStream)
     return pipeline(content, path === '-' ? process.stdout : createWriteStream(path), { end: path !== '-' });
   const partial = `${path}.${process.pid}.partial`;
+  const forget = removeIfInterrupted(partial);
   try {
     const file = createWriteStream(partial);
     await (path.endsWith('.gz') && format !== 'pprof'
@@ -107,5 +114,6 @@ export async function exportExcerpt(
     renameSync(partial, path);
   } finally {
     rmSync(partial, { force: true });
+    forget();
   }
 }

@@ -64,7 +64,7 @@ export async function loadSections(store: ProfileStore, isPartOfRun: boolean): P
     ranges,
     programs,
     host,
-    ...explainGaps(gaps, { hidesWork, firstKernelNs }),
+    ...explainGaps(gaps, { hidesWork, isImported: store.facts.source.format !== 'hotwarp', firstKernelNs }),
     memory,
     phases,
     job,

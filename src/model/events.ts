@@ -4,7 +4,7 @@ import type { Row } from './tables.ts';
 export type WorkEvent = Row<'kernels'> &
   Row<'copies'> &
   Row<'unified_memory'> & {
-    of: 'kernels' | 'copies' | 'fills' | 'unified_memory';
+    of: 'kernels' | 'copies' | 'fills' | 'graph_runs' | 'unified_memory';
     /** Of the call that queued it. */
     called_ns?: number;
     call_duration_ns?: number;
@@ -17,6 +17,7 @@ export type CallEvent = Row<'calls'> & { kernel?: string };
 
 export interface WorkOptions {
   withUnifiedMemory?: boolean;
+  withGraphRuns?: boolean;
   /** Adds what only legacy logs show: `symbol`, `call_duration_ns`, `metrics` and `amounts`. */
   withLogColumns?: boolean;
 }

@@ -94,7 +94,17 @@ export interface WeighedFrame {
 }
 
 export interface HostActivity extends Site {
-  kind: 'file' | 'call' | 'compilation' | 'communication' | 'computing' | 'blocked' | 'overhead' | 'range' | 'python';
+  kind:
+    | 'file'
+    | 'call'
+    | 'compilation'
+    | 'communication'
+    | 'computing'
+    | 'blocked'
+    | 'overhead'
+    | 'range'
+    | 'python'
+    | 'ahead';
   /** The file's operation and path, the GPU call, the system call, or the name of the range or operator. */
   detail?: string;
   /** The range or operator around a system call. */
@@ -110,6 +120,8 @@ export interface Gap {
   durationNs: number;
   /** What recording took of it. A report's `durationNs` leaves that out. */
   overheadNs?: number;
+  /** The work that ends it had been queued before it began. */
+  isQueued?: boolean;
   /** What the thread that launched the next work did for most of it. */
   cause?: HostActivity;
 }

@@ -16,6 +16,7 @@ export type SliceKind =
   | 'kernel'
   | 'copy'
   | 'fill'
+  | 'graph'
   | 'migration'
   | 'fault'
   | 'build'

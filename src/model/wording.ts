@@ -30,6 +30,7 @@ export function activityText(activity: HostActivity | undefined): string {
     compilation: 'compiling',
     communication: 'communicating',
     computing: 'computing',
+    ahead: 'ahead, and its queued work waited for something else',
     overhead: 'working for the profiler',
     blocked: /sleep/.test(detail) ? 'sleeping' : `blocked in ${detail}`,
   }[kind];

@@ -1,22 +1,25 @@
 import { formatDuration } from '../../model/units.ts';
 import { activityText } from '../../model/wording.ts';
+import { isHostWork } from '../gaps.ts';
 import { bubblesAfter, placeOf, usageRule } from './rule.ts';
 
 /** Host work that has moved to another thread costs the launching one next to nothing. */
 const OUT_OF_THE_WAY = 1000;
+const NEARLY_ALL = 0.8;
 
 export const idleGpu = usageRule('idle-gpu', (usage, { idle = [] }) => {
   // After a wait, as much as the GPU was busy could have been hidden. The rest is the host's own slowness.
   const beyondWaits = Math.max(0, (bubblesAfter(usage, 'wait', 'copy', 'fill')?.timeNs ?? 0) - usage.busyNs);
   const bubbles = bubblesAfter(usage, 'host');
   const idleNs = (bubbles?.timeNs ?? 0) + beyondWaits;
-  const cause = idle.find(
-    ({ cause: own, timeNs }) => own && own.kind !== 'compilation' && own.kind !== 'call' && timeNs >= idleNs / 4,
-  )?.cause;
+  const explained = idle.find(({ cause: own, timeNs }) => own && isHostWork(own) && timeNs >= idleNs / 4);
+  const cause = explained?.cause;
+  const part =
+    explained && explained.timeNs < idleNs * NEARLY_ALL ? `${formatDuration(explained.timeNs)} of that ` : '';
   const words =
     cause || beyondWaits > 0 || bubbles?.call
       ? {
-          summary: `For ${formatDuration(idleNs)} of its idle time the GPU waits for host work between kernels${cause ? `, while the host is ${activityText(cause)}` : ''}.`,
+          summary: `For ${formatDuration(idleNs)} of its idle time the GPU waits for host work between kernels${cause ? `, ${part}while the host is ${activityText(cause)}` : ''}.`,
           advice:
             cause?.kind === 'file'
               ? 'Read and write on another thread, ahead of the GPU.'

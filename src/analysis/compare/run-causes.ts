@@ -7,6 +7,7 @@ import type { Report } from '../../model/report.ts';
 import { counted, formatBytes, formatCount, formatDuration, formatShare } from '../../model/units.ts';
 import type { Bubbles, Usage } from '../../model/usage.ts';
 import { activityText, siteText } from '../../model/wording.ts';
+import { isHostWork } from '../gaps.ts';
 import { changed, mapBoth } from './both.ts';
 import { Allowance, allowedNs, timeChange } from './noise.ts';
 import { HOST_JITTER_NS, outsideWork } from './run-times.ts';
@@ -115,7 +116,7 @@ function idleParts({ bubbles }: Usage): (Bubbles & { kind: ChangeKind })[] {
 function grownActivity(worse: Report, better: Report): { activity: HostActivity; grownNs: number } | undefined {
   const timesOf = ({ idle }: Report): Map<string, IdleTime[]> =>
     groupBy(
-      idle.filter(({ cause }) => cause && cause.kind !== 'call' && cause.kind !== 'compilation'),
+      idle.filter(({ cause }) => cause && isHostWork(cause)),
       ({ cause }) => cause?.function ?? cause?.detail ?? '',
     );
   const timeIn = (alike: IdleTime[] = []): number => sumOf(alike, ({ timeNs }) => timeNs);
@@ -136,10 +137,10 @@ function idleCauses(reports: Both<Report>, usage: Both<Usage>, idle: TimeChange)
   const worse = isSlower ? 'after' : 'before';
   const grown = grownActivity(reports[worse], reports[isSlower ? 'before' : 'after']);
   // A wait only marks where a gap begins. If other host work fills the gaps, that work is the cause.
-  const isHostWork = (grown?.grownNs ?? 0) >= Math.abs(idle.deltaNs) / 2;
+  const isFilledByHost = (grown?.grownNs ?? 0) >= Math.abs(idle.deltaNs) / 2;
   const parts = mapBoth(usage, (own) =>
     idleParts(own).map((part) =>
-      isHostWork && (part.kind === 'waits' || part.kind === 'copies') ? { ...part, kind: 'host' as const } : part,
+      isFilledByHost && (part.kind === 'waits' || part.kind === 'copies') ? { ...part, kind: 'host' as const } : part,
     ),
   );
   return unique(Object.values(IDLE_KINDS)).flatMap((kind): Draft[] => {

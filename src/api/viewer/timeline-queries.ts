@@ -66,7 +66,7 @@ export class TimelineQueries {
   async search(request: SearchRequest): Promise<SearchResult> {
     const text = request.text.toLowerCase();
     const kernels = [...this.shortNameOf]
-      .filter(([, short]) => short.toLowerCase().includes(text))
+      .filter((names) => names.some((name) => name.toLowerCase().includes(text)))
       .map(([name]) => name);
     const found = await searchEvents(this.tiles, request, kernels);
     return { ...found, match: found.match && this.named(found.match) };

@@ -22,6 +22,7 @@ const OPENING = {
   kernels: opening('"ph":"X","cat":"kernel"'),
   copies: opening('"ph":"X","cat":"gpu_memcpy"'),
   fills: opening('"ph":"X","cat":"gpu_memset","name":"Memset (Device)"'),
+  graph_runs: opening('"ph":"X","cat":"cuda_graph","name":"Graph"'),
   call: opening('"ph":"X","cat":"cuda_runtime"'),
   range: opening('"ph":"X"'),
   mark: opening('"ph":"i"'),
@@ -75,16 +76,17 @@ export class EventWriter {
   private readonly quoted = encoderFor((text) => safeJson(JSON.stringify(text)));
 
   /** Names a process's row or, with `tid`, a thread's. */
-  rowName(pid: number, name: string, tid?: number): void {
-    const event = { ph: 'M', name: tid === undefined ? 'process_name' : 'thread_name', pid, tid, args: { name } };
+  rowName(pid: number, args: { name: string; process?: number; rank?: number }, tid?: number): void {
+    const event = { ph: 'M', name: tid === undefined ? 'process_name' : 'thread_name', pid, tid, args };
     this.buffer.add(bytesOf(`,\n${safeJson(JSON.stringify(event))}`));
   }
 
-  work(work: WorkEvent, pid: number): void {
-    const { of, process = 0, device = 0, stream = 0, correlation, called_ns: calledNs } = work;
+  /** `device` is the GPU's number in the file. */
+  work(work: WorkEvent, pid: number, device: number): void {
+    const { of, process = 0, stream = 0, correlation, called_ns: calledNs } = work;
     const place = placeOf(pid, stream, work.start_ns ?? calledNs, work.duration_ns);
-    this.buffer.add(of === 'kernels' ? OPENING.kernels : of === 'fills' ? OPENING.fills : OPENING.copies);
-    if (of !== 'fills') this.text(KEY.name, of === 'kernels' ? work.name : copyName(work));
+    this.buffer.add(OPENING[of === 'unified_memory' ? 'copies' : of]);
+    if (of === 'kernels' || of === 'copies') this.text(KEY.name, of === 'kernels' ? work.name : copyName(work));
     this.placeAndProcess(place, process);
     this.number(KEY.device, device);
     this.number(KEY.context, work.context);

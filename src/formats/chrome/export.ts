@@ -1,11 +1,12 @@
 /** A Chrome trace in the shape of PyTorch's, so that Perfetto, tools made for PyTorch and hotwarp all read it. */
 
-import { getOrCreate } from '../../model/collections.ts';
+import { getOrCreate, unique } from '../../model/collections.ts';
 import type { EventSource, WorkEvent } from '../../model/events.ts';
-import type { ProfileFacts } from '../../model/manifest.ts';
+import type { DeviceInfo, ProfileFacts } from '../../model/manifest.ts';
 import { safeJson } from '../../model/text.ts';
 import { baseName } from '../../model/units.ts';
 import { EventWriter } from './event-writer.ts';
+import { AMD_WAVEFRONT } from './kineto.ts';
 
 /** Rows of hosts and GPUs share one kind of number, and real process ids repeat across hosts. */
 const FIRST_GPU_ROW = 1_000_000;
@@ -15,27 +16,35 @@ function hostRow(process = 0): number {
   return process + 1;
 }
 
+/** GPUs keep their own numbers, unless two share one, as those of different hosts do. */
+function gpuNumbers(devices: DeviceInfo[]): number[] {
+  const ordinals = devices.map(({ ordinal }) => ordinal);
+  return unique(ordinals).length === ordinals.length ? ordinals : [...devices.keys()];
+}
+
 async function* eventBytes({ processes, devices }: ProfileFacts, source: EventSource): AsyncGenerator<Uint8Array> {
   const writer = new EventWriter();
   const labelOf = (index: number): string => {
     const { rank, command, pid } = processes[index] ?? { command: [] };
     return rank === undefined ? `${baseName(command[0] ?? 'process')} ${pid || ''}`.trim() : `rank ${rank}`;
   };
-  for (const index of processes.keys()) writer.rowName(hostRow(index), labelOf(index));
+  for (const index of processes.keys())
+    writer.rowName(hostRow(index), { name: labelOf(index), process: index, rank: processes[index].rank });
   yield writer.buffer.take();
 
+  const numbers = gpuNumbers(devices);
   const namedStreams = new Map<number, Set<number>>();
   const namedRow = ({ process = 0, device = 0, stream = 0 }: WorkEvent): number => {
     const pid = FIRST_GPU_ROW + process * DEVICES_PER_PROCESS + device;
     const streams = getOrCreate(namedStreams, pid, () => new Set());
     if (streams.has(stream)) return pid;
     streams.add(stream);
-    writer.rowName(pid, `${devices[device]?.name ?? 'GPU'} for ${labelOf(process)}`);
-    writer.rowName(pid, `${devices[device]?.api === 'opencl' ? 'queue' : 'stream'} ${stream}`, stream);
+    writer.rowName(pid, { name: `${devices[device]?.name ?? 'GPU'} for ${labelOf(process)}` });
+    writer.rowName(pid, { name: `${devices[device]?.api === 'opencl' ? 'queue' : 'stream'} ${stream}` }, stream);
     return pid;
   };
-  for await (const batch of source.work()) {
-    for (const work of batch) writer.work(work, namedRow(work));
+  for await (const batch of source.work({ withGraphRuns: true })) {
+    for (const work of batch) writer.work(work, namedRow(work), numbers[work.device ?? 0] ?? 0);
     yield writer.buffer.take();
   }
   for await (const batch of source.calls()) {
@@ -49,15 +58,19 @@ async function* eventBytes({ processes, devices }: ProfileFacts, source: EventSo
 }
 
 export async function* chromeTraceText(facts: ProfileFacts, source: EventSource): AsyncGenerator<string | Uint8Array> {
-  const deviceProperties = facts.devices.map(({ name, api, smCount, computeMajor, computeMinor, memoryBytes }, id) => ({
-    id,
-    name,
-    api,
-    numSms: smCount,
-    computeMajor,
-    computeMinor,
-    totalGlobalMem: memoryBytes,
-  }));
+  const numbers = gpuNumbers(facts.devices);
+  const deviceProperties = facts.devices.map(
+    ({ name, api, smCount, computeMajor, computeMinor, memoryBytes, isAmd }, index) => ({
+      id: numbers[index],
+      warpSize: isAmd && AMD_WAVEFRONT,
+      name,
+      api,
+      numSms: smCount,
+      computeMajor,
+      computeMinor,
+      totalGlobalMem: memoryBytes,
+    }),
+  );
   const heading = JSON.stringify({ schemaVersion: 1, displayTimeUnit: 'ns', deviceProperties }).slice(0, -1);
   yield `${safeJson(heading)},"baseTimeNanoseconds":${BigInt(facts.originEpochNs ?? 0)},"traceEvents":[`;
   let isFirst = true;

@@ -97,7 +97,11 @@ class EventReader {
 
   private readMetadata({ name, pid, tid, args }: TraceEvent): void {
     if (name === 'thread_name') this.names.set(`${pid}:${tid}`, textIn(args?.name));
-    if (name === 'process_name') this.names.set(`${pid}`, textIn(args?.name));
+    if (name !== 'process_name') return;
+    this.names.set(`${pid}`, textIn(args?.name));
+    // Our own export numbers its processes, and gives their ranks.
+    const [process, rank] = [numberIn(args?.process), numberIn(args?.rank)];
+    if (process !== undefined && rank !== undefined) this.trace.describeProcess(this.trace.process(process), { rank });
   }
 
   private readInstant(event: TraceEvent): void {

@@ -20,7 +20,7 @@ const NO_ARGUMENTS: Record<string, unknown> = {};
 const REPEATING_CATEGORIES = /^(gpu_user_annotation|Trace|overhead|external_correlation)$/;
 const PYTHON_FRAME = /^([^<]{1,1000})\((\d+)\): (.*)$/;
 const LAUNCH_IN_THREADS = /^hip(Ext|Hcc)ModuleLaunchKernel/;
-const AMD_WAVEFRONT = 64;
+export const AMD_WAVEFRONT = 64;
 /** The range profiler replays each kernel, so no trace has nearly as many. */
 const MOST_COUNTED_KERNELS = 100_000;
 

@@ -17,9 +17,10 @@ const KERNEL_COLUMNS = `name, grid_x, grid_y, grid_z, block_x, block_y, block_z,
 const OWN_COLUMNS = {
   copies: `${WORK_COLUMNS}, duration_ns, kind, bytes, source_memory, target_memory`,
   fills: `${WORK_COLUMNS}, duration_ns, bytes`,
+  graph_runs: `${WORK_COLUMNS}, duration_ns`,
   unified_memory: 'process, device, start_ns, duration_ns, kind, address, bytes, faults',
 };
-const WORK_KIND = "ENUM('kernels', 'copies', 'fills', 'unified_memory')";
+const WORK_KIND = "ENUM('kernels', 'copies', 'fills', 'graph_runs', 'unified_memory')";
 /** A batch is written out as one piece, so it has fewer events where their names are long. */
 const BATCH_TEXT_BYTES = 2 ** 20;
 
@@ -58,9 +59,10 @@ function kernelRows(store: ProfileStore, kernels: string, withLogColumns?: boole
 
 async function* work(
   store: ProfileStore,
-  { withUnifiedMemory, withLogColumns }: WorkOptions = {},
+  { withUnifiedMemory, withGraphRuns, withLogColumns }: WorkOptions = {},
 ): AsyncGenerator<WorkEvent[]> {
   const tables: WorkEvent['of'][] = ['kernels', 'copies', 'fills'];
+  if (withGraphRuns) tables.push('graph_runs');
   if (withUnifiedMemory) tables.push('unified_memory');
   const compacted = await Promise.all(tables.map((table) => compactTable(store, table)));
   const selects = tables.map((table, index) => {

@@ -40,7 +40,8 @@ export async function gapAround(store: ProfileStore, device: number, timeNs: num
 
 function gapsIn(coveredWork: string, condition: string): string {
   return `
-    SELECT device, covered_ns AS startNs, work.start_ns - covered_ns AS durationNs, work.process, calls.thread
+    SELECT device, covered_ns AS startNs, work.start_ns - covered_ns AS durationNs, work.process, calls.thread,
+      calls.start_ns + calls.duration_ns < covered_ns AS isQueued
     FROM (
       SELECT * FROM ${coveredWork} AS found WHERE ${condition}
         -- What the GPU does while it is measured has no times, but is no gap.
@@ -68,11 +69,16 @@ function coversOf(store: ProfileStore, gaps: string, shortestNs: number): Promis
 }
 
 async function withEvidence(store: ProfileStore, found: EndedGap[]): Promise<FoundGaps> {
-  const gaps = found.map(({ device, startNs, durationNs }) => ({ device, startNs, durationNs }));
+  const gaps = found.map(({ device, startNs, durationNs, isQueued }) => ({
+    device,
+    startNs,
+    durationNs,
+    ...(isQueued && { isQueued }),
+  }));
   if (found.length === 0) return { gaps, evidence: [], covers: [] };
   const tuples = found.map(
     ({ process, thread, startNs, durationNs }, gap) =>
-      `(${gap}, ${process ?? 'NULL'}, ${thread ?? 'NULL'}, ${startNs}, ${startNs + durationNs})`,
+      `(${gap}, ${process ?? 'NULL'}, ${thread ?? 'NULL'}, ${startNs}::BIGINT, ${startNs + durationNs}::BIGINT)`,
   );
   const listed = `gaps(gap, process, launcher, from_ns, to_ns) AS (VALUES ${tuples.join(', ')})`;
   const shortestNs = found[found.length - 1].durationNs;

@@ -37,6 +37,7 @@ const SOURCES: Source[] = [
   },
   { ...ON_STREAM, table: 'copies', kind: "'copy'", name: directionOf('kind'), facts: 'bytes' },
   { ...ON_STREAM, table: 'fills', kind: "'fill'", name: "'Fill'", facts: 'bytes' },
+  { ...ON_STREAM, table: 'graph_runs', kind: "'graph'", name: "'Graph, traced as a whole'" },
   {
     table: 'unified_memory',
     family: 'migration',

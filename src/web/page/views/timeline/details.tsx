@@ -23,6 +23,7 @@ const KINDS: Record<Label['kind'], string> = {
   kernel: 'kernel',
   copy: 'copy',
   fill: 'fill',
+  graph: 'graph launch',
   migration: 'migration',
   fault: 'page fault',
   build: 'build',
