@@ -125,7 +125,7 @@ describe.skipIf(!hasBrowser || !hasOpenCl)('the recording form', () => {
     await see(page.getByRole('heading', { name: 'No kernels' }));
   });
 
-  test('a link fills the form in, and starts nothing', async () => {
+  test('a link fills the form in but for its variables, and starts nothing', async () => {
     const folder = scratchFolder();
     const first = await visitNew([], { env: OPENCL_ENV });
     const typed = { Program: 'touch', Arguments: '"a & b" #=+%', Folder: folder, Environment: 'A=1\nB=2' };
@@ -133,8 +133,10 @@ describe.skipIf(!hasBrowser || !hasOpenCl)('the recording form', () => {
     await first.getByLabel('Deep analysis').check();
     await first.getByLabel('Host sampling').uncheck();
     expect(inUrl(first, 'program')).toBe('touch');
+    await first.reload();
+    expect(await first.getByRole('textbox', { name: 'Environment' }).inputValue()).toBe(typed.Environment);
     const second = await visit(first.url());
-    for (const [label, text] of Object.entries(typed))
+    for (const [label, text] of Object.entries({ ...typed, Environment: '' }))
       expect(await second.getByRole('textbox', { name: label }).inputValue()).toBe(text);
     expect(await second.getByLabel('Deep analysis').isChecked()).toBe(true);
     expect(await second.getByLabel('Host sampling').isChecked()).toBe(false);

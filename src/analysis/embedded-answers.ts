@@ -1,6 +1,7 @@
 /** Answers the viewer's queries from what an exported page holds, as the store does from tables. */
 import { groupBy, maxBy, sumOf } from '../model/collections.ts';
 import { HotwarpError } from '../model/errors.ts';
+import type { KernelReport } from '../model/report.ts';
 import {
   type EventKey,
   MOST_LINKED,
@@ -43,13 +44,22 @@ function tileOf(all: Slice[], key: TileKey, originNs: number): Slice[] {
   );
 }
 
-function search(all: Slice[], { text, from, backwards }: SearchRequest): SearchResult {
-  const matches = all.filter(({ name }) => name.toLowerCase().includes(text.toLowerCase())).sort(byTime);
+function search(all: Slice[], known: KernelReport[], { text, from, backwards }: SearchRequest): SearchResult {
+  const hasText = (name: string): boolean => name.toLowerCase().includes(text.toLowerCase());
+  const kernels = new Set(known.flatMap(({ name, shortName }) => ([name, shortName].some(hasText) ? shortName : [])));
+  const matches = all
+    .filter(({ kind, name }) => hasText(name) || (kind === 'kernel' && kernels.has(name)))
+    .sort(byTime);
   if (matches.length === 0) return { total: 0 };
   const isBeyond = (match: Slice): boolean => !from || (backwards ? byTime(match, from) < 0 : byTime(match, from) > 0);
   const found = backwards ? matches.findLastIndex(isBeyond) : matches.findIndex(isBeyond);
   const index = found >= 0 ? found : backwards ? matches.length - 1 : 0;
-  return { total: matches.length, position: index + 1, match: matches[index] };
+  return {
+    total: matches.length,
+    position: index + 1,
+    match: matches[index],
+    ...(kernels.size > 0 && { kernels: [...kernels].sort() }),
+  };
 }
 
 function totals(all: Slice[], { lanes }: TimelineIndex, span: Span): RangeTotals {
@@ -98,8 +108,14 @@ export function answersFrom(profile: EmbeddedProfile): ViewQueries {
       );
     },
     tile: async (key) => packSlices(tileOf(all, key, timeline.startNs)),
-    async event({ lane, startNs }) {
-      const found = all.find((slice) => slice.lane === lane && slice.startNs >= startNs);
+    async event({ lane, startNs, within }) {
+      const later = all.filter((slice) => slice.lane === lane && slice.startNs >= startNs);
+      const found = within
+        ? maxBy(
+            later.filter(({ name, endNs }) => name === within.name && endNs <= within.endNs),
+            ({ busyNs }) => busyNs,
+          )
+        : later[0];
       if (!found) return undefined;
       const own = timeline.lanes[lane];
       const isPartner = (other: Slice): boolean =>
@@ -112,7 +128,7 @@ export function answersFrom(profile: EmbeddedProfile): ViewQueries {
         linked: found.correlation ? all.filter(isPartner).sort(byTime).slice(0, MOST_LINKED) : [],
       };
     },
-    search: async (request) => search(everyEvent(), request),
+    search: async (request) => search(everyEvent(), profile.report.kernels, request),
     totals: async (span) => totals(everyEvent(), timeline, span),
     gapAt: async ({ device, timeNs }) =>
       profile.gaps.find(

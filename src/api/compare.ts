@@ -19,6 +19,8 @@ export { checkComparison } from '../analysis/compare/check.ts';
 export interface CompareOptions extends Selection {
   /** What to call the sides, such as their paths. */
   labels?: Both<string>;
+  /** Narrows a side to one rank, so that two ranks of one job can be compared. */
+  rankOf?: Partial<Both<number | undefined>>;
 }
 
 export type ComparePathOptions = CompareOptions & OpenOptions & Pick<InspectOptions, 'architecture'>;
@@ -94,9 +96,10 @@ export async function compareProfiles(
   options: CompareOptions = {},
 ): Promise<Comparison> {
   const { labels = { before: 'A', after: 'B' } } = options;
+  const selectionOf = (rank?: number): Selection => (rank === undefined ? options : { ...options, ranks: [rank] });
   return compareSubjects({
-    before: await runSubject(before, labels.before, options),
-    after: await runSubject(after, labels.after, options),
+    before: await runSubject(before, labels.before, selectionOf(options.rankOf?.before)),
+    after: await runSubject(after, labels.after, selectionOf(options.rankOf?.after)),
   });
 }
 

@@ -4,28 +4,34 @@ import type { Listing } from '../model/attribution.ts';
 import { messageOf } from '../model/errors.ts';
 import type { Notice } from '../model/manifest.ts';
 import { findCudaTool } from '../record/search-paths.ts';
+import { keptDisassembly } from '../store/kept-disassembly.ts';
+import type { ProfileStore } from '../store/profile-store.ts';
 
 export const NO_NVDISASM: Notice = {
   code: 'no-nvdisasm',
   text: 'nvdisasm was not found, so SASS shows opcodes without operands. Lines, functions and causes are not affected.',
 };
 
-async function addText(nvdisasm: string, { code }: AnalysedKernel, listing: Listing): Promise<void> {
-  const variant = code.find(({ module }) => module.id === listing.module);
-  const section = variant?.sections.find(({ code: { symbol } }) => symbol === listing.symbol);
-  if (!variant || !section) return;
-  const { architecture, compilerOptions = '' } = variant.module;
-  const target = `SM${Number(architecture)}${/sm_\d+a\b/.test(compilerOptions) || architecture === 90 ? 'a' : ''}`;
-  const texts = await disassemble(nvdisasm, section.code.machineCode, target);
+function setTexts(listing: Listing, texts: Map<number, string>): void {
   for (const instruction of listing.instructions) instruction.text = texts.get(instruction.pc);
 }
 
+async function addText(nvdisasm: string, { code }: AnalysedKernel, listing: Listing): Promise<void> {
+  const variant = code.find(({ module }) => module.id === listing.module);
+  const section = variant?.sections.find(({ code: { symbol } }) => symbol === listing.symbol);
+  if (variant && section) setTexts(listing, await disassemble(nvdisasm, section.code.machineCode, variant.module));
+}
+
 /** Gives the kernels' instructions their operands, or says why it could not. */
-export async function addDisassembly(listings: Map<AnalysedKernel, Listing[]>): Promise<Notice[]> {
+export async function addDisassembly(store: ProfileStore, listings: Map<AnalysedKernel, Listing[]>): Promise<Notice[]> {
   const nvdisasm = findCudaTool('nvdisasm', process.env);
-  const queue = [...listings].flatMap(([kernel, own]) =>
-    (kernel.code[0]?.sections[0].code.assembly ? [] : own).map((listing) => ({ kernel, listing })),
-  );
+  const queue: { kernel: AnalysedKernel; listing: Listing }[] = [];
+  for (const [kernel, own] of listings)
+    for (const listing of kernel.code[0]?.sections[0].code.assembly ? [] : own) {
+      const kept = keptDisassembly(store, listing.module, listing.symbol);
+      if (kept) setTexts(listing, kept);
+      else queue.push({ kernel, listing });
+    }
   if (!nvdisasm) return queue.length > 0 ? [NO_NVDISASM] : [];
   let failure: unknown;
   const worker = async (): Promise<void> => {

@@ -11,6 +11,7 @@ import { chromeTraceText } from '../formats/chrome/export.ts';
 import { traceCsvText } from '../formats/nsys/export.ts';
 import { HotwarpError } from '../model/errors.ts';
 import { claimOutput } from '../record/output-folder.ts';
+import { keptDisassembly, writeDisassembly } from '../store/kept-disassembly.ts';
 import type { ProfileStore } from '../store/profile-store.ts';
 import { ProfileWriter } from '../store/profile-writer.ts';
 import { eventsOf, launchStacks } from '../store/queries/events.ts';
@@ -48,6 +49,10 @@ async function saveProfile({ store, kernels, narrowedTo }: Excerpt, folder: stri
     for (const module of store.modules().filter((own) => !used || used.has(own.id))) {
       for (const { path } of module.files) writer.copySource(store.source(path));
       writer.addModule(module);
+      for (const { symbol } of module.sections) {
+        const texts = keptDisassembly(store, module.id, symbol);
+        if (texts) writeDisassembly(folder, module.id, symbol, texts);
+      }
     }
     const cut = narrowedTo ? [{ code: 'cut', text: `This profile was cut out of a larger one: ${narrowedTo}.` }] : [];
     const { facts } = store;

@@ -21,6 +21,7 @@ import type { CodeView, Finding, KernelReport, Report } from '../model/report.ts
 import type { KernelSummary } from '../model/summaries.ts';
 import type { Change, CriticalPath, WhatIf } from '../model/whatif.ts';
 import { findCudaTool } from '../record/search-paths.ts';
+import { hasDisassembly } from '../store/kept-disassembly.ts';
 import type { ProfileStore } from '../store/profile-store.ts';
 import { kernelFault } from '../store/queries/faults.ts';
 import { callSites, kernelSites } from '../store/queries/host.ts';
@@ -118,7 +119,8 @@ export class ProfilePart {
       this.overhead(),
       this.reportSimulator,
     ]);
-    if (kernels.some(({ instructions, build }) => instructions && build) && !findCudaTool('nvdisasm', process.env))
+    const showsInstructions = kernels.some(({ instructions, build }) => instructions && build);
+    if (showsInstructions && !findCudaTool('nvdisasm', process.env) && !hasDisassembly(store))
       notices.push(NO_NVDISASM);
     const missedTrigger = store.rowCount('calls') === 0 && triggerNotice(store.facts, await rangeNames(store));
     const inputs: ReportInputs = {

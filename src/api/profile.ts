@@ -99,7 +99,7 @@ export class Profile {
       listings.set(kernel, own);
       return { listings: own };
     });
-    const lacks = await addDisassembly(listings);
+    const lacks = await addDisassembly(this.store, listings);
     return { ...view, warnings: [...view.warnings, ...lacks.map(({ text }) => text)] };
   }
 

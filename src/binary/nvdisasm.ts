@@ -3,11 +3,14 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import type { BuildNotes } from '../model/code.ts';
 
 const MAX_OUTPUT_BYTES = 512 * 2 ** 20;
 
-/** The text of each instruction, by its PC. `target` is as in "SM90a". */
-export async function disassemble(nvdisasm: string, code: Uint8Array, target: string): Promise<Map<number, string>> {
+/** The text of each instruction, by its PC. */
+export async function disassemble(nvdisasm: string, code: Uint8Array, build: BuildNotes): Promise<Map<number, string>> {
+  const { architecture, compilerOptions = '' } = build;
+  const target = `SM${Number(architecture)}${/sm_\d+a\b/.test(compilerOptions) || architecture === 90 ? 'a' : ''}`;
   const folder = mkdtempSync(join(tmpdir(), 'hotwarp-sass-'));
   try {
     const path = join(folder, 'code');

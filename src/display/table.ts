@@ -1,4 +1,5 @@
 /** One description of a table serves the terminal, Markdown and CSV. */
+import type { Place } from '../model/attribution.ts';
 import { csvCell } from '../model/text.ts';
 import { clip, type Screen, safe } from './text.ts';
 
@@ -17,7 +18,8 @@ export interface Column<Row> {
 
 export interface Grid {
   columns: { title: string; isText: boolean }[];
-  rows: { value: Value; text: string }[][];
+  /** Each row's `place` is the source line that it is about, if any. */
+  rows: { cells: { value: Value; text: string }[]; place?: Place }[];
 }
 
 export interface Table {
@@ -36,6 +38,11 @@ function cellText<Row>({ value, format }: Column<Row>, row: Row): string {
   const cell = value(row);
   if (cell === undefined || cell === null) return '-';
   return safe(typeof cell === 'number' && format ? format(cell, row) : String(cell));
+}
+
+function placeIn<Row>(columns: Column<Row>[], row: Row): Place | undefined {
+  const [file, line] = ['file', 'line'].map((wanted) => columns.find(({ key }) => key === wanted)?.value(row));
+  return typeof file === 'string' && typeof line === 'number' ? { file, line } : undefined;
 }
 
 export function markdownText(text: string): string {
@@ -74,7 +81,10 @@ export function table<Row>(columns: Column<Row>[], rows: Row[], { clipLast = tru
     },
     grid: () => ({
       columns: titled.map(({ title = '', align }) => ({ title, isText: align === 'left' })),
-      rows: rows.map((row) => titled.map((column) => ({ value: column.value(row), text: cellText(column, row) }))),
+      rows: rows.map((row) => ({
+        cells: titled.map((column) => ({ value: column.value(row), text: cellText(column, row) })),
+        place: placeIn(columns, row),
+      })),
     }),
     csv() {
       const keyed = columns.filter(({ key }) => key !== undefined);

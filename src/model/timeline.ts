@@ -123,6 +123,11 @@ export interface EventKey {
   startNs: number;
 }
 
+/** With `within`, it means the longest event of that name from the key's start to there, as a merged slice names it. */
+export interface EventRequest extends EventKey {
+  within?: { endNs: number; name: string };
+}
+
 export interface EventFacts extends Site {
   bytes?: number;
   grid?: Dimensions;
@@ -151,6 +156,8 @@ export interface SearchResult {
   /** From 1. */
   position?: number;
   match?: Slice;
+  /** The short names of the kernels that match, perhaps by their full names alone. */
+  kernels?: string[];
 }
 
 export interface RangeTotals {

@@ -7,7 +7,7 @@ import type { DeviceInfo, ProcessInfo, SourceInfo } from './manifest.ts';
 import type { Report } from './report.ts';
 import type {
   EventDetail,
-  EventKey,
+  EventRequest,
   RangeTotals,
   SearchRequest,
   SearchResult,
@@ -78,7 +78,7 @@ export interface ViewQueries {
   timeline(): Promise<TimelineIndex>;
   tile(key: TileKey): Promise<Slices>;
   /** The first event that starts at or after that time. */
-  event(key: EventKey): Promise<EventDetail | undefined>;
+  event(key: EventRequest): Promise<EventDetail | undefined>;
   search(request: SearchRequest): Promise<SearchResult>;
   totals(span: Span): Promise<RangeTotals>;
   series(): Promise<Series[]>;

@@ -8,12 +8,14 @@ import { SourceRoots } from '../store/source-files.ts';
 import { type CollectorSettings, triggerOf } from './collector-settings.ts';
 import { type Converter, startConversion } from './conversion.ts';
 import { withRun } from './convert.ts';
+import { keepDisassembly } from './keep-disassembly.ts';
 import { checkProgram, launch, type StandIn } from './launch.ts';
 import { spoolVariableOf } from './outliving.ts';
 import { expandPlaceholders, prepareOutput } from './output-folder.ts';
 import { checkCanRecord, prepareCollector } from './prepare.ts';
 import { identityOf, type RunFile, readRunFile, writeRunFile } from './run-file.ts';
 import type { Environment } from './search-paths.ts';
+import { findCudaTool } from './search-paths.ts';
 import { noticesAfterRun } from './silence.ts';
 import { removeConverted, spoolsIn } from './spool-folder.ts';
 
@@ -144,7 +146,11 @@ export async function record(command: string[], options: RecordOptions = {}): Pr
     const facts = withRun(await converter.readRest(spools), run, [spoolFolder]);
     facts.notices.push(...(await noticesAfterRun(facts, run, { spoolFolder, probe: collector.probe, env })));
     await converter.save(facts);
-    if (finalPath === claimed) await options.onReadable?.({ path, ending });
+    const nvdisasm = existsSync(layout.codeFolder(claimed)) && findCudaTool('nvdisasm', env);
+    await Promise.all([
+      nvdisasm && keepDisassembly(claimed, nvdisasm),
+      finalPath === claimed && options.onReadable?.({ path, ending }),
+    ]);
     await converter.flush();
     const isGrowing = facts.notices.some(({ code }) => code === 'still-running');
     if (!options.keepSpool && !isGrowing) removeConverted(spoolFolder, spools);

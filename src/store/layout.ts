@@ -12,6 +12,9 @@ export const layout = {
   spools: (profile: string): string => join(profile, 'spool'),
   part: (profile: string, table: TableName, part: number): string =>
     join(profile, 'tables', table, `part-${String(part).padStart(5, '0')}.parquet`),
+  codeFolder: (profile: string): string => join(profile, 'code'),
   code: (profile: string, module: string): string => join(profile, 'code', `${fileNameFor(module)}.json.gz`),
+  disassembly: (profile: string, module: string, symbol: string): string =>
+    join(profile, 'code', `${fileNameFor(`${module}\n${symbol}`)}.sass`),
   source: (profile: string, path: string): string => join(profile, 'sources', `${fileNameFor(path)}.txt`),
 };

@@ -9,14 +9,23 @@ import { type OpenOptions, Profile } from '../api/profile.ts';
 import type { Selection } from '../api/selection.ts';
 import type { ProfileQueries } from '../api/viewer/profile-queries.ts';
 import { makeFolders } from '../base/paths.ts';
-import type { Comparison } from '../model/comparison.ts';
+import { getOrCreate } from '../model/collections.ts';
+import type { Both, Comparison } from '../model/comparison.ts';
 import { HotwarpError, messageOf } from '../model/errors.ts';
 
 interface Opened {
   title: string;
   selection: Selection;
   profile: Profile;
+  shownPaths: readonly string[];
   queries: ProfileQueries;
+  ofRanks: Map<number, Promise<ProfileQueries>>;
+}
+
+/** A profile that is open, or one of its ranks. */
+export interface Side {
+  id: number;
+  rank?: number;
 }
 
 export class OpenProfiles {
@@ -41,19 +50,30 @@ export class OpenProfiles {
     const profile = await Profile.open(paths, this.options);
     try {
       const queries = await profile.viewQueries(selection, shownPaths);
-      return this.opened.push({ title: queries.title, selection, profile, queries }) - 1;
+      return (
+        this.opened.push({ title: queries.title, selection, profile, shownPaths, queries, ofRanks: new Map() }) - 1
+      );
     } catch (error) {
       profile.close();
       throw error;
     }
   }
 
+  async queriesOf({ id, rank }: Side): Promise<ProfileQueries> {
+    const { profile, selection, shownPaths, queries, ofRanks } = this.get(id);
+    if (rank === undefined) return queries;
+    return getOrCreate(ofRanks, rank, () => profile.viewQueries({ ...selection, ranks: [rank] }, shownPaths));
+  }
+
   /** What narrows the later one narrows both. */
-  compare(beforeId: number, afterId: number): Promise<Comparison> {
-    const [before, after] = [this.get(beforeId), this.get(afterId)];
+  compare(sides: Both<Side>): Promise<Comparison> {
+    const [before, after] = [this.get(sides.before.id), this.get(sides.after.id)];
+    const labelOf = ({ id, rank }: Side): string =>
+      `${this.get(id).title}${rank === undefined ? '' : `, rank ${rank}`}`;
     return compareProfiles(before.profile, after.profile, {
       ...after.selection,
-      labels: { before: before.title, after: after.title },
+      labels: { before: labelOf(sides.before), after: labelOf(sides.after) },
+      rankOf: { before: sides.before.rank, after: sides.after.rank },
     });
   }
 

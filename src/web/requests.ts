@@ -21,7 +21,7 @@ export const QUERY_ARGUMENTS: {
   criticalPath: nothing,
   code: z.string(),
   tile: z.object({ level: natural.check(z.lte(52)), index: natural, block: natural }),
-  event: eventKey,
+  event: z.extend(eventKey, { within: z.optional(z.object({ endNs: z.int(), name: z.string() })) }),
   search: z.object({ text: z.string(), from: z.optional(eventKey), backwards: z.optional(z.boolean()) }),
   totals: z.object({ startNs: z.int(), endNs: z.int() }),
   gapAt: z.object({ device: natural, timeNs: z.int() }),

@@ -6,7 +6,7 @@ import type { ViewQueries } from '../model/view-queries.ts';
 import type { Session } from '../model/viewer-session.ts';
 import { checkCanRecord } from '../record/prepare.ts';
 import { FormRecording } from './form-recording.ts';
-import type { OpenProfiles } from './open-profiles.ts';
+import type { OpenProfiles, Side } from './open-profiles.ts';
 import { checked, QUERY_ARGUMENTS, RECORDING_REQUEST } from './requests.ts';
 
 function whyCannotRecord(): string | undefined {
@@ -15,6 +15,10 @@ function whyCannotRecord(): string | undefined {
   } catch (error) {
     return messageOf(error);
   }
+}
+
+function sideOf(id: string, rank: string | undefined): Side {
+  return { id: Number(id), rank: rank ? Number(rank) : undefined };
 }
 
 export function viewerRoutes(profiles: OpenProfiles): { routes: Hono; cancelRecording: () => void } {
@@ -33,13 +37,18 @@ export function viewerRoutes(profiles: OpenProfiles): { routes: Hono; cancelReco
     const name = context.req.param('query') as keyof ViewQueries;
     if (!Object.hasOwn(QUERY_ARGUMENTS, name)) return context.notFound();
     const argument = checked<unknown>(QUERY_ARGUMENTS[name], await context.req.json());
-    const { queries } = profiles.get(Number(context.req.param('id')));
+    const queries = await profiles.queriesOf(sideOf(context.req.param('id'), context.req.query('rank')));
     const answer: unknown = await queries[name](argument as never);
     return context.json(answer ?? null);
   });
 
   routes.get('/comparisons/:before/:after', async (context) =>
-    context.json(await profiles.compare(Number(context.req.param('before')), Number(context.req.param('after')))),
+    context.json(
+      await profiles.compare({
+        before: sideOf(context.req.param('before'), context.req.query('beforeRank')),
+        after: sideOf(context.req.param('after'), context.req.query('afterRank')),
+      }),
+    ),
   );
 
   routes.put('/drops/:drop', async (context) => {

@@ -28,7 +28,7 @@ async function openClSource(store: ProfileStore, name: string): Promise<Partial<
 export async function kernelCode(store: ProfileStore, kernel: AnalysedKernel): Promise<KernelCode> {
   const { name, lines = [], definedAt } = kernel.report;
   const listings = kernel.attribution?.listings() ?? [];
-  const lacks = await addDisassembly(new Map([[kernel, listings]]));
+  const lacks = await addDisassembly(store, new Map([[kernel, listings]]));
   const places = [
     ...lines,
     definedAt,

@@ -9,7 +9,7 @@ import type { Gap } from '../../model/host.ts';
 import type { Report } from '../../model/report.ts';
 import type {
   EventDetail,
-  EventKey,
+  EventRequest,
   RangeTotals,
   SearchRequest,
   SearchResult,
@@ -109,7 +109,7 @@ export class ProfileQueries implements ViewQueries {
     return (await this.events()).tile(key);
   }
 
-  async event(key: EventKey): Promise<EventDetail | undefined> {
+  async event(key: EventRequest): Promise<EventDetail | undefined> {
     return (await this.events()).event(key);
   }
 

@@ -3,7 +3,7 @@
 import { sumOf } from '../../model/collections.ts';
 import {
   type EventDetail,
-  type EventKey,
+  type EventRequest,
   type Label,
   packSlices,
   type RangeTotals,
@@ -58,8 +58,9 @@ export class TimelineQueries {
     return { slices: packSlices(slices.map(this.named)), bucketNs: bucketNs > 1 ? bucketNs : undefined };
   }
 
-  async event(key: EventKey): Promise<EventDetail | undefined> {
-    const event = await eventAt(this.tiles, key);
+  async event({ within, ...key }: EventRequest): Promise<EventDetail | undefined> {
+    const kernels = [...this.shortNameOf].flatMap(([name, short]) => (short === within?.name ? name : []));
+    const event = await eventAt(this.tiles, key, within && { endNs: within.endNs, names: [within.name, ...kernels] });
     return event && { ...this.named(event), linked: event.linked.map(this.named) };
   }
 
@@ -69,7 +70,12 @@ export class TimelineQueries {
       .filter((names) => names.some((name) => name.toLowerCase().includes(text)))
       .map(([name]) => name);
     const found = await searchEvents(this.tiles, request, kernels);
-    return { ...found, match: found.match && this.named(found.match) };
+    const shortNames = kernels.map((name) => this.shortNameOf.get(name) ?? name).sort();
+    return {
+      ...found,
+      match: found.match && this.named(found.match),
+      ...(kernels.length > 0 && { kernels: shortNames }),
+    };
   }
 
   async totals(span: Span): Promise<RangeTotals> {

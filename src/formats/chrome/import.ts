@@ -68,7 +68,8 @@ class EventReader {
       if (whole) this.readWhole(whole);
     } else if (ph === 'M') this.readMetadata(event);
     else if (INSTANTS.has(ph)) this.readInstant(event);
-    else if (!ARROWS.has(ph)) this.trace.leaveOut(OTHER_PHASES[ph] ?? 'events of other kinds');
+    else if (!ARROWS.has(ph))
+      this.trace.leaveOut(Object.hasOwn(OTHER_PHASES, ph) ? OTHER_PHASES[ph] : 'events of other kinds');
   }
 
   finish(): void {

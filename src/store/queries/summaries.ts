@@ -29,7 +29,7 @@ export function durationColumns(store: ProfileStore, table: TableName, duration 
   const median =
     store.rowCount(table) > EXACT_MEDIAN_ROWS ? `approx_quantile(${duration}, 0.5)` : `median(${duration})`;
   return `sum(${duration}) AS totalNs, avg(${duration}) AS meanNs, ${median} AS medianNs,
-    min(${duration}) AS minNs, max(${duration}) AS maxNs, stddev_pop(${duration}) AS stddevNs`;
+    min(${duration}) AS minNs, max(${duration}) AS maxNs, round(stddev_pop(${duration}), 3) AS stddevNs`;
 }
 
 /** Stand-in times for disturbed launches: the mean of like launches, else of a replay, else the slowed time itself. */

@@ -27,14 +27,18 @@ const onLanes = (queries: string[]): string =>
 export async function eventAt(
   { store, index }: TimelineTiles,
   { lane, startNs }: EventKey,
+  longestOf?: { endNs: number; names: string[] },
 ): Promise<EventDetail | undefined> {
   const own = index.lanes[lane];
   if (!own) return undefined;
   const { process, family } = own;
   type Found = Slice & EventFacts & { stack?: number };
+  const choice = longestOf
+    ? `AND start_ns + duration_ns <= ${longestOf.endNs} AND coalesce(name, '') IN (${longestOf.names.map(sqlText).join(', ')}) ORDER BY duration_ns DESC, start_ns`
+    : 'ORDER BY start_ns, duration_ns DESC';
   const [found] = await store.database.rows<Found>(`
     SELECT ${SLICE}, * EXCLUDE (lane, kind, name, correlation) FROM ${onLanes(eventQueries(store, (other) => other === family, true))}
-    WHERE process = ${process} AND lane = ${lane} AND start_ns >= ${startNs} ORDER BY start_ns, duration_ns DESC LIMIT 1`);
+    WHERE process = ${process} AND lane = ${lane} AND start_ns >= ${startNs} ${choice} LIMIT 1`);
   if (!found) return undefined;
   const { kind, name, endNs, busyNs, correlation, bytes, grid, block, error, disturbed } = found;
   const partners = correlation ? eventQueries(store, (other) => other === LINKED_FAMILY[family], true) : [];

@@ -9,7 +9,7 @@ import { Dialogs, openDialog } from './shell/dialogs.tsx';
 import { DropZone } from './shell/drop-zone.tsx';
 import { Header } from './shell/header.tsx';
 import { useCommands } from './state/commands.ts';
-import { ask, hasProfile, profileId, session } from './state/profile.ts';
+import { ask, hasProfile, profileId, session, shownRank } from './state/profile.ts';
 import { navigate, route, VIEWS, type View } from './state/route.ts';
 import { toggleTheme } from './state/theme.ts';
 import { CompareView } from './views/compare/compare-view.tsx';
@@ -71,7 +71,7 @@ function Shell(): JSX.Element {
     <>
       <Header views={views} current={view} title={title} />
       <main class={`view-${view}`} aria-label={VIEWS[view]}>
-        <Body key={`${profileId.value}:${view}`} view={view} />
+        <Body key={`${profileId.value}:${shownRank.value}:${view}`} view={view} />
       </main>
       <Dialogs />
       <Tooltip />

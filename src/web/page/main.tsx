@@ -3,6 +3,7 @@ import { App } from './app.tsx';
 import './style/base.css';
 import './style/shell.css';
 import './style/cards.css';
+import './style/tables.css';
 import './style/charts.css';
 import './style/source.css';
 import './style/timeline.css';

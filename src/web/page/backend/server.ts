@@ -59,6 +59,8 @@ export function queriesThrough(answer: (name: keyof ViewQueries, argument: unkno
   return new Proxy({} as ViewQueries, { get: methodFor }) as ViewQueries;
 }
 
-export function servedQueries(profile: number): ViewQueries {
-  return queriesThrough((name, argument) => request('POST', `profiles/${profile}/${name}`, argument ?? null));
+export function servedQueries(profile: number, rank?: number): ViewQueries {
+  return queriesThrough((name, argument) =>
+    request('POST', `profiles/${profile}/${name}${rank === undefined ? '' : `?rank=${rank}`}`, argument ?? null),
+  );
 }

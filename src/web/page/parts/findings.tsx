@@ -3,10 +3,19 @@ import { evidenceText } from '../../../display/screens/finding-rows.ts';
 import type { Finding, Report } from '../../../model/report.ts';
 import { baseName, formatDuration } from '../../../model/units.ts';
 import { hrefTo } from '../state/route.ts';
+import { useUrlToggles } from '../state/url-state.ts';
 import { WithCode } from './card.tsx';
 import { sourceRoute } from './kernel-link.tsx';
 
-function FindingItem({ finding, report }: { finding: Finding; report: Report }): JSX.Element {
+interface Props {
+  report: Report;
+  /** False in the source view of a kernel that has no code to open. */
+  isLinked?: boolean;
+}
+
+function FindingItem({ finding, report, isLinked = true }: Props & { finding: Finding }): JSX.Element {
+  const [opened, toggle] = useUrlToggles('evidence');
+  const key = String(report.findings.indexOf(finding));
   const { summary, advice, savingNs, savingBasis, confidence, file, line } = finding;
   const kernel = report.kernels.find(({ name }) => name === finding.kernel);
   const place = file && line ? `${baseName(file)}:${line}` : undefined;
@@ -26,7 +35,9 @@ function FindingItem({ finding, report }: { finding: Finding; report: Report }):
         ) : (
           savingBasis && <span class="pill">no gain</span>
         )}
-        {kernel ? (
+        {!isLinked ? (
+          place && <span>{place}</span>
+        ) : kernel ? (
           <a href={hrefTo(sourceRoute(kernel.shortName, isInKernel ? finding : undefined))}>
             {(isInKernel && place) || 'Source'}
           </a>
@@ -36,7 +47,10 @@ function FindingItem({ finding, report }: { finding: Finding; report: Report }):
             <a href={hrefTo({ view: 'timeline' })}>Timeline</a>
           </>
         )}
-        <details>
+        <details
+          open={opened.has(key)}
+          onToggle={({ currentTarget }) => currentTarget.open !== opened.has(key) && toggle(key)}
+        >
           <summary>Evidence</summary>
           <p class="dim">{evidenceText(finding)}</p>
         </details>
@@ -45,11 +59,11 @@ function FindingItem({ finding, report }: { finding: Finding; report: Report }):
   );
 }
 
-export function Findings({ findings, report }: { findings: Finding[]; report: Report }): JSX.Element {
+export function Findings({ findings, ...others }: Props & { findings: Finding[] }): JSX.Element {
   return (
     <ol class="findings">
       {findings.map((finding, index) => (
-        <FindingItem key={index} finding={finding} report={report} />
+        <FindingItem key={index} finding={finding} {...others} />
       ))}
     </ol>
   );

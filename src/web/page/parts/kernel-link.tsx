@@ -13,10 +13,15 @@ export function sourceRoute(kernel: string, place?: Partial<Place>): Route {
 /** Long names often differ only at their ends, so it is the middle that is cut. */
 const TAIL_LENGTH = 10;
 
-export function KernelLink({ name }: { name: string }): JSX.Element {
+export function KernelLink({ name, place }: { name: string; place?: Place }): JSX.Element {
   const tailStart = name.length > 2 * TAIL_LENGTH ? name.length - TAIL_LENGTH : name.length;
   return (
-    <a class="kernel-link" href={hrefTo(sourceRoute(name))} aria-label={name} title={`Open the source of ${name}`}>
+    <a
+      class="kernel-link"
+      href={hrefTo(sourceRoute(name, place))}
+      aria-label={name}
+      title={`Open the source of ${name}`}
+    >
       <span class="swatch" style={{ background: colourOf(name) }} />
       <span class="clip">{name.slice(0, tailStart)}</span>
       <span class="tail">{name.slice(tailStart)}</span>

@@ -11,7 +11,12 @@ const BASES = {
   launch: 'estimated from its launch',
 };
 
-export function BoundPill({ kernel: { bound, verdict } }: { kernel: KernelReport }): JSX.Element | null {
+export function BoundPill({
+  kernel: { bound, verdict, isCommunication },
+}: {
+  kernel: KernelReport;
+}): JSX.Element | null {
+  if (isCommunication) return <span class="pill">communication</span>;
   if (!bound) return null;
   return (
     <span class={`pill bound-${bound}`} title={verdict && BASES[verdict.basis]}>
@@ -23,6 +28,10 @@ export function BoundPill({ kernel: { bound, verdict } }: { kernel: KernelReport
 
 export function Verdict({ kernel }: { kernel: KernelReport }): JSX.Element {
   const { verdict } = kernel;
+  if (kernel.isCommunication)
+    return (
+      <p>This kernel moves data between GPUs. Much of its time is waiting for the others, so it has no verdict.</p>
+    );
   if (!verdict) return <NeedsCounters kernel={kernel} what="its limiter" />;
   const { bound, basis, evidence } = verdict;
   return (

@@ -1,5 +1,7 @@
 import type { JSX } from 'preact';
-import { profileId, session } from '../state/profile.ts';
+import { isExported } from '../backend/embedded.ts';
+import { RankChoice } from '../parts/rank-choice.tsx';
+import { hasProfile, profileId, ranksOfProfile, session, shownRank } from '../state/profile.ts';
 import { hrefTo, navigate, VIEWS, type View } from '../state/route.ts';
 import { isDark, toggleTheme } from '../state/theme.ts';
 import { openDialog } from './dialogs.tsx';
@@ -29,6 +31,7 @@ function ProfileChoice({ title }: { title?: string }): JSX.Element {
 }
 
 export function Header({ views, current, title }: { views: View[]; current: View; title?: string }): JSX.Element {
+  const ranks = hasProfile.value && !isExported ? ranksOfProfile() : [];
   return (
     <header>
       <span class="brand">
@@ -46,6 +49,9 @@ export function Header({ views, current, title }: { views: View[]; current: View
         ))}
       </nav>
       <ProfileChoice title={title} />
+      {(ranks.length > 1 || shownRank.value !== undefined) && (
+        <RankChoice label="Rank" ranks={ranks} value={shownRank.value} onChange={(rank) => navigate({ rank })} />
+      )}
       <button type="button" class="quiet" onClick={() => openDialog('palette')}>
         Find <kbd>Ctrl+K</kbd>
       </button>

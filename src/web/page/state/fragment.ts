@@ -22,11 +22,12 @@ const INDEX_AND_TIME = /^\d{1,9},-?\d{1,16}$/;
 const WORDS = /^[\w:-]+(,[\w:-]+)*$/;
 
 /** The keys of the recording form. They describe no profile, so they outlive a change of profile. */
-export const FORM_KEYS = { program: TEXT, arguments: TEXT, folder: TEXT, environment: TEXT, switched: WORDS };
+export const FORM_KEYS = { program: TEXT, arguments: TEXT, folder: TEXT, switched: WORDS };
 
 /** Each key, with the pattern that its value must have. */
 const KEYS = {
   profile: NATURAL,
+  rank: NATURAL,
   kernel: TEXT,
   evidence: WORDS,
   // The timeline
@@ -54,6 +55,7 @@ const KEYS = {
   // The tables and the comparison
   table: WORDS,
   base: NATURAL,
+  baseRank: NATURAL,
   ...FORM_KEYS,
 };
 

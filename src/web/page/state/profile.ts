@@ -1,6 +1,6 @@
 /** The profile that the URL names, and its answers so far. */
 import { computed, type Signal, signal } from '@preact/signals';
-import { getOrCreate } from '../../../model/collections.ts';
+import { getOrCreate, unique } from '../../../model/collections.ts';
 import { messageOf } from '../../../model/errors.ts';
 import type { ViewQueries } from '../../../model/view-queries.ts';
 import type { Session } from '../../../model/viewer-session.ts';
@@ -35,8 +35,12 @@ export async function refreshSession(): Promise<void> {
 }
 
 export const profileId = computed(() => Number(route.value.profile ?? 0));
+/** The one rank that the views are narrowed to. An exported page cannot be narrowed. */
+export const shownRank = computed(() => (isExported || !route.value.rank ? undefined : Number(route.value.rank)));
 export const hasProfile = computed(() => isExported || (session.value.value?.profiles.length ?? 0) > 0);
-export const queries = computed<ViewQueries>(() => (isExported ? embeddedQueries() : servedQueries(profileId.value)));
+export const queries = computed<ViewQueries>(() =>
+  isExported ? embeddedQueries() : servedQueries(profileId.value, shownRank.value),
+);
 
 const answers = new Map<string, Signal<Answer<unknown>>>();
 
@@ -45,12 +49,18 @@ export function ask<Name extends keyof ViewQueries>(
   name: Name,
   ...argument: Parameters<ViewQueries[Name]>
 ): Answer<ValueOf<Name>> {
-  const key = JSON.stringify([profileId.value, name, ...argument]);
+  const key = JSON.stringify([`${profileId.value}:${shownRank.value}`, name, ...argument]);
   const query = queries.value[name] as (argument: unknown) => Promise<unknown>;
   const answer = getOrCreate(answers, key, () => tracked(query(argument[0])));
   answers.delete(key);
   answers.set(key, answer);
-  const passing = [...answers.keys()].filter((known) => !/^\[\d+,"\w+"\]$/.test(known));
+  const passing = [...answers.keys()].filter((known) => !/^\["[\w:]+","\w+"\]$/.test(known));
   if (passing.length > KEPT_ANSWERS) answers.delete(passing[0]);
   return answer.value as Answer<ValueOf<Name>>;
+}
+
+/** The ranks of the profile, in order. */
+export function ranksOfProfile(): number[] {
+  const ranks = ask('summary').value?.processes.flatMap(({ rank }) => rank ?? []) ?? [];
+  return unique(ranks).sort((a, b) => a - b);
 }

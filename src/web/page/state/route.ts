@@ -8,6 +8,9 @@ const RETRY_MS = 500;
 
 export const NO_CODE_SELECTION: Route = { file: undefined, line: undefined, ptx: undefined, sass: undefined };
 
+/** Lanes and frames are numbered anew for each rank. */
+const NO_LANE_STATE: Route = { event: undefined, gap: undefined, scroll: undefined, focus: undefined };
+
 export const route = signal<Route>(routeIn(location.hash));
 let retryTimer = 0;
 
@@ -34,7 +37,8 @@ function keptBy(change: Route): Route {
   const now = route.value;
   const isOther = (key: keyof Route): boolean => key in change && change[key] !== now[key];
   if (isOther('profile')) return Object.fromEntries(Object.entries(now).filter(([key]) => key in FORM_KEYS));
-  return isOther('kernel') ? { ...now, ...NO_CODE_SELECTION } : now;
+  const kept = isOther('rank') ? { ...now, ...NO_LANE_STATE } : now;
+  return isOther('kernel') ? { ...kept, ...NO_CODE_SELECTION } : kept;
 }
 
 export function hrefTo(change: Route): string {

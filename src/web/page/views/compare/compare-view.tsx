@@ -9,9 +9,11 @@ import { Await } from '../../parts/await.tsx';
 import { Card, Warnings } from '../../parts/card.tsx';
 import { KernelLink, sourceRoute } from '../../parts/kernel-link.tsx';
 import { Missing, profileWords } from '../../parts/missing.tsx';
+import { RankChoice } from '../../parts/rank-choice.tsx';
 import { FileChooser } from '../../shell/drop-zone.tsx';
-import { profileId, session, tracked } from '../../state/profile.ts';
+import { profileId, ranksOfProfile, session, shownRank, tracked } from '../../state/profile.ts';
 import { hrefTo, navigate, route } from '../../state/route.ts';
+import { AS_NUMBER } from '../../state/url-state.ts';
 import { KernelChanges, TimeChanges } from './changes.tsx';
 
 const LINKED_KERNELS = 3;
@@ -76,13 +78,20 @@ function Result({ comparison }: { comparison: Comparison }): JSX.Element {
 export function CompareView(): JSX.Element {
   const titles = session.value.value?.profiles ?? [];
   const afterId = profileId.value;
+  const ranks = ranksOfProfile();
   const others = [...titles.keys()].filter((id) => id !== afterId);
+  // A job can be its own baseline, one rank beside another.
+  const choices = ranks.length > 1 ? [...others, afterId] : others;
   const beforeId =
-    others.find((id) => String(id) === route.value.base) ?? others.findLast((id) => id < afterId) ?? others.at(0);
+    choices.find((id) => String(id) === route.value.base) ?? others.findLast((id) => id < afterId) ?? choices.at(0);
+  const isOneJob = beforeId === afterId;
+  const afterRank = shownRank.value ?? (isOneJob ? ranks[1] : undefined);
+  const askedRank = AS_NUMBER.read(route.value.baseRank);
+  const beforeRank = askedRank ?? (isOneJob ? ranks.find((rank) => rank !== afterRank) : afterRank);
+  const path = `comparisons/${beforeId}/${afterId}?beforeRank=${beforeRank ?? ''}&afterRank=${afterRank ?? ''}`;
   const answer = useMemo(
-    () =>
-      beforeId === undefined ? undefined : tracked(request<Comparison>('GET', `comparisons/${beforeId}/${afterId}`)),
-    [beforeId, afterId],
+    () => (beforeId === undefined ? undefined : tracked(request<Comparison>('GET', path))),
+    [path],
   );
   if (!answer) {
     return (
@@ -106,17 +115,38 @@ export function CompareView(): JSX.Element {
         <label class="switch">
           A, before
           <select value={beforeId} onChange={({ currentTarget }) => navigate({ base: currentTarget.value })}>
-            {others.map((id) => (
+            {choices.map((id) => (
               <option key={id} value={id}>
                 {titles[id]}
               </option>
             ))}
           </select>
         </label>
+        {ranks.length > 1 && (
+          <RankChoice
+            label="Rank of A"
+            ranks={ranks}
+            value={beforeRank}
+            onChange={(baseRank) => navigate({ baseRank })}
+          />
+        )}
         <span class="clip">
           B, after <strong>{titles[afterId]}</strong>
         </span>
-        <a href={hrefTo({ view: 'compare', profile: String(beforeId), base: String(afterId) })}>Swap</a>
+        {ranks.length > 1 && (
+          <RankChoice label="Rank of B" ranks={ranks} value={afterRank} onChange={(rank) => navigate({ rank })} />
+        )}
+        <a
+          href={hrefTo({
+            view: 'compare',
+            profile: String(beforeId),
+            base: String(afterId),
+            rank: AS_NUMBER.write(beforeRank),
+            baseRank: AS_NUMBER.write(afterRank),
+          })}
+        >
+          Swap
+        </a>
         <span class="spacer" />
         <FileChooser label="Open another baseline" />
       </div>

@@ -44,7 +44,7 @@ export const KERNEL_COLUMNS = {
   bound: {
     title: 'Bound by',
     isText: true,
-    value: ({ bound }) => bound,
+    value: ({ bound, isCommunication }) => (isCommunication ? 'communication' : bound),
     cell: (kernel) => <BoundPill kernel={kernel} />,
   },
   line: {

@@ -15,7 +15,10 @@ import { KernelDetail } from './kernel-detail.tsx';
 export function KernelsView({ report }: { report: Report }): JSX.Element {
   const [filter, setFilter] = useUrlState('filter', AS_TEXT);
   const field = useRef<HTMLInputElement>(null);
-  const kernel = chosenKernel(report);
+  const rows = report.kernels.filter(({ name, shortName }) =>
+    `${shortName}\n${name}`.toLowerCase().includes(filter.toLowerCase()),
+  );
+  const kernel = chosenKernel({ ...report, kernels: rows });
   useCommands([
     { title: 'Filter the kernels', key: '/', run: () => field.current?.focus() },
     {
@@ -24,10 +27,7 @@ export function KernelsView({ report }: { report: Report }): JSX.Element {
       run: () => kernel && navigate(sourceRoute(kernel.shortName)),
     },
   ]);
-  if (!kernel) return <NoKernels report={report} />;
-  const rows = report.kernels.filter(({ name, shortName }) =>
-    `${shortName}\n${name}`.toLowerCase().includes(filter.toLowerCase()),
-  );
+  if (report.kernels.length === 0) return <NoKernels report={report} />;
   return (
     <div class="page">
       <section class="card kernel-table">
@@ -59,7 +59,7 @@ export function KernelsView({ report }: { report: Report }): JSX.Element {
           />
         </div>
       </section>
-      <KernelDetail kernel={kernel} report={report} />
+      {kernel ? <KernelDetail kernel={kernel} report={report} /> : <p class="dim">No kernel’s name has that text.</p>}
     </div>
   );
 }

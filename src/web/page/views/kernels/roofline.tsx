@@ -22,7 +22,8 @@ function decadesAround(values: number[], title: string): Axis {
 /** Other kernels are shown only if they do the same kind of arithmetic, since the roof is that kind's. */
 export function Roofline({ kernel, others }: { kernel: KernelReport; others: KernelReport[] }): JSX.Element {
   const own = kernel.roofline;
-  if (!own && kernel.counts)
+  const arithmetic = Object.keys(kernel.instructionMix ?? {}).filter((name) => /^(fp|tensor)/.test(name));
+  if (!own && kernel.counts && kernel.instructionMix && arithmetic.length === 0)
     return <Missing text="This kernel does no floating-point arithmetic, so it has no place on a roofline." />;
   if (!own?.operationsPerByte || !own.operationsPerSecond)
     return <NeedsCounters kernel={kernel} what="its place on the roofline" />;

@@ -10,12 +10,14 @@ import { Missing, recordCommand } from '../../parts/missing.tsx';
 import { hrefTo } from '../../state/route.ts';
 import { CostliestLine } from './costliest-line.tsx';
 import { KernelSteps } from './kernel-steps.tsx';
+import { RanksCard } from './ranks-card.tsx';
 import { RunFigures } from './run-figures.tsx';
 import { UsageStep } from './usage-step.tsx';
 
 const SHOWN_ORIGINS = 8;
 /** The notices that mean that the figures lack something that happened. */
-const LOSSES = /dropped|-missing$|ending|^spool-|^still-running|^cut$|^import-/;
+const LOSSES =
+  /dropped|-missing$|ending|^spool-|^still-running|^cut$|^import-(?!left-out)|^impossible-|^shared-correlation|^graphs-untraced$|^unseen-work$/;
 
 function Advice({ report }: { report: Report }): JSX.Element {
   const { findings, skippedRules, kernels, devices } = report;
@@ -81,6 +83,7 @@ export function OverviewView({ report }: { report: Report }): JSX.Element {
       <Warnings texts={report.notices.filter(isLoss).map(({ text }) => text)} />
       <div class="overview-columns">
         <div class="stack">
+          <RanksCard report={report} />
           {hasKernels && <CostliestLine report={report} />}
           <UsageStep report={report} />
           {hasKernels ? (

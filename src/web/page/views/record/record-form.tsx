@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import { RECORDING_SWITCHES, type RecordingRequest, type RecordingSwitch } from '../../../../model/viewer-session.ts';
 import { amend, route } from '../../state/route.ts';
 import { useUrlToggles } from '../../state/url-state.ts';
@@ -22,10 +23,18 @@ interface Props {
   onSubmit: (request: RecordingRequest) => void;
 }
 
-/** The URL holds what is typed. A link only fills the form in: nothing but the button starts a program. */
+/** Variables may be secrets, so they stay in this tab and out of links. */
+function useEnvironment(): [string, (text: string) => void] {
+  const [text, setText] = useState(() => sessionStorage.getItem('environment') ?? '');
+  useLayoutEffect(() => sessionStorage.setItem('environment', text), [text]);
+  return [text, setText];
+}
+
+/** The URL holds the rest of what is typed. A link only fills the form in: nothing but the button starts a program. */
 export function RecordForm({ folder: serverFolder, isBusy, onSubmit }: Props): JSX.Element {
   const [switched, toggle] = useUrlToggles('switched');
-  const { program = '', arguments: words = '', folder = serverFolder, environment = '' } = route.value;
+  const { program = '', arguments: words = '', folder = serverFolder } = route.value;
+  const [environment, setEnvironment] = useEnvironment();
   const switches = Object.fromEntries(
     RECORDING_SWITCHES.map((name) => [name, ON_AT_FIRST.includes(name) !== switched.has(name)]),
   ) as RecordingRequest['switches'];
@@ -36,7 +45,9 @@ export function RecordForm({ folder: serverFolder, isBusy, onSubmit }: Props): J
     value: filled[name],
     spellcheck: false,
     onInput: ({ currentTarget: { value } }) =>
-      amend({ view: 'record', [name]: value || (name === 'folder' ? '' : undefined) }),
+      name === 'environment'
+        ? setEnvironment(value)
+        : amend({ view: 'record', [name]: value || (name === 'folder' ? '' : undefined) }),
   });
   const submit = (event: Event): void => {
     event.preventDefault();

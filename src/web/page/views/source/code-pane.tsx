@@ -131,6 +131,14 @@ export function CodePane({
       <div class="pane-head">
         {heading}
         {hasCounts && (
+          <span
+            class="counts-hidden dim"
+            title="This pane is too narrow for its counts. Hide another pane to see them."
+          >
+            counts below
+          </span>
+        )}
+        {hasCounts && (
           <span class="count-cells">
             <span title="Instructions executed, counted once for each warp">Executed</span>
             <span title="Threads active in a warp, of 32">Active</span>

@@ -1,4 +1,3 @@
-import { signal } from '@preact/signals';
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { costliestLine } from '../../../../analysis/costliest-line.ts';
@@ -6,7 +5,8 @@ import type { KernelReport, Report } from '../../../../model/report.ts';
 import { counted, formatDuration, formatShare } from '../../../../model/units.ts';
 import type { KernelCode } from '../../../../model/view-queries.ts';
 import { Await } from '../../parts/await.tsx';
-import { Warnings } from '../../parts/card.tsx';
+import { Card, Warnings } from '../../parts/card.tsx';
+import { Findings } from '../../parts/findings.tsx';
 import { HotLines } from '../../parts/hot-lines.tsx';
 import { NoKernels } from '../../parts/missing.tsx';
 import { BoundPill } from '../../parts/verdict.tsx';
@@ -14,6 +14,7 @@ import { useCommands } from '../../state/commands.ts';
 import { chosenKernel } from '../../state/kernel-choice.ts';
 import { ask } from '../../state/profile.ts';
 import { amend, hrefTo, navigate, route } from '../../state/route.ts';
+import { useUrlToggles } from '../../state/url-state.ts';
 import { KernelSummary } from '../kernels/kernel-detail.tsx';
 import { PtxPane, SassPane } from './assembly-panes.tsx';
 import { CallTree } from './call-tree.tsx';
@@ -23,7 +24,6 @@ import { SourcePane } from './source-pane.tsx';
 
 const LEAST_HOT_SHARE = 0.01;
 const LONGEST_OPTION = 90;
-const panes = { PTX: signal(true), SASS: signal(true) };
 
 function KernelBar({ kernel, report }: { kernel: KernelReport; report: Report }): JSX.Element {
   const { shortName, totalNs, launches, samples, sharesFromCounts } = kernel;
@@ -58,6 +58,7 @@ function KernelBar({ kernel, report }: { kernel: KernelReport; report: Report })
 
 function Panes({ code, kernel, report }: { code: KernelCode; kernel: KernelReport; report: Report }): JSX.Element {
   const { sources, listings, callTree, warnings } = code;
+  const [hidden, togglePane] = useUrlToggles('hidden');
   const lines = kernel.lines ?? [];
   const rows = useMemo(() => sassRows(listings), [listings]);
   const selection = selectionIn(route.value, rows, lines, code);
@@ -81,6 +82,7 @@ function Panes({ code, kernel, report }: { code: KernelCode; kernel: KernelRepor
     { title: 'Previous hotspot', key: 'Shift+N', run: () => stepHot(-1) },
     { title: 'Move the selection in a pane', key: '↑ ↓' },
   ]);
+  const findings = report.findings.filter((finding) => finding.kernel === kernel.name);
   const hasCode = sources.length > 0 || has.SASS;
   return (
     <>
@@ -96,13 +98,7 @@ function Panes({ code, kernel, report }: { code: KernelCode; kernel: KernelRepor
             .filter((name) => has[name])
             .map((name) => (
               <label key={name} class="switch">
-                <input
-                  type="checkbox"
-                  checked={panes[name].value}
-                  onChange={({ currentTarget }) => {
-                    panes[name].value = currentTarget.checked;
-                  }}
-                />
+                <input type="checkbox" checked={!hidden.has(name)} onChange={() => togglePane(name)} />
                 {titles[name]}
               </label>
             ))}
@@ -112,8 +108,8 @@ function Panes({ code, kernel, report }: { code: KernelCode; kernel: KernelRepor
         <>
           <div class="panes">
             {sources.length > 0 && <SourcePane sources={sources} lines={lines} selection={selection} />}
-            {has.PTX && panes.PTX.value && <PtxPane rows={rows} selection={selection} />}
-            {has.SASS && (panes.SASS.value || sources.length === 0) && (
+            {has.PTX && !hidden.has('PTX') && <PtxPane rows={rows} selection={selection} />}
+            {has.SASS && (!hidden.has('SASS') || sources.length === 0) && (
               <SassPane name={titles.SASS} rows={rows} selection={selection} />
             )}
           </div>
@@ -128,7 +124,12 @@ function Panes({ code, kernel, report }: { code: KernelCode; kernel: KernelRepor
         </>
       ) : (
         <div class="page narrow">
-          <HotLines kernel={kernel} most={20} />
+          <HotLines kernel={kernel} most={20} isLinked={false} />
+          {findings.length > 0 && (
+            <Card title="What to do">
+              <Findings findings={findings} report={report} isLinked={false} />
+            </Card>
+          )}
           <KernelSummary kernel={kernel} />
           {callTree && (
             <div class="card">

@@ -26,10 +26,15 @@ function GridTable({ grid, sortKey, isAlone }: { grid: Grid; sortKey: SortKey; i
       title,
       isText,
       grows: title === 'Kernel' && isText && index === grid.columns.length - 1,
-      value: (row) => row[index].value,
-      cell: ({ [index]: { text, value } }) =>
+      value: ({ cells }) => cells[index].value,
+      cell: ({
+        cells: {
+          [index]: { text, value },
+        },
+        place,
+      }) =>
         title === 'Kernel' && isText ? (
-          <KernelLink name={String(value)} />
+          <KernelLink name={String(value)} place={place} />
         ) : isText ? (
           <span class="text-cell">{text}</span>
         ) : (

@@ -19,6 +19,8 @@ import { PathPanel } from './path-panel.tsx';
 import type { Selection } from './selection.ts';
 
 const SHOWN_LINKED = 5;
+/** Queued work that starts later than this was waiting for something. */
+const LONGEST_OWN_PAUSE_NS = 50_000;
 const KINDS: Record<Label['kind'], string> = {
   kernel: 'kernel',
   copy: 'copy',
@@ -134,21 +136,20 @@ function GapPanel({ gap }: { gap?: Gap }): JSX.Element {
         </p>
       </div>
     );
-  const { startNs, durationNs, cause } = gap;
+  const { startNs, durationNs, cause, isQueued } = gap;
   return (
     <div>
       <h2>
         No work for {formatDuration(durationNs)} <span class="dim">from {momentText(startNs, durationNs / 100)}</span>
       </h2>
-      {cause ? (
+      {isQueued && durationNs < LONGEST_OWN_PAUSE_NS ? (
+        <p>The next work was queued already. This is the GPU’s own pause between two launches.</p>
+      ) : cause ? (
         <p>
           For {formatShare(cause.timeNs / durationNs)} of it, the host was <strong>{activityText(cause)}</strong>.
         </p>
       ) : ask('timeline').value?.lanes.some(({ family }) => family === 'call') ? (
-        <p>
-          No call or sample of the host covers much of it. If the next work was queued already, this is the GPU’s own
-          pause between two launches.
-        </p>
+        <p>No call, range or sample of the host covers much of this gap.</p>
       ) : (
         <Missing text="This profile does not say what the host did. A recording does:" command={recordCommand()} />
       )}

@@ -40,11 +40,11 @@ export function seriesText({ unit }: Series, value: number): string {
   return unit === 'bytes' ? formatBytes(value) : `${formatCount(value)}${unit === '%' ? '' : ' '}${unit}`;
 }
 
-export const peakOf = ({ values, unit }: Series): number => (unit === '%' ? 100 : Math.max(...values));
+export const peakOf = ({ values }: Series): number => Math.max(...values);
 
 export function drawSeries(brush: Brush, view: Viewport, series: Series, topPx: number, heightPx: number): void {
   const { timesNs, values } = series;
-  const scale = (heightPx - 5) / (peakOf(series) || 1);
+  const scale = (heightPx - 5) / (series.unit === '%' ? 100 : peakOf(series) || 1);
   const xAt = (index: number): number =>
     Math.round(Math.max(0, Math.min(view.widthPx, view.xOf(timesNs[index] ?? view.limits.endNs))));
   let peak = 0;

@@ -26,7 +26,7 @@ interface Group {
 export interface Row extends Track {
   topPx: number;
   /** Set on a group's heading. */
-  group?: { key: string; note?: string; isOpen: boolean };
+  group?: { key: string; note?: string; isOpen: boolean; lanes: number[] };
 }
 
 const HEIGHT_PX = { heading: 26, stream: 28, lane: 20, series: 30 };
@@ -131,7 +131,12 @@ export function layOut(lanes: Lane[], series: Series[], summary: ProfileSummary,
   };
   return groupsOf(lanes, series, summary).flatMap(({ key, title, note, isClosed, tracks }) => {
     const isOpen = Boolean(isClosed) === toggled.has(key);
-    const group = { key, isOpen, note: isOpen ? note : counted(tracks.length, 'row') };
+    const group = {
+      key,
+      isOpen,
+      lanes: tracks.flatMap(({ lane }) => lane ?? []),
+      note: isOpen ? note : counted(tracks.length, 'row'),
+    };
     return [
       placed({ title, heightPx: HEIGHT_PX.heading, group }),
       ...(isOpen ? tracks.map((track) => placed({ ...track, heightPx: track.heightPx * stretch })) : []),

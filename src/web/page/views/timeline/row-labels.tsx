@@ -17,7 +17,11 @@ export function RowLabels({ rows, onToggle }: { rows: Row[]; onToggle: (group: s
         ) : (
           <div key={topPx} class="row-label" style={style} title={title} data-lane={lane}>
             <span class="clip">{title}</span>
-            {series && <span class="dim">{seriesText(series, peakOf(series))}</span>}
+            {series && (
+              <span class="dim" title="Its peak">
+                {seriesText(series, peakOf(series))}
+              </span>
+            )}
           </div>
         );
       })}

@@ -40,6 +40,8 @@ export interface Shown {
   heightPx: number;
   gaps: Gap[];
   search?: string;
+  /** The kernels that the search found, perhaps by names longer than those shown. */
+  foundKernels?: string[];
   selected?: EventDetail;
   path?: LanePath;
   /** A dragged range, or a gap. */
@@ -85,7 +87,8 @@ export class Scene {
   }
 
   show(change: Partial<Shown>): void {
-    if ('search' in change && change.search !== this.shown.search) this.faded = new WeakMap();
+    const isChanged = (key: keyof Shown): boolean => key in change && change[key] !== this.shown[key];
+    if (isChanged('search') || isChanged('foundKernels')) this.faded = new WeakMap();
     if (change.rows && change.rows !== this.shown.rows)
       this.rowOfLane = new Map(change.rows.map((row) => [row.lane, row]));
     this.shown = { ...this.shown, ...change };
@@ -166,9 +169,11 @@ export class Scene {
   }
 
   private readonly isFaded = (label: Label): boolean => {
-    const { search } = this.shown;
+    const { search, foundKernels } = this.shown;
     if (!search) return false;
-    if (!this.faded.has(label)) this.faded.set(label, !label.name.toLowerCase().includes(search.toLowerCase()));
+    const { name } = label;
+    if (!this.faded.has(label))
+      this.faded.set(label, !name.toLowerCase().includes(search.toLowerCase()) && !foundKernels?.includes(name));
     return this.faded.get(label) as boolean;
   };
 

@@ -13,28 +13,45 @@ function resultText({ total, position }: SearchResult): string {
   return position ? `${formatCount(position)} of ${formatCount(total)}` : counted(total, 'match', 'matches');
 }
 
-export function SearchBox({ from, onMatch }: { from?: EventKey; onMatch: (match: Slice) => void }): JSX.Element {
+interface Props {
+  from?: EventKey;
+  onKernels: (shortNames?: string[]) => void;
+  onMatch: (match: Slice) => void;
+}
+
+export function SearchBox({ from, onKernels, onMatch }: Props): JSX.Element {
   const field = useRef<HTMLInputElement>(null);
-  const latest = useRef({ request: 0, timer: 0 });
+  const timer = useRef(0);
+  /** The searches under way, which resolve to the last match. Each step starts where the one before it ended. */
+  const pending = useRef<Promise<EventKey | undefined> | undefined>(undefined);
   const [status, setStatus] = useState('');
   const text = route.value.find ?? '';
-  /** Without a direction it only counts. */
-  const search = async (direction?: 1 | -1): Promise<void> => {
-    clearTimeout(latest.current.timer);
-    const request = ++latest.current.request;
-    if (!text) return setStatus('');
+  const step = async (start: EventKey | undefined, direction?: 1 | -1): Promise<EventKey | undefined> => {
     try {
-      const found = await queries.value.search({ text, from, backwards: direction === -1 });
-      if (request !== latest.current.request) return;
+      const found = await queries.value.search({ text, from: start, backwards: direction === -1 });
+      if (text !== route.peek().find) return undefined;
       setStatus(resultText(direction ? found : { total: found.total }));
-      if (direction && found.match) onMatch(found.match);
+      onKernels(found.kernels);
+      if (!direction || !found.match) return start;
+      onMatch(found.match);
+      return { lane: found.match.lane, startNs: found.match.startNs };
     } catch (error) {
       setStatus(messageOf(error));
+      return start;
     }
   };
+  /** Without a direction it only counts. */
+  const search = async (direction?: 1 | -1): Promise<void> => {
+    clearTimeout(timer.current);
+    if (!text) return setStatus('');
+    const own = (pending.current ?? Promise.resolve(from)).then((start) => step(start, direction));
+    pending.current = own;
+    await own;
+    if (pending.current === own) pending.current = undefined;
+  };
   useLayoutEffect(() => {
-    latest.current.timer = window.setTimeout(search, TYPING_PAUSE_MS);
-    return () => clearTimeout(latest.current.timer);
+    timer.current = window.setTimeout(search, TYPING_PAUSE_MS);
+    return () => clearTimeout(timer.current);
   }, [text]);
   useCommands([
     { title: 'Search the timeline', key: '/', run: () => field.current?.select() },

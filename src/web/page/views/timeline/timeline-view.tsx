@@ -10,7 +10,7 @@ import { useSize } from '../../parts/use-size.ts';
 import { useCommands } from '../../state/commands.ts';
 import { ask } from '../../state/profile.ts';
 import { amend, navigate, route } from '../../state/route.ts';
-import { useUrlToggles } from '../../state/url-state.ts';
+import { AS_NUMBER, useUrlToggles } from '../../state/url-state.ts';
 import { Details } from './details.tsx';
 import { heightOf, layOut } from './layout.ts';
 import { RowLabels } from './row-labels.tsx';
@@ -29,7 +29,8 @@ function Timeline({ index, summary }: { index: TimelineIndex; summary: ProfileSu
   const scroller = useRef<HTMLDivElement>(null);
   const { scene, isDrawn, error } = useScene(root, index);
   const size = useSize(scroller);
-  const [scrollPx, setScrollPx] = useState(0);
+  const [scrollPx, setScrollPx] = useState(Number(route.peek().scroll ?? 0));
+  const [foundKernels, setFoundKernels] = useState<string[]>();
   const [toggled, toggle] = useUrlToggles('toggled');
   // These read whole tables, and would hold up the first picture.
   const series = isDrawn ? ask('series').value : undefined;
@@ -46,22 +47,29 @@ function Timeline({ index, summary }: { index: TimelineIndex; summary: ProfileSu
       heightPx: size.heightPx,
       gaps,
       search: route.value.find,
+      foundKernels,
       selected,
       path: selection.path?.value,
       marked: selected ? undefined : span,
     });
   });
+  // Rows of series arrive after the first picture, and may be needed to scroll so far.
+  useLayoutEffect(() => {
+    if (scroller.current) scroller.current.scrollTop = Number(route.peek().scroll ?? 0);
+  }, [series]);
   const selectedRow = rows.find(({ lane }) => lane !== undefined && lane === selected?.lane);
   useLayoutEffect(() => {
     const list = scroller.current;
     if (!list || !selectedRow) return;
     const { topPx, heightPx } = selectedRow;
     list.scrollTop = Math.min(topPx, Math.max(list.scrollTop, topPx + 2 * heightPx - size.heightPx));
-  }, [selected, size.heightPx]);
+  }, [selected, size.heightPx, selectedRow === undefined]);
 
   const goTo = (slice: Slice): void => {
     if (!scene) return;
     const { view } = scene;
+    const folded = rows.find(({ group }) => group && !group.isOpen && group.lanes.includes(slice.lane))?.group;
+    if (folded) toggle(folded.key);
     const middleNs = (slice.startNs + slice.endNs) / 2;
     if (view.xOf(slice.endNs) - view.xOf(slice.startNs) < LEGIBLE_PX && slice.busyNs > 0)
       view.frame(slice, ROOM_AROUND_EVENT);
@@ -98,7 +106,7 @@ function Timeline({ index, summary }: { index: TimelineIndex; summary: ProfileSu
   return (
     <div ref={root} class="timeline" style={{ '--labels': `${LABELS_PX}px` }}>
       <div class="toolbar">
-        <SearchBox from={selection.key} onMatch={goTo} />
+        <SearchBox from={selection.key} onKernels={setFoundKernels} onMatch={goTo} />
         <span class="spacer" />
         <span class="dim clip">
           {index.finestBucketNs ? (
@@ -134,7 +142,14 @@ function Timeline({ index, summary }: { index: TimelineIndex; summary: ProfileSu
         <span />
         <canvas aria-label="Time axis" />
       </div>
-      <div ref={scroller} class="lanes" onScroll={({ currentTarget }) => setScrollPx(currentTarget.scrollTop)}>
+      <div
+        ref={scroller}
+        class="lanes"
+        onScroll={({ currentTarget }) => setScrollPx(currentTarget.scrollTop)}
+        onScrollEnd={({ currentTarget }) =>
+          amend({ scroll: AS_NUMBER.write(Math.round(currentTarget.scrollTop) || undefined) })
+        }
+      >
         <div style={{ height: `${Math.max(heightOf(rows), size.heightPx)}px` }}>
           <canvas aria-label="Events over time" aria-busy="true" />
           <RowLabels rows={inSight} onToggle={toggle} />

@@ -31,9 +31,18 @@ function bindInput(scene: Scene, root: HTMLElement, index: TimelineIndex, signal
   );
   const targetOf = (event: MouseEvent): ReturnType<Scene['at']> =>
     scene.at(xIn(canvas, event), event.clientY - canvas.getBoundingClientRect().top);
+  const select = async (event: MouseEvent): Promise<void> => {
+    const target = targetOf(event);
+    const { slice } = target;
+    if (!slice || slice.count === 1) return amend(clickRoute(target, index.lanes));
+    // A merged slice stands for its longest event, which is the one that its tooltip names.
+    const { lane, startNs, endNs, name } = slice;
+    const longest = await queries.value.event({ lane, startNs, within: { endNs, name } }).catch(() => undefined);
+    amend(clickRoute({ ...target, slice: longest ?? slice }, index.lanes));
+  };
   const gestures: Gestures = {
     onHover: (event) => (event ? showTip(event, ...tipLines(targetOf(event), ask('gaps').value ?? [])) : hideTip()),
-    onClick: (event) => amend(clickRoute(targetOf(event), index.lanes)),
+    onClick: select,
     onRange: (marked, isFinal) => (isFinal ? amend(rangeRoute(marked)) : scene.show({ marked })),
   };
   const openSource = (event: MouseEvent): void => {

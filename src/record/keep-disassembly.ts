@@ -1,0 +1,36 @@
+/** Disassembles a new profile's costliest code, so that it shows operands on a machine with no toolkit. */
+import { availableParallelism } from 'node:os';
+import { disassemble } from '../binary/nvdisasm.ts';
+import { writeDisassembly } from '../store/kept-disassembly.ts';
+import { ProfileStore } from '../store/profile-store.ts';
+import { SourceRoots } from '../store/source-files.ts';
+
+/** nvdisasm takes a third of a second to start. These limits let it finish while the report is made. */
+const LAST_START_MS = 500;
+const LARGEST_SECTION_BYTES = 2 ** 17;
+const MOST_AT_ONCE = 16;
+
+export async function keepDisassembly(folder: string, nvdisasm: string): Promise<void> {
+  const store = await ProfileStore.open([folder], new SourceRoots());
+  try {
+    const measured = await store.database.rows<{ module: string; symbol: string }>(`
+      SELECT module, symbol FROM (
+        SELECT module, symbol, samples FROM samples UNION ALL SELECT module, symbol, 0 FROM instruction_counts
+      ) GROUP BY ALL ORDER BY sum(samples) DESC, symbol`);
+    const modules = new Map(store.modules().map((module) => [module.id, module]));
+    const startMs = performance.now();
+    const worker = async (): Promise<void> => {
+      for (let next = measured.shift(); next && performance.now() - startMs < LAST_START_MS; next = measured.shift()) {
+        const { symbol } = next;
+        const module = modules.get(next.module);
+        const section = module?.sections.find((own) => own.symbol === symbol);
+        if (module && section && !section.assembly && section.machineCode.length <= LARGEST_SECTION_BYTES)
+          writeDisassembly(folder, module.id, symbol, await disassemble(nvdisasm, section.machineCode, module));
+      }
+    };
+    // A failure loses nothing: the machine code is kept, and can be disassembled later.
+    await Promise.allSettled(Array.from({ length: Math.min(availableParallelism(), MOST_AT_ONCE) }, worker));
+  } finally {
+    store.close();
+  }
+}
