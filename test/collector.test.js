@@ -11,7 +11,7 @@ import { HOTWARP, ROOT } from './support/examples.js';
 import { FAKE_ENV, FAKE_PROGRAM, recordFake } from './support/fake-cuda.js';
 import { hotwarp, recorded, reportOf, rowsOf, run, scratchFolder } from './support/run.js';
 import { recordsOf, Type } from './support/spool-records.js';
-import { CACHE, cupti12Headers, FAKES, hasFakes, nvcc, UNOPTIMISED } from './support/tools.js';
+import { CACHE, cupti12Headers, FAKES, hasFakes, nvcc, nvdisasm, UNOPTIMISED } from './support/tools.js';
 
 describe.skipIf(!hasFakes)('the program is left as it is', () => {
   test('stdin, stdout, arguments and the exit status pass through', async () => {
@@ -118,6 +118,20 @@ describe.skipIf(!hasFakes)('what is recorded', () => {
       ['grüß 世', null, 1, false],
       ['open', 'lib', 0, true],
     ]);
+  });
+
+  test.skipIf(!nvcc || !nvdisasm)('a profile keeps the operands that nvdisasm gave where it was recorded', async () => {
+    const cubin = compileCubin('extern "C" __global__ void k(int* p) {\n  *p = 1;\n}', '-lineinfo');
+    const { path } = await recordFake(`init module:${cubin.path} launch:k:1 sample:k:0:70`, {
+      env: { HOTWARP_NVDISASM: nvdisasm },
+    });
+    const copy = join(scratchFolder(), 'copy.hotwarp');
+    await hotwarp(['export', path, '-o', copy]);
+    for (const profile of [path, copy]) {
+      const { stdout } = await hotwarp(['sass', profile], { env: { HOTWARP_NVDISASM: '' } });
+      expect(stdout).toMatch(/R1, c\[0x0\]/);
+      expect(stdout).not.toMatch('nvdisasm');
+    }
   });
 
   test.skipIf(!nvcc)('a module is written only once it is needed, and its samples get their line', async () => {

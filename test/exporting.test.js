@@ -1,12 +1,15 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { Profile as Pprof } from 'pprof-format';
 import { expect, test } from 'vitest';
 import { parseLegacyConfig } from '../dist/formats/legacy/config.js';
 import { sumOf } from '../dist/model/collections.js';
+import { HOTWARP } from './support/examples.js';
 import { fixture } from './support/fixtures.js';
-import { hotwarp, reportOf, scratchFolder, withProfile } from './support/run.js';
+import { frameworkSpool } from './support/framework-spool.js';
+import { hotwarp, reportOf, run, scratchFolder, withProfile } from './support/run.js';
+import { savedJob } from './support/traces.js';
 
 const zoo = fixture('zoo');
 const { totals } = await reportOf(zoo);
@@ -63,4 +66,29 @@ test('an existing file is not replaced unasked', async () => {
   writeFileSync(path, 'mine');
   const { stderr } = await hotwarp(['export', zoo, '-o', path]);
   expect([stderr, readFileSync(path, 'utf8')]).toEqual([expect.stringContaining('--force'), 'mine']);
+});
+
+test.for(['chrome', 'csv', 'folded', 'pprof', 'html'])(
+  'long names and deep stacks export as %s in a small heap',
+  async (format) => {
+    const path = join(scratchFolder(), 'out');
+    const spool = frameworkSpool({ launches: 60_000, stacks: 200 });
+    const env = { NODE_OPTIONS: '--max-old-space-size=200' };
+    const { status, stderr } = await hotwarp(['export', spool, '--format', format, '-o', path], { env });
+    expect([status, stderr]).toEqual([0, expect.stringMatching(/^(hotwarp: )?Saved/)]);
+    rmSync(path);
+  },
+);
+
+test.for(['chrome', 'profile'])('an export as %s that fails leaves nothing behind', async (format) => {
+  const [stored, folder] = [await exported('profile'), scratchFolder()];
+  const limited = ['sh', '-c', 'trap "" XFSZ; ulimit -f 4; exec "$@"', 'sh', ...HOTWARP];
+  const { status } = await run([...limited, 'export', stored, '--format', format, '-o', join(folder, 'out')]);
+  expect([status, readdirSync(folder)]).toEqual([1, []]);
+});
+
+test("a job's ranks survive an export", async () => {
+  const path = join(scratchFolder(), 'job.json');
+  await withProfile(savedJob(), (profile) => profile.export('chrome', path));
+  expect((await reportOf(path)).job.straggler).toMatchObject({ rank: 1, delayNs: 10e6 });
 });

@@ -121,3 +121,9 @@ test.for(['"Function Name"', '"File Path"', '"Kernel Name"'])(
     expect(await imported(page)).toEqual({ launches: 1, warnings: expect.stringContaining('line 1') });
   },
 );
+
+test('a gzipped CSV of blank lines is refused early, and so is a name of 5 MB in a CSV', async () => {
+  const blank = Buffer.concat([gzipSync(SUMMARY), ...Array(256).fill(gzipSync(Buffer.alloc(4 * MB, '\n')))]);
+  await expect(imported(blank)).rejects.toThrow(/lines/);
+  await expect(imported(`${SUMMARY}100,5,1,${'k'.repeat(5 * MB)}\n`)).rejects.toThrow(/longer than the limit/);
+});

@@ -31,6 +31,7 @@ export interface ReportInputs {
   kernelFilter?: string;
   /** Indices of the devices that a selection leaves. Absent where it leaves all. */
   selectedDevices?: number[];
+  isOfChosenRanks: boolean;
   /** Whether only a part of the run's time is covered. */
   isPartOfRun: boolean;
   furtherNotices: Notice[];
@@ -83,7 +84,7 @@ export function buildReport(inputs: ReportInputs): Report {
     ...runNotices(run),
     ...inputs.furtherNotices,
     ...(inputs.application.usage ? unseenWorkNotices(unseenNs, devices, timeline.spanNs) : []),
-    ...jobNotices(sections.job, facts),
+    ...(inputs.isOfChosenRanks ? [] : jobNotices(sections.job, facts)),
     ...deviceNotices({ devices, programs: sections.programs, kernels }),
     ...deepNotices(facts.deep, kernels),
     ...codeNotices(code),

@@ -144,6 +144,7 @@ export class ProfilePart {
       fault: failures.some(({ error }) => FAULT_ERROR.test(error)) ? await this.faultEvidence() : undefined,
       narrowedTo: this.resolved.description,
       selectedDevices: devices ?? (processes && timeline.busy.map(({ device }) => device)),
+      isOfChosenRanks: processes !== undefined,
       isPartOfRun,
       furtherNotices: [...this.resolved.notices, ...(missedTrigger ? [missedTrigger] : []), ...notices],
     };

@@ -1,9 +1,6 @@
 // What the viewer's browser tests share: a browser for the file, and steps that a person takes.
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { launchBrowser, openPage, startViewer } from './browser.js';
-import { scratchFolder } from './run.js';
 
 /** Call it within `describe`. Every test then also checks that its page had no error and fetched nothing from elsewhere. */
 export function useBrowser() {
@@ -47,11 +44,4 @@ export async function onFirstLane(page, across) {
   const row = await page.locator('[data-lane="0"]').boundingBox();
   const canvas = await page.locator('.lanes canvas').boundingBox();
   return [canvas.x + across * canvas.width, row.y + row.height / 2];
-}
-
-/** Writes a trace as PyTorch's profiler does, and returns its path. */
-export function savedTrace(traceEvents, { name = 'trace.json', folder = scratchFolder(), ...more } = {}) {
-  const path = join(folder, name);
-  writeFileSync(path, JSON.stringify({ schemaVersion: 1, ...more, traceEvents }));
-  return path;
 }

@@ -21,7 +21,8 @@ const SHOWN_DETAILS = 4;
 function countSuspect(counts: Both<number>): Suspect {
   return {
     kind: 'launch-count',
-    says: (names) => `B launches ${names} ${counts.after > counts.before ? 'more' : 'less'} often`,
+    says: (names) =>
+      `B launches ${names.replace(/ more$/, ' others')} ${counts.after > counts.before ? 'more' : 'less'} often`,
     detail: `${fromTo(formatCount(counts.before), formatCount(counts.after))} launches`,
   };
 }

@@ -40,7 +40,7 @@ export function Bars({ rows }: { rows: BarRow[] }): JSX.Element {
     <div class="bars">
       {rows.map(({ label, note, share }, index) => (
         <div key={index} title={[label, note].filter(Boolean).join(': ')} style={{ '--share': `${share * 100}%` }}>
-          <span class="clip">
+          <span class="bar-label">
             {label} {note && <span class="dim">{note}</span>}
           </span>
           <span class="number">{formatShare(share)}</span>

@@ -56,7 +56,9 @@ export function DataTable<Row>({ columns, rows, sortKey, selected, onSelect }: P
     return () => observer.disconnect();
   });
   useEffect(() => {
-    body.current?.querySelector('[aria-current=true]')?.scrollIntoView({ block: 'nearest' });
+    // Only a table's own scroller moves. The page stays where the reader has it.
+    if (body.current?.closest('.scroller'))
+      body.current.querySelector('[aria-current=true]')?.scrollIntoView({ block: 'nearest' });
   }, [selected]);
   const onKeyDown = (event: KeyboardEvent, index: number): void => {
     const next = index + ({ ArrowDown: 1, ArrowUp: -1 }[event.key] ?? Number.NaN);

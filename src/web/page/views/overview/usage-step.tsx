@@ -17,9 +17,18 @@ function partsOf(report: Report): Part[] {
   const busyNs = meanBusyNs(report);
   if (!windowNs || !spanNs || busyNs === undefined) return [];
   const isFiltered = report.kernelFilter !== undefined;
+  const isMeasured = report.kernels.some(({ disturbed }) => disturbed);
   const parts: Part[] = [
     [isFiltered ? 'These kernels' : 'Busy', busyNs, 'kernel'],
-    [isFiltered ? 'Other work, or idle' : 'Idle between work', spanNs - busyNs, 'idle'],
+    [
+      isFiltered
+        ? 'Other work, or idle'
+        : isMeasured
+          ? 'Idle between work, or measured by --deep'
+          : 'Idle between work',
+      spanNs - busyNs,
+      'idle',
+    ],
     ['Idle before and after work', windowNs - spanNs, 'line'],
   ];
   return parts.filter(([, timeNs]) => timeNs > 0);

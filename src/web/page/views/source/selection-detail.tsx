@@ -114,11 +114,15 @@ function LineDetail({ line, kernel, report }: { line: LineCost; kernel: KernelRe
             .map(({ meaning, stall, share }) => ({ label: meaning, note: stall, share }))}
         />
       </div>
+      {line.accesses && (
+        <div>
+          <h2>A warp’s accesses</h2>
+          {line.accesses.map((pattern, index) => (
+            <AccessPicture key={index} pattern={pattern} />
+          ))}
+        </div>
+      )}
       <div>
-        {line.accesses && <h2>A warp’s accesses</h2>}
-        {line.accesses?.map((pattern, index) => (
-          <AccessPicture key={index} pattern={pattern} />
-        ))}
         <h2>Counts</h2>
         <CountFacts counts={line.counts} loopCycles={line.loopCycles} kernel={kernel} />
       </div>
