@@ -202,8 +202,8 @@ describe("a GPU's", () => {
     const database = savedDatabase({
       StringIds: stringsOf('on3', 'on1'),
       CUPTI_ACTIVITY_KIND_KERNEL: [
-        nsysKernel(0, 100_000, { deviceId: 3 }),
-        nsysKernel(0, 30_000, { deviceId: 1, demangledName: 2 }),
+        nsysKernel(1000, 101_000, { deviceId: 3 }),
+        nsysKernel(1000, 31_000, { deviceId: 1, demangledName: 2 }),
       ],
     });
     for (const path of [trace, database, savedFile(await printed('export', trace, '--format', 'chrome'))]) {
