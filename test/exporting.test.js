@@ -84,7 +84,7 @@ test.for(['chrome', 'profile'])('an export as %s that fails leaves nothing behin
   const [stored, folder] = [await exported('profile'), scratchFolder()];
   const limited = ['sh', '-c', 'trap "" XFSZ; ulimit -f 4; exec "$@"', 'sh', ...HOTWARP];
   const { status } = await run([...limited, 'export', stored, '--format', format, '-o', join(folder, 'out')]);
-  expect([status, readdirSync(folder)]).toEqual([1, []]);
+  expect([status, readdirSync(folder)]).toEqual([2, []]);
 });
 
 test("a job's ranks survive an export", async () => {

@@ -2,8 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { tmpdir, totalmem } from 'node:os';
 import { join } from 'node:path';
-import type { DuckDBConnection, DuckDBDataChunk, DuckDBInstance, DuckDBMaterializedResult } from '@duckdb/node-api';
+import type {
+  DuckDBConnection,
+  DuckDBDataChunk,
+  DuckDBInstance,
+  DuckDBMaterializedResult,
+  DuckDBResult,
+} from '@duckdb/node-api';
 import { removeIfInterrupted } from '../base/unfinished.ts';
+import { getOrCreate } from '../model/collections.ts';
 import { HotwarpError, messageOf } from '../model/errors.ts';
 import type { ColumnType } from '../model/tables.ts';
 import { ChunkReader, type ColumnBatch, plainValue } from './chunk-reader.ts';
@@ -31,13 +38,20 @@ export function sqlText(text: string): string {
   return `'${text.replaceAll("'", "''").replaceAll('\0', '')}'`;
 }
 
-function plainRows<Row>(names: string[], rows: unknown[][]): Row[] {
-  return rows.map((cells) => {
-    const row: Record<string, unknown> = {};
-    for (let index = 0; index < cells.length; index++)
-      if (cells[index] !== null) row[names[index]] = plainValue(cells[index]);
-    return row as Row;
-  });
+/** Equal texts share one string, as a kernel's name may take kilobytes and stand in every row. */
+async function plainRows<Row>(result: DuckDBResult): Promise<Row[]> {
+  const names = result.columnNames();
+  const texts = new Map<string, string>();
+  const rows: Row[] = [];
+  for (let chunk = await result.fetchChunk(); chunk?.rowCount; chunk = await result.fetchChunk())
+    for (const cells of chunk.getRows()) {
+      const row: Record<string, unknown> = {};
+      for (const [index, cell] of cells.entries())
+        if (typeof cell === 'string') row[names[index]] = getOrCreate(texts, cell, () => cell);
+        else if (cell !== null) row[names[index]] = plainValue(cell);
+      rows.push(row as Row);
+    }
+  return rows;
 }
 
 /** An in-memory DuckDB that fetches nothing. */
@@ -101,8 +115,11 @@ export class Database {
   private async query<Row>(sql: string): Promise<Row[]> {
     // With a connection each, queries run side by side, and while we analyse.
     const connection = await this.keepingOpen(() => this.instance.connect());
-    const reader = await connection.runAndReadAll(sql).finally(() => connection.closeSync());
-    return plainRows(reader.columnNames(), reader.getRows());
+    try {
+      return await plainRows(await connection.run(sql));
+    } finally {
+      connection.closeSync();
+    }
   }
 
   /**

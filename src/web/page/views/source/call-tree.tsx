@@ -12,7 +12,14 @@ function flattened(node: CallTreeNode, depth = 0): [CallTreeNode, number][] {
   return [[node, depth], ...children.flatMap((child) => flattened(child, depth + 1))];
 }
 
-export function CallTree({ root, lines }: { root: CallTreeNode; lines: LineCost[] }): JSX.Element {
+interface Props {
+  root: CallTreeNode;
+  lines: LineCost[];
+  /** False where the kernel has no code to open. */
+  isLinked?: boolean;
+}
+
+export function CallTree({ root, lines, isLinked = true }: Props): JSX.Element {
   return (
     <table class="call-tree">
       <thead>
@@ -29,7 +36,7 @@ export function CallTree({ root, lines }: { root: CallTreeNode; lines: LineCost[
             return (
               <tr key={index}>
                 <td class="grows" title={fullName} style={{ paddingLeft: `${8 + 14 * depth}px` }}>
-                  {place ? <a href={hrefTo(lineRoute(place))}>{name}</a> : name}
+                  {place && isLinked ? <a href={hrefTo(lineRoute(place))}>{name}</a> : name}
                   {calledAt && (
                     <span class="dim">
                       {' '}

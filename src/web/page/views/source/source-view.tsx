@@ -133,7 +133,7 @@ function Panes({ code, kernel, report }: { code: KernelCode; kernel: KernelRepor
           <KernelSummary kernel={kernel} />
           {callTree && (
             <div class="card">
-              <CallTree root={callTree} lines={[]} />
+              <CallTree root={callTree} lines={lines} isLinked={false} />
             </div>
           )}
         </div>
