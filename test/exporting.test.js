@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { Profile as Pprof } from 'pprof-format';
 import { expect, test } from 'vitest';
+import { writeSyntheticSpool } from '../bench/synthetic-spool.js';
 import { parseLegacyConfig } from '../dist/formats/legacy/config.js';
 import { sumOf } from '../dist/model/collections.js';
 import { HOTWARP } from './support/examples.js';
@@ -79,6 +80,14 @@ test.for(['chrome', 'csv', 'folded', 'pprof', 'html'])(
     rmSync(path);
   },
 );
+
+test('a page says when it holds less than the profile', async () => {
+  const [spool, page] = ['long.spool', 'long.html'].map((name) => join(scratchFolder(), name));
+  writeSyntheticSpool(spool, 320_000);
+  const { stderr } = await hotwarp(['export', spool, '-o', page]);
+  expect(stderr.replace(/\s+/g, ' ')).toMatch(/timeline is in steps of .*, without search or totals/);
+  expect(await withProfile(zoo, (profile) => profile.export('html', page, { force: true }))).toEqual([]);
+});
 
 test.for(['chrome', 'profile'])('an export as %s that fails leaves nothing behind', async (format) => {
   const [stored, folder] = [await exported('profile'), scratchFolder()];

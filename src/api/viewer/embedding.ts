@@ -1,6 +1,7 @@
 /** Collects the answers that an exported page needs. */
+import type { Notice } from '../../model/manifest.ts';
 import type { Report } from '../../model/report.ts';
-import { baseName } from '../../model/units.ts';
+import { baseName, formatCount, formatDuration } from '../../model/units.ts';
 import { type EmbeddedProfile, WHOLE_QUERIES, type WholeQuery } from '../../model/view-queries.ts';
 import type { ProfileQueries } from './profile-queries.ts';
 
@@ -54,4 +55,20 @@ export async function embedProfile(queries: ProfileQueries, withSource: boolean)
     slices,
     code: await costliestCode(queries, whole.report, withSource),
   };
+}
+
+/** What the page lacks that `hotwarp view` has. */
+export function omissionsOf({ timeline, report, code }: EmbeddedProfile): Notice[] {
+  const omissions: Notice[] = [];
+  if (timeline.finestBucketNs !== undefined)
+    omissions.push({
+      code: 'page-coarse-timeline',
+      text: `A page holds up to ${formatCount(MOST_SLICES)} events, so its timeline is in steps of ${formatDuration(timeline.finestBucketNs)}, without search or totals. For every event, cut out a part with --from and --to.`,
+    });
+  if (report.kernels.slice(code.length).some(({ lines }) => lines?.length))
+    omissions.push({
+      code: 'page-without-some-code',
+      text: `The page holds the code of the ${formatCount(code.length)} costliest of ${formatCount(report.kernels.length)} kernels. Choose others with --kernels.`,
+    });
+  return omissions;
 }
