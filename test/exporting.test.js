@@ -86,7 +86,7 @@ test('a page says when it holds less than the profile', async () => {
   writeSyntheticSpool(spool, 320_000);
   const { stderr } = await hotwarp(['export', spool, '-o', page]);
   expect(stderr.replace(/\s+/g, ' ')).toMatch(/timeline is in steps of .*, without search or totals/);
-  expect(await withProfile(zoo, (profile) => profile.export('html', page, { force: true }))).toEqual([]);
+  expect((await hotwarp(['export', zoo, '-o', page, '--force'])).stderr).not.toContain('page holds');
 });
 
 test.for(['chrome', 'profile'])('an export as %s that fails leaves nothing behind', async (format) => {

@@ -10,6 +10,7 @@ import { removeIfInterrupted } from '../base/unfinished.ts';
 import { chromeTraceText } from '../formats/chrome/export.ts';
 import { traceCsvText } from '../formats/nsys/export.ts';
 import { HotwarpError } from '../model/errors.ts';
+import type { Notice } from '../model/manifest.ts';
 import { claimOutput } from '../record/output-folder.ts';
 import { keptDisassembly, writeDisassembly } from '../store/kept-disassembly.ts';
 import type { ProfileStore } from '../store/profile-store.ts';
@@ -27,6 +28,8 @@ export interface ExportOptions extends Selection {
   force?: boolean;
   /** `false` leaves source, PTX and SASS out of an HTML page. */
   source?: boolean;
+  /** Called for each part of the profile that an HTML page has no room for. */
+  onOmission?: (omission: Notice) => void;
 }
 
 export interface Excerpt {

@@ -125,8 +125,8 @@ export class Profile {
     return runUserSql(part.store, query, { kernels: `name IN (${[...names, 'NULL'].join(', ')})` });
   }
 
-  /** Writes what a selection leaves, in another tool's format or as a new profile. Returns what it left out. */
-  async export(format: ExportFormat, path: string, options: ExportOptions = {}): Promise<Notice[]> {
+  /** Writes what a selection leaves, in another tool's format or as a new profile. */
+  async export(format: ExportFormat, path: string, options: ExportOptions = {}): Promise<void> {
     const part = await this.part(options);
     const kernels = async (): Promise<AnalysedKernel[]> => (await part.choose({ kernels: options.kernels })).kernels;
     let { store } = part;
@@ -146,14 +146,12 @@ export class Profile {
     const narrowedTo = [part.description, options.kernels !== undefined && `kernels that match "${options.kernels}"`]
       .filter(Boolean)
       .join(', ');
-    let omissions: Notice[] = [];
     const page = async (): Promise<string> => {
       const embedded = await embedProfile(await this.viewQueries(options), options.source ?? true);
-      omissions = omissionsOf(embedded);
+      for (const omission of omissionsOf(embedded)) options.onOmission?.(omission);
       return pageDocument(embedded);
     };
     await exportExcerpt({ store, kernels, page, narrowedTo: narrowedTo || undefined }, format, path, options.force);
-    return omissions;
   }
 
   /** @internal What the viewer asks of this profile. `paths` are what it calls the profile. */

@@ -23,9 +23,9 @@ async function save(paths: string[], options: Options): Promise<void> {
   if (!format) throw new HotwarpError(`Choose a --format: ${EXPORT_FORMATS.join(', ')}.`);
   if (options.source === false && format !== 'html') throw new HotwarpError('--no-source is for --format html.');
   await usingProfile(paths, options, async (profile) => {
-    const omissions = await profile.export(format, output, options);
-    const unread = profile.notices.filter(({ code }) => code.startsWith('import-'));
-    printWarnings([...unread, ...omissions].map(({ text }) => text));
+    const notices = profile.notices.filter(({ code }) => code.startsWith('import-'));
+    await profile.export(format, output, { ...options, onOmission: (omission) => notices.push(omission) });
+    printWarnings(notices.map(({ text }) => text));
   });
   if (output !== '-')
     printProgress(`Saved ${output}${format === 'profile' ? ` · look at it: hotwarp report ${shellWord(output)}` : ''}`);
