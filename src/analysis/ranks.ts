@@ -85,7 +85,7 @@ export function jobReport(
   });
   const seen = new Set(processes.map(({ rank }) => rank));
   return {
-    ranks: ranks.sort((a, b) => (a.rank ?? LARGEST_WORLD) - (b.rank ?? LARGEST_WORLD)),
+    ranks: ranks.sort((a, b) => (a.rank ?? LARGEST_WORLD) - (b.rank ?? LARGEST_WORLD) || a.pid - b.pid),
     worldSize,
     missingRanks: Array.from({ length: Math.min(worldSize ?? 0, LARGEST_WORLD) }, (_, rank) => rank).filter(
       (rank) => !seen.has(rank),

@@ -31,7 +31,8 @@ export function intervalText({ beforeNs, deltaNs, marginNs, relative }: TimeChan
   if (relative === undefined || (marginNs > beforeNs && marginNs > deltaNs))
     return `${signedDuration(deltaNs)} ±${formatDuration(marginNs)}`;
   const margin = marginNs / beforeNs;
-  if (relative + 1 >= FACTOR_FROM) return `${factorText(relative + 1)} ±${margin.toFixed(margin < 0.095 ? 2 : 1)}`;
+  if (relative + 1 >= FACTOR_FROM)
+    return `${factorText(relative + 1)} ±${margin.toFixed(margin < 0.095 ? 2 : margin < 9.95 ? 1 : 0)}`;
   const size = Math.abs(relative) < 0.0005 ? 0 : Math.abs(relative);
   return `${size === 0 ? '' : relative < 0 ? '−' : '+'}${percentText(size)} ±${percentText(margin)}`;
 }
