@@ -14,6 +14,9 @@ const REAL_TIME = 34;
 const ADDED_VARIABLES =
   /^variable (HOTWARP_\w+|LD_PRELOAD|ASAN_OPTIONS|(CUDA|NVTX)_INJECTION64_PATH|OPENCL_LAYERS|OCL_ICD_FILENAMES|ACC_PROFLIB|_)=.*\n/gm;
 
+/** Other cases read their profiles in this process meanwhile, and DuckDB opens files without close-on-exec. */
+const CLOSE_STRAYS = 'for n in $(ls /proc/$$/fd); do ((n < 3)) || exec {n}<&-; done';
+
 /** Scripts for bash. $H is nothing or the command, $O is test/programs/observer.cpp, and `job` runs job.py. */
 const CASES = {
   'arguments that are not UTF-8': String.raw`$H $O arguments $'caf\xe9' $'\xff\xfe' '' ' ' -- -f $'a\nb' '*'`,
@@ -81,7 +84,11 @@ describe.skipIf(!hasFakes)('bare and recorded are alike', () => {
   async function observe(script, cwd, command) {
     const job = `job() { python3 "${join(ROOT, 'test/programs/job.py')}" "$@"; }`;
     const env = { ...FAKE_ENV, PATH: `${tools}:${process.env.PATH}`, O: observer, H: command };
-    const { stdout, ...rest } = await run(['bash', '-c', `${job}; ${script}; exit $?`], { cwd, env, timeout: 60_000 });
+    const { stdout, ...rest } = await run(['bash', '-c', `${CLOSE_STRAYS}; ${job}; ${script}; exit $?`], {
+      cwd,
+      env,
+      timeout: 60_000,
+    });
     return { stdout: stdout.replace(ADDED_VARIABLES, '').replace(/^variable H=.*\n/m, ''), ...rest };
   }
 
@@ -97,6 +104,13 @@ describe.skipIf(!hasFakes)('bare and recorded are alike', () => {
 
   const inherited = ['ignored signals', 'blocked signals', 'descriptors, low and high', 'variables that are not UTF-8'];
   test.for(inherited)('%s, where sh is bash', (name) => compare(CASES[name], `bash --posix ${tools}/hotwarp`));
+
+  test("a descriptor of ours that would survive exec is not the program's", async () => {
+    const recording = `import('${join(ROOT, 'dist/index.js')}').then(({ record }) => record(['${observer}', 'descriptors']))`;
+    const command = [observer, 'open-at:700', 'then', process.execPath, '-e', recording];
+    const { stdout } = await run(command, { cwd: scratchFolder(), env: FAKE_ENV });
+    expect(stdout.match(/(?<=descriptor )\d+/g)).toEqual(['0', '1', '2']);
+  });
 
   const withoutFirstStage = ['arguments that are not UTF-8', 'variables that are not UTF-8', "make's jobserver"];
   test.for(withoutFirstStage)('%s, through node', (name) =>

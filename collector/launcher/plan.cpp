@@ -44,7 +44,7 @@ std::optional<Plan> Plan::read(int descriptor) {
     if (key == "ignored") plan.ignoredSignals = std::stoull(value, nullptr, 16);
     if (key == "blocked") plan.blockedSignals = std::stoull(value, nullptr, 16);
     if (key == "descriptor-limit") plan.descriptorLimit = std::stoull(value);
-    if (key == "closed") plan.closedDescriptors.push_back(std::stoi(value));
+    if (key == "open") plan.openDescriptors.push_back(std::stoi(value));
     if (key == "non-blocking") plan.nonBlockingDescriptors.push_back(std::stoi(value));
     if (key == "parent-stands-in") plan.parentStandsIn = true;
     if (key == "terminal") plan.printsToTerminal = true;
@@ -54,7 +54,9 @@ std::optional<Plan> Plan::read(int descriptor) {
 }
 
 int Plan::execute() const {
-  for (const int descriptor : closedDescriptors) close(descriptor);
+  for (const int descriptor : numberedEntries("/proc/self/fd"))
+    if (std::count(openDescriptors.begin(), openDescriptors.end(), descriptor) == 0)
+      fcntl(descriptor, F_SETFD, FD_CLOEXEC);
   for (const int descriptor : nonBlockingDescriptors)
     fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_NONBLOCK);
   if (rlimit limit{}; descriptorLimit && getrlimit(RLIMIT_NOFILE, &limit) == 0) {

@@ -15,7 +15,9 @@ struct Plan {
   // A bit for each signal, as in /proc/PID/status.
   uint64_t ignoredSignals = 0, blockedSignals = 0;
   std::optional<rlim_t> descriptorLimit;
-  std::vector<int> closedDescriptors, nonBlockingDescriptors;
+  // All others are closed: a library on another of hotwarp's threads may have a file open without close-on-exec.
+  std::vector<int> openDescriptors;
+  std::vector<int> nonBlockingDescriptors;
   // Our parent is what the user sees as the program, and stops and goes on with it.
   bool parentStandsIn = false;
   // The program prints to a terminal of our own, so that each line comes at once.

@@ -75,15 +75,17 @@ function variablesOf({ env, standIn }: Launch, ours: Variables): Buffer[] {
   return [...given.filter((variable) => !isReplaced(variable)), ...added];
 }
 
+function descriptorsOf({ standIn, descriptors = [] }: Launch): number[] {
+  return standIn?.inherited.descriptors ?? [...STANDARD_DESCRIPTORS, ...descriptors];
+}
+
 function stateEntries(inherited: Inherited): Buffer[] {
-  const { ignoredSignals, blockedSignals, descriptorLimit, descriptors, nonBlockingDescriptors } = inherited;
-  const closed = STANDARD_DESCRIPTORS.filter((descriptor) => !descriptors.includes(descriptor));
+  const { ignoredSignals, blockedSignals, descriptorLimit, nonBlockingDescriptors } = inherited;
   return [
     entry('parent-stands-in', ''),
     entry('ignored', ignoredSignals.toString(16)),
     entry('blocked', blockedSignals.toString(16)),
     ...(descriptorLimit === undefined ? [] : [entry('descriptor-limit', String(descriptorLimit))]),
-    ...closed.map((descriptor) => entry('closed', String(descriptor))),
     ...nonBlockingDescriptors.map((descriptor) => entry('non-blocking', String(descriptor))),
   ];
 }
@@ -93,6 +95,7 @@ function planOf(order: Launch, launcherPid: number): Buffer {
   const entries = [
     ...argumentsOf(order).map((word) => entry('argument', word)),
     ...variablesOf(order, order.variablesFor?.(launcherPid) ?? {}).map((variable) => entry('variable', variable)),
+    ...descriptorsOf(order).map((descriptor) => entry('open', String(descriptor))),
     ...(order.standIn ? stateEntries(order.standIn.inherited) : []),
     ...(order.printsToTerminal ? [entry('terminal', '')] : []),
     entry('stub', order.stub ?? ''),
@@ -114,7 +117,7 @@ function letGoOfDescriptors({ inherited, keepsStdout }: StandIn): void {
 
 export async function launch(order: Launch): Promise<Ending> {
   const { command, standIn, onStarted, timeoutNs } = order;
-  const descriptors = [...STANDARD_DESCRIPTORS, ...(standIn?.inherited.descriptors ?? order.descriptors ?? [])];
+  const descriptors = [...STANDARD_DESCRIPTORS, ...descriptorsOf(order)];
   const channelNumber = Math.max(...descriptors) + 1;
   const stdio = Array.from({ length: channelNumber }, (_, own) => (descriptors.includes(own) ? own : 'ignore'));
   // Node makes a pipe non-blocking at first use, for the program too. The launcher puts that right, if it comes first.
