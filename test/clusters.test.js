@@ -67,3 +67,12 @@ test.for([
 ])('sql refuses %j', async ([args, text]) => {
   expect(await hotwarp(['sql', job, ...args])).toMatchObject({ status: 2, stderr: expect.stringMatching(text) });
 });
+
+test('processes without ranks are listed by id, whatever their files are called', async () => {
+  const folder = scratchFolder();
+  for (const [name, pid] of Object.entries({ a: 300, b: 100, c: 200 })) {
+    const spool = new SpoolBuilder({ pid }).kernel('work', 0, 20 * MS);
+    await withProfile(spool.save(), (profile) => profile.export('profile', join(folder, name)));
+  }
+  expect((await reportOf(folder)).job.ranks.map(({ pid }) => pid)).toEqual([100, 200, 300]);
+});

@@ -6,6 +6,7 @@ import { pairKernels } from '../dist/analysis/compare/kernel-pairs.js';
 import { mapLines } from '../dist/analysis/line-map.js';
 import { checkComparison, compare, compareProfiles } from '../dist/api/compare.js';
 import { Profile } from '../dist/index.js';
+import { intervalText } from '../dist/model/change-wording.js';
 import { assertCause, BUILD_CHANGES } from './support/build-changes.js';
 import { compileCubin } from './support/cubins.js';
 import { ROOT } from './support/examples.js';
@@ -212,4 +213,12 @@ describe.skipIf(!nvcc)('binaries', () => {
     expect(status).toBe(2);
     expect(unwrapped(stderr)).toMatch(/kernel\.cubin is a binary, and the other side is a profile/);
   });
+});
+
+test.for([
+  [40, '50× ±0.04'],
+  [2500, '50× ±2.5'],
+  [12_300, '50× ±12'],
+])('a margin of %i ns on a factor reads %s', ([marginNs, text]) => {
+  expect(intervalText({ beforeNs: 1000, afterNs: 50_000, deltaNs: 49_000, relative: 49, marginNs })).toBe(text);
 });
