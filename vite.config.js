@@ -2,7 +2,7 @@ const page = {
   outDir: 'dist/page',
   target: 'es2023',
   lib: {
-    entry: 'src/web/page/main.tsx',
+    entry: 'src/viewer/page/main.tsx',
     formats: ['iife'],
     name: 'hotwarp',
     fileName: () => 'page.js',

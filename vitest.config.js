@@ -1,5 +1,9 @@
 /** These measure real programs on the CPU, so nothing else may run beside them. */
-const MEASURING = ['test/host.test.js', 'test/opencl.test.js', 'test/opencl-advice.test.js'];
+const MEASURING = ['host', 'opencl', 'opencl-advice'].map((name) => `test/collector/${name}.test.js`);
+  'test/collector/host.test.js',
+  'test/collector/opencl.test.js',
+  'test/collector/opencl-advice.test.js',
+];
 
 // Node loads the build faster than vitest's own loader does.
 const common = { testTimeout: 240_000, hookTimeout: 240_000, server: { deps: { external: [/\/dist\//] } } };
@@ -13,7 +17,7 @@ export default {
         test: {
           ...common,
           name: 'shared',
-          include: ['test/*.test.js'],
+          include: ['test/**/*.test.js'],
           exclude: MEASURING,
           maxWorkers: 2,
           sequence: { groupOrder: 1 },

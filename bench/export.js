@@ -1,4 +1,5 @@
 // Each export beside the conversion of the same spool. Usage: export.js [millions of events...]
+
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { HOTWARP } from '../test/support/examples.js';

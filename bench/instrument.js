@@ -1,7 +1,8 @@
 // What --instrument costs on zoo.cu. It needs a GPU and nvcc, and ncu for the comparison. Usage: node bench/instrument.js [rounds]
+
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { findProgram } from '../dist/record/search-paths.js';
+import { findProgram } from '../dist/base/search-paths.js';
 import { BUILD_FOLDER, buildExamples, HOTWARP } from '../test/support/examples.js';
 import { rowsOf, scratchFolder } from '../test/support/run.js';
 import { interleaved, timeCommand, verdict } from './measure.js';

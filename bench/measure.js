@@ -3,7 +3,7 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
-import { medianOf } from '../dist/model/collections.js';
+import { medianOf } from '../dist/base/collections.js';
 
 /**
  * Resolves to the command's output, its seconds, and those to its last line on each stream. It also has the `child`,

@@ -6,8 +6,8 @@ import { rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
-import { medianOf } from '../dist/model/collections.js';
-import { findCudaTool } from '../dist/record/search-paths.js';
+import { medianOf } from '../dist/base/collections.js';
+import { findCudaTool } from '../dist/base/search-paths.js';
 import { BUILD_FOLDER, buildExamples, HOTWARP, nvidiaOpenCl, ROOT } from '../test/support/examples.js';
 import { reportOf, scratchFolder } from '../test/support/run.js';
 import {

@@ -1,4 +1,5 @@
 // Prints each fault's estimated saving beside the one that its mended form made, from the saved H100 recordings.
+
 import { FAULTS } from '../test/support/deep-expectations.js';
 import { fixture } from '../test/support/fixtures.js';
 import { formOf, KERNEL_FAULTS } from '../test/support/model-expectations.js';

@@ -1,9 +1,10 @@
 // Long runs and large jobs. Usage: scale.js [events] [ranks] [collector] [fake-collector]
 // `events` needs 10 GB in the temporary folder. `collector` needs a GPU, and `fake-collector` a run of the tests.
+
 import { readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { sumOf } from '../dist/model/collections.js';
+import { sumOf } from '../dist/base/collections.js';
 import { BUILD_FOLDER, buildExamples, HOTWARP } from '../test/support/examples.js';
 import { scratchFolder } from '../test/support/run.js';
 import { megabytesOf, timeCommand, timeWithMemory, verdict } from './measure.js';

@@ -1,4 +1,5 @@
 // Writes the spool of an imaginary training loop, as long as is asked for. Times vary, so that they compress as real ones do.
+
 import { closeSync, openSync, writeSync } from 'node:fs';
 import { BASE_NS, SpoolBuilder } from '../test/support/spool-builder.js';
 

@@ -1,8 +1,9 @@
 // The viewer's timeline on 100 thousand and 10 million events, beside an empty page. Usage: viewer.js [rounds]
 // Each contender starts from nothing: a new browser and, for the viewer, a new `hotwarp view`.
+
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { medianOf } from '../dist/model/collections.js';
+import { medianOf } from '../dist/base/collections.js';
 import { launchBrowser, openPage, startViewer, timelineDrawn } from '../test/support/browser.js';
 import { hotwarp, scratchFolder } from '../test/support/run.js';
 import { interleaved, megabytesOf, verdict } from './measure.js';

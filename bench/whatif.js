@@ -1,4 +1,5 @@
 // Prints whatif's tables in docs/benchmarks.md from the saved H100 recordings, and the files that HOTWARP_SAMPLES names.
+
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { HotwarpError } from '../dist/index.js';

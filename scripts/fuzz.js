@@ -1,6 +1,7 @@
 // Fuzzes our parsers with damaged copies of our own fixtures, and keeps a file for each distinct finding.
 // Usage: node scripts/fuzz.js [--seconds 600] [--seed 1] [--output .tools/fuzz] [TARGET...]
 //        node scripts/fuzz.js --replay FILE
+
 import { mkdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { parseArgs } from 'node:util';

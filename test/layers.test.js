@@ -1,4 +1,5 @@
 // Imports point one way, from the front ends down to the model.
+
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { expect, test } from 'vitest';

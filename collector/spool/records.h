@@ -230,7 +230,7 @@ struct Counter {
 };
 
 // What the probes of one launch counted. Followed by that many 64-bit counters, and then by the JSON that says what
-// each stands for: the Plan of src/record/instrument/plan.ts.
+// each stands for: the Plan of src/import/spool/probe-plan.ts.
 struct Probed {
   static constexpr uint32_t kType = 25;
   uint32_t correlation, counters;

@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, openSync, readSync, statSync } from 'node:fs';
-import { HotwarpError } from '../model/errors.ts';
-import { LIMITS } from '../model/limits.ts';
-import { formatBytes } from '../model/units.ts';
+import { HotwarpError } from '../base/errors.ts';
+import { formatBytes } from '../base/format.ts';
+import { LIMITS } from '../base/limits.ts';
 
 /** Bytes that may be too many to hold. A read past the end comes back short. */
 export interface ByteSource {

@@ -1,6 +1,7 @@
 /** What ptxas notes about a function in `.nv.info`. */
-import type { CodeSection } from '../model/code.ts';
-import { getOrCreate } from '../model/collections.ts';
+
+import { getOrCreate } from '../base/collections.ts';
+import type { CodeSection } from './code.ts';
 import { Cursor } from './cursor.ts';
 import type { Elf } from './elf.ts';
 

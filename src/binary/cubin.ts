@@ -1,3 +1,7 @@
+import { getOrCreate, groupBy, once } from '../base/collections.ts';
+import { HotwarpError } from '../base/errors.ts';
+import { decodeInstruction } from '../gpu/sass/decode.ts';
+import type { ByteSource } from './byte-source.ts';
 import {
   type BuildNotes,
   type CodeSection,
@@ -5,18 +9,14 @@ import {
   type Frame,
   INSTRUCTION_BYTES,
   type Routine,
-} from '../model/code.ts';
-import { sectionMisfit } from '../model/code-shape.ts';
-import { getOrCreate, groupBy, once } from '../model/collections.ts';
-import { HotwarpError } from '../model/errors.ts';
-import type { ByteSource } from './byte-source.ts';
+} from './code.ts';
+import { sectionMisfit } from './code-shape.ts';
 import { attributesOf, type Resources, resourcesIn } from './cubin-attributes.ts';
 import { textAt } from './cursor.ts';
 import type { Demangler } from './demangle.ts';
 import { type InlinedCall, readInlinedCalls } from './dwarf-inlines.ts';
 import { type LineRow, type LineTable, readLineTable } from './dwarf-lines.ts';
 import { Elf, type ElfSection, type ElfSymbol } from './elf.ts';
-import { decodeInstruction } from './sass.ts';
 
 const CODE_PREFIX = '.text.';
 const PTX_TEXT = '.nv_debug_ptx_txt';

@@ -1,4 +1,4 @@
-import { HotwarpError } from '../model/errors.ts';
+import { HotwarpError } from '../base/errors.ts';
 
 const utf8 = new TextDecoder();
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
-import { getOrCreate } from '../model/collections.ts';
+import { getOrCreate } from '../base/collections.ts';
 
 export type Demangler = (symbol: string) => string;
 

@@ -1,6 +1,7 @@
 /** Inlined calls from `.debug_info`. Builds with -G describe them there, and not in the line table. */
-import { getOrCreate } from '../model/collections.ts';
-import { HotwarpError } from '../model/errors.ts';
+
+import { getOrCreate } from '../base/collections.ts';
+import { HotwarpError } from '../base/errors.ts';
 import { Cursor, textAt } from './cursor.ts';
 import { addressResolver, type CodeAddress, type Elf } from './elf.ts';
 

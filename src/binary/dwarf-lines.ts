@@ -1,7 +1,8 @@
 /** DWARF 2 line tables as ptxas writes them, with NVIDIA's extension for inlining. */
-import type { CompiledFile } from '../model/code.ts';
-import { getOrCreate } from '../model/collections.ts';
-import { HotwarpError } from '../model/errors.ts';
+
+import { getOrCreate } from '../base/collections.ts';
+import { HotwarpError } from '../base/errors.ts';
+import type { CompiledFile } from './code.ts';
 import { Cursor } from './cursor.ts';
 import { addressResolver, type Elf, type ElfSection } from './elf.ts';
 

@@ -1,4 +1,4 @@
-import { HotwarpError } from '../model/errors.ts';
+import { HotwarpError } from '../base/errors.ts';
 import { type ByteSource, inMemory } from './byte-source.ts';
 import { Cursor, textAt } from './cursor.ts';
 

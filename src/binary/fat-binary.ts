@@ -1,9 +1,9 @@
 /** The containers in which nvcc keeps one source file's code for several architectures. */
 
 import { Decompress } from 'fzstd';
-import { HotwarpError, messageOf } from '../model/errors.ts';
-import { LIMITS } from '../model/limits.ts';
-import { formatBytes } from '../model/units.ts';
+import { HotwarpError, messageOf } from '../base/errors.ts';
+import { formatBytes } from '../base/format.ts';
+import { LIMITS } from '../base/limits.ts';
 import type { ByteSource } from './byte-source.ts';
 import { Cursor } from './cursor.ts';
 import { decompressLz4 } from './lz4.ts';

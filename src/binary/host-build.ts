@@ -1,5 +1,6 @@
 /** Whether an executable's or library's own code was optimised. */
-import type { HostBuild } from '../model/build.ts';
+
+import type { HostBuild } from './build.ts';
 import type { Elf } from './elf.ts';
 
 /** Any optimiser inlines these, so their presence shows that some file had none. */

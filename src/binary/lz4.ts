@@ -1,4 +1,4 @@
-import { HotwarpError } from '../model/errors.ts';
+import { HotwarpError } from '../base/errors.ts';
 import { Cursor } from './cursor.ts';
 
 const SHORTEST_MATCH = 4;

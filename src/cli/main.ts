@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
-import { HotwarpError, messageOf } from '../model/errors.ts';
-import { packageFile } from '../record/package-files.ts';
+import { HotwarpError, messageOf } from '../base/errors.ts';
+import { packageFile } from '../base/package-files.ts';
 import { addAdviseCommand } from './commands/advise.ts';
 import { addCodeCommands } from './commands/code.ts';
 import { addCompareCommand } from './commands/compare.ts';
@@ -12,6 +12,7 @@ import { addInspectCommand } from './commands/inspect.ts';
 import { addLegacyLogCommand } from './commands/legacy-log.ts';
 import { addLspCommand } from './commands/lsp.ts';
 import { addMetricsCommand } from './commands/metrics.ts';
+import { addNvprofCommand } from './commands/nvprof.ts';
 import { withExamples } from './commands/options.ts';
 import { addRecordCommand } from './commands/record.ts';
 import { addReportCommand } from './commands/report.ts';
@@ -19,7 +20,6 @@ import { addSqlCommand } from './commands/sql.ts';
 import { addTransferCommands } from './commands/transfer.ts';
 import { addViewCommand } from './commands/view.ts';
 import { addWhatifCommand } from './commands/whatif.ts';
-import { addNvprofCommand } from './nvprof/command.ts';
 import { OUR_ERROR_STATUS, printError } from './print.ts';
 import { ignoreInheritedSignals } from './stand-in.ts';
 

@@ -1,5 +1,5 @@
-import { type Paint, type Screen, safe, warningLines, wrap } from '../display/text.ts';
-import { safeJson } from '../model/text.ts';
+import { safeJson } from '../base/escaping.ts';
+import { type Paint, type Screen, safe, warningLines, wrap } from '../base/terminal.ts';
 
 export const OUR_ERROR_STATUS = 2;
 

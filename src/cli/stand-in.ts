@@ -1,10 +1,11 @@
 /** To a shell or a job manager, the command is the program: it ignores the same signals, and ends in the same way. */
+
 import { closeSync } from 'node:fs';
 import { isatty } from 'node:tty';
-import type { Ending } from '../model/manifest.ts';
+import { CATCHABLE_SIGNALS, signalNumber } from '../base/signals.ts';
+import type { Ending } from '../profile/manifest.ts';
 import { inheritedState } from '../record/inherited.ts';
 import type { StandIn } from '../record/launch.ts';
-import { CATCHABLE_SIGNALS, signalNumber } from '../record/signals.ts';
 import { OUR_ERROR_STATUS } from './print.ts';
 
 export function ignoreInheritedSignals(): void {

@@ -3,8 +3,8 @@
  * serve for other GPUs too. Those marked "guide" are from the table of arithmetic throughput in NVIDIA's CUDA C++
  * programming guide.
  */
-import { WARP_SIZE } from '../model/hardware.ts';
-import type { DeviceInfo } from '../model/manifest.ts';
+import type { DeviceInfo } from '../profile/manifest.ts';
+import { WARP_SIZE } from './hardware.ts';
 
 export const SCHEDULERS_PER_SM = 4;
 

@@ -2,7 +2,7 @@
  * What one warp's request costs the memory system. The rules for wide accesses to shared memory are measured by
  * bench/hardware.cu, and the tests compare all of them with the hardware's own counts.
  */
-import { SECTOR_BYTES, WARP_SIZE, WAVEFRONT_BYTES } from '../model/hardware.ts';
+import { SECTOR_BYTES, WARP_SIZE, WAVEFRONT_BYTES } from './hardware.ts';
 
 export const LINE_BYTES = 128;
 export const BANKS = 32;

@@ -6,12 +6,12 @@ import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync 
 import { availableParallelism, machine } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
-import { groupBy } from '../model/collections.ts';
-import { HotwarpError, messageOf } from '../model/errors.ts';
-import { buildOnce, cacheFolder } from './build-cache.ts';
+import { buildOnce, cacheFolder } from '../base/cache.ts';
+import { groupBy } from '../base/collections.ts';
+import { HotwarpError, messageOf } from '../base/errors.ts';
+import { packageFile } from '../base/package-files.ts';
+import { type Environment, findProgram, searchPathOf } from '../base/search-paths.ts';
 import type { CuptiHeaders } from './cupti-search.ts';
-import { packageFile } from './package-files.ts';
-import { type Environment, findProgram, searchPathOf } from './search-paths.ts';
 
 export interface Collector {
   library: string;

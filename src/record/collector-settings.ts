@@ -1,13 +1,13 @@
 /** The environment that makes a process record. */
 
 import { basename, dirname } from 'node:path';
-import { unique } from '../model/collections.ts';
-import { HotwarpError } from '../model/errors.ts';
-import type { Trigger } from '../model/manifest.ts';
+import { unique } from '../base/collections.ts';
+import { HotwarpError } from '../base/errors.ts';
+import { type Environment, pathList } from '../base/search-paths.ts';
+import type { Trigger } from '../profile/manifest.ts';
 import type { Collector } from './collector-build.ts';
 import type { CuptiSearch } from './cupti-search.ts';
 import { type DeepSettings, deepVariables, instrumentVariables } from './deep-settings.ts';
-import { type Environment, pathList } from './search-paths.ts';
 
 /** What is recorded unless switched off, with the words for `--no-…`. The collector knows them by these names. */
 export const FEATURES = {

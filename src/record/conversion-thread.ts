@@ -1,9 +1,10 @@
 /** The thread that converts spools while the program runs, and then takes the steps that it is asked for. */
+
 import { on } from 'node:events';
 import { constants, getPriority, setPriority } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
-import { messageOf } from '../model/errors.ts';
+import { messageOf } from '../base/errors.ts';
 import { type ConverterAnswer, type ConverterRequest, LocalConverter } from './conversion.ts';
 
 const REST_MS = 200;

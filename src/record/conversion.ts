@@ -1,15 +1,16 @@
 /** Turns a run's spools into its profile, mostly while the program is still running. */
+
 import { statSync } from 'node:fs';
 import { Worker } from 'node:worker_threads';
+import { sumOf } from '../base/collections.ts';
+import { packageFile } from '../base/package-files.ts';
 import { loadDemangler } from '../binary/demangle.ts';
-import { sumOf } from '../model/collections.ts';
-import type { ProfileFacts } from '../model/manifest.ts';
-import { layout } from '../store/layout.ts';
-import { ProfileWriter } from '../store/profile-writer.ts';
-import { SourceRoots } from '../store/source-files.ts';
-import { packageFile } from './package-files.ts';
-import { RunReader } from './spool/run-reader.ts';
-import { spoolsIn } from './spool-folder.ts';
+import { RunReader } from '../import/spool/run-reader.ts';
+import { spoolsIn } from '../import/spool/spool-folder.ts';
+import { layout } from '../profile/layout.ts';
+import type { ProfileFacts } from '../profile/manifest.ts';
+import { SourceRoots } from '../profile/source-files.ts';
+import { ProfileWriter } from '../profile/writer.ts';
 
 export interface ConversionOrder {
   folder: string;

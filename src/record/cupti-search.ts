@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { machine } from 'node:os';
 import { join } from 'node:path';
-import { maxBy } from '../model/collections.ts';
-import { cudaRoots, type Environment, entriesMatching, pathList, withWheels } from './search-paths.ts';
+import { maxBy } from '../base/collections.ts';
+import { cudaRoots, type Environment, entriesMatching, pathList, withWheels } from '../base/search-paths.ts';
 
 export interface CuptiHeaders {
   folders: string[];

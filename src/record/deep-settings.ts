@@ -1,12 +1,12 @@
 /** What the collector is told for `--deep`, `--metrics` and `--instrument`. */
 
-import { unique } from '../model/collections.ts';
-import { Counter, PEAK_PER_CYCLE, TENSOR_COUNTERS, VERDICT_COUNTERS } from '../model/counters.ts';
-import { HotwarpError } from '../model/errors.ts';
-import { termsOf } from '../model/named-metrics.ts';
-import { cacheFolder } from './build-cache.ts';
-import { packageFile } from './package-files.ts';
-import type { Environment } from './search-paths.ts';
+import { cacheFolder } from '../base/cache.ts';
+import { unique } from '../base/collections.ts';
+import { HotwarpError } from '../base/errors.ts';
+import { packageFile } from '../base/package-files.ts';
+import type { Environment } from '../base/search-paths.ts';
+import { Counter, PEAK_PER_CYCLE, TENSOR_COUNTERS, VERDICT_COUNTERS } from '../gpu/counters.ts';
+import { termsOf } from '../gpu/named-metrics.ts';
 
 export interface DeepSettings {
   /** Count the instructions of one launch of each kernel, and read the hardware's counters over another. */

@@ -1,17 +1,18 @@
 /** What this machine can record, found by trying it. */
+
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf } from '../model/errors.ts';
+import { messageOf } from '../base/errors.ts';
+import { type Environment, findCudaTool } from '../base/search-paths.ts';
+import { type Fact, readFacts } from '../import/spool/facts.ts';
+import { cudaVersionText, INSTALL_CUPTI, noticeForProblem } from '../import/spool/problem-notices.ts';
+import { spoolsIn } from '../import/spool/spool-folder.ts';
 import { type Collector, ensureCollector, findCompiler } from './collector-build.ts';
 import { collectorVariables, foreignInjection } from './collector-settings.ts';
 import { type CuptiSearch, findCupti } from './cupti-search.ts';
 import { missingGpuNotice, probeMachine } from './machine.ts';
 import { checkCanRecord } from './prepare.ts';
-import { cudaVersionText, INSTALL_CUPTI, noticeForProblem } from './problem-notices.ts';
-import { type Environment, findCudaTool } from './search-paths.ts';
-import { type Fact, readFacts } from './spool/facts.ts';
-import { spoolsIn } from './spool-folder.ts';
 
 export interface Check {
   subject: string;

@@ -3,14 +3,14 @@
 import { createHash } from 'node:crypto';
 import { copyFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import { HotwarpError } from '../base/errors.ts';
+import { packageFile } from '../base/package-files.ts';
 import { isMisdecoded, makeFolders } from '../base/paths.ts';
-import { Counter } from '../model/counters.ts';
-import { HotwarpError } from '../model/errors.ts';
-import { NAMED_METRICS } from '../model/named-metrics.ts';
+import type { Environment } from '../base/search-paths.ts';
+import { Counter } from '../gpu/counters.ts';
+import { NAMED_METRICS } from '../gpu/named-metrics.ts';
 import type { CollectorSettings } from './collector-settings.ts';
-import { packageFile } from './package-files.ts';
 import { prepareCollector } from './prepare.ts';
-import type { Environment } from './search-paths.ts';
 
 export interface HeadlessOptions extends CollectorSettings {
   env?: Environment;

@@ -1,9 +1,10 @@
 /** Disassembles a new profile's costliest code, so that it shows operands on a machine with no toolkit. */
+
 import { availableParallelism } from 'node:os';
 import { disassemble } from '../binary/nvdisasm.ts';
-import { writeDisassembly } from '../store/kept-disassembly.ts';
-import { ProfileStore } from '../store/profile-store.ts';
-import { SourceRoots } from '../store/source-files.ts';
+import { writeDisassembly } from '../profile/kept-disassembly.ts';
+import { SourceRoots } from '../profile/source-files.ts';
+import { ProfileStore } from '../profile/store.ts';
 
 /** nvdisasm takes a third of a second to start. These limits let it finish while the report is made. */
 const LAST_START_MS = 500;

@@ -1,17 +1,18 @@
 /** Runs the program as if hotwarp were not there, through the launcher of collector/launcher. */
+
 import { spawn } from 'node:child_process';
 import { closeSync, openSync, statSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { getSystemErrorMap } from 'node:util';
+import { HotwarpError } from '../base/errors.ts';
 import { isMisdecoded } from '../base/paths.ts';
-import { HotwarpError } from '../model/errors.ts';
-import type { Ending } from '../model/manifest.ts';
+import { type Environment, findProgram } from '../base/search-paths.ts';
+import { CATCHABLE_SIGNALS, signalName, signalNumber } from '../base/signals.ts';
+import { identityOf } from '../import/spool/run-file.ts';
+import type { Ending } from '../profile/manifest.ts';
 import { type Inherited, STANDARD_DESCRIPTORS } from './inherited.ts';
-import { identityOf } from './run-file.ts';
-import { type Environment, findProgram } from './search-paths.ts';
-import { CATCHABLE_SIGNALS, signalName, signalNumber } from './signals.ts';
 
 export type Variables = Record<string, string | Buffer>;
 

@@ -1,12 +1,13 @@
 /** What the CUDA driver of this machine offers, and why a program could not use it. */
+
 import { execFile } from 'node:child_process';
 import { readFileSync, statSync } from 'node:fs';
-import { DRIVER_ERRORS } from '../model/api-errors.ts';
-import { describeEnding, isCleanExit } from '../model/endings.ts';
-import type { Notice, RunInfo } from '../model/manifest.ts';
-import { baseName } from '../model/units.ts';
-import { cudaVersionText } from './problem-notices.ts';
-import { type Environment, findProgram } from './search-paths.ts';
+import { baseName } from '../base/format.ts';
+import { type Environment, findProgram } from '../base/search-paths.ts';
+import { DRIVER_ERRORS } from '../gpu/api-errors.ts';
+import { cudaVersionText } from '../import/spool/problem-notices.ts';
+import { describeEnding, isCleanExit } from '../profile/endings.ts';
+import type { Notice, RunInfo } from '../profile/manifest.ts';
 
 export interface CudaMachine {
   /** Absent where no driver is installed. */

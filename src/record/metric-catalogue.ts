@@ -1,12 +1,13 @@
 /** The metrics that a chip has. CUPTI knows them without the GPU. */
+
 import { execFile } from 'node:child_process';
-import { HotwarpError } from '../model/errors.ts';
-import { NAMED_METRICS, termsOf } from '../model/named-metrics.ts';
-import { suggestionFor } from '../model/suggestions.ts';
-import { listed } from '../model/units.ts';
+import { HotwarpError } from '../base/errors.ts';
+import { listed } from '../base/format.ts';
+import type { Environment } from '../base/search-paths.ts';
+import { suggestionFor } from '../base/suggestions.ts';
+import { NAMED_METRICS, termsOf } from '../gpu/named-metrics.ts';
 import { ensureCollector } from './collector-build.ts';
 import { findCupti } from './cupti-search.ts';
-import type { Environment } from './search-paths.ts';
 
 export interface MetricInfo {
   /** As `--metrics` takes it. */

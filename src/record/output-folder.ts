@@ -1,15 +1,15 @@
 import { existsSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
+import { HotwarpError, messageOf } from '../base/errors.ts';
 import { isMisdecoded, makeFolders } from '../base/paths.ts';
-import { HotwarpError, messageOf } from '../model/errors.ts';
-import { PROFILE_FORMAT } from '../model/manifest.ts';
-import { layout } from '../store/layout.ts';
-import { readDocument } from '../store/own-files.ts';
-import { recordingProcesses } from './outliving.ts';
-import { liveLauncherOf } from './run-file.ts';
-import type { Environment } from './search-paths.ts';
-import { SPOOL_FOLDER_NAMES } from './spool-folder.ts';
+import type { Environment } from '../base/search-paths.ts';
+import { recordingProcesses } from '../import/spool/outliving.ts';
+import { liveLauncherOf } from '../import/spool/run-file.ts';
+import { SPOOL_FOLDER_NAMES } from '../import/spool/spool-folder.ts';
+import { layout } from '../profile/layout.ts';
+import { PROFILE_FORMAT } from '../profile/manifest.ts';
+import { readDocument } from '../profile/own-files.ts';
 
 const INTERPRETERS = /^(python[\d.]*|julia|bash|sh|torchrun|node)$/;
 /** The files of a profile, by their paths within it. */

@@ -1,10 +1,10 @@
-import { HotwarpError } from '../model/errors.ts';
+import { HotwarpError } from '../base/errors.ts';
+import type { Environment } from '../base/search-paths.ts';
 import { type Collector, ensureCollector } from './collector-build.ts';
 import { type CollectorSettings, collectorVariables, foreignInjection } from './collector-settings.ts';
 import { findCupti } from './cupti-search.ts';
 import { describeCost } from './deep-settings.ts';
 import { resolveMetrics } from './metric-catalogue.ts';
-import type { Environment } from './search-paths.ts';
 
 export function checkCanRecord(): void {
   if (process.platform !== 'linux')

@@ -1,23 +1,22 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { HotwarpError, messageOf } from '../model/errors.ts';
-import type { Ending } from '../model/manifest.ts';
-import { shellWord } from '../model/units.ts';
-import { layout } from '../store/layout.ts';
-import { SourceRoots } from '../store/source-files.ts';
+import { HotwarpError, messageOf } from '../base/errors.ts';
+import { shellWord } from '../base/format.ts';
+import { type Environment, findCudaTool } from '../base/search-paths.ts';
+import { withRun } from '../import/spool/convert.ts';
+import { spoolVariableOf } from '../import/spool/outliving.ts';
+import { identityOf, type RunFile, readRunFile, writeRunFile } from '../import/spool/run-file.ts';
+import { removeConverted, spoolsIn } from '../import/spool/spool-folder.ts';
+import { layout } from '../profile/layout.ts';
+import type { Ending } from '../profile/manifest.ts';
+import { SourceRoots } from '../profile/source-files.ts';
 import { type CollectorSettings, triggerOf } from './collector-settings.ts';
 import { type Converter, startConversion } from './conversion.ts';
-import { withRun } from './convert.ts';
 import { keepDisassembly } from './keep-disassembly.ts';
 import { checkProgram, launch, type StandIn } from './launch.ts';
-import { spoolVariableOf } from './outliving.ts';
 import { expandPlaceholders, prepareOutput } from './output-folder.ts';
 import { checkCanRecord, prepareCollector } from './prepare.ts';
-import { identityOf, type RunFile, readRunFile, writeRunFile } from './run-file.ts';
-import type { Environment } from './search-paths.ts';
-import { findCudaTool } from './search-paths.ts';
 import { noticesAfterRun } from './silence.ts';
-import { removeConverted, spoolsIn } from './spool-folder.ts';
 
 export interface RecordOptions extends CollectorSettings {
   /** The profile's folder. By default PROGRAM-1.hotwarp, or the next free number. It may hold %p, %h and %q{VARIABLE}. */

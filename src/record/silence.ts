@@ -1,10 +1,11 @@
 /** Says why a recording has less than the user expects, from what is known only right after the run. */
-import type { Notice, ProfileFacts, RunInfo } from '../model/manifest.ts';
-import { counted, listed } from '../model/units.ts';
+
+import { counted, listed } from '../base/format.ts';
+import type { Environment } from '../base/search-paths.ts';
+import { inheritingProcesses, recordingProcesses } from '../import/spool/outliving.ts';
+import { unrecordedIn } from '../import/spool/spool-folder.ts';
+import type { Notice, ProfileFacts, RunInfo } from '../profile/manifest.ts';
 import { explainSilence, probeMachine } from './machine.ts';
-import { inheritingProcesses, recordingProcesses } from './outliving.ts';
-import type { Environment } from './search-paths.ts';
-import { unrecordedIn } from './spool-folder.ts';
 
 const EXPLAINS_SILENCE = /^(no-cupti|another-profiler|driver-too-old|tracing-failed|spool-|opencl-vendor)/;
 

@@ -1,4 +1,5 @@
 // Feeds damaged files to a reader in another process, and watches it.
+
 import { fork } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';

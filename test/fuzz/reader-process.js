@@ -1,4 +1,5 @@
 // Reads each file that its parent names. Apart from it, so that a hang or an abort can be seen and survived.
+
 import { HotwarpError } from '../../dist/index.js';
 import { TARGETS } from './targets.js';
 

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Elf } from '../../dist/binary/elf.js';
-import { parseLegacyConfig } from '../../dist/formats/legacy/config.js';
+import { parseLegacyConfig } from '../../dist/import/compute-profile/config.js';
 import { ensureCollector } from '../../dist/record/collector-build.js';
 import { findPtx } from '../../dist/record/instrument/find-ptx.js';
 import { rewriteKernel } from '../../dist/record/instrument/rewrite.js';

@@ -1,13 +1,14 @@
 // What is fuzzed. Each target has sound files, a way to damage one, and a way to read the result.
+
 import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { Elf } from '../../dist/binary/elf.js';
 import { hostBuildOf } from '../../dist/binary/host-build.js';
-import { importFiles } from '../../dist/formats/import.js';
+import { importFiles } from '../../dist/import/importers.js';
+import { convertSpools } from '../../dist/import/spool/convert.js';
 import { inspect } from '../../dist/index.js';
-import { RowBatch } from '../../dist/model/row-batch.js';
-import { convertSpools } from '../../dist/record/convert.js';
+import { RowBatch } from '../../dist/profile/row-batch.js';
 import { ROOT } from '../support/examples.js';
 import { withProfile } from '../support/run.js';
 import { mutatedBytes, mutatedElf, mutatedJson, mutatedSpool, mutatedText } from './mutations.js';

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { before, test } from 'node:test';
-import { checkComparison, compare } from '../../dist/api/compare.js';
+import { checkComparison, compare } from '../../dist/library/compare.js';
 import { assertCause, BUILD_CHANGES } from '../support/build-changes.js';
 import { BUILD_FOLDER, buildExamples } from '../support/examples.js';
 import { hotwarp, scratchFolder } from '../support/run.js';

@@ -1,7 +1,7 @@
 // Drives the viewer in the system's Chromium.
 import { join } from 'node:path';
 import { chromium } from 'playwright-core';
-import { findProgram } from '../../dist/record/search-paths.js';
+import { findProgram } from '../../dist/base/search-paths.js';
 import { HOTWARP, ROOT } from './examples.js';
 import { run } from './run.js';
 

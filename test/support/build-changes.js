@@ -23,7 +23,7 @@ export const BUILD_CHANGES = [
   },
 ];
 
-/** @param {import('../../dist/model/comparison.js').Comparison} comparison */
+/** @param {import('../../dist/analysis/compare/types.js').Comparison} comparison */
 export function assertCause({ causes: [first], headline, times }, expected) {
   assert.deepEqual([times.work.trend, first.kind, first.kernels[0]], ['slower', expected.kind, expected.kernel]);
   assert.match(headline, expected.headline);

@@ -1,4 +1,5 @@
 // Real cubins, and what nvdisasm says of them.
+
 import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,4 +1,5 @@
 // Builds the examples for the GPU suite and the benchmark.
+
 import { execFile } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { machine, tmpdir } from 'node:os';

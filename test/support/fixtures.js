@@ -1,4 +1,5 @@
 // Real recordings, kept as compressed spools.
+
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';

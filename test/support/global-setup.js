@@ -1,4 +1,5 @@
 // Builds the fake CUDA installation and the collector before any test runs.
+
 import { execFile } from 'node:child_process';
 import { chmodSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';

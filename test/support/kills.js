@@ -1,8 +1,9 @@
 // Sends SIGKILL into recordings, and judges what is left.
+
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { spoolsIn } from '../../dist/record/spool-folder.js';
+import { spoolsIn } from '../../dist/import/spool/spool-folder.js';
 import { OPENCL_ENV } from './opencl.js';
 import { Random } from './random.js';
 import { hotwarp, reportOf, scratchFolder } from './run.js';

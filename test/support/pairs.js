@@ -1,4 +1,5 @@
 // Predicts the mended form of each fault of faults.cu from the slow form's recording.
+
 import { fixture } from './fixtures.js';
 import { withProfile } from './run.js';
 

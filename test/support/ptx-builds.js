@@ -1,12 +1,13 @@
 // Device code for the tests of --instrument. Compiling takes most of their time, so what is built is kept.
+
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { buildOnce } from '../../dist/record/build-cache.js';
+import { buildOnce } from '../../dist/base/cache.js';
+import { findCudaTool, findProgram } from '../../dist/base/search-paths.js';
 import { findPtx } from '../../dist/record/instrument/find-ptx.js';
 import { rewriteKernel } from '../../dist/record/instrument/rewrite.js';
-import { findCudaTool, findProgram } from '../../dist/record/search-paths.js';
 import { ROOT } from './examples.js';
 import { nvcc, TOOLS } from './tools.js';
 

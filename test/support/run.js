@@ -1,4 +1,5 @@
 // Runs the command as a user would, in a scratch folder.
+
 import { spawn } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';

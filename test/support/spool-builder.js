@@ -1,4 +1,5 @@
 // Writes spools by hand, following docs/formats.md and not the reader's code.
+
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scratchFolder } from './run.js';

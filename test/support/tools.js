@@ -1,8 +1,9 @@
 // Finds the tools that some tests need. Without one they are skipped, except in CI.
+
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { findCudaTool } from '../../dist/base/search-paths.js';
 import { findCupti } from '../../dist/record/cupti-search.js';
-import { findCudaTool } from '../../dist/record/search-paths.js';
 import { ROOT } from './examples.js';
 
 export const TOOLS = join(ROOT, '.tools');

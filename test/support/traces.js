@@ -1,4 +1,5 @@
 // Small files of other profilers, written event by event. Times are in microseconds.
+
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'libsql';

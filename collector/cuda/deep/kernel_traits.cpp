@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kInstructionBytes = 16;
 
-// The encoding is that of src/binary/sass.ts.
+// The encoding is that of src/gpu/sass/decode.ts.
 class Instruction {
  public:
   Instruction(const char* bytes, int architecture) : architecture_(architecture) {

@@ -1,4 +1,4 @@
-import { formatCount } from '../../model/units.ts';
+import { formatCount } from '../../base/format.ts';
 import { bubblesAfter, inSite, isOpenClUsage, placeOf, usageRule } from './rule.ts';
 
 const FEWEST_ALLOCATIONS = 5;

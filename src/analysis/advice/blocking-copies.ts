@@ -1,4 +1,4 @@
-import { formatCount } from '../../model/units.ts';
+import { formatCount } from '../../base/format.ts';
 import { bubblesAfter, inSite, isOpenClUsage, placeOf, type Rule, usageRule } from './rule.ts';
 
 const FEWEST_COPIES = 5;

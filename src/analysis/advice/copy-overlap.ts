@@ -1,5 +1,5 @@
-import { sumOf } from '../../model/collections.ts';
-import { formatDuration } from '../../model/units.ts';
+import { sumOf } from '../../base/collections.ts';
+import { formatDuration } from '../../base/format.ts';
 import { placeOf, usageRule } from './rule.ts';
 
 const FEWEST_COPIES = 4;

@@ -1,4 +1,4 @@
-import { namesOf } from '../names.ts';
+import { namesOf } from '../kernels/names.ts';
 import { about, type Draft, type Evidence, lacksCode, mending, ownKernels, type Rule } from './rule.ts';
 
 /** What -G and -O0 typically cost is a factor of five to twenty. */

@@ -1,4 +1,4 @@
-import { formatDuration } from '../../model/units.ts';
+import { formatDuration } from '../../base/format.ts';
 import { placeOf, usageRule } from './rule.ts';
 
 const FEWEST_COPIES = 4;

@@ -1,6 +1,6 @@
-import { formatDuration } from '../../model/units.ts';
-import { activityText } from '../../model/wording.ts';
-import { isHostWork } from '../gaps.ts';
+import { formatDuration } from '../../base/format.ts';
+import { activityText } from '../host/wording.ts';
+import { isHostWork } from '../utilization/gaps.ts';
 import { bubblesAfter, placeOf, usageRule } from './rule.ts';
 
 /** Host work that has moved to another thread costs the launching one next to nothing. */

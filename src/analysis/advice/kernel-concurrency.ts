@@ -1,7 +1,7 @@
-import { sumOf } from '../../model/collections.ts';
-import { isCommunication } from '../../model/communication.ts';
-import { sizeOf } from '../../model/summaries.ts';
-import { namesOf } from '../names.ts';
+import { sumOf } from '../../base/collections.ts';
+import { namesOf } from '../kernels/names.ts';
+import { isCommunication } from '../ranks/communication.ts';
+import { sizeOf } from '../report/summary-types.ts';
 import { about, mending, usageRule } from './rule.ts';
 
 const FEWEST_LAUNCHES = 8;

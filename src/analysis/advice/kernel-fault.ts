@@ -2,11 +2,12 @@
  * Says which kernel faulted. The error does not, since it reaches whichever call comes next. Of the launches that were in
  * flight, one with a failed assert must call out of its code, and one with a bad address may show it in its arguments.
  */
-import { maxBy, unique } from '../../model/collections.ts';
-import type { KernelFault, SuspectLaunch } from '../../model/faults.ts';
-import { formatBytes, listed } from '../../model/units.ts';
-import { siteText } from '../../model/wording.ts';
+
+import { maxBy, unique } from '../../base/collections.ts';
+import { formatBytes, listed } from '../../base/format.ts';
 import type { SampledProgram } from '../attribution/attribute.ts';
+import type { KernelFault, SuspectLaunch } from '../calls/fault-types.ts';
+import { siteText } from '../host/wording.ts';
 import { analyseAddresses } from '../kernels/addresses/analyse-addresses.ts';
 import { argumentValuesOf } from '../kernels/addresses/pointers.ts';
 import { type Draft, placeOf, type Rule } from './rule.ts';

@@ -1,5 +1,5 @@
-import { formatCount, formatDuration } from '../../model/units.ts';
-import { GRAPH_GAP_NS } from '../replay/host-changes.ts';
+import { formatCount, formatDuration } from '../../base/format.ts';
+import { GRAPH_GAP_NS } from '../simulation/host-changes.ts';
 import { bubblesAfter, inSite, isOpenClUsage, placeOf, usageRule } from './rule.ts';
 
 const FEWEST_GAPS = 200;

@@ -1,4 +1,4 @@
-import { namesOf } from '../names.ts';
+import { namesOf } from '../kernels/names.ts';
 import { about, lacksCode, ownKernels, type Rule } from './rule.ts';
 
 export const missingLineinfo: Rule = {

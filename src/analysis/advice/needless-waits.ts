@@ -1,4 +1,4 @@
-import { formatCount } from '../../model/units.ts';
+import { formatCount } from '../../base/format.ts';
 import { bubblesAfter, inSite, placeOf, usageRule } from './rule.ts';
 
 const FEWEST_WAITS = 5;

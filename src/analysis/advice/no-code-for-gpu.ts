@@ -1,8 +1,7 @@
+import { formatDuration, listed } from '../../base/format.ts';
 import { type Image, runsOn, targetOf } from '../../binary/fat-binary.ts';
-import type { Finding } from '../../model/report.ts';
-import { formatDuration, listed } from '../../model/units.ts';
-import type { Rule } from './rule.ts';
-import { ownKernels } from './rule.ts';
+import type { Finding } from '../report/types.ts';
+import { ownKernels, type Rule } from './rule.ts';
 
 const NO_IMAGE = /NoKernelImage|NO_BINARY_FOR_GPU|UnsupportedPtx|UNSUPPORTED_PTX/;
 

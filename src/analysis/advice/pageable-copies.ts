@@ -1,6 +1,6 @@
-import { sumOf } from '../../model/collections.ts';
-import { counted, formatBytes, formatDuration } from '../../model/units.ts';
-import { usualLinkSpeed } from '../link-speed.ts';
+import { sumOf } from '../../base/collections.ts';
+import { counted, formatBytes, formatDuration } from '../../base/format.ts';
+import { usualLinkSpeed } from '../../gpu/link-speed.ts';
 import { inSite, placeOf, usageRule } from './rule.ts';
 
 const FEWEST_COPIES = 3;

@@ -1,4 +1,4 @@
-import { counted, formatDuration } from '../../model/units.ts';
+import { counted, formatDuration } from '../../base/format.ts';
 import { inSite, LEAST_SAVING_NS, placeOf, type Rule } from './rule.ts';
 
 const FEWEST_REPEATS = 2;

@@ -1,14 +1,14 @@
 /** What a rule is. docs/architecture.md says how to add one. */
 
-import type { HostBuild } from '../../model/build.ts';
-import { sumOf } from '../../model/collections.ts';
-import type { IdleTime, Site } from '../../model/host.ts';
-import type { DeviceInfo } from '../../model/manifest.ts';
-import type { Finding, KernelReport } from '../../model/report.ts';
-import { isLibraryKernel, Origin, originOf } from '../../model/source-origin.ts';
-import type { FailedCalls, ProgramBuild } from '../../model/summaries.ts';
-import type { Bubbles, Rebuilds, Thrashing, Usage } from '../../model/usage.ts';
-import { siteText } from '../../model/wording.ts';
+import { sumOf } from '../../base/collections.ts';
+import type { HostBuild } from '../../binary/build.ts';
+import type { DeviceInfo } from '../../profile/manifest.ts';
+import { isLibraryKernel, Origin, originOf } from '../../profile/source-origin.ts';
+import type { IdleTime, Site } from '../host/types.ts';
+import { siteText } from '../host/wording.ts';
+import type { FailedCalls, ProgramBuild } from '../report/summary-types.ts';
+import type { Finding, KernelReport } from '../report/types.ts';
+import type { Bubbles, Rebuilds, Thrashing, Usage } from '../utilization/usage-types.ts';
 import type { FaultEvidence } from './kernel-fault.ts';
 
 /** All that rules may look at. A binary has kernels and nothing else. */

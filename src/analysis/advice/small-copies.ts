@@ -1,6 +1,6 @@
-import { sumOf } from '../../model/collections.ts';
-import { counted, formatBytes } from '../../model/units.ts';
-import { SMALL_COPY_BYTES } from '../../model/usage.ts';
+import { sumOf } from '../../base/collections.ts';
+import { counted, formatBytes } from '../../base/format.ts';
+import { SMALL_COPY_BYTES } from '../utilization/usage-types.ts';
 import { inSite, placeOf, usageRule } from './rule.ts';
 
 const FEWEST_COPIES = 100;

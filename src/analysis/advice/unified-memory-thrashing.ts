@@ -1,4 +1,4 @@
-import { formatBytes } from '../../model/units.ts';
+import { formatBytes } from '../../base/format.ts';
 import { about, LEAST_SAVING_NS, type Rule } from './rule.ts';
 
 export const unifiedMemoryThrashing: Rule = {

@@ -1,5 +1,5 @@
-import { sumOf } from '../../model/collections.ts';
-import { baseName, listed } from '../../model/units.ts';
+import { sumOf } from '../../base/collections.ts';
+import { baseName, listed } from '../../base/format.ts';
 import { LEAST_SAVING_NS, type Rule } from './rule.ts';
 
 export const unoptimisedHost: Rule = {

@@ -1,14 +1,13 @@
 /** From a kernel's samples to its costly lines, functions and instructions. */
 
-import type { AccessPattern, Attribution, InstructionCost, Place, StallShare } from '../../model/attribution.ts';
-import type { Cause } from '../../model/causes.ts';
-import { groupBy, maxBy, sumOf, Tally } from '../../model/collections.ts';
-import { addCounts, type Counts, scaleCounts } from '../../model/counts.ts';
-import { SLOW_PATH } from '../build-facts.ts';
+import { groupBy, maxBy, sumOf, Tally } from '../../base/collections.ts';
+import { addCounts, type Counts, scaleCounts } from '../../gpu/sass-metrics.ts';
+import { SLOW_PATH } from '../build/build-facts.ts';
 import { type Blame, blameStalls } from './blame.ts';
 import { isReversed } from './branch-sense.ts';
 import { type CallPath, callPaths } from './call-paths.ts';
 import { buildCallTree } from './call-tree.ts';
+import type { Cause } from './causes.ts';
 import { type Loop, loopsOf } from './clocked-time.ts';
 import { shareContention } from './contention.ts';
 import { type SourceLookup, withInferredCallers } from './inferred-callers.ts';
@@ -19,6 +18,7 @@ import { buildListings, HOT_INSTRUCTIONS, hotInstructions } from './listings.ts'
 import { Program } from './program.ts';
 import { type Stack, Stacks } from './stacks.ts';
 import { estimateFrequencies, type PlacedSample, weighByTime, withExactExecution } from './time-weights.ts';
+import type { AccessPattern, Attribution, InstructionCost, Place, StallShare } from './types.ts';
 
 /** One compilation of a kernel, with what was measured of each instruction. */
 export interface SampledProgram {

@@ -1,4 +1,4 @@
-import { Tally } from '../../model/collections.ts';
+import { Tally } from '../../base/collections.ts';
 import type { Blame, Suspects } from './blame.ts';
 import { immediateDominators, inLoops, walkBack } from './control-flow.ts';
 import type { Program } from './program.ts';

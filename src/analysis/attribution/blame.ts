@@ -1,8 +1,8 @@
 /** Moves each stall from the instruction where it is felt to the instructions that cause it. */
 
-import type { InstructionKind } from '../../binary/opcodes.ts';
-import { NO_REGISTER } from '../../binary/sass.ts';
-import { getOrCreate } from '../../model/collections.ts';
+import { getOrCreate } from '../../base/collections.ts';
+import { NO_REGISTER } from '../../gpu/sass/decode.ts';
+import type { InstructionKind } from '../../gpu/sass/opcodes.ts';
 import { BarrierBlame } from './barrier-blame.ts';
 import { walkBack } from './control-flow.ts';
 import type { Program } from './program.ts';

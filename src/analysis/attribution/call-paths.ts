@@ -1,5 +1,6 @@
 /** Samples carry no call stack, so a called function's time is shared among the paths that lead to it. */
-import { getOrCreate, groupBy, sumOf } from '../../model/collections.ts';
+
+import { getOrCreate, groupBy, sumOf } from '../../base/collections.ts';
 import type { CallSite, Program } from './program.ts';
 
 export interface CallPath {

@@ -1,8 +1,8 @@
-import type { CallTreeNode, FunctionCost } from '../../model/attribution.ts';
-import { getOrCreate, type Tally, unique } from '../../model/collections.ts';
-import { addCounts, type Counts } from '../../model/counts.ts';
-import { shortNames } from '../names.ts';
+import { getOrCreate, type Tally, unique } from '../../base/collections.ts';
+import { addCounts, type Counts } from '../../gpu/sass-metrics.ts';
+import { shortNames } from '../kernels/names.ts';
 import type { Stack, StackFrame } from './stacks.ts';
+import type { CallTreeNode, FunctionCost } from './types.ts';
 
 /** The device call tree and the flat list of functions, from the time of each stack. */
 export function buildCallTree(

@@ -1,4 +1,5 @@
 /** The loops whose cycles follow from the clock readings of `--instrument`. */
+
 import { immediateDominators } from './control-flow.ts';
 import type { Program } from './program.ts';
 

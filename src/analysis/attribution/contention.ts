@@ -2,8 +2,9 @@
  * Stalls on a busy unit fall on whichever warp wants it next. Schedulers favour old warps, so young ones starve at
  * their first instruction and collect most of them. The time belongs to the instructions that keep the unit busy.
  */
-import type { InstructionKind } from '../../binary/opcodes.ts';
-import { groupBy, sumOf } from '../../model/collections.ts';
+
+import { groupBy, sumOf } from '../../base/collections.ts';
+import type { InstructionKind } from '../../gpu/sass/opcodes.ts';
 import type { Program } from './program.ts';
 import type { FeltTime } from './time-weights.ts';
 

@@ -1,4 +1,4 @@
-import { NO_REGISTER } from '../../binary/sass.ts';
+import { NO_REGISTER } from '../../gpu/sass/decode.ts';
 import type { Program } from './program.ts';
 
 const LOOKED_AHEAD = 48;

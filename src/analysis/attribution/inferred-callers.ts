@@ -2,9 +2,10 @@
  * Triton's cubins name lines of its standard library without saying which line of the kernel called them. Their PTX
  * is still in source order, so the call lies between the kernel's own lines before and after.
  */
-import type { CodeModule, CodeSection, Frame } from '../../model/code.ts';
-import { getOrCreate, unique } from '../../model/collections.ts';
-import { originOf } from '../../model/source-origin.ts';
+
+import { getOrCreate, unique } from '../../base/collections.ts';
+import type { CodeModule, CodeSection, Frame } from '../../binary/code.ts';
+import { originOf } from '../../profile/source-origin.ts';
 
 export type SourceLookup = (path: string) => string[];
 

@@ -1,11 +1,11 @@
 /** Turns the raw sums of each instruction into accesses and branches. */
 
-import type { Instruction } from '../../binary/sass.ts';
-import type { Attribution } from '../../model/attribution.ts';
-import { maxBy, sumOf, Tally } from '../../model/collections.ts';
-import { type Accesses, type Branches, type CountRow, type Counts, MEMORY_SPACES } from '../../model/counts.ts';
-import { SECTOR_BYTES } from '../../model/hardware.ts';
+import { maxBy, sumOf, Tally } from '../../base/collections.ts';
+import { SECTOR_BYTES } from '../../gpu/hardware.ts';
+import type { Instruction } from '../../gpu/sass/decode.ts';
+import { type Accesses, type Branches, type CountRow, type Counts, MEMORY_SPACES } from '../../gpu/sass-metrics.ts';
 import type { Program } from './program.ts';
+import type { Attribution } from './types.ts';
 
 /** By instruction. One that never ran has none. */
 export type ProgramCounts = (Counts | undefined)[];

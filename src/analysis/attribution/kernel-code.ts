@@ -1,13 +1,13 @@
 /** Finds each kernel's code, and the samples that belong to it. */
 
-import type { Place } from '../../model/attribution.ts';
-import type { CodeModule, CodeSection, CompiledFile } from '../../model/code.ts';
-import { getOrCreate, groupBy, unique } from '../../model/collections.ts';
-import type { CountRow } from '../../model/counts.ts';
-import type { KernelIdentity, SampleSum } from '../../model/summaries.ts';
+import { getOrCreate, groupBy, unique } from '../../base/collections.ts';
+import type { CodeModule, CodeSection, CompiledFile } from '../../binary/code.ts';
+import type { CountRow } from '../../gpu/sass-metrics.ts';
+import type { KernelIdentity, SampleSum } from '../report/summary-types.ts';
 import { reachableSections } from './program.ts';
 import { shareSections } from './shared-sections.ts';
 import { timeOfSections } from './time-weights.ts';
+import type { Place } from './types.ts';
 
 export interface KernelCode {
   module: CodeModule;

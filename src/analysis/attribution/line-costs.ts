@@ -1,11 +1,11 @@
-import type { AccessPattern, Attribution, CauseShare, LineCost, Place, StallShare } from '../../model/attribution.ts';
-import type { Cause } from '../../model/causes.ts';
-import { getOrCreate, maxBy, sumOf, Tally } from '../../model/collections.ts';
-import { addCounts, type Counts } from '../../model/counts.ts';
-import { stallInWords } from '../../model/stalls.ts';
-import { shortName } from '../names.ts';
+import { getOrCreate, maxBy, sumOf, Tally } from '../../base/collections.ts';
+import { addCounts, type Counts } from '../../gpu/sass-metrics.ts';
+import { stallInWords } from '../../gpu/stalls.ts';
+import { shortName } from '../kernels/names.ts';
 import type { Diagnosis } from './attribute.ts';
+import type { Cause } from './causes.ts';
 import type { Stack } from './stacks.ts';
+import type { AccessPattern, Attribution, CauseShare, LineCost, Place, StallShare } from './types.ts';
 
 class Causes extends Tally<Cause> {
   private readonly sure = new Tally<Cause>();

@@ -1,10 +1,10 @@
-import type { HotInstruction, InstructionCost, Listing } from '../../model/attribution.ts';
-import { groupBy, maxBy, sumOf, Tally } from '../../model/collections.ts';
-import { shortName } from '../names.ts';
+import { groupBy, maxBy, sumOf, Tally } from '../../base/collections.ts';
+import { shortName } from '../kernels/names.ts';
 import type { Diagnosis } from './attribute.ts';
 import type { Blame } from './blame.ts';
 import type { ProgramCounts } from './instruction-counts.ts';
 import type { Program } from './program.ts';
+import type { HotInstruction, InstructionCost, Listing } from './types.ts';
 
 export const HOT_INSTRUCTIONS = 10;
 

@@ -1,8 +1,8 @@
 /** A kernel's code and all that it calls, as one list of instructions with its flow of control. */
 
-import { decodeSection, type Instruction } from '../../binary/sass.ts';
-import { instructionsOf } from '../../binary/sass-text.ts';
-import { type CodeModule, type CodeSection, INSTRUCTION_BYTES } from '../../model/code.ts';
+import { type CodeModule, type CodeSection, INSTRUCTION_BYTES } from '../../binary/code.ts';
+import { decodeSection, type Instruction } from '../../gpu/sass/decode.ts';
+import { instructionsOf } from '../../gpu/sass/listing.ts';
 
 export interface PlacedSection {
   code: CodeSection;

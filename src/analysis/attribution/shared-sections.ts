@@ -1,4 +1,4 @@
-import { sumOf, Tally } from '../../model/collections.ts';
+import { sumOf, Tally } from '../../base/collections.ts';
 
 export interface SectionUser<Section> {
   /** What the kernel's samples should add up to, in any unit. */

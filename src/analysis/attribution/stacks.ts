@@ -1,7 +1,7 @@
-import type { Place } from '../../model/attribution.ts';
-import { getOrCreate } from '../../model/collections.ts';
-import { originOf } from '../../model/source-origin.ts';
+import { getOrCreate } from '../../base/collections.ts';
+import { originOf } from '../../profile/source-origin.ts';
 import type { Program } from './program.ts';
+import type { Place } from './types.ts';
 
 export interface StackFrame {
   function: string;

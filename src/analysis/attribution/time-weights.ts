@@ -1,5 +1,5 @@
-import { sumOf, Tally } from '../../model/collections.ts';
-import type { SampleSum } from '../../model/summaries.ts';
+import { sumOf, Tally } from '../../base/collections.ts';
+import type { SampleSum } from '../report/summary-types.ts';
 import { blockStarts } from './control-flow.ts';
 import type { Program } from './program.ts';
 

@@ -1,4 +1,4 @@
-import type { Both } from '../../model/comparison.ts';
+import type { Both } from './types.ts';
 
 export function mapBoth<From, To>({ before, after }: Both<From>, convert: (side: From) => To): Both<To> {
   return { before: convert(before), after: convert(after) };

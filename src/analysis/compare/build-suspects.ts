@@ -1,12 +1,13 @@
 /** How two builds of one kernel differ. */
-import type { KernelBuild } from '../../model/build.ts';
-import type { Cause } from '../../model/causes.ts';
-import { fromTo } from '../../model/change-wording.ts';
-import type { Both } from '../../model/comparison.ts';
-import { formatBytes, formatShare } from '../../model/units.ts';
+
+import { formatBytes, formatShare } from '../../base/format.ts';
+import type { KernelBuild } from '../../binary/build.ts';
+import type { Cause } from '../attribution/causes.ts';
 import { changed, mapBoth, ofBoth } from './both.ts';
 import type { SubjectKernel } from './subject.ts';
 import type { Suspect } from './suspect.ts';
+import type { Both } from './types.ts';
+import { fromTo } from './wording.ts';
 
 export interface BuildEvidence {
   kernels: Both<SubjectKernel>;

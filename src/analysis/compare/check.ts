@@ -1,19 +1,12 @@
 /** Judges a comparison against limits. A slowdown fails if it is over its limit and stands out from the noise. */
-import { changeInWords, durationsText, intervalText, someNames } from '../../model/change-wording.ts';
-import type {
-  CheckItem,
-  CheckLimits,
-  CheckResult,
-  Comparison,
-  KernelChange,
-  Outcome,
-  TimeChange,
-} from '../../model/comparison.ts';
-import { HotwarpError } from '../../model/errors.ts';
-import { counted, formatShare } from '../../model/units.ts';
+
+import { HotwarpError } from '../../base/errors.ts';
+import { counted, formatShare } from '../../base/format.ts';
 import { ofBoth } from './both.ts';
 import { isBuildKnown, unoptimisedBy } from './build-suspects.ts';
 import { judgedTime } from './compare.ts';
+import type { CheckItem, CheckLimits, CheckResult, Comparison, KernelChange, Outcome, TimeChange } from './types.ts';
+import { changeInWords, durationsText, intervalText, someNames } from './wording.ts';
 
 const DEFAULT_LIMITS: Omit<CheckLimits, 'maxKernelSlowdown'> = {
   maxSlowdown: 0.05,

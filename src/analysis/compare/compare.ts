@@ -1,8 +1,6 @@
 /** From the whole, to kernels, to lines, to the cause. */
 
-import { changeInWords, intervalText } from '../../model/change-wording.ts';
-import type { Both, ChangeCause, ComparedSide, Comparison, TimeChange } from '../../model/comparison.ts';
-import { inVendorWords } from '../../model/hip-words.ts';
+import { inVendorWords } from '../advice/hip-words.ts';
 import { changed, mapBoth, ofBoth } from './both.ts';
 import { kernelCauses } from './kernel-causes.ts';
 import { compareKernel } from './kernel-changes.ts';
@@ -14,6 +12,8 @@ import { copiedBytes, runCauses } from './run-causes.ts';
 import { comparableUsage, runTimes } from './run-times.ts';
 import { SourcePairs } from './source-pairs.ts';
 import type { Subject } from './subject.ts';
+import type { Both, ChangeCause, ComparedSide, Comparison, TimeChange } from './types.ts';
+import { changeInWords, intervalText } from './wording.ts';
 
 /** Of the judged time: a smaller change is listed, but does not make the headline of a run that is otherwise the same. */
 const NOTABLE_SHARE = 0.01;

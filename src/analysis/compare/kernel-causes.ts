@@ -1,14 +1,15 @@
 /** Puts each kernel's change down to a cause, and gathers the kernels that share one. */
-import { fromTo, signedDuration, someNames } from '../../model/change-wording.ts';
-import { groupBy, sumOf, unique } from '../../model/collections.ts';
-import type { Both, ChangeCause, KernelChange } from '../../model/comparison.ts';
-import type { Report } from '../../model/report.ts';
-import { formatCount } from '../../model/units.ts';
+
+import { groupBy, sumOf, unique } from '../../base/collections.ts';
+import { formatCount } from '../../base/format.ts';
+import type { Report } from '../report/types.ts';
 import { changed, ofBoth } from './both.ts';
 import type { ComparedKernel } from './kernel-changes.ts';
 import { kernelSuspects } from './kernel-suspects.ts';
 import type { SubjectKernel } from './subject.ts';
 import type { Suspect } from './suspect.ts';
+import type { Both, ChangeCause, KernelChange } from './types.ts';
+import { fromTo, signedDuration, someNames } from './wording.ts';
 
 interface Charge {
   suspect: Suspect;

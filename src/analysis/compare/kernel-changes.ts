@@ -1,21 +1,14 @@
 /** How the time of one kernel changed, and that of its functions and lines. */
-import type { LineCost, Place } from '../../model/attribution.ts';
-import { Tally, unique } from '../../model/collections.ts';
-import type {
-  Both,
-  FunctionChange,
-  KernelChange,
-  KernelSide,
-  LineChange,
-  LineSide,
-  TimeChange,
-} from '../../model/comparison.ts';
-import { baseNameOf } from '../names.ts';
+
+import { Tally, unique } from '../../base/collections.ts';
+import type { LineCost, Place } from '../attribution/types.ts';
+import { baseNameOf } from '../kernels/names.ts';
 import { mapBoth, ofBoth } from './both.ts';
 import type { KernelPair } from './kernel-pairs.ts';
 import { Allowance, allowedNs, largestChangeFirst, measuredMarginNs, timeChange, usesProcessor } from './noise.ts';
 import type { SourcePairs } from './source-pairs.ts';
 import type { Run, SubjectKernel } from './subject.ts';
+import type { Both, FunctionChange, KernelChange, KernelSide, LineChange, LineSide, TimeChange } from './types.ts';
 
 export interface KernelContext {
   runs?: Both<Run>;

@@ -1,10 +1,11 @@
 /** Matches the kernels of two sides, across renames and template changes. */
-import { groupBy } from '../../model/collections.ts';
-import type { Both, KernelMatch } from '../../model/comparison.ts';
-import { baseName } from '../../model/units.ts';
-import { likeness, wordsIn } from '../line-map.ts';
-import { baseNameOf } from '../names.ts';
+
+import { groupBy } from '../../base/collections.ts';
+import { baseName } from '../../base/format.ts';
+import { baseNameOf } from '../kernels/names.ts';
+import { likeness, wordsIn } from './line-map.ts';
 import type { SubjectKernel } from './subject.ts';
+import type { Both, KernelMatch } from './types.ts';
 
 export interface KernelPair extends Partial<Both<SubjectKernel>> {
   matchedBy?: KernelMatch;

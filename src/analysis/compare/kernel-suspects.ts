@@ -1,18 +1,19 @@
 /** Why one launch of a kernel may take another time than it did. */
-import type { Place } from '../../model/attribution.ts';
-import { type Cause, causeInWords } from '../../model/causes.ts';
-import { durationsText, fromTo } from '../../model/change-wording.ts';
-import { sumOf, Tally } from '../../model/collections.ts';
-import type { Both, ChangeKind, KernelChange, SourceEdit } from '../../model/comparison.ts';
-import type { UnifiedMemoryTotal } from '../../model/memory.ts';
-import type { Report } from '../../model/report.ts';
-import { dimensionsText } from '../../model/summaries.ts';
-import { baseName, formatBytes, formatCount, formatDuration } from '../../model/units.ts';
+
+import { sumOf, Tally } from '../../base/collections.ts';
+import { baseName, formatBytes, formatCount, formatDuration } from '../../base/format.ts';
+import { type Cause, causeInWords } from '../attribution/causes.ts';
+import type { Place } from '../attribution/types.ts';
+import type { UnifiedMemoryTotal } from '../memory/types.ts';
+import { dimensionsText } from '../report/summary-types.ts';
+import type { Report } from '../report/types.ts';
 import { changed, mapBoth, ofBoth } from './both.ts';
 import { buildSuspects } from './build-suspects.ts';
 import { leadingLine } from './kernel-changes.ts';
 import type { SubjectKernel } from './subject.ts';
 import type { Suspect } from './suspect.ts';
+import type { Both, ChangeKind, KernelChange, SourceEdit } from './types.ts';
+import { durationsText, fromTo } from './wording.ts';
 
 interface Evidence {
   kernels: Both<SubjectKernel>;

@@ -1,14 +1,15 @@
 /** Ways in which two runs are not alike, so that their times may mislead. */
-import { fromTo } from '../../model/change-wording.ts';
-import { sumOf, unique } from '../../model/collections.ts';
-import type { Both, ComparisonWarning, KernelChange } from '../../model/comparison.ts';
-import type { Report } from '../../model/report.ts';
-import { baseName, counted, formatCount, formatDuration, listed } from '../../model/units.ts';
+
+import { sumOf, unique } from '../../base/collections.ts';
+import { baseName, counted, formatCount, formatDuration, listed } from '../../base/format.ts';
+import type { Report } from '../report/types.ts';
 import { changed, mapBoth } from './both.ts';
 import type { ComparedKernel } from './kernel-changes.ts';
 import { knownName } from './kernel-suspects.ts';
 import { usesProcessor } from './noise.ts';
 import { hidesKernels } from './subject.ts';
+import type { Both, ComparisonWarning, KernelChange } from './types.ts';
+import { fromTo } from './wording.ts';
 
 /** The notices of a report that say that work is missing from it. */
 const LOSS_NOTICES: readonly string[] = [

@@ -3,9 +3,10 @@
  * from how stretches of the two runs disagree. What stays fixed for a whole run (the card, where memory lies, the
  * host's neighbours) cannot be, so it gets an allowance, set from repeated recordings.
  */
-import { sumOf } from '../../model/collections.ts';
-import type { Both, TimeChange } from '../../model/comparison.ts';
-import type { DeviceInfo } from '../../model/manifest.ts';
+
+import { sumOf } from '../../base/collections.ts';
+import type { DeviceInfo } from '../../profile/manifest.ts';
+import type { Both, TimeChange } from './types.ts';
 
 /** Shares of the time concerned. */
 export const Allowance = {

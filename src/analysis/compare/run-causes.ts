@@ -1,16 +1,17 @@
 /** Causes outside the kernels: copies, overlap, the host and start-up. */
-import { durationsText, fromTo } from '../../model/change-wording.ts';
-import { groupBy, maxBy, sumOf, unique } from '../../model/collections.ts';
-import type { Both, ChangeCause, ChangeKind, Comparison, TimeChange } from '../../model/comparison.ts';
-import type { HostActivity, IdleTime } from '../../model/host.ts';
-import type { Report } from '../../model/report.ts';
-import { counted, formatBytes, formatCount, formatDuration, formatShare } from '../../model/units.ts';
-import type { Bubbles, Usage } from '../../model/usage.ts';
-import { activityText, siteText } from '../../model/wording.ts';
-import { isHostWork } from '../gaps.ts';
+
+import { groupBy, maxBy, sumOf, unique } from '../../base/collections.ts';
+import { counted, formatBytes, formatCount, formatDuration, formatShare } from '../../base/format.ts';
+import type { HostActivity, IdleTime } from '../host/types.ts';
+import { activityText, siteText } from '../host/wording.ts';
+import type { Report } from '../report/types.ts';
+import { isHostWork } from '../utilization/gaps.ts';
+import type { Bubbles, Usage } from '../utilization/usage-types.ts';
 import { changed, mapBoth } from './both.ts';
 import { Allowance, allowedNs, timeChange } from './noise.ts';
 import { HOST_JITTER_NS, outsideWork } from './run-times.ts';
+import type { Both, ChangeCause, ChangeKind, Comparison, TimeChange } from './types.ts';
+import { durationsText, fromTo } from './wording.ts';
 
 type Draft = Omit<ChangeCause, 'kernels' | 'evidence'> & { evidence?: (string | undefined)[] };
 

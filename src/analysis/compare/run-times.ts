@@ -1,11 +1,12 @@
 /** How the time of the whole changed. */
-import { sumOf } from '../../model/collections.ts';
-import type { Both, Comparison, TimeChange } from '../../model/comparison.ts';
-import type { Usage } from '../../model/usage.ts';
+
+import { sumOf } from '../../base/collections.ts';
+import type { Usage } from '../utilization/usage-types.ts';
 import { mapBoth, ofBoth } from './both.ts';
 import type { ComparedKernel } from './kernel-changes.ts';
 import { Allowance, allowedNs, measuredMarginNs, timeChange } from './noise.ts';
 import type { Run } from './subject.ts';
+import type { Both, Comparison, TimeChange } from './types.ts';
 
 /** One late wake-up of a host thread. */
 export const HOST_JITTER_NS = 500_000;

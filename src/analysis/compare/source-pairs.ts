@@ -1,11 +1,12 @@
 /** Matches the source files and lines of two sides, across moves and edits. */
-import type { Place } from '../../model/attribution.ts';
-import { getOrCreate, unique } from '../../model/collections.ts';
-import type { Both, SourceEdit } from '../../model/comparison.ts';
-import { baseName } from '../../model/units.ts';
-import { mapLines, wordsIn } from '../line-map.ts';
+
+import { getOrCreate, unique } from '../../base/collections.ts';
+import { baseName } from '../../base/format.ts';
+import type { Place } from '../attribution/types.ts';
 import { mapBoth, ofBoth } from './both.ts';
+import { mapLines, wordsIn } from './line-map.ts';
 import type { Subject, SubjectKernel } from './subject.ts';
+import type { Both, SourceEdit } from './types.ts';
 
 interface FileChanges {
   /** Rewritten lines too. */

@@ -1,6 +1,6 @@
-import type { HostBuild } from '../../model/build.ts';
-import type { KernelSide } from '../../model/comparison.ts';
-import type { KernelReport, Report } from '../../model/report.ts';
+import type { HostBuild } from '../../binary/build.ts';
+import type { KernelReport, Report } from '../report/types.ts';
+import type { KernelSide } from './types.ts';
 
 export type SubjectKernel = KernelReport & Pick<KernelSide, 'architectures' | 'programOptions'>;
 

@@ -1,5 +1,5 @@
-import type { Place } from '../../model/attribution.ts';
-import type { ChangeKind } from '../../model/comparison.ts';
+import type { Place } from '../attribution/types.ts';
+import type { ChangeKind } from './types.ts';
 
 /** A difference between the two forms of one kernel, which may be why its time changed. */
 export interface Suspect {

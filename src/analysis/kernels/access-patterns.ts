@@ -1,9 +1,10 @@
 /** A launch's accesses as the report gives them: by the source's names, with one warp's addresses. */
+
+import { getOrCreate, once } from '../../base/collections.ts';
 import { LINE_BYTES } from '../../gpu/requests.ts';
-import type { AccessPattern, Place } from '../../model/attribution.ts';
-import { getOrCreate, once } from '../../model/collections.ts';
-import type { KernelSummary, LaunchArguments } from '../../model/summaries.ts';
 import type { SourceLookup } from '../attribution/inferred-callers.ts';
+import type { AccessPattern, Place } from '../attribution/types.ts';
+import type { KernelSummary, LaunchArguments } from '../report/summary-types.ts';
 import { arrayNameOf, parameterNames } from './array-names.ts';
 import type { Traffic } from './model/traffic.ts';
 

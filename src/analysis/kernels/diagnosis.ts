@@ -1,5 +1,6 @@
 /** Says why each instruction takes the time that it causes: by the change that would relieve it, or else by the limiter. */
-import { groupBy, maxBy, Tally } from '../../model/collections.ts';
+
+import { groupBy, maxBy, Tally } from '../../base/collections.ts';
 import type { Weighed } from '../advice/kernels/index.ts';
 import type { Diagnosis, SampledProgram } from '../attribution/attribute.ts';
 import type { Blame } from '../attribution/blame.ts';

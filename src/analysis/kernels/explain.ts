@@ -1,15 +1,15 @@
 /** Explains one program of a kernel: its addresses, its model, what to change, and why each instruction costs. */
-import type { InstructionCost, Place } from '../../model/attribution.ts';
-import { sumOf } from '../../model/collections.ts';
-import type { AddressCoverage, KernelModel } from '../../model/kernel-figures.ts';
-import { type LaunchArguments, sizeOf } from '../../model/summaries.ts';
-import { formatShare, listed } from '../../model/units.ts';
+
+import { sumOf } from '../../base/collections.ts';
+import { formatShare, listed } from '../../base/format.ts';
 import { opportunitiesOf, type Weighed } from '../advice/kernels/index.ts';
 import type { Subject } from '../advice/kernels/kernel-rule.ts';
 import type { Explanation, SampledProgram } from '../attribution/attribute.ts';
 import type { Blame } from '../attribution/blame.ts';
 import type { SourceLookup } from '../attribution/inferred-callers.ts';
-import { optimisationOf } from '../build-facts.ts';
+import type { InstructionCost, Place } from '../attribution/types.ts';
+import { optimisationOf } from '../build/build-facts.ts';
+import { type LaunchArguments, sizeOf } from '../report/summary-types.ts';
 import { patternsOf } from './access-patterns.ts';
 import { type AddressAnalysis, analyseAddresses } from './addresses/analyse-addresses.ts';
 import { argumentValuesOf } from './addresses/pointers.ts';
@@ -18,6 +18,7 @@ import { diagnose } from './diagnosis.ts';
 import { type LaunchFacts, type LaunchModel, modelLaunch } from './model/model-launch.ts';
 import { hidesTraffic, type Traffic } from './model/traffic.ts';
 import { loadOf, predict, timeShares } from './model/workload.ts';
+import type { AddressCoverage, KernelModel } from './types.ts';
 import { BUSY, idleSmsOf, limiterOf, SHORTEST_USEFUL_NS } from './verdict.ts';
 
 export interface ExplainInputs extends LaunchFacts, Pick<Subject, 'name' | 'build' | 'isTunedByLibrary' | 'isPython'> {

@@ -1,8 +1,6 @@
 /** A kernel's shares of peak, traffic and roofline point, from its counters and counts. */
 
-import { fp32LanesOf, gpuOf, peakBytesPerSecond } from '../../gpu/performance.ts';
-import type { Attribution } from '../../model/attribution.ts';
-import { maxBy, sumOf } from '../../model/collections.ts';
+import { maxBy, sumOf } from '../../base/collections.ts';
 import {
   COMPUTE_ROLL_UP,
   COMPUTE_UNITS,
@@ -13,12 +11,14 @@ import {
   MEMORY_UNITS,
   PEAK_PER_CYCLE,
   TENSOR_COUNTERS,
-} from '../../model/counters.ts';
-import { SECTOR_BYTES, WAVEFRONT_BYTES } from '../../model/hardware.ts';
-import type { MemoryLevel, Occupancy, RooflinePoint, SharesOfPeak } from '../../model/kernel-figures.ts';
-import type { DeviceInfo } from '../../model/manifest.ts';
-import { type KernelSummary, sizeOf } from '../../model/summaries.ts';
-import { occupancyOf } from './occupancy.ts';
+} from '../../gpu/counters.ts';
+import { SECTOR_BYTES, WAVEFRONT_BYTES } from '../../gpu/hardware.ts';
+import { occupancyOf } from '../../gpu/occupancy.ts';
+import { fp32LanesOf, gpuOf, peakBytesPerSecond } from '../../gpu/performance.ts';
+import type { DeviceInfo } from '../../profile/manifest.ts';
+import type { Attribution } from '../attribution/types.ts';
+import { type KernelSummary, sizeOf } from '../report/summary-types.ts';
+import type { MemoryLevel, Occupancy, RooflinePoint, SharesOfPeak } from './types.ts';
 
 /** Of one launch, by CUPTI's names. */
 export type Counters = ReadonlyMap<string, number>;

@@ -1,21 +1,21 @@
 /** A kernel's row of the report: each of its variants attributed, modelled and judged. */
-import { ptxBuildOf } from '../../binary/ptx-facts.ts';
-import type { Attribution } from '../../model/attribution.ts';
-import type { KernelBuild } from '../../model/build.ts';
-import { groupBy, maxBy, sumOf } from '../../model/collections.ts';
-import { isCommunication } from '../../model/communication.ts';
-import { WARP_SIZE } from '../../model/hardware.ts';
-import type { MetricValue } from '../../model/kernel-figures.ts';
-import type { DeviceInfo } from '../../model/manifest.ts';
-import type { KernelReport } from '../../model/report.ts';
-import { isLibraryKernel, Origin, originOf } from '../../model/source-origin.ts';
-import { type KernelSummary, sizeOf } from '../../model/summaries.ts';
-import { baseName } from '../../model/units.ts';
+
+import { groupBy, maxBy, sumOf } from '../../base/collections.ts';
+import { baseName } from '../../base/format.ts';
+import type { KernelBuild } from '../../binary/build.ts';
+import { ptxBuildOf } from '../../binary/ptx/facts.ts';
+import { WARP_SIZE } from '../../gpu/hardware.ts';
+import type { DeviceInfo } from '../../profile/manifest.ts';
+import { isLibraryKernel, Origin, originOf } from '../../profile/source-origin.ts';
 import { isTunedByLibrary } from '../advice/rule.ts';
 import { attribute, type Diagnosis, type SampledProgram, sampleProgram } from '../attribution/attribute.ts';
 import type { SourceLookup } from '../attribution/inferred-callers.ts';
 import { definitionOf, type KernelCode, sourceFilesOf } from '../attribution/kernel-code.ts';
-import { buildOf } from '../build-facts.ts';
+import type { Attribution } from '../attribution/types.ts';
+import { buildOf } from '../build/build-facts.ts';
+import { isCommunication } from '../ranks/communication.ts';
+import { type KernelSummary, sizeOf } from '../report/summary-types.ts';
+import type { KernelReport } from '../report/types.ts';
 import { type Explained, type ExplainInputs, explain } from './explain.ts';
 import {
   type Counters,
@@ -25,6 +25,7 @@ import {
   sharesOfPeak,
   smBalanceOf,
 } from './kernel-figures.ts';
+import type { MetricValue } from './types.ts';
 import type { Variant } from './variants.ts';
 import { verdictOf } from './verdict.ts';
 

@@ -2,7 +2,8 @@
  * Launches of one kernel that differ much are different things: an autotuner's compilations, or one matrix product at
  * several sizes. This splits them, and picks for each the one launch whose arguments, counts and counters describe it.
  */
-import { maxBy, medianOf, sumOf, unique } from '../../model/collections.ts';
+
+import { maxBy, medianOf, sumOf, unique } from '../../base/collections.ts';
 import {
   type Configuration,
   type Dimensions,
@@ -10,7 +11,7 @@ import {
   type LaunchGroup,
   type ObservedLaunch,
   sizeOf,
-} from '../../model/summaries.ts';
+} from '../report/summary-types.ts';
 import { pointersIn } from './addresses/pointers.ts';
 
 export interface Variant {

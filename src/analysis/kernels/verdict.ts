@@ -1,19 +1,14 @@
 /** What limits a launch, by its model: memory, compute or latency. */
-import type { Bound } from '../../model/causes.ts';
-import { maxBy } from '../../model/collections.ts';
-import {
-  type KernelModel,
-  RESOURCE_WORDS,
-  type Resource,
-  type SharesOfPeak,
-  type Verdict,
-} from '../../model/kernel-figures.ts';
-import type { DeviceInfo } from '../../model/manifest.ts';
-import type { KernelReport } from '../../model/report.ts';
-import { type KernelSummary, sizeOf } from '../../model/summaries.ts';
-import { counted, formatDuration, formatShare } from '../../model/units.ts';
+
+import { maxBy } from '../../base/collections.ts';
+import { counted, formatDuration, formatShare } from '../../base/format.ts';
+import type { DeviceInfo } from '../../profile/manifest.ts';
+import type { Bound } from '../attribution/causes.ts';
+import { type KernelSummary, sizeOf } from '../report/summary-types.ts';
+import type { KernelReport } from '../report/types.ts';
 import type { LaunchModel } from './model/model-launch.ts';
 import { EXECUTION_RESOURCES, launchCycles, predict } from './model/workload.ts';
+import { type KernelModel, RESOURCE_WORDS, type Resource, type SharesOfPeak, type Verdict } from './types.ts';
 
 /** Nsight Compute's thresholds, so that the two agree. */
 const SATURATED = 0.8;

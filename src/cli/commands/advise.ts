@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
-import { adviceScreen, kernelPriorities } from '../../display/screens/advice-screen.ts';
-import { compilerLines } from '../../display/screens/compiler-lines.ts';
 import { printJson, printWarnings, screenFor } from '../print.ts';
+import { adviceScreen, kernelPriorities } from '../screens/advice.ts';
+import { compilerLines } from '../screens/compiler-lines.ts';
 import {
   type FormatOptions,
   type ProfileOptions,

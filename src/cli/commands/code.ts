@@ -1,12 +1,13 @@
 /** `lines`, `functions` and `sass`: three views of the same attribution. */
+
 import type { Command } from 'commander';
-import type { Profile } from '../../api/profile.ts';
-import type { CodeSelection } from '../../api/profile-part.ts';
-import { functionsScreen } from '../../display/screens/functions-screen.ts';
-import { linesScreen } from '../../display/screens/lines-screen.ts';
-import { sassScreen } from '../../display/screens/sass-screen.ts';
-import { linesTable } from '../../display/sections/work.ts';
+import { linesTable } from '../../analysis/kernels/sections.ts';
+import type { CodeSelection } from '../../analysis/report/profile-part.ts';
+import type { Profile } from '../../library/profile.ts';
 import { printJson, printWarnings, screenFor } from '../print.ts';
+import { functionsScreen } from '../screens/functions.ts';
+import { linesScreen } from '../screens/lines.ts';
+import { sassScreen } from '../screens/sass.ts';
 import {
   type FormatOptions,
   type ProfileOptions,

@@ -1,9 +1,10 @@
 /** `diff` and `check`: two views of one comparison. */
+
 import { type Command, InvalidArgumentError } from 'commander';
-import { checkMarkdown, checkScreen } from '../../display/screens/check-screen.ts';
-import { diffMarkdown, diffScreen } from '../../display/screens/diff-screen.ts';
-import type { CheckLimits, Comparison, Outcome } from '../../model/comparison.ts';
+import type { CheckLimits, Comparison, Outcome } from '../../analysis/compare/types.ts';
 import { printJson, printProgress, screenFor } from '../print.ts';
+import { checkMarkdown, checkScreen } from '../screens/check.ts';
+import { diffMarkdown, diffScreen } from '../screens/diff.ts';
 import { architectureNumber } from './inspect.ts';
 import { type FormatOptions, type ProfileOptions, withExamples, withFormats, withProfileOptions } from './options.ts';
 
@@ -18,7 +19,7 @@ function percentage(text: string): number {
 }
 
 async function comparisonOf(before: string, after: string, options: Options): Promise<Comparison> {
-  const { compare } = await import('../../api/compare.ts');
+  const { compare } = await import('../../library/compare.ts');
   const { sourceRoot: sourceRoots, arch: architecture } = options;
   return compare(before, after, { ...options, sourceRoots, architecture, onProgress: printProgress });
 }
@@ -33,7 +34,7 @@ async function printDiff(before: string, after: string, options: Options): Promi
 }
 
 async function printCheck(before: string, after: string, options: Options & Partial<CheckLimits>): Promise<void> {
-  const { checkComparison } = await import('../../api/compare.ts');
+  const { checkComparison } = await import('../../library/compare.ts');
   const { maxSlowdown, maxKernelSlowdown, minKernelShare, maxWallSlowdown, allowSpills, allowDebug } = options;
   const limits = { maxSlowdown, maxKernelSlowdown, minKernelShare, maxWallSlowdown, allowSpills, allowDebug };
   const result = checkComparison(await comparisonOf(before, after, options), limits);

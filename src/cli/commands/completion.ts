@@ -1,6 +1,6 @@
 /** Shell completion, made from the commands' own definitions. Whatever is not a command, flag or choice is a file. */
 import { Argument, type Command, type Option } from 'commander';
-import { shellWord } from '../../model/units.ts';
+import { shellWord } from '../../base/format.ts';
 import { withExamples } from './options.ts';
 
 const flagsOf = ({ long, short }: Option): string[] => [long, short].flatMap((flag) => flag ?? []);

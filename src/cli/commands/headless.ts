@@ -1,6 +1,7 @@
 /** `env` and `collector`: recording with no hotwarp around the program. */
+
 import type { Command } from 'commander';
-import { shellWord } from '../../model/units.ts';
+import { shellWord } from '../../base/format.ts';
 import {
   exportCollector,
   type HeadlessOptions,

@@ -1,12 +1,12 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { inspect } from '../../api/inspect.ts';
-import { findingRows } from '../../display/screens/finding-rows.ts';
-import { textColumn } from '../../display/sections/columns.ts';
-import { table } from '../../display/table.ts';
-import { paragraphs, type Screen, wrap } from '../../display/text.ts';
-import type { InspectedKernel } from '../../model/build.ts';
-import type { Inspection } from '../../model/report.ts';
-import { formatBytes } from '../../model/units.ts';
+import { findingRows } from '../../analysis/advice/finding-rows.ts';
+import { inspect } from '../../analysis/build/inspect.ts';
+import { textColumn } from '../../analysis/report/columns.ts';
+import type { Inspection } from '../../analysis/report/types.ts';
+import { formatBytes } from '../../base/format.ts';
+import { table } from '../../base/table.ts';
+import { paragraphs, type Screen, wrap } from '../../base/terminal.ts';
+import type { InspectedKernel } from '../../binary/build.ts';
 import { printJson, printProgress, screenFor } from '../print.ts';
 import { type FormatOptions, withExamples, withFormats } from './options.ts';
 

@@ -1,12 +1,13 @@
 /** Turns a spool into the log that COMPUTE_PROFILE asked for. The collector runs this as its program exits. */
+
 import { lstatSync, rmSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import type { Command } from 'commander';
-import { parseLegacyConfig } from '../../formats/legacy/config.ts';
-import { HotwarpError, messageOf } from '../../model/errors.ts';
-import type { GpuApi } from '../../model/manifest.ts';
-import { listed } from '../../model/units.ts';
-import { type LegacyFact, readFacts } from '../../record/spool/facts.ts';
+import { HotwarpError, messageOf } from '../../base/errors.ts';
+import { listed } from '../../base/format.ts';
+import { parseLegacyConfig } from '../../import/compute-profile/config.ts';
+import { type LegacyFact, readFacts } from '../../import/spool/facts.ts';
+import type { GpuApi } from '../../profile/manifest.ts';
 import { printProgress } from '../print.ts';
 import { usingProfile } from './options.ts';
 

@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Command, Option } from 'commander';
-import { HotwarpError } from '../../model/errors.ts';
+import { HotwarpError } from '../../base/errors.ts';
 import { repeatable, withExamples } from './options.ts';
 
 async function startServer(profile: string | undefined, { sourceRoot }: { sourceRoot?: string[] }): Promise<void> {
   if (profile !== undefined && !existsSync(profile))
     throw new HotwarpError(`${profile} does not exist. Leave it out to follow the newest profile of the workspace.`);
   if (process.stdin.isTTY) throw new HotwarpError('lsp is for an editor to start. docs/editors.md has the set-up.');
-  const { serve } = await import('../../editor/server.ts');
+  const { serve } = await import('../../lsp/server.ts');
   serve({ profile: profile && resolve(profile), sourceRoots: sourceRoot });
 }
 

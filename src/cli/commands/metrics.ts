@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { paragraphs, type Screen, safe, wrap } from '../../display/text.ts';
-import { HotwarpError } from '../../model/errors.ts';
-import { suggestionFor } from '../../model/suggestions.ts';
-import { counted } from '../../model/units.ts';
+import { HotwarpError } from '../../base/errors.ts';
+import { counted } from '../../base/format.ts';
+import { suggestionFor } from '../../base/suggestions.ts';
+import { paragraphs, type Screen, safe, wrap } from '../../base/terminal.ts';
 import { listMetrics, type MetricInfo } from '../../record/metric-catalogue.ts';
 import { printJson, printProgress, screenFor } from '../print.ts';
 import { type FormatOptions, withExamples, withFormats } from './options.ts';

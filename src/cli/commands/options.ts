@@ -1,9 +1,9 @@
 /** Options that several commands share. */
 
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { Profile } from '../../api/profile.ts';
-import type { CodeSelection } from '../../api/profile-part.ts';
-import { parseDuration } from '../../model/units.ts';
+import type { CodeSelection } from '../../analysis/report/profile-part.ts';
+import { parseDuration } from '../../base/format.ts';
+import { Profile } from '../../library/profile.ts';
 import { printProgress } from '../print.ts';
 
 export interface ProfileOptions extends CodeSelection {

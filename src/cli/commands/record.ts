@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
-import { parseKernelFilter } from '../../analysis/kernel-filter.ts';
-import { firstScreen } from '../../display/screens/first-screen.ts';
-import { safe } from '../../display/text.ts';
-import { messageOf } from '../../model/errors.ts';
-import type { Report } from '../../model/report.ts';
-import { shellWord } from '../../model/units.ts';
+import { parseKernelFilter } from '../../analysis/kernels/filter.ts';
+import type { Report } from '../../analysis/report/types.ts';
+import { messageOf } from '../../base/errors.ts';
+import { shellWord } from '../../base/format.ts';
+import { safe } from '../../base/terminal.ts';
 import { dashed, FEATURES, type Feature } from '../../record/collector-settings.ts';
 import { type RecordOptions, record, UnsavedError } from '../../record/record.ts';
 import { printError, printProgress, screenFor } from '../print.ts';
+import { firstScreen } from '../screens/first-screen.ts';
 import { endLike, standIn } from '../stand-in.ts';
 import {
   commaList,

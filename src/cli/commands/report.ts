@@ -1,10 +1,10 @@
 import { type Command, Option } from 'commander';
-import { firstScreen, headline } from '../../display/screens/first-screen.ts';
-import { SECTIONS, type Section } from '../../display/sections/sections.ts';
-import { markdownText, type Table } from '../../display/table.ts';
-import { paragraphs, safe, warningLines } from '../../display/text.ts';
-import type { Report } from '../../model/report.ts';
+import { SECTIONS, type Section } from '../../analysis/report/sections.ts';
+import type { Report } from '../../analysis/report/types.ts';
+import { markdownText, type Table } from '../../base/table.ts';
+import { paragraphs, safe, warningLines } from '../../base/terminal.ts';
 import { printJson, printWarnings, screenFor } from '../print.ts';
+import { firstScreen, headline } from '../screens/first-screen.ts';
 import {
   type FormatOptions,
   type ProfileOptions,

@@ -1,10 +1,10 @@
 import { statSync } from 'node:fs';
 import type { Command } from 'commander';
-import { type Column, table } from '../../display/table.ts';
-import { paragraphs } from '../../display/text.ts';
-import { InputFile } from '../../formats/input-file.ts';
-import { HotwarpError } from '../../model/errors.ts';
-import type { SqlValue } from '../../store/user-sql.ts';
+import { HotwarpError } from '../../base/errors.ts';
+import { type Column, table } from '../../base/table.ts';
+import { paragraphs } from '../../base/terminal.ts';
+import { InputFile } from '../../import/input-file.ts';
+import type { SqlValue } from '../../profile/user-sql.ts';
 import { printJson, screenFor } from '../print.ts';
 import {
   type FormatOptions,

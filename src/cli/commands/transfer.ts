@@ -1,8 +1,9 @@
 /** `import` and `export`. */
+
 import { type Command, Option } from 'commander';
-import { EXPORT_FORMATS, type ExportFormat } from '../../api/export.ts';
-import { HotwarpError } from '../../model/errors.ts';
-import { shellWord } from '../../model/units.ts';
+import { HotwarpError } from '../../base/errors.ts';
+import { shellWord } from '../../base/format.ts';
+import { EXPORT_FORMATS, type ExportFormat } from '../../export/export.ts';
 import { printProgress, printWarnings } from '../print.ts';
 import { type ProfileOptions, usingProfile, withExamples, withProfileOptions } from './options.ts';
 

@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
 import { hostname, userInfo } from 'node:os';
 import type { Command } from 'commander';
-import { safe } from '../../model/text.ts';
-import { shellWord } from '../../model/units.ts';
-import type { Viewer, ViewOptions } from '../../web/server.ts';
+import { safe } from '../../base/escaping.ts';
+import { shellWord } from '../../base/format.ts';
+import type { Viewer, ViewOptions } from '../../viewer/server/server.ts';
 import { printProgress } from '../print.ts';
 import { type ProfileOptions, wholeNumber, withExamples, withProfileOptions } from './options.ts';
 
@@ -36,8 +36,8 @@ function tunnelLines({ port }: Viewer, listenHost: string): string[] {
 
 async function view(paths: string[], options: Options): Promise<void> {
   const [{ serveViewer }, { hostInUrl, isLoopback }] = await Promise.all([
-    import('../../web/server.ts'),
-    import('../../web/guard.ts'),
+    import('../../viewer/server/server.ts'),
+    import('../../viewer/server/guard.ts'),
   ]);
   const { host = '127.0.0.1' } = options;
   const viewer = await serveViewer(paths, { ...options, sourceRoots: options.sourceRoot, onProgress: printProgress });

@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { ReplaySelection } from '../../api/profile-part.ts';
-import { whatifScreen } from '../../display/screens/whatif-screen.ts';
-import { HotwarpError } from '../../model/errors.ts';
-import type { Change } from '../../model/whatif.ts';
+import type { ReplaySelection } from '../../analysis/report/profile-part.ts';
+import type { Change } from '../../analysis/simulation/types.ts';
+import { HotwarpError } from '../../base/errors.ts';
 import { printJson, screenFor } from '../print.ts';
+import { whatifScreen } from '../screens/whatif.ts';
 import {
   type FormatOptions,
   type ProfileOptions,

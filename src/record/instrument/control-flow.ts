@@ -1,4 +1,6 @@
 /** A PTX function's instructions with their branches, and the stretches of them that one probe can count. */
+
+import { HotwarpError } from '../../base/errors.ts';
 import {
   accessOf,
   isBarrier,
@@ -6,9 +8,8 @@ import {
   type Operation,
   parseOperation,
   targetsOf,
-} from '../../binary/ptx-operations.ts';
-import { type Statement, withoutComments } from '../../binary/ptx-syntax.ts';
-import { HotwarpError } from '../../model/errors.ts';
+} from '../../binary/ptx/operations.ts';
+import { type Statement, withoutComments } from '../../binary/ptx/syntax.ts';
 
 export interface Step extends Operation {
   statement: Statement;

@@ -1,15 +1,16 @@
 /** Cuts one kernel out of its module, with all that it needs. */
-import { calleeOf, namesIn, parseOperation } from '../../binary/ptx-operations.ts';
+
+import { unique } from '../../base/collections.ts';
+import { HotwarpError } from '../../base/errors.ts';
+import { calleeOf, namesIn, parseOperation } from '../../binary/ptx/operations.ts';
 import {
   type Declaration,
   functionOf,
   type PtxModule,
   type Statement,
   withoutComments,
-} from '../../binary/ptx-syntax.ts';
-import { unique } from '../../model/collections.ts';
-import { HotwarpError } from '../../model/errors.ts';
-import type { GpuApi } from '../../model/manifest.ts';
+} from '../../binary/ptx/syntax.ts';
+import type { GpuApi } from '../../profile/manifest.ts';
 
 export interface PtxFunction {
   name: string;

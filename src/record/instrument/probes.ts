@@ -2,10 +2,11 @@
  * The PTX of the probes. They have no branches, and their warp-wide instructions name only the threads that are
  * already there, so they wait for nobody. One thread adds the warp's result to the counters.
  */
-import type { Access } from '../../binary/ptx-operations.ts';
-import { MEMORY_SPACES, type MemorySpace } from '../../model/counts.ts';
-import { SECTOR_BYTES, WARP_SIZE } from '../../model/hardware.ts';
-import { AccessCounter, GuardCounter, StretchCounter } from './plan.ts';
+
+import type { Access } from '../../binary/ptx/operations.ts';
+import { SECTOR_BYTES, WARP_SIZE } from '../../gpu/hardware.ts';
+import { MEMORY_SPACES, type MemorySpace } from '../../gpu/sass-metrics.ts';
+import { AccessCounter, GuardCounter, StretchCounter } from '../../import/spool/probe-plan.ts';
 
 export const COUNTER_BYTES = 8;
 export const WORD_BYTES = 4;

@@ -1,14 +1,15 @@
 /** Makes a module that holds a probed copy of one kernel. The program's own module is never changed. */
-import { ptxTarget } from '../../binary/ptx-facts.ts';
-import { calleeOf, operationText } from '../../binary/ptx-operations.ts';
-import { functionOf, type Statement, withoutComments } from '../../binary/ptx-syntax.ts';
-import { INSTRUCTION_BYTES } from '../../model/code.ts';
-import { HotwarpError } from '../../model/errors.ts';
-import type { GpuApi } from '../../model/manifest.ts';
+
+import { HotwarpError } from '../../base/errors.ts';
+import { INSTRUCTION_BYTES } from '../../binary/code.ts';
+import { ptxTarget } from '../../binary/ptx/facts.ts';
+import { calleeOf, operationText } from '../../binary/ptx/operations.ts';
+import { functionOf, type Statement, withoutComments } from '../../binary/ptx/syntax.ts';
+import type { Plan, PlannedFunction } from '../../import/spool/probe-plan.ts';
+import type { GpuApi } from '../../profile/manifest.ts';
 import { type Step, stepsOf, stretchesOf } from './control-flow.ts';
 import { type Extract, extractKernel, type PtxFunction } from './extract.ts';
 import type { FoundPtx } from './find-ptx.ts';
-import type { Plan, PlannedFunction } from './plan.ts';
 import { FunctionProbes } from './probe-function.ts';
 import { COUNTER_BYTES, COUNTERS, PROBE_REGISTERS } from './probes.ts';
 

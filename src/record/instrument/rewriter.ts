@@ -2,15 +2,16 @@
  * The program that the collector runs for each launch that it wants probed. It gets the loaded code on standard input,
  * and answers with fields that each end in a NUL, as collector/instrument/rewriter.h describes.
  */
+
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { parseKernelFilter } from '../../analysis/kernel-filter.ts';
+import { parseKernelFilter } from '../../analysis/kernels/filter.ts';
+import { cacheFolder } from '../../base/cache.ts';
+import { messageOf } from '../../base/errors.ts';
 import { makeFolders } from '../../base/paths.ts';
-import { messageOf } from '../../model/errors.ts';
-import type { GpuApi } from '../../model/manifest.ts';
-import { cacheFolder } from '../build-cache.ts';
+import type { GpuApi } from '../../profile/manifest.ts';
 
 const HERE = dirname(fileURLToPath(import.meta.url));
 

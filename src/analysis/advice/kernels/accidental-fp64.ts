@@ -1,8 +1,8 @@
-import { sumOf } from '../../../model/collections.ts';
-import { formatLarge } from '../../../model/units.ts';
+import { sumOf } from '../../../base/collections.ts';
+import { formatLarge } from '../../../base/format.ts';
 import { blockStarts } from '../../attribution/control-flow.ts';
-import { roundTripsToFp64 } from '../../build-facts.ts';
-import { namesOf } from '../../names.ts';
+import { roundTripsToFp64 } from '../../build/build-facts.ts';
+import { namesOf } from '../../kernels/names.ts';
 import { about } from '../rule.ts';
 import { executedIn, type KernelRule, withCode } from './kernel-rule.ts';
 

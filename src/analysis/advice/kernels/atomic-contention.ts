@@ -1,6 +1,6 @@
-import { arrayWords } from '../../../model/access-wording.ts';
-import { WARP_SIZE } from '../../../model/hardware.ts';
-import { formatCount } from '../../../model/units.ts';
+import { formatCount } from '../../../base/format.ts';
+import { WARP_SIZE } from '../../../gpu/hardware.ts';
+import { arrayWords } from '../../kernels/access-wording.ts';
 import type { ModelledCode } from '../../kernels/model/model-launch.ts';
 import type { Traffic } from '../../kernels/model/traffic.ts';
 import type { Cycles } from '../../kernels/model/workload.ts';

@@ -1,5 +1,5 @@
-import { accessSentence, arrayWords, strideOf } from '../../../model/access-wording.ts';
-import type { AccessPattern } from '../../../model/attribution.ts';
+import type { AccessPattern } from '../../attribution/types.ts';
+import { accessSentence, arrayWords, strideOf } from '../../kernels/access-wording.ts';
 import {
   isInCollective,
   type KernelRule,

@@ -1,6 +1,6 @@
-import { maxBy } from '../../../model/collections.ts';
-import { WARP_SIZE } from '../../../model/hardware.ts';
-import { counted } from '../../../model/units.ts';
+import { maxBy } from '../../../base/collections.ts';
+import { counted } from '../../../base/format.ts';
+import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import { type Cycles, warpsPerBlock } from '../../kernels/model/workload.ts';
 import { phasesOf } from './barrier-phases.ts';
 import { type KernelRule, withCode } from './kernel-rule.ts';

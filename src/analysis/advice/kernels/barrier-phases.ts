@@ -1,5 +1,6 @@
 /** The stretches of a kernel's code that end at a barrier. */
-import { sumOf } from '../../../model/collections.ts';
+
+import { sumOf } from '../../../base/collections.ts';
 import { walkBack } from '../../attribution/control-flow.ts';
 import type { ModelledCode } from '../../kernels/model/model-launch.ts';
 import { executedIn, isOverhead } from './kernel-rule.ts';

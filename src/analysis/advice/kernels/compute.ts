@@ -1,5 +1,5 @@
-import { sumOf } from '../../../model/collections.ts';
-import { formatShare } from '../../../model/units.ts';
+import { sumOf } from '../../../base/collections.ts';
+import { formatShare } from '../../../base/format.ts';
 import { executedIn, isOverhead, isRepeated, type KernelRule, withCode } from './kernel-rule.ts';
 
 /** A kernel whose units are busy with its real work is healthy. This much indexing and loop control is not. */

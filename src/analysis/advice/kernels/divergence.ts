@@ -1,4 +1,4 @@
-import { sumOf } from '../../../model/collections.ts';
+import { sumOf } from '../../../base/collections.ts';
 import { fullLanes } from '../../kernels/model/execution.ts';
 import { type Cycles, warpsPerBlock } from '../../kernels/model/workload.ts';
 import { executedIn, type KernelRule, withCode } from './kernel-rule.ts';

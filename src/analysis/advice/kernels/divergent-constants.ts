@@ -1,5 +1,5 @@
+import { maxBy } from '../../../base/collections.ts';
 import { SM_CYCLES } from '../../../gpu/performance.ts';
-import { maxBy } from '../../../model/collections.ts';
 import type { ConstantRead } from '../../kernels/model/constants.ts';
 import { blockWords, type KernelRule, withCode } from './kernel-rule.ts';
 

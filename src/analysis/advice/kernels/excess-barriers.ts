@@ -1,6 +1,6 @@
-import { sumOf } from '../../../model/collections.ts';
-import { WARP_SIZE } from '../../../model/hardware.ts';
-import { counted } from '../../../model/units.ts';
+import { sumOf } from '../../../base/collections.ts';
+import { counted } from '../../../base/format.ts';
+import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import { phasesOf } from './barrier-phases.ts';
 import { isInCollective, isOverhead, type KernelRule, withCode } from './kernel-rule.ts';
 

@@ -1,10 +1,11 @@
 /** Runs the kernel rules on a model, and turns what they find into findings. */
-import type { Cause } from '../../../model/causes.ts';
-import { maxBy, sumOf } from '../../../model/collections.ts';
-import type { Opportunity } from '../../../model/kernel-figures.ts';
-import type { KernelReport, KernelVariant } from '../../../model/report.ts';
-import { formatDuration } from '../../../model/units.ts';
+
+import { maxBy, sumOf } from '../../../base/collections.ts';
+import { formatDuration } from '../../../base/format.ts';
+import type { Cause } from '../../attribution/causes.ts';
 import { changed, loadOf, savingOf } from '../../kernels/model/workload.ts';
+import type { Opportunity } from '../../kernels/types.ts';
+import type { KernelReport, KernelVariant } from '../../report/types.ts';
 import { type Draft, type Evidence, mending, ownKernels, type Rule, unmeasuredKernels } from '../rule.ts';
 import { accidentalFp64 } from './accidental-fp64.ts';
 import { atomicContention } from './atomic-contention.ts';

@@ -1,8 +1,8 @@
-import { beginsDivision } from '../../../binary/operations/division.ts';
-import { Fields } from '../../../binary/operations/operands.ts';
-import { NO_REGISTER } from '../../../binary/sass.ts';
-import { sumOf } from '../../../model/collections.ts';
-import { formatShare } from '../../../model/units.ts';
+import { sumOf } from '../../../base/collections.ts';
+import { formatShare } from '../../../base/format.ts';
+import { NO_REGISTER } from '../../../gpu/sass/decode.ts';
+import { beginsDivision } from '../../../gpu/sass/operations/division.ts';
+import { Fields } from '../../../gpu/sass/operations/operands.ts';
 import type { ModelledCode } from '../../kernels/model/model-launch.ts';
 import { executedIn, type KernelRule, ptxOf, scaling, withCode } from './kernel-rule.ts';
 

@@ -1,14 +1,15 @@
 /** What a rule about a kernel is: a change to the inputs of its performance model, with the words for it. */
-import type { AccessPattern, Place } from '../../../model/attribution.ts';
-import type { KernelBuild } from '../../../model/build.ts';
-import type { Cause } from '../../../model/causes.ts';
-import { maxBy } from '../../../model/collections.ts';
-import type { Opportunity } from '../../../model/kernel-figures.ts';
-import type { KernelReport } from '../../../model/report.ts';
-import { isCollectiveLibrary } from '../../../model/source-origin.ts';
+
+import { maxBy } from '../../../base/collections.ts';
+import type { KernelBuild } from '../../../binary/build.ts';
+import { isCollectiveLibrary } from '../../../profile/source-origin.ts';
+import type { Cause } from '../../attribution/causes.ts';
+import type { AccessPattern, Place } from '../../attribution/types.ts';
 import type { LaunchFacts, LaunchModel, ModelledCode } from '../../kernels/model/model-launch.ts';
 import type { Traffic } from '../../kernels/model/traffic.ts';
 import { type Change, type Cycles, type Demanded, loadOf, type Prediction } from '../../kernels/model/workload.ts';
+import type { Opportunity } from '../../kernels/types.ts';
+import type { KernelReport } from '../../report/types.ts';
 import type { Draft } from '../rule.ts';
 
 export interface Subject extends LaunchFacts {

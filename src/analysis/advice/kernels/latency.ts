@@ -1,5 +1,5 @@
-import { sumOf } from '../../../model/collections.ts';
-import { formatShare } from '../../../model/units.ts';
+import { sumOf } from '../../../base/collections.ts';
+import { formatShare } from '../../../base/format.ts';
 import { limiterOf } from '../../kernels/verdict.ts';
 import { executedIn, type KernelRule, waitingAt, withCode } from './kernel-rule.ts';
 

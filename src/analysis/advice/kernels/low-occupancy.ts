@@ -1,4 +1,4 @@
-import { formatShare } from '../../../model/units.ts';
+import { formatShare } from '../../../base/format.ts';
 import { warpsPerBlock } from '../../kernels/model/workload.ts';
 import type { KernelRule } from './kernel-rule.ts';
 

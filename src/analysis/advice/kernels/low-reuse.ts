@@ -1,6 +1,6 @@
-import { arrayWords } from '../../../model/access-wording.ts';
-import { sumOf } from '../../../model/collections.ts';
-import { SECTOR_BYTES } from '../../../model/hardware.ts';
+import { sumOf } from '../../../base/collections.ts';
+import { SECTOR_BYTES } from '../../../gpu/hardware.ts';
+import { arrayWords } from '../../kernels/access-wording.ts';
 import type { Traffic } from '../../kernels/model/traffic.ts';
 import { executedIn, heaviest, isOverhead, isRepeated, type KernelRule, withCode } from './kernel-rule.ts';
 

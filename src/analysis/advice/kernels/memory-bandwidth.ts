@@ -1,5 +1,5 @@
-import { arrayWords } from '../../../model/access-wording.ts';
-import { sumOf } from '../../../model/collections.ts';
+import { sumOf } from '../../../base/collections.ts';
+import { arrayWords } from '../../kernels/access-wording.ts';
 import { BUSY, limiterOf } from '../../kernels/verdict.ts';
 import { heaviest, type KernelRule, replacing, withCode } from './kernel-rule.ts';
 

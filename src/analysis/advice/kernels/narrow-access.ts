@@ -1,6 +1,6 @@
-import { arrayWords } from '../../../model/access-wording.ts';
-import { maxBy, sumOf } from '../../../model/collections.ts';
-import { counted } from '../../../model/units.ts';
+import { maxBy, sumOf } from '../../../base/collections.ts';
+import { counted } from '../../../base/format.ts';
+import { arrayWords } from '../../kernels/access-wording.ts';
 import { VECTOR_BYTES } from '../../kernels/addresses/tallies.ts';
 import type { ModelledCode } from '../../kernels/model/model-launch.ts';
 import type { Traffic } from '../../kernels/model/traffic.ts';

@@ -1,8 +1,8 @@
-import { sumOf } from '../../../model/collections.ts';
-import { formatShare } from '../../../model/units.ts';
-import { SLOW_PATH } from '../../build-facts.ts';
+import { sumOf } from '../../../base/collections.ts';
+import { formatShare } from '../../../base/format.ts';
+import { SLOW_PATH } from '../../build/build-facts.ts';
 import type { ModelledCode } from '../../kernels/model/model-launch.ts';
-import { namesOf } from '../../names.ts';
+import { namesOf } from '../../kernels/names.ts';
 import { about } from '../rule.ts';
 import { executedIn, type KernelRule, ptxOf, withCode } from './kernel-rule.ts';
 

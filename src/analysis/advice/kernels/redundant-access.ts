@@ -1,6 +1,6 @@
-import { arrayWords } from '../../../model/access-wording.ts';
-import { groupBy, maxBy, sumOf } from '../../../model/collections.ts';
-import { formatCount } from '../../../model/units.ts';
+import { groupBy, maxBy, sumOf } from '../../../base/collections.ts';
+import { formatCount } from '../../../base/format.ts';
+import { arrayWords } from '../../kernels/access-wording.ts';
 import type { Traffic } from '../../kernels/model/traffic.ts';
 import { heaviest, type KernelRule, withCode } from './kernel-rule.ts';
 

@@ -1,4 +1,4 @@
-import { counted, formatShare } from '../../../model/units.ts';
+import { counted, formatShare } from '../../../base/format.ts';
 import type { KernelRule } from './kernel-rule.ts';
 
 /** Quarter-sized blocks leave a quarter of the tail. */

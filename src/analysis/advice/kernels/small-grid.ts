@@ -1,5 +1,5 @@
-import { maxBy } from '../../../model/collections.ts';
-import { counted, formatShare } from '../../../model/units.ts';
+import { maxBy } from '../../../base/collections.ts';
+import { counted, formatShare } from '../../../base/format.ts';
 import { feedsAnAddress } from '../../attribution/data-flow.ts';
 import type { ModelledCode } from '../../kernels/model/model-launch.ts';
 import { type Change, savingOf, warpsPerBlock } from '../../kernels/model/workload.ts';

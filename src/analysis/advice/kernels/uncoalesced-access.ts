@@ -1,4 +1,4 @@
-import { accessSentence, arrayWords } from '../../../model/access-wording.ts';
+import { accessSentence, arrayWords } from '../../kernels/access-wording.ts';
 import { type KernelRule, mostWasteful, replacing, transactionEvidence, withCode } from './kernel-rule.ts';
 import { isSplitElement } from './narrow-access.ts';
 

@@ -1,5 +1,5 @@
-import { WARP_SIZE } from '../../../model/hardware.ts';
-import { counted, formatShare } from '../../../model/units.ts';
+import { counted, formatShare } from '../../../base/format.ts';
+import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import { type Cycles, EXECUTION_RESOURCES } from '../../kernels/model/workload.ts';
 import { blockWords, type KernelRule } from './kernel-rule.ts';
 

@@ -5,12 +5,13 @@
  * spread over the interior. Each stands for its part of the grid. If they differ, more are run, and a figure is exact
  * only where the sample leaves it no room to be off.
  */
-import type { MemoryAccess } from '../../../binary/operations/operation.ts';
-import { sumOf, unique } from '../../../model/collections.ts';
-import type { MemorySpace } from '../../../model/counts.ts';
-import { WARP_SIZE } from '../../../model/hardware.ts';
-import { type Dimensions, sizeOf } from '../../../model/summaries.ts';
+
+import { sumOf, unique } from '../../../base/collections.ts';
+import { WARP_SIZE } from '../../../gpu/hardware.ts';
+import type { MemoryAccess } from '../../../gpu/sass/operations/operation.ts';
+import type { MemorySpace } from '../../../gpu/sass-metrics.ts';
 import type { Program } from '../../attribution/program.ts';
+import { type Dimensions, sizeOf } from '../../report/summary-types.ts';
 import { BranchOdds } from './branch-odds.ts';
 import { type EmulatedCode, Emulator, InstructionSums, Stopped, type StopReason } from './emulator.ts';
 import { type SampledBlock, sampleOfGrid } from './grid-sample.ts';

@@ -1,5 +1,6 @@
 /** Decides the branches that depend on data, by how often samples or counts say that each side runs. */
-import { maxBy } from '../../../model/collections.ts';
+
+import { maxBy } from '../../../base/collections.ts';
 import type { Program } from '../../attribution/program.ts';
 import type { RoutineFlow } from './routine-flow.ts';
 

@@ -10,7 +10,7 @@
  * That window also checks the guess. If it does not end as predicted, as with `i % 100`, the analysis starts again and
  * leaves the loop alone. An access whose cost differs among the three windows is extrapolated too, but is not exact.
  */
-import { WARP_SIZE } from '../../../model/hardware.ts';
+import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import type { Registers } from './registers.ts';
 import type { AccessTally } from './tallies.ts';
 

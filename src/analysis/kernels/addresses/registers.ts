@@ -7,11 +7,12 @@
  *             indices. Strides still hold, and alignment does not
  *   unknown   it depends on data
  */
-import { fixedOperandOf, isUniformRegister, type Operand, TRUE, ZERO } from '../../../binary/operations/operands.ts';
-import type { Operation } from '../../../binary/operations/operation.ts';
+
+import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import { constantBankOf, SpecialRegister } from '../../../gpu/launch-constants.ts';
-import { WARP_SIZE } from '../../../model/hardware.ts';
-import type { Dimensions } from '../../../model/summaries.ts';
+import { fixedOperandOf, isUniformRegister, type Operand, TRUE, ZERO } from '../../../gpu/sass/operations/operands.ts';
+import type { Operation } from '../../../gpu/sass/operations/operation.ts';
+import type { Dimensions } from '../../report/summary-types.ts';
 
 export const ALL_LANES = -1;
 /** Stands for the pointer of an address that comes from no argument. */

@@ -1,5 +1,6 @@
 /** The loops of each routine, and the code that a branch controls. Calls are stepped over. */
-import { getOrCreate } from '../../../model/collections.ts';
+
+import { getOrCreate } from '../../../base/collections.ts';
 import { immediateDominators } from '../../attribution/control-flow.ts';
 import type { Program } from '../../attribution/program.ts';
 

@@ -3,9 +3,10 @@
  * backwards from the addresses, guards and branch conditions. Only this part is emulated, and only the arguments that
  * it reads are kept in a profile.
  */
-import { decodeOperation, type GuardedOperation } from '../../../binary/operations/decode.ts';
-import { fixedOperandOf, type Operand, REGISTER_COUNT, TRUE, ZERO } from '../../../binary/operations/operands.ts';
+
 import { constantBankOf } from '../../../gpu/launch-constants.ts';
+import { decodeOperation, type GuardedOperation } from '../../../gpu/sass/operations/decode.ts';
+import { fixedOperandOf, type Operand, REGISTER_COUNT, TRUE, ZERO } from '../../../gpu/sass/operations/operands.ts';
 import type { Program } from '../../attribution/program.ts';
 
 /** A larger kernel is not analysed. */

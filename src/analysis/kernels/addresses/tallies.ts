@@ -1,9 +1,10 @@
 /** Adds up what the emulated warps do with memory: each request's cost, and what they have touched before. */
-import { popCount } from '../../../binary/operations/bitwise.ts';
-import type { MemoryAccess } from '../../../binary/operations/operation.ts';
+
+import { SECTOR_BYTES, WARP_SIZE } from '../../../gpu/hardware.ts';
 import { globalCost, LINE_BYTES, type Request, type RequestCost, sharedCost, unitsOf } from '../../../gpu/requests.ts';
-import type { MemorySpace } from '../../../model/counts.ts';
-import { SECTOR_BYTES, WARP_SIZE } from '../../../model/hardware.ts';
+import { popCount } from '../../../gpu/sass/operations/bitwise.ts';
+import type { MemoryAccess } from '../../../gpu/sass/operations/operation.ts';
+import type { MemorySpace } from '../../../gpu/sass-metrics.ts';
 import { lowestLane, NO_ARRAY } from './registers.ts';
 
 /** An address could have stayed in a register if the thread has used fewer others than this since. */

@@ -2,8 +2,9 @@
  * Holds the model to what was measured. Counters say how busy each resource was. The launch's time then settles what
  * the addresses left open, and what remains is waiting, which samples place on instructions.
  */
-import { sumOf } from '../../../model/collections.ts';
-import { COMPUTE_ROLL_UP, Counter, MEMORY_ROLL_UP, OF_PEAK } from '../../../model/counters.ts';
+
+import { sumOf } from '../../../base/collections.ts';
+import { COMPUTE_ROLL_UP, Counter, MEMORY_ROLL_UP, OF_PEAK } from '../../../gpu/counters.ts';
 import type { Counters } from '../kernel-figures.ts';
 import { type Cycles, type Demanded, predict, SHARED_RESOURCES, scaled, totalsOf, type Workload } from './workload.ts';
 

@@ -1,8 +1,8 @@
 /** What reads of constant memory demand. It serves a warp one address at a time. */
 
-import { NO_REGISTER } from '../../../binary/sass.ts';
+import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import { SM_CYCLES } from '../../../gpu/performance.ts';
-import { WARP_SIZE } from '../../../model/hardware.ts';
+import { NO_REGISTER } from '../../../gpu/sass/decode.ts';
 import type { Program } from '../../attribution/program.ts';
 import type { AddressAnalysis } from '../addresses/analyse-addresses.ts';
 import type { Bounded } from './calibration.ts';

@@ -1,7 +1,8 @@
 /** How often each instruction of a launch runs, from the best that the profile has: counts, the address analysis, or samples. */
+
+import { sumOf } from '../../../base/collections.ts';
+import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import { type Gpu, SCHEDULERS_PER_SM } from '../../../gpu/performance.ts';
-import { sumOf } from '../../../model/collections.ts';
-import { WARP_SIZE } from '../../../model/hardware.ts';
 import type { SampledProgram } from '../../attribution/attribute.ts';
 import { guardedByBranch, inLoops } from '../../attribution/control-flow.ts';
 import type { AddressAnalysis } from '../addresses/analyse-addresses.ts';

@@ -5,6 +5,7 @@
  * over the code, going round each loop twice, tells how much of each slow instruction's latency later work covers. The
  * rest is charged to that instruction.
  */
+
 import { LATENCY } from '../../../gpu/performance.ts';
 import { blockStarts } from '../../attribution/control-flow.ts';
 import { feedsAnAddress } from '../../attribution/data-flow.ts';

@@ -1,16 +1,17 @@
 /** Builds the model of one launch from whatever the profile has of it. */
+
+import { groupBy, once, sumOf, Tally } from '../../../base/collections.ts';
+import { Counter } from '../../../gpu/counters.ts';
+import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import { type Gpu, gpuOf } from '../../../gpu/performance.ts';
-import { groupBy, once, sumOf, Tally } from '../../../model/collections.ts';
-import { Counter } from '../../../model/counters.ts';
-import { WARP_SIZE } from '../../../model/hardware.ts';
-import type { Occupancy, SharesOfPeak } from '../../../model/kernel-figures.ts';
-import type { DeviceInfo } from '../../../model/manifest.ts';
-import { type KernelSummary, sizeOf } from '../../../model/summaries.ts';
+import type { DeviceInfo } from '../../../profile/manifest.ts';
 import type { SampledProgram } from '../../attribution/attribute.ts';
+import { type KernelSummary, sizeOf } from '../../report/summary-types.ts';
 import type { AddressAnalysis } from '../addresses/analyse-addresses.ts';
 import { RoutineFlow } from '../addresses/routine-flow.ts';
 import { indexingOf } from '../addresses/slice.ts';
 import { type Counters, sharesOfPeak, smBalanceOf } from '../kernel-figures.ts';
+import type { Occupancy, SharesOfPeak } from '../types.ts';
 import { type Bounded, Calibration, measuredDemands, WHOLE_KERNEL } from './calibration.ts';
 import { type ConstantRead, constantReadsOf } from './constants.ts';
 import { type Execution, executionOf } from './execution.ts';

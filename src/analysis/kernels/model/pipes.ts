@@ -1,6 +1,7 @@
 /** What one execution of an instruction demands of an SM's schedulers and pipes. */
-import type { Instruction } from '../../../binary/sass.ts';
+
 import { type Gpu, SM_CYCLES } from '../../../gpu/performance.ts';
+import type { Instruction } from '../../../gpu/sass/decode.ts';
 import type { Cycles } from './workload.ts';
 
 const FP32 = /^(F(ADD|MUL|FMA)2?|H(ADD|MUL|FMA)2)$|^(add|sub|mul|fma|mad|div|rcp|sqrt)\b.*\.b?f(16|32)/;

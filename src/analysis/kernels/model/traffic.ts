@@ -5,7 +5,9 @@
  * unless all that the launch touches fits in L2, or L2 too has lost it. What addresses do not tell has bounds, between
  * which the measured time decides.
  */
-import type { Instruction } from '../../../binary/sass.ts';
+
+import { groupBy, sumOf } from '../../../base/collections.ts';
+import { SECTOR_BYTES, WARP_SIZE, WAVEFRONT_BYTES } from '../../../gpu/hardware.ts';
 import {
   ATOMIC_CYCLES,
   DRAM_BURST_BYTES,
@@ -16,9 +18,8 @@ import {
   RETRY_WAVEFRONTS,
 } from '../../../gpu/performance.ts';
 import { LINE_BYTES } from '../../../gpu/requests.ts';
-import { groupBy, sumOf } from '../../../model/collections.ts';
-import type { Accesses, MemorySpace } from '../../../model/counts.ts';
-import { SECTOR_BYTES, WARP_SIZE, WAVEFRONT_BYTES } from '../../../model/hardware.ts';
+import type { Instruction } from '../../../gpu/sass/decode.ts';
+import type { Accesses, MemorySpace } from '../../../gpu/sass-metrics.ts';
 import type { SampledProgram } from '../../attribution/attribute.ts';
 import type { Program } from '../../attribution/program.ts';
 import type { AddressAnalysis, DerivedAccess } from '../addresses/analyse-addresses.ts';

@@ -6,10 +6,11 @@
  * takes a little longer than the longest of these, since resources that are about as busy get in each other's way.
  * A change scales some demands or alters the shape, and what it saves is found by running the model again.
  */
+
+import { sumOf } from '../../../base/collections.ts';
+import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import { DRAM_EFFICIENCY, EMPTY_KERNEL_NS, type Gpu, SM_CYCLES } from '../../../gpu/performance.ts';
-import { sumOf } from '../../../model/collections.ts';
-import { WARP_SIZE } from '../../../model/hardware.ts';
-import type { Resource } from '../../../model/kernel-figures.ts';
+import type { Resource } from '../types.ts';
 
 /** Each SM has its own of these. A demand is in an SM's cycles, summed over the launch. */
 export const EXECUTION_RESOURCES = [

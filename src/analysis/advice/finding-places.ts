@@ -1,0 +1,25 @@
+/** Findings as an editor or a compiler's console shows them: each on a line of source. */
+
+import { formatDuration } from '../../base/format.ts';
+import type { Place } from '../attribution/types.ts';
+import type { Finding, Report } from '../report/types.ts';
+
+export interface PlacedFinding {
+  rule: string;
+  message: string;
+  place?: Place;
+}
+
+function messageOf({ summary, advice, savingNs, confidence }: Finding): string {
+  const saving = savingNs ? ` That may save up to ${formatDuration(savingNs)}.` : '';
+  return `${confidence === 'low' ? 'Likely: ' : ''}${summary} ${advice}${saving}`;
+}
+
+/** One that is about a whole kernel goes on the kernel's heading. */
+export function placedFindings({ findings, kernels }: Pick<Report, 'findings' | 'kernels'>): PlacedFinding[] {
+  const headings = new Map(kernels.map(({ name, definedAt }) => [name, definedAt]));
+  return findings.map((finding) => {
+    const { rule, file, line, kernel = '' } = finding;
+    return { rule, message: messageOf(finding), place: file && line ? { file, line } : headings.get(kernel) };
+  });
+}

@@ -1,0 +1,53 @@
+import { baseName, formatBytes, formatCount, formatDuration, formatShare } from '../../base/format.ts';
+import { type Screen, safe, wrap } from '../../base/terminal.ts';
+import type { Finding } from '../report/types.ts';
+
+const SAVING_WIDTH = 15;
+
+function placed({ summary, file, line }: Finding): string {
+  const place = file && `${baseName(file)}:${line}`;
+  return place && !summary.includes(place) ? summary.replace(/\.$/, ` (${place}).`) : summary;
+}
+
+function savingText({ savingNs, savingBasis }: Finding): string | undefined {
+  return savingNs ? `up to ${formatDuration(savingNs)}` : savingBasis && 'no gain';
+}
+
+export function evidenceText({ rule, evidence = {}, savingBasis }: Finding): string {
+  const parts = Object.entries(evidence).flatMap(([key, value]) => {
+    if (value === undefined) return [];
+    const words = key.replace(/Ns$/, '').replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
+    if (typeof value !== 'number') return [`${words}: ${value}`];
+    const format = key.endsWith('Ns')
+      ? formatDuration
+      : /bytes$/i.test(key)
+        ? formatBytes
+        : /share$|^(theoretical|achieved|smBalance)$/i.test(key)
+          ? formatShare
+          : Number.isInteger(value)
+            ? formatCount
+            : (own: number): string => own.toPrecision(3);
+    return [`${words} ${format(value)}`];
+  });
+  const basis = savingBasis ? [savingBasis === 'replay' ? 'saving replayed' : 'saving not replayed'] : [];
+  return [rule, ...parts, ...basis].join(' · ');
+}
+
+/** Numbered, with the saving at the right. `isFull` gives advice and evidence rows of their own. */
+export function findingRows(findings: Finding[], screen: Screen, isFull = false): string[][] {
+  const indent = String(findings.length).length + 2;
+  const room = screen.width - indent - (findings.some(savingText) ? SAVING_WIDTH : 0);
+  return findings.map((finding, index) => {
+    const { advice, confidence } = finding;
+    const summary = `${confidence === 'low' ? 'Likely: ' : ''}${placed(finding)}`;
+    const rows = wrap(safe(isFull ? summary : `${summary} ${advice}`), room);
+    const saving = screen.good(savingText(finding)?.padStart(SAVING_WIDTH) ?? '');
+    const details = isFull
+      ? [...wrap(safe(`→ ${advice}`), room), ...wrap(safe(evidenceText(finding)), room).map(screen.dim)]
+      : [];
+    return [
+      screen.bold(`${index + 1}.`.padEnd(indent)) + rows[0].padEnd(room) + saving,
+      ...[...rows.slice(1), ...details].map((row) => ' '.repeat(indent) + row),
+    ];
+  });
+}

@@ -1,0 +1,102 @@
+/** Joins the host's stacks to the device's: from main to a kernel's line. */
+
+import { getOrCreate, groupBy, sumOf } from '../../base/collections.ts';
+import { baseName } from '../../base/format.ts';
+import type { NamedFrame, WeighedStack } from '../../export/events.ts';
+import { operatorOf, ownerOfFrame } from '../../profile/host-code.ts';
+import type { FlameNode } from '../../viewer/protocol/queries.ts';
+import type { AnalysedKernel } from '../kernels/kernel-report.ts';
+import { shortName } from '../kernels/names.ts';
+
+type Shares = { frames: NamedFrame[]; share: number }[];
+
+function deviceStacks({ report, attribution }: AnalysedKernel): Shares {
+  const kernel = { name: report.shortName, ...report.definedAt };
+  const stacks = (attribution?.stacks() ?? []).map(({ frames, share }) => {
+    const called = frames
+      .slice(Number(frames[0].name === report.name))
+      .map(({ name, file }) => ({ name: shortName(name), file }));
+    const { file, line } = frames[frames.length - 1];
+    return {
+      frames: [kernel, ...called, ...(file && line ? [{ name: `${baseName(file)}:${line}`, file, line }] : [])],
+      share,
+    };
+  });
+  const merged = [...groupBy(stacks, ({ frames }) => JSON.stringify(frames)).values()];
+  return merged.length > 0
+    ? merged.map((alike) => ({ ...alike[0], share: sumOf(alike, ({ share }) => share) }))
+    : [{ frames: [kernel], share: 1 }];
+}
+
+/** Samples do not say which launch they are of, so every caller gets the same lines. The times add up to the kernels' exactly. */
+export function flameStacks(kernels: AnalysedKernel[], hostStacks: Map<string, Shares>): WeighedStack[] {
+  return kernels.flatMap((kernel) => {
+    const { name, totalNs = 0 } = kernel.report;
+    const inner = deviceStacks(kernel);
+    let [exactNs, givenNs] = [0, 0];
+    return (hostStacks.get(name) ?? [{ frames: [], share: 1 }]).flatMap((host) =>
+      inner.flatMap((device) => {
+        exactNs += totalNs * host.share * device.share;
+        const timeNs = Math.round(exactNs) - givenNs;
+        givenNs += timeNs;
+        return timeNs > 0 ? [{ frames: [...host.frames, ...device.frames], timeNs }] : [];
+      }),
+    );
+  });
+}
+
+/** Of all kernel time: no screen could show less. */
+const LEAST_NODE_SHARE = 2e-5;
+
+type Frame = Omit<FlameNode, 'timeNs' | 'children'>;
+
+function withRoles(frames: NamedFrame[]): Frame[] {
+  const outermost = frames.find(({ name }) => operatorOf(name));
+  return frames.map((frame) => {
+    const { name, file, line, object } = frame;
+    if (frame === outermost) return { kind: 'host', name: operatorOf(name) ?? name, role: 'operator' };
+    return { kind: 'host', name, file, line, role: ownerOfFrame(name, file, object) === 'user' ? 'user' : undefined };
+  });
+}
+
+/** The same stacks as a tree, costliest first. */
+export function flameTree(kernels: AnalysedKernel[], hostStacks: Map<string, Shares>): FlameNode[] {
+  const root: FlameNode = { name: '', kind: 'host', timeNs: 0, children: [] };
+  const childrenOf = new Map<FlameNode, Map<string, FlameNode>>();
+  const add = (parent: FlameNode, frame: Frame, timeNs: number): FlameNode => {
+    const siblings = getOrCreate(childrenOf, parent, () => new Map());
+    const node = getOrCreate(siblings, `${frame.kind}:${frame.name}:${frame.file}`, () => ({
+      ...frame,
+      timeNs: 0,
+      children: [],
+    }));
+    node.timeNs += timeNs;
+    return node;
+  };
+  const leastNs = LEAST_NODE_SHARE * sumOf(kernels, ({ report }) => report.totalNs ?? 0);
+  for (const analysed of kernels) {
+    const { name, shortName: kernel, totalNs = 0 } = analysed.report;
+    const inner = deviceStacks(analysed);
+    for (const host of hostStacks.get(name) ?? [{ frames: [], share: 1 }]) {
+      const launchedNs = totalNs * host.share;
+      const launcher = withRoles(host.frames).reduce<FlameNode>(
+        (parent, frame) => add(parent, frame, launchedNs),
+        root,
+      );
+      for (const { frames, share } of inner) {
+        const kindAt = (depth: number): FlameNode['kind'] =>
+          depth === 0 ? 'kernel' : frames[depth].line ? 'line' : 'function';
+        frames.reduce<FlameNode>(
+          (parent, frame, depth) => add(parent, { ...frame, kind: kindAt(depth), kernel }, launchedNs * share),
+          launcher,
+        );
+      }
+    }
+  }
+  const finished = (parent: FlameNode): FlameNode[] =>
+    [...(childrenOf.get(parent)?.values() ?? [])]
+      .filter(({ timeNs }) => timeNs > leastNs)
+      .sort((a, b) => b.timeNs - a.timeNs)
+      .map((node) => ({ ...node, timeNs: Math.round(node.timeNs), children: finished(node) }));
+  return finished(root);
+}

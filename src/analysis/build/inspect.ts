@@ -1,0 +1,142 @@
+/** How the kernels in a file were built. It needs no GPU, and no toolkit. */
+
+import { statSync } from 'node:fs';
+import { maxBy, unique } from '../../base/collections.ts';
+import { HotwarpError } from '../../base/errors.ts';
+import type { InspectedKernel, KernelBuild } from '../../binary/build.ts';
+import { FileSource } from '../../binary/byte-source.ts';
+import { Cubin } from '../../binary/cubin.ts';
+import { type Demangler, loadDemangler } from '../../binary/demangle.ts';
+import { deviceCodeIn } from '../../binary/device-code.ts';
+import { type Image, runsOn, targetOf } from '../../binary/fat-binary.ts';
+import { hostBuildOf } from '../../binary/host-build.ts';
+import { ptxKernels } from '../../binary/ptx/facts.ts';
+import { advise, ranked } from '../advice/index.ts';
+import { missingCodeFinding } from '../advice/no-code-for-gpu.ts';
+import { definitionOf } from '../attribution/kernel-code.ts';
+import type { Place } from '../attribution/types.ts';
+import { describeMiss, matchingKernels } from '../kernels/filter.ts';
+import { shortNames } from '../kernels/names.ts';
+import type { Inspection } from '../report/types.ts';
+import { buildOf } from './build-facts.ts';
+
+export interface InspectOptions {
+  /** A substring or /regex/ of a kernel's name or source file. */
+  kernels?: string;
+  /** The GPU to judge by: 90 for sm_90. Without it, each kernel's newest code is read. */
+  architecture?: number;
+  onProgress?: (message: string) => void;
+}
+
+interface FoundKernel {
+  symbol: string;
+  build: KernelBuild;
+  files: string[];
+  definedAt?: Place;
+}
+
+const PROGRESS_EVERY_MS = 5000;
+
+function cubinKernels(bytes: Uint8Array, demangle: Demangler): FoundKernel[] {
+  const cubin = new Cubin(bytes, demangle);
+  const { notes, files } = cubin;
+  return cubin.kernels.map((symbol) => {
+    const reached = new Set([symbol]);
+    const sections = [];
+    for (const own of reached) {
+      const section = cubin.section(own);
+      if (section) sections.push(section);
+      for (const call of section?.calls ?? []) reached.add(call.symbol);
+    }
+    const paths = unique(sections.flatMap(({ frames }) => frames.map(({ file }) => files[file]?.path)));
+    return {
+      symbol,
+      build: buildOf(notes, sections),
+      files: paths.filter(Boolean),
+      definedAt: definitionOf(files, sections[0]),
+    };
+  });
+}
+
+/** What the driver would load: machine code that fits, else PTX. Libraries hold gigabytes, so the rest stays packed. */
+function bestOf(images: Image[], architecture: number | undefined): Image | undefined {
+  const fits = (image: Image): boolean => architecture === undefined || runsOn(image, architecture);
+  return maxBy(
+    images,
+    (image) => Number(fits(image)) * 2000 + Number(image.kind === 'cubin') * 1000 + image.architecture,
+  );
+}
+
+async function inspectFile(file: FileSource, options: InspectOptions): Promise<Inspection> {
+  const demangle = await loadDemangler();
+  const { units, host: hostElf } = deviceCodeIn(file);
+  const found: (FoundKernel & { images: Image[]; architectures: string[] })[] = [];
+  let toldAt = Date.now();
+  for (const images of units) {
+    const best = bestOf(images, options.architecture);
+    if (!best) continue;
+    const architectures = unique([best, ...images].map(targetOf));
+    for (const image of images.filter((own) => targetOf(own) === targetOf(best)))
+      for (const kernel of image.kind === 'ptx' ? ptxKernels(image.read()) : cubinKernels(image.read(), demangle))
+        found.push({ ...kernel, images, architectures });
+    if (Date.now() - toldAt < PROGRESS_EVERY_MS) continue;
+    options.onProgress?.(`${found.length} kernels so far`);
+    toldAt = Date.now();
+  }
+  if (found.length === 0)
+    throw new HotwarpError(
+      'It has no CUDA kernels. If it loads them from a library, inspect that. OpenCL builds show in a recording',
+    );
+
+  const names = shortNames(unique(found.map(({ symbol }) => demangle(symbol))));
+  const all = found.map((kernel) => ({
+    ...kernel,
+    name: demangle(kernel.symbol),
+    shortName: names.get(demangle(kernel.symbol)) ?? '',
+    symbols: [kernel.symbol],
+  }));
+  const wanted = options.kernels === undefined ? undefined : matchingKernels(all, options.kernels);
+  if (wanted?.size === 0) throw new HotwarpError(describeMiss(all, options.kernels ?? ''));
+  const chosen = all.filter(({ name }) => wanted?.has(name) ?? true);
+  const host = hostElf && hostBuildOf(file.path, hostElf);
+  const reports = chosen.map(({ name, shortName, build, definedAt }) => ({
+    name,
+    shortName,
+    build,
+    definedAt,
+    lineInfo: true,
+    launches: 0,
+    untimed: 0,
+  }));
+  const { findings } = advise({ kernels: reports, devices: [], hostBuilds: host ? [host] : [] });
+  return {
+    kernels: chosen.map(
+      ({ name, shortName, symbol, architectures, build, files }): InspectedKernel => ({
+        name,
+        shortName,
+        symbol,
+        architectures,
+        ...build,
+        files,
+      }),
+    ),
+    host,
+    findings: ranked([...missingCodeFinding(chosen, options.architecture), ...findings]),
+  };
+}
+
+export async function inspect(path: string, options: InspectOptions = {}): Promise<Inspection> {
+  const status = statSync(path, { throwIfNoEntry: false });
+  if (!status?.isFile())
+    throw new HotwarpError(`Cannot inspect ${path}: ${status ? 'it is not a file' : 'it does not exist'}.`);
+  const file = new FileSource(path);
+  try {
+    return await inspectFile(file, options);
+  } catch (error) {
+    throw error instanceof HotwarpError
+      ? new HotwarpError(`Cannot inspect ${path}. ${error.message.replace(/\.$/, '')}.`)
+      : error;
+  } finally {
+    file.close();
+  }
+}

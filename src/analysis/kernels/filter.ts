@@ -1,0 +1,61 @@
+import { unique } from '../../base/collections.ts';
+import { HotwarpError, messageOf } from '../../base/errors.ts';
+import { listed } from '../../base/format.ts';
+
+export interface KnownKernel {
+  name: string;
+  shortName: string;
+  symbols: string[];
+  files: string[];
+}
+
+const LISTED_ON_A_MISS = 20;
+
+/** `--kernels`: a substring, or a /regular expression/ with optional flags. */
+export function parseKernelFilter(filter: string): (text: string) => boolean {
+  const [, pattern, flags] = /^\/(.+)\/([isu]*)$/s.exec(filter) ?? [];
+  if (pattern === undefined) return (text) => text.includes(filter);
+  try {
+    const expression = new RegExp(pattern, flags);
+    return (text) => expression.test(text);
+  } catch (error) {
+    throw new HotwarpError(`--kernels ${filter} is not a valid pattern: ${messageOf(error)}`);
+  }
+}
+
+export function matchingKernels(kernels: KnownKernel[], filter: string): Set<string> {
+  const matches = parseKernelFilter(filter);
+  const chosen = kernels.filter(({ name, shortName, symbols, files }) =>
+    [name, shortName, ...symbols, ...files].some(matches),
+  );
+  return new Set(chosen.map(({ name }) => name));
+}
+
+export function describeMiss(kernels: KnownKernel[], filter: string): string {
+  const seen = listed(
+    kernels.map(({ shortName }) => shortName),
+    LISTED_ON_A_MISS,
+  );
+  return `No kernel's name or source file matches "${filter}". ${seen ? `Kernels seen: ${seen}.` : 'No kernels ran.'}`;
+}
+
+/** Kernels that match only in their template arguments or parameters may be a surprise. */
+export function describeIndirectMatches(kernels: KnownKernel[], filter: string): string | undefined {
+  const matches = parseKernelFilter(filter);
+  const chosen = matchingKernels(kernels, filter);
+  const isDirect = ({ name, files }: KnownKernel): boolean => [ownName(name), ...files].some(matches);
+  const [direct, indirect] = [true, false].map((wanted) =>
+    unique(
+      kernels
+        .filter((kernel) => chosen.has(kernel.name) && isDirect(kernel) === wanted)
+        .map(({ name }) => ownName(name)),
+    ),
+  );
+  if (direct.length === 0 || indirect.length === 0) return undefined;
+  return `"${filter}" matches ${listed(direct)} by name or file, and ${listed(indirect)} only by template arguments or parameters. A /regex/ can tell them apart.`;
+}
+
+/** Without the return type, the template arguments and the parameters. */
+function ownName(name: string): string {
+  return name.replaceAll('(anonymous namespace)::', '').replace(/^void |[<(].*/gs, '');
+}

@@ -1,0 +1,78 @@
+/** A kernel's launches by kind, and those that something more is known of. */
+
+import { Counter } from '../../gpu/counters.ts';
+import type { ProfileStore } from '../../profile/store.ts';
+import type { LaunchGroup, ObservedLaunch } from '../report/summary-types.ts';
+
+/** Tracing gives no kernel fewer registers than this, while the driver gives its real number. */
+const FEWEST_REGISTERS = 16;
+/** For each kind of launch. */
+const MOST_OBSERVED = 16;
+
+const configured = (kernels: string): string => `(
+  SELECT *, if(grid_x IS NULL, NULL, [grid_x, grid_y, grid_z]) AS grid, if(block_x IS NULL, NULL, [block_x, block_y, block_z]) AS block,
+    if(registers < ${FEWEST_REGISTERS}, ${FEWEST_REGISTERS}, registers) AS held_registers,
+    coalesce(static_shared_bytes::BIGINT + dynamic_shared_bytes, static_shared_bytes) AS sharedBytes
+  FROM ${kernels})`;
+
+const octaveOf = (value: string): string => `floor(log2(greatest(1, ${value})))`;
+const KIND = `name, held_registers, block_x, block_y, block_z, ${octaveOf('sharedBytes')},
+  ${octaveOf('grid_x::DOUBLE * grid_y * grid_z')}, duration_ns IS NULL, ${octaveOf('duration_ns')}`;
+
+export function launchGroups(store: ProfileStore): Promise<LaunchGroup[]> {
+  return store.rowsIfAny(
+    'kernels',
+    `WITH exact AS (
+      SELECT name, held_registers, grid_x, grid_y, grid_z, block_x, block_y, block_z, static_shared_bytes, dynamic_shared_bytes,
+        count(*) AS launches, count(duration_ns) AS timed, count(*) FILTER (disturbed) AS replaced, sum(duration_ns) AS time_ns,
+        min(duration_ns) AS least_ns, max(duration_ns) AS most_ns, min(start_ns) AS first_ns, max(start_ns) AS last_ns
+      FROM ${configured('kernels')}
+      GROUP BY name, held_registers, grid_x, grid_y, grid_z, block_x, block_y, block_z, static_shared_bytes, dynamic_shared_bytes,
+        duration_ns IS NULL, ${octaveOf('duration_ns')}
+    )
+    SELECT name, first(held_registers) AS registers, first(block) AS block, first(grid ORDER BY time_ns DESC, grid) AS grid,
+      first(sharedBytes ORDER BY time_ns DESC, sharedBytes) AS sharedBytes, sum(launches) AS launches, sum(timed) AS timed,
+      sum(replaced) AS disturbed, sum(time_ns) AS totalNs, min(least_ns) AS minNs, max(most_ns) AS maxNs,
+      min(first_ns) AS firstNs, max(last_ns) AS lastNs,
+      min(grid_x::DOUBLE * grid_y * grid_z) AS fewestBlocks, max(grid_x::DOUBLE * grid_y * grid_z) AS mostBlocks
+    FROM ${configured('(SELECT * EXCLUDE (held_registers), held_registers AS registers, least_ns AS duration_ns FROM exact)')}
+    GROUP BY ${KIND} ORDER BY ALL`,
+  );
+}
+
+/** By name, whatever the narrowing. */
+export async function launchTotals({ database }: ProfileStore): Promise<Map<string, number>> {
+  const rows = await database.rows<{ name: string; launches: number }>(
+    'SELECT name, count(*) AS launches FROM whole.kernels GROUP BY ALL',
+  );
+  return new Map(rows.map(({ name, launches }) => [name, launches]));
+}
+
+/** They are early launches, so a narrowing keeps them. A graph's node has the arguments of the call that was captured. */
+export async function observedLaunches(store: ProfileStore): Promise<ObservedLaunch[]> {
+  if (store.rowCount('arguments') + store.rowCount('instruction_counts') + store.rowCount('counters') === 0) return [];
+  type Row = Omit<ObservedLaunch, 'arguments'> & { words?: number[][] };
+  const counted = (metric: string): string => `max(value) FILTER (metric = '${metric}' AND isfinite(value))`;
+  const rows = await store.database.rows<Row>(`
+    WITH given AS (
+      SELECT process, correlation, list([parameter, byte_offset, value]::DOUBLE[] ORDER BY byte_offset) AS words FROM whole.arguments GROUP BY ALL
+    ), counted AS (
+      SELECT process, correlation, coalesce(sum(executed), 0)::DOUBLE AS instructions FROM whole.instruction_counts GROUP BY ALL
+    ), replayed AS (
+      SELECT process, correlation, true AS has_counters, ${counted(Counter.durationNs)} AS replayedNs,
+        ${counted(Counter.instructions)} AS countedInstructions
+      FROM whole.counters GROUP BY ALL
+    ), observed AS (
+      FROM given FULL JOIN counted USING (process, correlation) FULL JOIN replayed USING (process, correlation)
+    )
+    SELECT name, grid, block, held_registers AS registers, sharedBytes, observed.*, duration_ns AS durationNs,
+      coalesce(cluster_blocks > 1, false) AS isClustered, has_counters IS NOT NULL AS hasCounters
+    FROM ${configured('whole.kernels')} AS launch JOIN observed
+      ON launch.process = observed.process AND coalesce(launch.capture_correlation, launch.correlation) = observed.correlation
+    QUALIFY row_number() OVER (PARTITION BY ${KIND} ORDER BY instructions IS NULL, has_counters IS NULL, launch.process, start_ns) <= ${MOST_OBSERVED}
+    ORDER BY observed.process, observed.correlation, durationNs`);
+  return rows.map(({ words, ...launch }) => ({
+    ...launch,
+    arguments: words?.map(([parameter, offset, value]) => ({ parameter, offset, value })),
+  }));
+}

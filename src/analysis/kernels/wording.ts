@@ -1,0 +1,69 @@
+/** Phrases that several screens share. */
+
+import { baseName, counted, formatCount, formatDuration, formatShare } from '../../base/format.ts';
+import { clip, type Screen, safe } from '../../base/terminal.ts';
+import { causeInWords } from '../attribution/causes.ts';
+import type { LineCost, Place } from '../attribution/types.ts';
+import { sizeOf } from '../report/summary-types.ts';
+import type { KernelReport, Report } from '../report/types.ts';
+import { rowName, rowsOfKernel } from './variant-rows.ts';
+
+/** "line 21" within the file of `from`, else "math.cuh:21". */
+export function placeText({ file, line }: Place, from?: Place): string {
+  return file === from?.file ? `line ${line}` : `${baseName(file)}:${line}`;
+}
+
+export function shapeText({ grid, block, globalSize }: KernelReport): string | undefined {
+  if (globalSize)
+    return `${counted(sizeOf(globalSize), 'work-item')}${block ? ` in work-groups of ${formatCount(sizeOf(block))}` : ''}`;
+  return grid && block && `${counted(sizeOf(grid), 'block')} of ${counted(sizeOf(block), 'thread')}`;
+}
+
+export function isOpenCl({ devices }: Pick<Report, 'devices'>): boolean {
+  return devices.length > 0 && devices.every(({ api }) => api === 'opencl');
+}
+
+/** Why a line costs, where that is felt, and how the kernel gets there. */
+export function lineExplanation(line: LineCost): string[] {
+  const { cause, confidence, stalls, feltAt, within, function: holder, calledAt } = line;
+  const route = calledAt && `${calledAt.inlined ? 'inlined' : 'called'} at ${placeText(calledAt, line)}`;
+  return [
+    cause ? causeInWords(cause, confidence) : stalls[0]?.meaning,
+    within && `inside ${within}()`,
+    feltAt && `felt at ${placeText(feltAt, line)}`,
+    holder && `in ${holder}()`,
+    holder && route,
+  ].filter((part): part is string => Boolean(part));
+}
+
+export function kernelHeading(kernel: KernelReport, screen: Screen): string {
+  const row = rowsOfKernel(kernel).find(({ isMain }) => isMain) ?? kernel;
+  const { totalNs, share, launches, samples, library } = row;
+  const shortName = rowName(row);
+  const figures = [
+    totalNs !== undefined && `${kernel.timing ? '~' : ''}${formatDuration(totalNs)}`,
+    share !== undefined && `${formatShare(share)} of kernel time`,
+    counted(launches, 'launch', 'launches'),
+    kernel.sharesFromCounts
+      ? `estimated from ${kernel.counts ? 'counts' : 'its code'}`
+      : samples === undefined
+        ? 'no samples'
+        : `${formatCount(samples)} samples`,
+    library && `from ${safe(library)}`,
+  ];
+  const rest = ` · ${figures.filter(Boolean).join(' · ')}`;
+  // A variant's label may be all that tells two headings apart, so it is the figures that give way.
+  const name = clip(safe(shortName), Math.max('label' in row && row.label ? 56 : 32, screen.width - rest.length));
+  return screen.bold(name) + screen.dim(clip(rest, screen.width - name.length));
+}
+
+/** A share in a fixed width, blank for none. */
+export function shareCell(share: number | undefined): string {
+  return (share ? formatShare(share, 1) : '').padStart(6);
+}
+
+export function omittedLines(omitted: number, screen: Screen): string[] {
+  return omitted > 0
+    ? [screen.dim(`… and ${counted(omitted, 'more kernel')}: choose with --kernels, or add --all.`)]
+    : [];
+}

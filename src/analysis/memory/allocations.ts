@@ -1,0 +1,68 @@
+import type { ProfileStore } from '../../profile/store.ts';
+import { withTotals } from '../report/durations.ts';
+import type { MemoryReport, MemoryUse, UnfreedMemory, UnifiedMemoryTotal } from './types.ts';
+
+const HISTORY_PARTS = 24;
+const LISTED = 50;
+
+/** A release has the size of the allocation before it at that address. Static variables are nobody's to free. */
+export const MEMORY_CHANGES = `(
+  SELECT *, if(released, -coalesce(lag(if(released, 0, bytes)) OVER at_address, 0), bytes) AS change,
+    lead(start_ns) OVER at_address IS NULL AND NOT released AS is_unfreed
+  FROM allocations WHERE memory NOT LIKE '% static' AND memory <> 'pageable'
+  WINDOW at_address AS (PARTITION BY process, address ORDER BY start_ns, correlation))`;
+
+async function memoryUse(store: ProfileStore): Promise<MemoryUse[]> {
+  type Found = Omit<MemoryUse, 'history'> & Record<'parts' | 'peaks' | 'lasts', number[]>;
+  const rows = await store.rowsIfAny<Found>(
+    'allocations',
+    `
+    WITH levels AS (
+      SELECT *, sum(change) OVER (own ORDER BY start_ns, correlation) AS level,
+        floor(${HISTORY_PARTS} * (start_ns - min(start_ns) OVER own) / (1 + max(start_ns) OVER own - min(start_ns) OVER own)) AS part
+      FROM (SELECT * REPLACE (if(memory = 'pinned', NULL, device) AS device) FROM ${MEMORY_CHANGES})
+      WINDOW own AS (PARTITION BY process, device, memory)
+    ), by_part AS (
+      SELECT process, device, memory, part, count(*) FILTER (NOT released) AS allocations, max(level) AS peak,
+        arg_max(start_ns, level) AS peak_ns, arg_max(level, start_ns) AS last, sum(change) AS change
+      FROM levels GROUP BY ALL
+    )
+    SELECT pid, device, memory AS kind, sum(allocations) AS allocations, max(peak) AS peakBytes,
+      arg_max(peak_ns, peak) AS peakAtNs, sum(change) AS unfreedBytes,
+      list(part ORDER BY part) AS parts, list(peak ORDER BY part) AS peaks, list(last ORDER BY part) AS lasts
+    FROM by_part JOIN processes USING (process) GROUP BY process, pid, device, memory ORDER BY peakBytes DESC, pid`,
+  );
+  return rows.map(({ parts, peaks, lasts, ...use }) => {
+    const carriedInto = (part: number): number => lasts[parts.findLastIndex((earlier) => earlier < part)] ?? 0;
+    const history = Array.from({ length: HISTORY_PARTS }, (_, part) =>
+      Math.max(carriedInto(part), peaks[parts.indexOf(part)] ?? 0),
+    );
+    return { ...use, history };
+  });
+}
+
+export async function memoryReport(store: ProfileStore): Promise<MemoryReport> {
+  const [use, unfreed, unified] = await Promise.all([
+    memoryUse(store),
+    store.rowsIfAny<UnfreedMemory>(
+      'allocations',
+      `
+      SELECT memory AS kind, function, file, line, count(*) AS allocations, sum(bytes) AS bytes
+      FROM ${MEMORY_CHANGES} LEFT JOIN whole.calls USING (process, correlation) LEFT JOIN stacks USING (process, stack)
+      WHERE is_unfreed GROUP BY ALL ORDER BY bytes DESC, line LIMIT ${LISTED}`,
+    ),
+    withTotals(
+      store,
+      'unified_memory',
+      store.rowsIfAny<UnifiedMemoryTotal>(
+        'unified_memory',
+        `
+      SELECT kind, count(*) AS count, sum(bytes) AS bytes, sum(faults) AS faults, nullif(sum(duration_ns), 0) AS totalNs
+      FROM unified_memory GROUP BY kind ORDER BY totalNs DESC NULLS LAST, kind`,
+      ),
+      (total) => ({ ...total, name: total.kind }),
+      ({ name, count, bytes, totalNs }) => ({ kind: name, count, bytes, totalNs }),
+    ),
+  ]);
+  return { use, unfreed, unified };
+}

@@ -1,0 +1,144 @@
+/** The processes of a job side by side, and the one that the others wait for. */
+
+import { groupBy, maxBy, medianOf, sumOf } from '../../base/collections.ts';
+import { counted, listed } from '../../base/format.ts';
+import type { Notice, ProcessInfo, ProfileFacts } from '../../profile/manifest.ts';
+import { isCommunication } from './communication.ts';
+import type { JobReport, KernelExcess, ProcessKernel, ProcessWork, RankReport } from './types.ts';
+
+/** Of the job's time. Ranks are never exactly in step. */
+const NOTABLE_DELAY = 0.1;
+/** Of a rank's compute time, and for one kernel of what the rank computes more. */
+const NOTABLE_EXTRA = 0.02;
+const LISTED_KERNELS = 5;
+const LARGEST_WORLD = 1_000_000;
+
+/** Everyone waits inside a collective for the last to arrive, so that is the one which spends least time there. */
+function stragglerOf(work: ProcessWork[], communicates: boolean): { process: number; delayNs: number } | undefined {
+  if (work.length < 2) return undefined;
+  const lateness = ({ collectiveNs, lastNs }: ProcessWork): number => (communicates ? -collectiveNs : lastNs);
+  const last = maxBy(work, lateness) as ProcessWork;
+  const delayNs = lateness(last) - medianOf(work.filter((other) => other !== last).map(lateness));
+  return delayNs > last.windowNs * NOTABLE_DELAY ? { process: last.process, delayNs } : undefined;
+}
+
+function busiestOf(
+  peers: ProcessWork[],
+  kernels: ProcessKernel[],
+): { process: number; extraNs: number; kernels: KernelExcess[] } | undefined {
+  if (peers.length < 2) return undefined;
+  const { process, computeNs } = maxBy(peers, (own) => own.computeNs) as ProcessWork;
+  const others = peers.filter((other) => other.process !== process);
+  const computing = kernels.filter(({ name }) => !isCommunication(name));
+  const byProcess = groupBy(computing, (kernel) => kernel.process);
+  const summedNs = (own: number): number => sumOf(byProcess.get(own) ?? [], ({ timeNs }) => timeNs);
+  // The common time cuts more from a rank that began early, and a longer recording has more kernels. Both must agree.
+  const extraNs = Math.min(
+    computeNs - medianOf(others.map((other) => other.computeNs)),
+    summedNs(process) - medianOf(others.map((other) => summedNs(other.process))),
+  );
+  if (extraNs <= computeNs * NOTABLE_EXTRA) return undefined;
+  const excesses = [...groupBy(computing, ({ name }) => name)].map(([name, rows]): KernelExcess => {
+    const times = new Map(rows.map((row) => [row.process, row.timeNs]));
+    const typicalNs = medianOf(others.map((other) => times.get(other.process) ?? 0));
+    return { name, timeNs: times.get(process) ?? 0, typicalNs };
+  });
+  const excessOf = ({ timeNs, typicalNs }: KernelExcess): number => timeNs - typicalNs;
+  const notable = excesses.filter((kernel) => excessOf(kernel) > extraNs * NOTABLE_EXTRA);
+  return { process, extraNs, kernels: notable.sort((a, b) => excessOf(b) - excessOf(a)).slice(0, LISTED_KERNELS) };
+}
+
+export function jobReport(
+  { processes }: ProfileFacts,
+  work: ProcessWork[],
+  kernels: ProcessKernel[],
+): JobReport | undefined {
+  const worldSize = maxBy(processes, (process) => process.worldSize ?? 0)?.worldSize;
+  if (work.length < 2 && (worldSize ?? 1) < 2) return undefined;
+  const ranked = work.filter(({ process }) => processes[process].rank !== undefined);
+  // Where a file names no ranks, the processes that run collectives are the job.
+  const communicating = new Set(kernels.flatMap(({ process, name }) => (isCommunication(name) ? process : [])));
+  const peers = ranked.length > 0 ? ranked : work.filter(({ process }) => communicating.has(process));
+  const communicates = peers.some(({ collectiveNs }) => collectiveNs > 0);
+  const late = stragglerOf(peers, communicates);
+  const busiest = busiestOf(peers, kernels);
+  const identityOf = (process: number): { rank?: number; pid: number } => ({
+    rank: processes[process].rank,
+    pid: processes[process].pid,
+  });
+  const leastNs = peers.reduce((least, { collectiveNs }) => Math.min(least, collectiveNs), Infinity);
+  const ranks = work.map((own): RankReport => {
+    const { rank, host, pid } = processes[own.process];
+    const { kernelLaunches, computeNs, collectiveNs, samples } = own;
+    const communicationNs = peers.includes(own) ? leastNs : collectiveNs;
+    const isStraggler = own.process === late?.process;
+    return {
+      rank,
+      host,
+      pid,
+      kernelLaunches,
+      computeNs,
+      communicationNs,
+      waitingNs: collectiveNs - communicationNs,
+      samples,
+      isStraggler,
+    };
+  });
+  const seen = new Set(processes.map(({ rank }) => rank));
+  return {
+    ranks: ranks.sort((a, b) => (a.rank ?? LARGEST_WORLD) - (b.rank ?? LARGEST_WORLD) || a.pid - b.pid),
+    worldSize,
+    missingRanks: Array.from({ length: Math.min(worldSize ?? 0, LARGEST_WORLD) }, (_, rank) => rank).filter(
+      (rank) => !seen.has(rank),
+    ),
+    straggler: late && {
+      ...identityOf(late.process),
+      delayNs: late.delayNs,
+      basis: communicates ? 'collectives' : 'ending',
+    },
+    unjudged: peers.length === 1 ? 'one-rank' : communicates || late ? undefined : 'no-collectives',
+    busiest: busiest && { ...identityOf(busiest.process), extraNs: busiest.extraNs, kernels: busiest.kernels },
+  };
+}
+
+/** "Ranks 1 and 2", or "Process 4021". */
+function namesOf(processes: Pick<ProcessInfo, 'rank' | 'pid'>[]): string {
+  const areRanks = processes.every(({ rank }) => rank !== undefined);
+  const numbers = processes.map(({ rank, pid }) => (areRanks ? Number(rank) : pid)).sort((a, b) => a - b);
+  const [one, many] = areRanks ? ['Rank', 'Ranks'] : ['Process', 'Processes'];
+  return `${numbers.length > 1 ? many : one} ${listed(numbers.map(String), 8)}`;
+}
+
+/** Says whose problem each is, unless it is everyone's. */
+export function withProcessNames({ notices, processes }: ProfileFacts): Notice[] {
+  const users = processes.filter(({ usesGpu }) => usesGpu);
+  return notices.map(({ code, text }) => {
+    const affected = users.filter(({ problems }) => problems?.includes(code));
+    return {
+      code,
+      text: affected.length > 0 && affected.length < users.length ? `${namesOf(affected)}: ${text}` : text,
+    };
+  });
+}
+
+export function* jobNotices(job: JobReport | undefined, { sampled, processes }: ProfileFacts): Generator<Notice> {
+  if (job?.missingRanks.length) {
+    yield {
+      code: 'ranks-missing',
+      text: `${counted(job.missingRanks.length, 'rank')} of ${job.worldSize} left no recording here: ${listed(job.missingRanks.map(String), 8)}. Put the profiles of all ranks in one folder, and report on that.`,
+    };
+  }
+  const hasReason = ({ pid, host }: RankReport): boolean =>
+    processes.some(
+      (process) =>
+        process.pid === pid &&
+        process.host === host &&
+        process.problems?.some((code) => /^(counters|sampling)-/.test(code)),
+    );
+  const silent = job?.ranks.filter((rank) => rank.samples === 0 && !hasReason(rank)) ?? [];
+  if (sampled && silent.length > 0 && job?.ranks.some(({ samples }) => samples > 0))
+    yield {
+      code: 'ranks-unsampled',
+      text: `${namesOf(silent)} got no samples: only one process at a time can sample a GPU.`,
+    };
+}

@@ -1,0 +1,54 @@
+/** The figures of a whole run, named alike wherever they are shown. docs/reports.md defines them. */
+
+import { sumOf } from '../../base/collections.ts';
+import { counted, formatCount } from '../../base/format.ts';
+import { gpuLabel, gpuModel } from '../../profile/devices.ts';
+import type { DeviceReport, Report } from './types.ts';
+
+export interface ShownDevice extends DeviceReport {
+  /** "GPU 3". */
+  label: string;
+  model?: string;
+}
+
+/** Those that the selection leaves. */
+export function shownDevices({ devices }: Report): ShownDevice[] {
+  return devices.flatMap((device, index) =>
+    device.isLeftOut ? [] : [{ ...device, label: gpuLabel(devices, index), model: gpuModel(device) }],
+  );
+}
+
+export function windowName({ totals }: Report): 'Wall' | 'Span' {
+  return totals.wallNs === undefined ? 'Span' : 'Wall';
+}
+
+/** Of the average GPU. Absent where the profile has no timeline. */
+export function meanBusyNs(report: Report): number | undefined {
+  const devices = shownDevices(report);
+  if (!report.totals.windowNs || devices.length === 0) return undefined;
+  return sumOf(devices, ({ busyNs = 0 }) => busyNs) / devices.length;
+}
+
+/** "20 of 22 launches recorded", and the same of graph launches where some have no work. */
+export function launchesTexts(
+  { totals, completeness }: Report,
+  nouns: [string, string] = ['launch', 'launches'],
+): string[] {
+  const { missingLaunches, graphLaunches } = completeness;
+  const made = totals.kernelLaunches + missingLaunches;
+  const recorded =
+    made > 0 ? `${formatCount(totals.kernelLaunches)} of ${counted(made, ...nouns)} recorded` : 'no kernels';
+  if (!graphLaunches) return [recorded];
+  return [
+    missingLaunches > 0 || made === 0 ? recorded : counted(made, 'kernel'),
+    `${formatCount(graphLaunches.made - graphLaunches.missing)} of ${counted(graphLaunches.made, 'graph launch', 'graph launches')} recorded`,
+  ];
+}
+
+/** To follow "only". Absent where the report is of the whole profile. */
+export function selectionText({ narrowedTo, kernelFilter }: Report): string | undefined {
+  return (
+    [narrowedTo, kernelFilter !== undefined && `kernels that match "${kernelFilter}"`].filter(Boolean).join(', ') ||
+    undefined
+  );
+}

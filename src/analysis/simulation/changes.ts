@@ -1,0 +1,57 @@
+/** Turns a change into the costs that it leaves. */
+
+import { HotwarpError } from '../../base/errors.ts';
+import { listed } from '../../base/format.ts';
+import { mergeCopies, overlapCopies, pinCopies, speedUpCopies, unblockCopies } from './copy-changes.ts';
+import { type Effect, nodesBetween, type Setting, timesAsFast } from './editing.ts';
+import { type Costs, labelTest } from './graph.ts';
+import { removeAllocations, removeWaits, speedUpHost, useGraph } from './host-changes.ts';
+import type { Change, KernelChoice } from './types.ts';
+
+function speedUpKernels(
+  { graph: { events }, kernelsOf }: Setting,
+  costs: Costs,
+  { factor, kernels }: { factor: number; kernels?: KernelChoice },
+): Effect {
+  const chosen = kernelsOf(kernels);
+  const isChosen = labelTest(events, ({ of, name }) => of === 'kernel' && chosen.has(name));
+  const launches = nodesBetween(events.callCount, events.count, isChosen);
+  for (const launch of launches) costs.ownNs[launch] /= factor;
+  const names = kernels === undefined ? 'all kernels' : listed([...chosen.values()]);
+  return {
+    description: `${names} ${timesAsFast(factor)}`,
+    affected: launches.length,
+    miss: `The replayed stretch has no timed launch of ${kernels === undefined ? 'a kernel' : names}.`,
+  };
+}
+
+type Editors = { [Own in Change as Own['kind']]: (setting: Setting, costs: Costs, change: Own) => Effect };
+
+const EDITORS: Editors = {
+  'speed-up-kernels': speedUpKernels,
+  'speed-up-copies': speedUpCopies,
+  'speed-up-host': speedUpHost,
+  'pin-copies': pinCopies,
+  'overlap-copies': overlapCopies,
+  'unblock-copies': unblockCopies,
+  'merge-copies': mergeCopies,
+  'remove-waits': removeWaits,
+  'remove-allocations': removeAllocations,
+  'use-graph': useGraph,
+};
+
+/** A change may come as JSON, so its type proves nothing. */
+function check(change: Change): void {
+  if (!Object.hasOwn(EDITORS, change.kind))
+    throw new HotwarpError(`There is no change "${change.kind}". Choose from ${Object.keys(EDITORS).join(', ')}.`);
+  const { factor, bytesPerSecond = 1 } = change as { factor?: number; bytesPerSecond?: number };
+  const isPositive = (value: unknown): boolean => Number.isFinite(value) && Number(value) > 0;
+  if (change.kind.startsWith('speed-up') && !isPositive(factor))
+    throw new HotwarpError(`The factor of ${change.kind} must be a number above 0, such as 2.`);
+  if (!isPositive(bytesPerSecond)) throw new HotwarpError('bytesPerSecond must be a number above 0.');
+}
+
+export function applyChange(setting: Setting, costs: Costs, change: Change): Effect {
+  check(change);
+  return (EDITORS[change.kind] as (setting: Setting, costs: Costs, change: Change) => Effect)(setting, costs, change);
+}

@@ -1,0 +1,117 @@
+/** The long stretches in which a GPU had no work, and what the host did in them. */
+
+import { GPU_WORK, withCover } from '../../profile/intervals.ts';
+import { coveredIn } from '../../profile/periods.ts';
+import type { ProfileStore } from '../../profile/store.ts';
+import type { FoundGaps, Gap, GapCover, GapEvidence } from '../host/types.ts';
+import { scopedRanges } from '../ranges/ranges.ts';
+import { programsSamples } from './overhead.ts';
+
+/** Host samples are 4 ms apart, but calls and file accesses are timed exactly. */
+const SHORTEST_GAP_NS = 1_000_000;
+const MOST_GAPS = 1000;
+/** A range this many times as long as a gap is about something else. */
+const LONGEST_COVER = 10;
+
+/** With the process and thread that queued the work that ends it. */
+type EndedGap = Gap & { process?: number; thread?: number };
+
+export async function longGaps(store: ProfileStore): Promise<FoundGaps> {
+  const found = await store.rowsByPeriod<EndedGap>((period) =>
+    gapsIn(coveredIn(period), `start_ns - covered_ns >= ${SHORTEST_GAP_NS}`),
+  );
+  return withEvidence(store, found.sort((a, b) => b.durationNs - a.durationNs).slice(0, MOST_GAPS));
+}
+
+export async function firstKernelStart(store: ProfileStore): Promise<number> {
+  const [first] = await store.rowsIfAny<{ ns?: number }>('kernels', 'SELECT min(start_ns) AS ns FROM kernels');
+  return first?.ns ?? Infinity;
+}
+
+/** The gap of any length that holds a moment, if one does. */
+export async function gapAround(store: ProfileStore, device: number, timeNs: number): Promise<FoundGaps> {
+  const first = (condition: string, order: string): string =>
+    `(FROM ${GPU_WORK} WHERE device = ${device} AND ${condition} ORDER BY ${order} LIMIT 1)`;
+  const neighbours = `(${first(`start_ns <= ${timeNs}`, 'end_ns DESC')} UNION ALL ${first(`start_ns > ${timeNs}`, 'start_ns')})`;
+  return withEvidence(
+    store,
+    await store.database.rows(gapsIn(withCover(neighbours, 'device'), `covered_ns <= ${timeNs}`)),
+  );
+}
+
+function gapsIn(coveredWork: string, condition: string): string {
+  return `
+    SELECT device, covered_ns AS startNs, work.start_ns - covered_ns AS durationNs, work.process, calls.thread,
+      calls.start_ns + calls.duration_ns < covered_ns AS isQueued
+    FROM (
+      SELECT * FROM ${coveredWork} AS found WHERE ${condition}
+        -- What the GPU does while it is measured has no times, but is no gap.
+        AND NOT EXISTS (FROM whole.disturbances AS measured WHERE measured.start_ns < found.start_ns AND measured.start_ns + duration_ns > covered_ns)
+      ORDER BY start_ns - covered_ns DESC LIMIT ${MOST_GAPS}
+    ) AS work LEFT JOIN whole.calls USING (process, correlation) ORDER BY durationNs DESC, startNs`;
+}
+
+/** Frameworks launch from helper threads, so another thread's range counts where the launching thread has none. */
+function coversOf(store: ProfileStore, gaps: string, shortestNs: number): Promise<GapCover[]> {
+  if (store.rowCount('ranges') + store.rowCount('host_calls') === 0) return Promise.resolve([]);
+  return store.database.rows(`
+    WITH ${gaps},
+    covers AS (
+      SELECT process, thread, start_ns, duration_ns, 'range' AS kind, name, NULL AS file, NULL AS line
+      FROM ${scopedRanges('whole.ranges')} UNION ALL
+      SELECT process, thread, start_ns, duration_ns, kind, name, file, line FROM whole.host_calls
+    )
+    SELECT gap, kind, name, file, line, least(start_ns + duration_ns, to_ns) - greatest(start_ns, from_ns) AS timeNs
+    FROM gaps JOIN (FROM covers WHERE duration_ns >= ${Math.floor(shortestNs / 2)}) AS cover
+      ON start_ns < to_ns AND start_ns + duration_ns > from_ns
+    WHERE gaps.process - cover.process = 0 AND timeNs >= (to_ns - from_ns) / 2
+      AND duration_ns <= (to_ns - from_ns) * ${LONGEST_COVER} AND (thread = launcher OR kind = 'range')
+    QUALIFY row_number() OVER (PARTITION BY gap, kind ORDER BY thread IS DISTINCT FROM launcher, file IS NULL, duration_ns, name) = 1`);
+}
+
+async function withEvidence(store: ProfileStore, found: EndedGap[]): Promise<FoundGaps> {
+  const gaps = found.map(({ device, startNs, durationNs, isQueued }) => ({
+    device,
+    startNs,
+    durationNs,
+    ...(isQueued && { isQueued }),
+  }));
+  if (found.length === 0) return { gaps, evidence: [], covers: [] };
+  const tuples = found.map(
+    ({ process, thread, startNs, durationNs }, gap) =>
+      `(${gap}, ${process ?? 'NULL'}, ${thread ?? 'NULL'}, ${startNs}::BIGINT, ${startNs + durationNs}::BIGINT)`,
+  );
+  const listed = `gaps(gap, process, launcher, from_ns, to_ns) AS (VALUES ${tuples.join(', ')})`;
+  const shortestNs = found[found.length - 1].durationNs;
+  const [evidence, covers] = await Promise.all([
+    activitiesIn(store, listed, shortestNs < SHORTEST_GAP_NS),
+    coversOf(store, listed, shortestNs),
+  ]);
+  return { gaps, evidence, covers };
+}
+
+function activitiesIn(store: ProfileStore, gaps: string, isShort: boolean): Promise<GapEvidence[]> {
+  return store.database.rows(`
+    WITH ${gaps},
+    doings AS (
+      SELECT process, thread, start_ns, duration_ns, stack, 'file' AS kind, operation || ' ' || path AS detail, NULL AS callKind
+      FROM whole.file_accesses UNION ALL
+      SELECT process, thread, start_ns, duration_ns, stack, 'call', name, kind FROM whole.calls
+      WHERE duration_ns >= ${isShort ? 0 : SHORTEST_GAP_NS / 20} UNION ALL
+      SELECT process, thread, start_ns, duration_ns, stack, if(state = 'blocked', state, 'computing'), system_call, NULL
+      FROM ${programsSamples(store, 'whole.host_samples')} UNION ALL
+      SELECT process, thread, start_ns, duration_ns, NULL, 'overhead', NULL, NULL FROM whole.overheads
+    ),
+    overlaps_gap AS (
+      SELECT gap, doings.*, thread IS NOT DISTINCT FROM launcher AS isLauncher,
+        least(start_ns + duration_ns, to_ns) - greatest(start_ns, from_ns) AS time_ns
+      -- Written so that the join goes by time, and not by the few processes.
+      FROM gaps JOIN doings ON start_ns < to_ns AND start_ns + duration_ns > from_ns
+      WHERE gaps.process - doings.process = 0
+    )
+    SELECT gap, isLauncher, callKind, function, file, line, sum(time_ns) AS timeNs,
+      if(kind IN ('file', 'call'), kind, coalesce(activity, kind)) AS kind,
+      if(kind IN ('file', 'call') OR activity IS NULL, detail, NULL) AS detail
+    FROM overlaps_gap LEFT JOIN stacks USING (process, stack)
+    WHERE isLauncher OR is_users OR kind <> 'blocked' GROUP BY ALL`);
+}

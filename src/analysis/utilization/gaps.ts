@@ -1,0 +1,147 @@
+/** Says what the host was doing while a GPU had nothing to do. */
+
+import { groupBy, maxBy, sumOf } from '../../base/collections.ts';
+import { formatDuration } from '../../base/format.ts';
+import { gpuLabel } from '../../profile/devices.ts';
+import type { DeviceInfo, Notice } from '../../profile/manifest.ts';
+import { siteKey } from '../host/origins.ts';
+import type { FoundGaps, Gap, GapCover, GapEvidence, HostActivity, IdleTime } from '../host/types.ts';
+
+const LISTED_GAPS = 20;
+/** Less of a gap than this explains nothing. */
+const LEAST_PART = 0.2;
+/** Samples overlap the calls and file accesses that they fall into, which say more and are timed exactly. */
+const EXACT_WEIGHT = 2;
+/** A copy call that blocks for longer while the GPU copies nothing is waiting, and not staging its data. */
+const LONGEST_STAGING_NS = 10_000_000;
+const WAITS_FOR_A_THREAD = /^futex/;
+
+/** Samples scatter over a function's lines, so they compete as one, under the line that got most. */
+function pooled(evidence: GapEvidence[]): GapEvidence[] {
+  const groups = groupBy(evidence, ({ kind, detail, function: name }) => JSON.stringify([kind, detail, name]));
+  return [...groups.values()].map((alike) => ({
+    ...(maxBy(alike, ({ timeNs }) => timeNs) as GapEvidence),
+    timeNs: sumOf(alike, ({ timeNs }) => timeNs),
+  }));
+}
+
+function causeOf({ durationNs }: Gap, evidence: GapEvidence[]): GapEvidence | undefined {
+  const strongest = (candidates: GapEvidence[]): GapEvidence | undefined =>
+    maxBy(
+      pooled(candidates).filter(({ timeNs }) => timeNs >= durationNs * LEAST_PART),
+      ({ kind, timeNs }) => Math.min(timeNs, durationNs) * (kind === 'file' || kind === 'call' ? EXACT_WEIGHT : 1),
+    );
+  const isHandedOver = ({ kind, detail = '' }: GapEvidence): boolean =>
+    kind === 'blocked' && WAITS_FOR_A_THREAD.test(detail);
+  const own = strongest(evidence.filter(({ isLauncher }) => isLauncher));
+  if (own && !isHandedOver(own)) return own;
+  return strongest(evidence.filter((other) => !other.isLauncher && !isHandedOver(other))) ?? own;
+}
+
+function coverCause(covers: GapCover[]): HostActivity | undefined {
+  const [system, range, python] = (['system', 'range', 'python'] as const).map((kind) =>
+    covers.find((cover) => cover.kind === kind),
+  );
+  const site = python && { function: python.name, file: python.file, line: python.line };
+  if (system) return { kind: 'blocked', detail: system.name, range: range?.name, ...site, timeNs: system.timeNs };
+  if (range) return { kind: 'range', detail: range.name, ...site, timeNs: range.timeNs };
+  return python && { kind: 'python', ...site, timeNs: python.timeNs };
+}
+
+/** Each gap with its cause, and the kind of GPU call if that is one. */
+export function withCauses({ gaps: found, evidence, covers }: FoundGaps): { gap: Gap; callKind?: string }[] {
+  const evidenceByGap = groupBy(evidence, ({ gap }) => gap);
+  const coversByGap = groupBy(covers, ({ gap }) => gap);
+  return found.map((whole, index) => {
+    const all = evidenceByGap.get(index) ?? [];
+    const ours = all.filter(({ kind, isLauncher }) => kind === 'overhead' && isLauncher);
+    const overheadNs = sumOf(ours, ({ timeNs }) => timeNs) || undefined;
+    const gap = { ...whole, overheadNs };
+    if (overheadNs && overheadNs > gap.durationNs / 2)
+      return { gap: { ...gap, cause: { kind: 'overhead', timeNs: overheadNs } } };
+    const strongest = causeOf(
+      gap,
+      all.filter(({ kind }) => kind !== 'overhead'),
+    );
+    // A callback on another thread can hold queued work up. What the launching thread does meanwhile cannot.
+    const isCallback = strongest && !strongest.isLauncher && strongest.kind !== 'call';
+    if (gap.isQueued && !isCallback)
+      return { gap: { ...gap, cause: { kind: 'ahead', timeNs: gap.durationNs } }, callKind: strongest?.callKind };
+    const cover = coverCause(coversByGap.get(index) ?? []);
+    // A call on another thread, or one that took a small part, says less than a range around most of the gap.
+    const isWeak =
+      !strongest || (strongest.kind === 'call' && (!strongest.isLauncher || strongest.timeNs < gap.durationNs / 2));
+    if (cover && isWeak) return { gap: { ...gap, cause: cover } };
+    if (!strongest) return { gap };
+    const { gap: _, isLauncher: __, callKind, ...activity } = strongest;
+    return { gap: { ...gap, cause: { ...activity, timeNs: Math.min(activity.timeNs, gap.durationNs) } }, callKind };
+  });
+}
+
+/** The program's own work on the host, as against its GPU calls, compilation, and having nothing to do. */
+export function isHostWork({ kind }: HostActivity): boolean {
+  return kind !== 'call' && kind !== 'compilation' && kind !== 'ahead';
+}
+
+function idleByCause(gaps: Gap[]): IdleTime[] {
+  const causeKey = ({ cause }: Gap): string =>
+    cause ? `${cause.kind}:${cause.kind === 'file' || cause.detail}:${siteKey(cause)}` : '';
+  const idle = [...groupBy(gaps, causeKey).values()].map((alike) => ({
+    gaps: alike.length,
+    timeNs: sumOf(alike, ({ durationNs }) => durationNs),
+    cause: alike[0].cause && { ...alike[0].cause, timeNs: sumOf(alike, ({ cause }) => cause?.timeNs ?? 0) },
+  }));
+  return idle.sort((a, b) => b.timeNs - a.timeNs).slice(0, LISTED_GAPS);
+}
+
+export interface ExplainedGaps {
+  gaps: Gap[];
+  idle: IdleTime[];
+  /** Without start-up, which advice on the program's loop must not blame. */
+  idleBetweenKernels: IdleTime[];
+  /** For each device, the gaps through which the host waited for a GPU. */
+  unseenNs: Map<number, number>;
+}
+
+/**
+ * Where the host waits for the GPU, the GPU is not idle: it runs what we cannot see, such as another process or a
+ * graph's conditional node. `hidesWork` says that the profile is known to lack some. Our own time is left out.
+ */
+export function explainGaps(
+  found: FoundGaps,
+  { hidesWork, isImported, firstKernelNs }: { hidesWork: boolean; isImported: boolean; firstKernelNs: number },
+): ExplainedGaps {
+  const explained = withCauses(found);
+  // Another tool's file may begin while earlier work still runs, and a blocking copy then waits for that.
+  const isWaitedFor = ({ gap, callKind }: (typeof explained)[number]): boolean =>
+    callKind === 'wait' || (isImported && callKind === 'copy' && Number(gap.cause?.timeNs) >= LONGEST_STAGING_NS);
+  const waited = groupBy(explained.filter(isWaitedFor), ({ gap }) => gap.device);
+  const gaps = explained
+    .filter(({ gap, callKind }) => callKind !== 'wait' && !(hidesWork && (!gap.cause || callKind === 'copy')))
+    .filter(({ gap }) => gap.cause?.kind !== 'overhead')
+    .map(({ gap }) => ({ ...gap, durationNs: gap.durationNs - (gap.overheadNs ?? 0) }))
+    .sort((a, b) => b.durationNs - a.durationNs);
+  return {
+    gaps: gaps.slice(0, LISTED_GAPS),
+    idle: idleByCause(gaps),
+    unseenNs: new Map([...waited].map(([device, own]) => [device, sumOf(own, ({ gap }) => gap.cause?.timeNs ?? 0)])),
+    idleBetweenKernels: idleByCause(gaps.filter(({ startNs }) => startNs >= firstKernelNs)),
+  };
+}
+
+/** Of the span. */
+const NOTABLY_UNSEEN = 0.1;
+
+export function* unseenWorkNotices(
+  unseenNs: Map<number, number>,
+  devices: DeviceInfo[],
+  spanNs = 0,
+): Generator<Notice> {
+  const [device, timeNs] = maxBy([...unseenNs], ([, ns]) => ns) ?? [];
+  if (device === undefined || !timeNs || timeNs < spanNs * NOTABLY_UNSEEN) return;
+  const other = devices.length > 1 ? 'It waited for another GPU, or for' : 'It waited for';
+  yield {
+    code: 'unseen-work',
+    text: `For ${formatDuration(timeNs)} of ${gpuLabel(devices, device)}'s idle time the host was waiting in a GPU call. ${other} work that is not in this profile, such as another process's, or work queued before the trace began.`,
+  };
+}

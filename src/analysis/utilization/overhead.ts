@@ -1,0 +1,83 @@
+/** What recording cost the program. */
+
+import { sumOf } from '../../base/collections.ts';
+import type { ProfileStore } from '../../profile/store.ts';
+import type { Overhead, OverheadKind, OwnStretch } from './overhead-types.ts';
+
+/** With fewer samples inside the profiler, their sum is off by more than a fifth. */
+const FEWEST_SAMPLES = 25;
+/** Of a traced launch's time, as bench/overhead.js finds for empty launches on an H100. */
+const TRACING_SHARE = 1 / 3;
+
+const CUDA_LAUNCHES =
+  "(FROM calls WHERE kind IN ('launch', 'graph-launch') AND name LIKE 'cu%' AND captured IS NOT true)";
+
+/** The host samples outside the stretches that were timed as ours. */
+function samplesBetweenStretches(samples: string): string {
+  return `(
+    SELECT sample.* EXCLUDE (middle_ns) FROM (SELECT *, start_ns + duration_ns // 2 AS middle_ns FROM ${samples}) AS sample
+    ASOF LEFT JOIN whole.overheads AS own ON sample.process = own.process AND sample.thread = own.thread AND middle_ns >= own.start_ns
+    WHERE own.start_ns IS NULL OR middle_ns > own.start_ns + own.duration_ns)`;
+}
+
+/** The host samples in which a thread did the program's own work. */
+export function programsSamples(store: ProfileStore, samples = 'host_samples'): string {
+  if (store.rowCount('overheads') === 0) return samples;
+  return `(FROM ${samplesBetweenStretches(samples)} AS sample ANTI JOIN (FROM stacks WHERE in_profiler) USING (process, stack))`;
+}
+
+interface LaunchCosts {
+  launches: number;
+  /** A launch that finds the queue full waits, so the quicker ones tell what launching takes. */
+  quickNs?: number;
+  samples: number;
+  sampledNs?: number;
+}
+
+function launchCosts(store: ProfileStore): Promise<LaunchCosts> {
+  return store.database.row(`
+    WITH launchers AS (
+      SELECT process, thread, min(start_ns) AS from_ns, max(start_ns) AS to_ns FROM ${CUDA_LAUNCHES} GROUP BY ALL
+    )
+    FROM (SELECT count(*) AS launches, approx_quantile(duration_ns, 0.25) AS quickNs FROM ${CUDA_LAUNCHES}), (
+      SELECT count(*) AS samples, sum(duration_ns) AS sampledNs
+      FROM ${samplesBetweenStretches('host_samples')} AS sample JOIN launchers USING (process, thread) JOIN stacks USING (process, stack)
+      WHERE in_profiler AND start_ns BETWEEN from_ns AND to_ns)`);
+}
+
+function perLaunchOf({ launches, quickNs, samples, sampledNs = 0 }: LaunchCosts): Partial<Overhead> {
+  if (quickNs === undefined) return {};
+  // CUPTI can be the one that waits for a full queue, and that is the GPU's time.
+  return samples >= FEWEST_SAMPLES
+    ? { perLaunchNs: Math.round(Math.min(quickNs, sampledNs / launches)), perLaunchBasis: 'samples' }
+    : { perLaunchNs: Math.round(quickNs * TRACING_SHARE), perLaunchBasis: 'launch-time' };
+}
+
+/** Absent for other tools' files, and for recordings that did not measure it. */
+export async function overheadOf(store: ProfileStore): Promise<Overhead | undefined> {
+  if (store.rowCount('overheads') === 0) return undefined;
+  const [stretches, costs] = await Promise.all([
+    store.database.rows<{ kind: OverheadKind; timeNs?: number }>(
+      'SELECT kind, sum(duration_ns) AS timeNs FROM overheads GROUP BY kind',
+    ),
+    launchCosts(store),
+  ]);
+  const timedNs = sumOf(stretches, ({ timeNs = 0 }) => timeNs);
+  const measuringNs = stretches.find(({ kind }) => kind === 'measuring')?.timeNs;
+  const perLaunch = perLaunchOf(costs);
+  return {
+    setUpNs: timedNs - (measuringNs ?? 0),
+    measuringNs,
+    ...perLaunch,
+    totalNs: timedNs + costs.launches * (perLaunch.perLaunchNs ?? 0),
+  };
+}
+
+/** In the order of their ends. */
+export function ownStretches(store: ProfileStore, fromNs: number, toNs: number): Promise<OwnStretch[]> {
+  return store.rowsIfAny(
+    'overheads',
+    `SELECT process, thread, start_ns + duration_ns AS endNs, duration_ns AS durationNs FROM whole.overheads
+    WHERE start_ns >= ${fromNs} AND start_ns + duration_ns <= ${toNs} ORDER BY endNs`,
+  );
+}

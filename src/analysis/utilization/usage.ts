@@ -1,0 +1,225 @@
+/** How the application uses its busiest GPU. */
+
+import { summedBy, sumOf } from '../../base/collections.ts';
+import { coveredIn, type Period, startsNear } from '../../profile/periods.ts';
+import type { ProfileStore } from '../../profile/store.ts';
+import type { Overhead } from './overhead-types.ts';
+import {
+  type Bubbles,
+  type CopyGroup,
+  type Rebuilds,
+  SMALL_COPY_BYTES,
+  type Thrashing,
+  type Usage,
+} from './usage-types.ts';
+
+/** How far the host's clock and the GPU's may disagree. */
+const CLOCK_SLACK_NS = 5000;
+/** A host that takes longer than this between two launches is doing more than launching. */
+const LAUNCH_GAP_NS = 50_000;
+/** A launch call that takes this long is setting something up. */
+const DRIVER_PAUSE_NS = 5_000_000;
+/** A gap in which we took this long is no evidence of anything. */
+const OWN_PAUSE_NS = 200_000;
+/** The GPU's own pause between two kernels, which is there however early the second is launched. */
+const LEAST_GAP_NS = 1000;
+/** The copies and fills just before a kernel's first launch are part of its start-up. */
+const LOOKED_AHEAD = 64;
+const PAGE_BYTES = 65536;
+
+interface Window {
+  device: number;
+  fromNs: number;
+  toNs: number;
+}
+
+const TIMES = ['busyNs', 'kernelNs', 'copyNs', 'overlapNs', 'concurrentNs', 'duplexNs'] as const;
+type Times = Pick<Usage, (typeof TIMES)[number]>;
+
+function workIn({ device, fromNs, toNs }: Window): string {
+  const rows = [
+    "SELECT *, 'kernel' AS what, false AS is_small FROM kernels",
+    `SELECT *, kind AS what, bytes < ${SMALL_COPY_BYTES} AS is_small FROM copies`,
+    "SELECT *, 'fill' AS what FROM fills",
+  ];
+  return `(
+    SELECT process, device, correlation, what, is_small, start_ns, start_ns + duration_ns AS end_ns
+    FROM (${rows.join(' UNION ALL BY NAME ')})
+    WHERE device = ${device} AND start_ns + duration_ns >= ${fromNs} AND start_ns <= ${toNs})`;
+}
+
+function overlapsIn(period: Period, { device, ...whole }: Window): string | undefined {
+  const window = { device, fromNs: Math.max(whole.fromNs, period.afterNs), toNs: Math.min(whole.toNs, period.lastNs) };
+  if (window.fromNs > window.toNs) return undefined;
+  const running = (name: string, condition: string): string =>
+    `sum(if(${condition}, change, 0)) OVER so_far AS ${name}`;
+  const timeWith = (name: string, condition: string): string =>
+    `coalesce(sum(length_ns) FILTER (${condition}), 0) AS ${name}`;
+  return `
+    SELECT ${timeWith('busyNs', 'work > 0')}, ${timeWith('kernelNs', 'kernels > 0')}, ${timeWith('copyNs', 'ups + downs > 0')},
+      ${timeWith('overlapNs', 'kernels > 0 AND ups + downs > 0')}, ${timeWith('concurrentNs', 'kernels > 1')},
+      ${timeWith('duplexNs', 'ups > 0 AND downs > 0')}
+    FROM (
+      SELECT lead(at_ns) OVER (ORDER BY at_ns, change) - at_ns AS length_ns, ${running('work', 'true')},
+        ${running('kernels', "what = 'kernel'")}, ${running('ups', "what = 'HtoD'")}, ${running('downs', "what = 'DtoH'")}
+      FROM (
+        SELECT what, unnest([greatest(start_ns, ${window.fromNs}), least(end_ns, ${window.toNs})]) AS at_ns, unnest([1, -1]) AS change
+        FROM ${workIn(window)} WHERE ${startsNear(period)}
+      ) WINDOW so_far AS (ORDER BY at_ns, change ROWS UNBOUNDED PRECEDING))`;
+}
+
+async function overlaps(store: ProfileStore, window: Window): Promise<Times> {
+  return summedBy(await store.rowsByPeriod<Times>((period) => overlapsIn(period, window)), () => 'all', TIMES)[0];
+}
+
+/** A gap before a kernel's first launch is start-up, wherever in the run it falls: its code is loaded then. */
+function bubblesIn(period: Period, window: Window, firstLaunchesNs: number[]): string {
+  const firsts = firstLaunchesNs.filter((ns) => ns > period.afterNs && ns <= period.lastNs);
+  const reaches = period.reaches.filter(({ device, endNs }) => device === window.device && endNs >= window.fromNs);
+  const near = startsNear(period, CLOCK_SLACK_NS);
+  return `
+    WITH gaps AS (
+      SELECT process, correlation, is_small, covered_ns AS from_ns, start_ns AS to_ns,
+        first(if(what = 'kernel', start_ns IN (SELECT unnest([${firsts.join(', ')}]::BIGINT[])), NULL) IGNORE NULLS)
+          OVER (ORDER BY start_ns ROWS BETWEEN CURRENT ROW AND ${LOOKED_AHEAD} FOLLOWING) AS is_first
+      FROM ${coveredIn(period, workIn(window), reaches)} QUALIFY start_ns > covered_ns
+    ), pauses AS (
+      SELECT process, start_ns, max(start_ns + duration_ns) OVER (PARTITION BY process ORDER BY start_ns) AS end_ns FROM (
+        SELECT process, start_ns, duration_ns FROM whole.calls WHERE kind = 'compile' AND ${near} UNION ALL
+        SELECT process, start_ns, duration_ns FROM whole.overheads WHERE duration_ns > ${OWN_PAUSE_NS} UNION ALL
+        SELECT process, start_ns, duration_ns FROM whole.compilations)
+    ), blockers AS (
+      SELECT process, start_ns, start_ns + duration_ns AS end_ns, kind, name, stack FROM whole.calls
+      WHERE (kind IN ('wait', 'allocate', 'release') OR (kind IN ('copy', 'fill') AND duration_ns > ${2 * CLOCK_SLACK_NS})) AND ${near}
+    ), explained AS (
+      SELECT gaps.*, to_ns - from_ns AS time_ns,
+        if(launcher.kind LIKE '%launch', least(to_ns, launcher.start_ns + launcher.duration_ns) - greatest(from_ns, launcher.start_ns), 0) AS launching_ns,
+        CASE
+          WHEN is_first OR pauses.end_ns > from_ns OR launching_ns > ${DRIVER_PAUSE_NS} THEN 'start-up'
+          WHEN b.kind IN ('allocate', 'release') AND b.end_ns >= from_ns THEN 'allocation'
+          WHEN b.end_ns >= from_ns - ${CLOCK_SLACK_NS} AND (b.start_ns < from_ns OR b.kind = 'wait') THEN b.kind
+          WHEN time_ns < ${LAUNCH_GAP_NS} OR launching_ns > time_ns / 2 THEN 'launch'
+          WHEN launcher.start_ns + launcher.duration_ns < from_ns THEN 'queued' ELSE 'host' END AS after,
+        if(after IN ('launch', 'queued', 'host'), launcher.name, b.name) AS call, if(after IN ('launch', 'queued', 'host'), launcher.stack, b.stack) AS stack
+      FROM gaps
+      ASOF LEFT JOIN pauses ON gaps.process = pauses.process AND to_ns >= pauses.start_ns
+      ASOF LEFT JOIN blockers b ON gaps.process = b.process AND to_ns >= b.end_ns
+      LEFT JOIN whole.calls launcher ON gaps.process = launcher.process AND gaps.correlation = launcher.correlation
+    )
+    SELECT after, call, count, timeNs, beforeSmallCopyNs, lateLaunches, function, file, line FROM (
+      SELECT after, call, count(*) AS count, sum(time_ns) AS timeNs, coalesce(sum(time_ns) FILTER (is_small), 0) AS beforeSmallCopyNs,
+        count(*) FILTER (launching_ns > 0) AS lateLaunches,
+        mode({'process': process, 'stack': stack}) FILTER (stack IS NOT NULL) AS usual
+      FROM explained WHERE after <> 'start-up' GROUP BY ALL
+    ) LEFT JOIN stacks ON stacks.process = usual.process AND stacks.stack = usual.stack`;
+}
+
+/** With the number of its gaps that end in a launch which the host was still making. */
+type RecordedBubbles = Bubbles & { lateLaunches: number };
+
+/** Each late launch would have come that much sooner without tracing. */
+function asBare({ lateLaunches, ...own }: RecordedBubbles, perLaunchNs: number): Bubbles {
+  const leastNs = Math.min(own.timeNs, own.beforeSmallCopyNs + own.count * LEAST_GAP_NS);
+  return { ...own, timeNs: Math.max(leastNs, own.timeNs - lateLaunches * perLaunchNs) };
+}
+
+async function bubbles(
+  store: ProfileStore,
+  window: Window,
+  overhead: Promise<Overhead | undefined>,
+): Promise<Bubbles[]> {
+  const firsts = await store.database.rows<{ ns: number }>(`
+    SELECT min(start_ns) AS ns FROM kernels WHERE start_ns IS NOT NULL GROUP BY process, name
+    HAVING arg_min(device, start_ns) = ${window.device}`);
+  const firstLaunchesNs = firsts.map(({ ns }) => ns);
+  const parts = await store.rowsByPeriod<RecordedBubbles>((period) => bubblesIn(period, window, firstLaunchesNs));
+  const longestFirst = (a: Bubbles, b: Bubbles): number => b.timeNs - a.timeNs;
+  // Stacks are sampled, so some periods have none.
+  const placedFirst = (a: Bubbles, b: Bubbles): number =>
+    Number(!a.function) - Number(!b.function) || longestFirst(a, b);
+  const amounts = ['count', 'timeNs', 'beforeSmallCopyNs', 'lateLaunches'] as const;
+  const perLaunchNs = (await overhead)?.perLaunchNs ?? 0;
+  return summedBy(parts.sort(placedFirst), ({ after, call }) => `${after} ${call}`, amounts)
+    .map((own) => asBare(own, perLaunchNs))
+    .sort(longestFirst);
+}
+
+/** Those between the first kernel and the last: a program's first upload and last download are not a loop to mend. */
+function copyGroups(store: ProfileStore, { device, fromNs, toNs }: Window): Promise<CopyGroup[]> {
+  return store.rowsIfAny(
+    'copies',
+    `SELECT * EXCLUDE (usual, process, stack, frame, is_users, operator, activity, in_profiler) FROM (
+      SELECT copies.kind, if(copies.kind = 'HtoD', source_memory, target_memory) AS hostMemory, bytes < ${SMALL_COPY_BYTES} AS isSmall,
+        count(*) AS count, sum(bytes) AS bytes, sum(copies.duration_ns) AS timeNs,
+        mode({'process': process, 'stack': stack}) FILTER (stack IS NOT NULL) AS usual
+      FROM copies LEFT JOIN whole.calls USING (process, correlation)
+      WHERE device = ${device} AND copies.start_ns BETWEEN ${fromNs} AND ${toNs} AND copies.kind IN ('HtoD', 'DtoH') AND bytes IS NOT NULL
+        AND source_memory IS DISTINCT FROM 'managed'
+      GROUP BY ALL
+    ) LEFT JOIN stacks ON stacks.process = usual.process AND stacks.stack = usual.stack ORDER BY timeNs DESC`,
+  );
+}
+
+export async function usageOf(
+  store: ProfileStore,
+  overhead: Promise<Overhead | undefined>,
+): Promise<Usage | undefined> {
+  const [window] = await store.rowsIfAny<Window>(
+    'kernels',
+    `SELECT device, min(start_ns) AS fromNs, max(start_ns + duration_ns) AS toNs FROM kernels
+    WHERE start_ns + duration_ns IS NOT NULL AND device IS NOT NULL
+      AND start_ns >= (SELECT coalesce(max(start_ns + duration_ns), -'inf'::DOUBLE) FROM whole.disturbances)
+    GROUP BY device ORDER BY sum(duration_ns) DESC LIMIT 1`,
+  );
+  if (!window) return undefined;
+  const [times, idle, copies] = await Promise.all([
+    overlaps(store, window),
+    bubbles(store, window, overhead),
+    copyGroups(store, window),
+  ]);
+  return {
+    device: window.device,
+    spanNs: times.busyNs + sumOf(idle, ({ timeNs }) => timeNs),
+    ...times,
+    bubbles: idle,
+    copies,
+  };
+}
+
+export async function thrashingOf(store: ProfileStore): Promise<Thrashing | undefined> {
+  const [found] = await store.rowsIfAny<Partial<Thrashing>>(
+    'unified_memory',
+    `WITH pages AS (
+      SELECT sum(bytes) AS moved, count(DISTINCT address) AS parts, count(*) AS moves FROM unified_memory
+      WHERE kind = 'DtoH' GROUP BY process, address // ${PAGE_BYTES} HAVING moves >= 3 * parts
+    ), moved AS (SELECT sum(moved * parts / moves) AS once, sum(moved) AS again FROM pages)
+    SELECT once AS bytes, 2 * again AS migratedBytes,
+      (SELECT sum(duration_ns) FILTER (kind IN ('GPU fault', 'DtoH')) / sum(bytes) FILTER (kind LIKE '_to_') FROM unified_memory) * 2 * (again - once) AS timeNs
+    FROM moved`,
+  );
+  return found?.bytes ? { timeNs: 0, migratedBytes: 0, ...found, bytes: found.bytes } : undefined;
+}
+
+/** The time that the driver spent compiling PTX, and fetching what it had compiled before. */
+export function jitTimes(store: ProfileStore): Promise<{ kind: string; count: number; timeNs: number }[]> {
+  return store.rowsIfAny(
+    'compilations',
+    'SELECT kind, count(*) AS count, sum(duration_ns) AS timeNs FROM compilations GROUP BY kind',
+  );
+}
+
+export async function repeatedBuilds(store: ProfileStore): Promise<Rebuilds | undefined> {
+  const [found] = await store.rowsIfAny<Rebuilds>(
+    'programs',
+    `SELECT count(*) AS count, sum(again.duration_ns) AS timeNs, mode(kernels) AS kernels,
+      mode(function) AS function, mode(file) AS file, mode(line) AS line
+    FROM (
+      FROM programs WHERE error IS NULL AND source <> ''
+      QUALIFY row_number() OVER (PARTITION BY process, source, options ORDER BY start_ns) > 1
+    ) AS again
+    ASOF LEFT JOIN (FROM whole.calls WHERE kind = 'compile') AS calls
+      ON again.process = calls.process AND again.start_ns + again.duration_ns >= calls.start_ns
+    LEFT JOIN stacks ON stacks.process = calls.process AND stacks.stack = calls.stack`,
+  );
+  return found?.count ? found : undefined;
+}

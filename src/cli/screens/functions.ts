@@ -1,0 +1,80 @@
+/** The device call tree. */
+
+import type { CallTreeNode } from '../../analysis/attribution/types.ts';
+import {
+  COUNT_HEADING,
+  countCells,
+  countDetails,
+  cycleDetails,
+  histogramDetails,
+} from '../../analysis/kernels/figure-wording.ts';
+import { kernelHeading, omittedLines, placeText, shareCell } from '../../analysis/kernels/wording.ts';
+import type { CodeView, KernelReport } from '../../analysis/report/types.ts';
+import { clip, paragraphs, type Screen, safe, warningLines, wrap } from '../../base/terminal.ts';
+import { stallInWords } from '../../gpu/stalls.ts';
+
+const SHOWN_SHARE = 0.005;
+const SHOWN_INSTRUCTIONS = 5;
+const HEADING = ' Total   Self  Function';
+
+function treeRows(node: CallTreeNode, branch: string, indent: string, kernel: KernelReport, screen: Screen): string[] {
+  const route = node.calledAt ? `${node.inlined ? 'inlined' : 'called'} at ${placeText(node.calledAt)}` : '';
+  const note = safe([route, node.estimated && 'share estimated'].filter(Boolean).join(', '));
+  const cells = `${shareCell(node.totalShare)} ${shareCell(node.selfShare)}${kernel.counts ? countCells(node.counts) : ''}`;
+  const name = clip(branch + safe(node.name), Math.max(40, screen.width - cells.length - 5 - note.length));
+  const children = node.children.filter(({ totalShare }) => totalShare >= SHOWN_SHARE);
+  const lead = `${' '.repeat(cells.length + 2)}${indent}${children.length > 0 ? '│' : ' '} `;
+  const details = [
+    ...countDetails(node.counts),
+    ...histogramDetails(node.counts),
+    ...cycleDetails('self', node.counts?.cycles, kernel),
+  ];
+  return [
+    `${cells}  ${name}  ${screen.dim(note)}`,
+    ...details
+      .flatMap((detail) => wrap(detail, Math.max(40, screen.width - lead.length)))
+      .map((row) => screen.dim(lead + row)),
+    ...children.flatMap((child, index) =>
+      index === children.length - 1
+        ? treeRows(child, `${indent}└─ `, `${indent}   `, kernel, screen)
+        : treeRows(child, `${indent}├─ `, `${indent}│  `, kernel, screen),
+    ),
+  ];
+}
+
+/** What stands in for source lines where a kernel has none. */
+export function functionRows({ functions = [], instructions = [] }: KernelReport, screen: Screen): string[] {
+  const rows = functions
+    .filter(({ totalShare }) => totalShare >= SHOWN_SHARE)
+    .map(
+      ({ name, totalShare, selfShare }) =>
+        `${shareCell(totalShare)} ${shareCell(selfShare)}  ${clip(safe(name), screen.width - 15)}`,
+    );
+  const hot = instructions.slice(0, SHOWN_INSTRUCTIONS).map(({ share, pc, mnemonic, stall = '' }) => {
+    const address = pc.toString(16).padStart(4, '0').padStart(6);
+    return `${shareCell(share)} ${address}  ${mnemonic.padEnd(8)} ${screen.dim(safe(stallInWords(stall)))}`;
+  });
+  return [
+    ...(rows.length > 1 ? [screen.dim(HEADING), ...rows] : []),
+    ...(hot.length > 0 ? [screen.dim('Causes     PC  Instruction'), ...hot] : []),
+  ];
+}
+
+export function functionsScreen(
+  { kernels, omitted, warnings }: CodeView<{ callTree?: CallTreeNode }>,
+  screen: Screen,
+): string {
+  return paragraphs(
+    ...kernels.map((kernel) => [
+      kernelHeading(kernel, screen),
+      ...(kernel.callTree
+        ? [
+            screen.dim(kernel.counts ? HEADING.replace('Self', `Self${COUNT_HEADING}`) : HEADING),
+            ...treeRows(kernel.callTree, '', '', kernel, screen),
+          ]
+        : []),
+    ]),
+    omittedLines(omitted, screen),
+    warningLines(warnings, screen),
+  );
+}

@@ -1,0 +1,106 @@
+/** Source with its PTX and SASS. */
+
+import type { InstructionCost, Listing } from '../../analysis/attribution/types.ts';
+import { COUNT_HEADING, countCells, countDetails } from '../../analysis/kernels/figure-wording.ts';
+import { kernelHeading, omittedLines, placeText, shareCell } from '../../analysis/kernels/wording.ts';
+import type { CodeView } from '../../analysis/report/types.ts';
+import { groupBy, sumOf } from '../../base/collections.ts';
+import { counted } from '../../base/format.ts';
+import { clip, paragraphs, type Screen, safe, warningLines } from '../../base/terminal.ts';
+import { addCounts } from '../../gpu/sass-metrics.ts';
+import { stallInWords } from '../../gpu/stalls.ts';
+import type { SourceText } from '../../viewer/protocol/queries.ts';
+
+const EXPLAINED_SHARE = 0.02;
+const SASS_WIDTH = 39;
+const MNEMONIC_WIDTH = 11;
+
+function address(pc: number): string {
+  return pc.toString(16).padStart(4, '0');
+}
+
+type Cells = (instructions: InstructionCost[]) => string;
+
+function cellsFor(hasCounts: boolean): Cells {
+  return (instructions) => {
+    const counts = hasCounts ? countCells(instructions.map((own) => own.counts).reduce(addCounts)) : '';
+    return `${shareCell(sumOf(instructions, ({ share }) => share))} ${shareCell(sumOf(instructions, ({ feltShare }) => feltShare))}${counts}`;
+  };
+}
+
+function instructionRows(instruction: InstructionCost, cellsOf: Cells, screen: Screen): string[] {
+  const { pc, text, mnemonic, share, stall = '', feltAtPc, counts } = instruction;
+  const lead = `${cellsOf([instruction])}      ${address(pc)}  `;
+  const row = lead + safe(text ?? mnemonic);
+  const details = countDetails(counts).map((detail) => screen.dim(`${' '.repeat(lead.length)}  ${detail}`));
+  if (share < EXPLAINED_SHARE) return [row, ...details];
+  const why = `${safe(stallInWords(stall))}${feltAtPc === undefined ? '' : `, felt at ${address(feltAtPc)}`}`;
+  return [
+    `${screen.hot(row.padEnd(lead.length + (text ? SASS_WIDTH : MNEMONIC_WIDTH)))}  ${screen.warning(why)}`,
+    ...details,
+  ];
+}
+
+/** Splits a list where `keyOf` changes. */
+function runsOf(
+  instructions: InstructionCost[],
+  keyOf: (instruction: InstructionCost) => unknown,
+): InstructionCost[][] {
+  let run = 0;
+  const numbered = instructions.map((instruction, index) => {
+    if (index > 0 && (instruction.routine || keyOf(instruction) !== keyOf(instructions[index - 1]))) run += 1;
+    return { run, instruction };
+  });
+  return [...groupBy(numbered, (entry) => entry.run).values()].map((entries) =>
+    entries.map((entry) => entry.instruction),
+  );
+}
+
+/** Code is padded with NOPs after a branch to itself. */
+function withoutPadding(instructions: InstructionCost[]): InstructionCost[] {
+  return instructions.slice(
+    0,
+    instructions.findLastIndex(({ mnemonic, share }) => mnemonic !== 'NOP' || share > 0) + 1,
+  );
+}
+
+function listingRows(listing: Listing, sourceOf: (path: string) => SourceText, screen: Screen): string[] {
+  const countHeading = listing.instructions.some(({ counts }) => counts) ? COUNT_HEADING : '';
+  const [room, sharesOf] = [screen.width - 15 - countHeading.length, cellsFor(countHeading !== '')];
+  const lineKey = ({ place }: InstructionCost): string => `${place?.line}:${place?.file}`;
+  return runsOf(withoutPadding(listing.instructions), lineKey).flatMap((ofLine) => {
+    const [{ place, routine }] = ofLine;
+    const source = place && `${placeText(place)}  ${sourceOf(place.file).lines[place.line - 1]?.trim() ?? ''}`;
+    return [
+      ...(routine ? [screen.dim(`Causes   Felt${countHeading}  ${clip(safe(routine), room)}`)] : []),
+      ...(source ? [screen.bold(`${sharesOf(ofLine)}  ${clip(safe(source), room)}`)] : []),
+      ...runsOf(ofLine, ({ ptx }) => ptx?.line).flatMap((ofPtx) => {
+        const [{ ptx }] = ofPtx;
+        const ptxRow =
+          ptx && screen.dim(`${sharesOf(ofPtx)}    ${clip(safe(`ptx ${ptx.line}  ${ptx.text ?? ''}`), room - 2)}`);
+        return [
+          ...(ptxRow ? [ptxRow] : []),
+          ...ofPtx.flatMap((instruction) => instructionRows(instruction, sharesOf, screen)),
+        ];
+      }),
+    ];
+  });
+}
+
+export function sassScreen(
+  { kernels, omitted, warnings }: CodeView<{ listings: Listing[] }>,
+  sourceOf: (path: string) => SourceText,
+  screen: Screen,
+): string {
+  const missing = (launches: number): string =>
+    `Its code was not recorded: ${counted(launches, 'launch', 'launches')} gave no sample.`;
+  return paragraphs(
+    ...kernels.map((kernel) => [
+      kernelHeading(kernel, screen),
+      ...(kernel.listings.length === 0 ? [missing(kernel.launches)] : []),
+      ...kernel.listings.flatMap((listing) => listingRows(listing, sourceOf, screen)),
+    ]),
+    omittedLines(omitted, screen),
+    warningLines(warnings, screen),
+  );
+}

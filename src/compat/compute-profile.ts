@@ -1,0 +1,167 @@
+/** Writes the logs of the command-line profiler, one for each context. */
+
+import { closeSync, openSync, writeFileSync } from 'node:fs';
+import { getOrCreate, unique } from '../base/collections.ts';
+import { csvCell, safe } from '../base/escaping.ts';
+import type { EventSource, WorkEvent } from '../export/events.ts';
+import { NAMED_METRICS } from '../gpu/named-metrics.ts';
+import { occupancyOf } from '../gpu/occupancy.ts';
+import { type LegacyConfig, OPTION_COLUMNS } from '../import/compute-profile/config.ts';
+import type { DeviceInfo, GpuApi, ProfileFacts } from '../profile/manifest.ts';
+
+export interface LegacyLogOptions {
+  config: LegacyConfig;
+  isCsv: boolean;
+  /** `context` counts each API's from 0. */
+  pathOf: (api: GpuApi, context: number) => string;
+  /** Go at the top of each log. */
+  warnings: string[];
+}
+
+type Values = Record<string, string | number | undefined>;
+
+const ALL_COLUMNS = unique(Object.values(OPTION_COLUMNS).flat());
+const DIRECTIONS: Record<string, number> = { HtoD: 1, DtoH: 2 };
+const micro = (ns: number | undefined): string | undefined => (ns === undefined ? undefined : (ns / 1000).toFixed(3));
+
+function columnsOf({ columns, counters }: LegacyConfig): string[] {
+  const asked = (pattern: RegExp): string[] =>
+    ALL_COLUMNS.filter((column) => columns.includes(column) && pattern.test(column));
+  return [
+    ...asked(/timestamp$/),
+    'method',
+    'gputime',
+    'cputime',
+    ...asked(/size[XYZ]$|per/),
+    'occupancy',
+    ...asked(/^streamid/),
+    ...counters,
+    ...asked(/^memtransfer/),
+  ];
+}
+
+function kernelValues(work: WorkEvent, device: DeviceInfo | undefined): Values {
+  const {
+    registers,
+    static_shared_bytes: fixed,
+    dynamic_shared_bytes: dynamic,
+    block_x = 0,
+    block_y = 1,
+    block_z = 1,
+  } = work;
+  const needs = {
+    threads: block_x * block_y * block_z,
+    registers: registers ?? 0,
+    sharedBytes: (fixed ?? 0) + (dynamic ?? 0),
+  };
+  const sizes = (['x', 'y', 'z'] as const).flatMap((axis) => [
+    ...['gridsize', 'ndrangesize'].map((key) => [key + axis.toUpperCase(), work[`grid_${axis}`]]),
+    ...['threadblocksize', 'workgroupsize'].map((key) => [key + axis.toUpperCase(), work[`block_${axis}`]]),
+  ]);
+  const counters = (work.metrics ?? []).map((metric, index) => {
+    const [value, { terms = {} } = {}] = [work.amounts?.[index] ?? 0, NAMED_METRICS.get(metric)];
+    return [
+      metric,
+      Object.keys(terms).every((counter) => counter.endsWith('.sum')) ? Math.round(value) : value.toFixed(3),
+    ];
+  });
+  return {
+    method: work.symbol,
+    ...Object.fromEntries([...sizes, ...counters]),
+    dynsmemperblock: dynamic,
+    stasmemperblock: fixed,
+    stapmemperworkgroup: fixed,
+    regperthread: registers,
+    regperworkitem: registers,
+    occupancy: device && occupancyOf(needs, device)?.theoretical.toFixed(3),
+  };
+}
+
+function valuesOf(work: WorkEvent, { devices, originEpochNs = '0' }: ProfileFacts): Values {
+  const { kind = '', duration_ns: durationNs = 0 } = work;
+  // A launch that was replayed for its counters has no start of its own.
+  const startNs = work.start_ns ?? work.called_ns;
+  const stamp = (afterNs: number): string | undefined =>
+    startNs === undefined ? undefined : (BigInt(originEpochNs) + BigInt(startNs + afterNs)).toString(16);
+  const hostMemory = kind === 'HtoD' ? work.source_memory : work.target_memory;
+  const transfer = {
+    method: work.of === 'fills' ? 'memset' : `memcpy${/^.to.$/.test(kind) ? kind : ''}`,
+    memtransfersize: work.bytes,
+    memtransferdir: DIRECTIONS[kind],
+    memtransferhostmemtype: hostMemory === 'pinned' ? 1 : hostMemory === 'pageable' ? 0 : undefined,
+  };
+  return {
+    timestamp: micro(work.called_ns ?? startNs),
+    gpustarttimestamp: stamp(0),
+    gpuendtimestamp: stamp(durationNs),
+    gputime: micro(durationNs),
+    cputime: micro(work.call_duration_ns ?? 0),
+    streamid: work.stream,
+    ...(work.of === 'kernels' ? kernelValues(work, devices[work.device ?? -1]) : transfer),
+  };
+}
+
+function headingOf(
+  device: DeviceInfo,
+  context: number,
+  columns: string[],
+  { isCsv, warnings }: LegacyLogOptions,
+): string {
+  const prefix = device.api === 'opencl' ? 'OPENCL' : 'CUDA';
+  const lines = [
+    ...warnings.map((warning) => `NV_Warning: ${safe(warning)}`),
+    `# ${prefix}_PROFILE_LOG_VERSION 2.0`,
+    `# ${prefix}_DEVICE ${device.ordinal} ${safe(device.name)}`,
+    `# ${prefix}_CONTEXT ${context + 1}`,
+    ...(isCsv ? [`# ${prefix}_PROFILE_CSV 1`] : []),
+    ...columns.flatMap((name) =>
+      NAMED_METRICS.get(name)?.isApproximate
+        ? [`# APPROXIMATION ${name}: ${NAMED_METRICS.get(name)?.description}`]
+        : [],
+    ),
+    columns.join(','),
+  ];
+  return `${lines.join('\n')}\n`;
+}
+
+function rowOf(values: Values, columns: string[], isCsv: boolean): string {
+  if (isCsv)
+    return `${columns
+      .map((name) => csvCell(values[name]))
+      .join(',')
+      .replace(/(?<!,),+$/, '')}\n`;
+  return `${columns.map((name) => (values[name] === undefined ? '' : `${name}=[ ${safe(String(values[name]))} ] `)).join('')}\n`;
+}
+
+export async function writeLegacyLogs(
+  facts: ProfileFacts,
+  source: EventSource,
+  options: LegacyLogOptions,
+): Promise<string[]> {
+  const columns = columnsOf(options.config);
+  const [files, logs] = [new Map<string, number>(), new Map<string, { descriptor: number; api: GpuApi }>()];
+  const logOf = (index: number, context?: number): number =>
+    getOrCreate(logs, `${index}:${context}`, () => {
+      const device = facts.devices[index];
+      const number = [...logs.values()].filter(({ api }) => api === device.api).length;
+      const path = options.pathOf(device.api, number);
+      const isNew = !files.has(path);
+      const descriptor = getOrCreate(files, path, () => openSync(path, 'w'));
+      if (isNew) writeFileSync(descriptor, headingOf(device, number, columns, options));
+      return { descriptor, api: device.api };
+    }).descriptor;
+  try {
+    for await (const batch of source.work({ withLogColumns: true })) {
+      const texts = new Map<number, string[]>();
+      for (const work of batch.filter(({ kind }) => kind !== 'map' && kind !== 'unmap'))
+        getOrCreate(texts, logOf(work.device ?? 0, work.context), () => []).push(
+          rowOf(valuesOf(work, facts), columns, options.isCsv),
+        );
+      for (const [descriptor, rows] of texts) writeFileSync(descriptor, rows.join(''));
+    }
+    if (files.size === 0 && facts.devices.length > 0) logOf(0);
+    return [...files.keys()];
+  } finally {
+    for (const descriptor of files.values()) closeSync(descriptor);
+  }
+}

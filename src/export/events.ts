@@ -1,0 +1,45 @@
+/** Single events, as exports and printed traces show them. */
+import type { Row } from '../profile/tables.ts';
+
+export type WorkEvent = Row<'kernels'> &
+  Row<'copies'> &
+  Row<'unified_memory'> & {
+    of: 'kernels' | 'copies' | 'fills' | 'graph_runs' | 'unified_memory';
+    /** Of the call that queued it. */
+    called_ns?: number;
+    call_duration_ns?: number;
+    /** Of the metrics that were asked for. */
+    metrics?: string[];
+    amounts?: number[];
+  };
+
+export type CallEvent = Row<'calls'> & { kernel?: string };
+
+export interface WorkOptions {
+  withUnifiedMemory?: boolean;
+  withGraphRuns?: boolean;
+  /** Adds what only legacy logs show: `symbol`, `call_duration_ns`, `metrics` and `amounts`. */
+  withLogColumns?: boolean;
+}
+
+/** A profile's events in the order of time, in batches. */
+export interface EventSource {
+  work(options?: WorkOptions): AsyncIterable<WorkEvent[]>;
+  /** `withKernels` gives each launch its `kernel`. */
+  calls(options?: { withKernels?: boolean }): AsyncIterable<CallEvent[]>;
+  ranges(): AsyncIterable<Row<'ranges'>[]>;
+}
+
+export interface NamedFrame {
+  name: string;
+  file?: string;
+  line?: number;
+  /** The executable or library of a native frame. */
+  object?: string;
+}
+
+/** Outermost first: the host's frames, the kernel, its device functions, and a line. */
+export interface WeighedStack {
+  frames: NamedFrame[];
+  timeNs: number;
+}

@@ -1,0 +1,47 @@
+/** Stacks for flame graphs: folded text, and pprof. */
+
+import { gzipSync } from 'node:zlib';
+import { Line, Location, Function as PprofFunction, Profile, Sample, StringTable, ValueType } from 'pprof-format';
+import { getOrCreate, Tally } from '../base/collections.ts';
+import { safe } from '../base/escaping.ts';
+import type { NamedFrame, WeighedStack } from './events.ts';
+
+export function foldedStacks(stacks: WeighedStack[]): string {
+  const times = new Tally<string>();
+  for (const { frames, timeNs } of stacks)
+    times.add(frames.map(({ name }) => safe(name.replaceAll(';', ':').replace(/\p{Cc}/gu, ' '))).join(';'), timeNs);
+  return [...times].map(([stack, timeNs]) => `${stack} ${timeNs}\n`).join('');
+}
+
+export function pprofProfile(stacks: WeighedStack[]): Uint8Array {
+  const stringTable = new StringTable();
+  const [functions, locations] = [new Map<string, PprofFunction>(), new Map<string, Location>()];
+  const locationOf = ({ name, file = '', line = 0 }: NamedFrame): Location =>
+    getOrCreate(locations, JSON.stringify([name, file, line]), () => {
+      const { id: functionId } = getOrCreate(
+        functions,
+        JSON.stringify([name, file]),
+        () =>
+          new PprofFunction({
+            id: functions.size + 1,
+            name: stringTable.dedup(name),
+            filename: stringTable.dedup(file),
+          }),
+      );
+      return new Location({ id: locations.size + 1, line: [new Line({ functionId, line })] });
+    });
+  const sample = stacks.map(
+    ({ frames, timeNs }) =>
+      new Sample({ locationId: frames.map((frame) => locationOf(frame).id).reverse(), value: [BigInt(timeNs)] }),
+  );
+  const sampleType = [new ValueType({ type: stringTable.dedup('gpu'), unit: stringTable.dedup('nanoseconds') })];
+  return gzipSync(
+    new Profile({
+      sampleType,
+      sample,
+      location: [...locations.values()],
+      function: [...functions.values()],
+      stringTable,
+    }).encode(),
+  );
+}

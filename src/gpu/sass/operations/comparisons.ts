@@ -1,0 +1,103 @@
+/** Instructions that compare integers, or choose among them. */
+
+import { lookUp } from './bitwise.ts';
+import { type Decoder, pairOf } from './decoder.ts';
+import { type Fields, Form, type Operand, upperOf, ZERO } from './operands.ts';
+import type { Operation } from './operation.ts';
+
+/** The comparison has a bit each for less, equal and greater. An extended one takes the lower words' result where equal. */
+const compare: Decoder = (fields) => {
+  const isExtended = fields.has(72);
+  const isSigned = fields.has(73);
+  const isWide = fields.architecture >= 100 && fields.has(80);
+  const combination = [0xc0, 0xfc, 0x3c][fields.bits(74, 2)] ?? 0;
+  const comparison = fields.bits(76, 3);
+  const flips = [fields.bits(90, 1), fields.bits(71, 1)];
+  const { a, b } = fields;
+  const orderOf = (left: number, right: number, hasSign: boolean): number =>
+    left === right ? 1 : (hasSign ? left < right : left >>> 0 < right >>> 0) ? 0 : 2;
+  return {
+    reads: [
+      a,
+      b,
+      fields.predicate(87),
+      isExtended ? fields.predicate(68) : ZERO,
+      ...(isWide ? [upperOf(a), upperOf(b)] : []),
+    ],
+    writes: [fields.predicate(81), fields.predicate(84)],
+    compares: isSigned && !isWide ? 'signed' : 'unsigned',
+    compute(x, y) {
+      const order = isWide && x[4] !== x[5] ? orderOf(x[4], x[5], isSigned) : orderOf(x[0], x[1], isSigned && !isWide);
+      const holds = isExtended && order === 1 ? x[3] ^ flips[1] : (comparison >> order) & 1;
+      y[0] = lookUp(combination, holds, x[2] ^ flips[0], 1) & 1;
+      y[1] = lookUp(combination, holds ^ 1, x[2] ^ flips[0], 1) & 1;
+    },
+  };
+};
+
+const select: Decoder = (fields) => {
+  const { form, a, result } = fields;
+  const flip = fields.bits(90, 1);
+  // Blackwell uses the forms that would have a C for selecting 64 bits.
+  const isWide = fields.isSwapped;
+  if (form === Form.uniformC) return undefined;
+  const b = !isWide ? fields.b : form === Form.immediateC ? fields.c : fields.register(32);
+  return {
+    reads: [fields.predicate(87), a, b, ...(isWide ? [upperOf(a), upperOf(b)] : [])],
+    writes: isWide ? pairOf(result) : [result],
+    compute(x, y) {
+      y[0] = x[0] ^ flip ? x[1] : x[2];
+      y[1] = x[0] ^ flip ? x[3] : x[4];
+    },
+  };
+};
+
+/** Takes the least of the values if its predicate holds, and else the greatest. */
+function extremum(
+  fields: Fields,
+  isSigned: boolean,
+  terms: Operand[],
+  valuesOf: (x: Int32Array) => number[],
+): Operation {
+  const flip = fields.bits(90, 1);
+  return {
+    reads: [...terms, fields.predicate(87)],
+    writes: [fields.result],
+    compute(x, y) {
+      const values = valuesOf(x).map((value) => (isSigned ? value | 0 : value >>> 0));
+      y[0] = x[terms.length] ^ flip ? Math.min(...values) : Math.max(...values);
+    },
+  };
+}
+
+/** From Hopper on, further bits choose halves, or clamp at zero. */
+const isPlainVideo = (fields: Fields): boolean => fields.bits(73, 2) === 0 && !fields.has(76);
+
+const minMax: Decoder = (fields) =>
+  fields.has(74) ? undefined : extremum(fields, fields.has(73), [fields.a, fields.b], (x) => [x[0], x[1]]);
+
+const videoMinMax: Decoder = (fields) =>
+  isPlainVideo(fields) && fields.bits(81, 6) === 0x3f
+    ? extremum(fields, fields.has(72), [fields.a, fields.b], (x) => [x[0], x[1]])
+    : undefined;
+
+const minMaxOfThree: Decoder = (fields) =>
+  isPlainVideo(fields)
+    ? extremum(fields, fields.has(72), [fields.a, fields.b, fields.c], (x) => [x[0], x[1], x[2]])
+    : undefined;
+
+const addMinMax: Decoder = (fields) => {
+  const sign = fields.negatesB ? -1 : 1;
+  return isPlainVideo(fields) && !fields.negatesC
+    ? extremum(fields, fields.has(72), [fields.a, fields.b, fields.c], (x) => [x[0] + sign * x[1], x[2]])
+    : undefined;
+};
+
+export const COMPARISON_DECODERS: Record<string, Decoder> = {
+  ISETP: compare,
+  SEL: select,
+  IMNMX: minMax,
+  VIMNMX: videoMinMax,
+  VIMNMX3: minMaxOfThree,
+  VIADDMNMX: addMinMax,
+};

@@ -1,0 +1,213 @@
+/** The addresses, widths and results of the instructions that touch memory. */
+
+import { type Decoder, moving } from './decoder.ts';
+import {
+  constant,
+  type Fields,
+  isUniformRegister,
+  type Operand,
+  predicateNumbered,
+  registersFrom,
+  upperOf,
+  ZERO,
+} from './operands.ts';
+import type { Address, MemoryAccess, Operation } from './operation.ts';
+
+/** By the three bits at 73: unsigned and signed bytes, the same for halves, and then one, two and four words. */
+const ACCESS_BYTES = [1, 1, 2, 2, 4, 8, 16, 16];
+const ATOMIC_BYTES = [4, 4, 8, 4, 4, 8, 8];
+const ATOMIC_FLOAT_TYPES = [3, 4, 6];
+/** Hopper has opcodes of their own for floats. These types are pairs of halves, and single and double floats. */
+const FLOAT_ATOMIC_OPCODES = [0x1a2, 0x1a3, 0x1a6];
+const FLOAT_ATOMIC_BYTES: Record<number, number> = { 0: 4, 9: 4, 15: 8 };
+const WIDEST_LOAD = 0x17e;
+const WIDEST_STORE = 0x17f;
+
+const bytesOf = (fields: Fields): number => ACCESS_BYTES[fields.bits(73, 3)];
+const wordsOf = (bytes: number): number => Math.ceil(bytes / 4);
+
+/** In global memory the uniform register is mostly a descriptor of caching, and else a part of the address. */
+function globalAddress(fields: Fields, uniformAt: number, descriptorBit: number, wideBit: number): Address {
+  const hasUniform = fields.has(91);
+  const isWide = fields.has(hasUniform ? wideBit : 72);
+  const isDescriptor = fields.architecture >= 80 && fields.has(descriptorBit);
+  const uniform = hasUniform && !isDescriptor ? fields.uniformRegister(uniformAt) : ZERO;
+  const words: Address['words'] = [fields.a, isWide ? upperOf(fields.a) : ZERO, uniform, upperOf(uniform)];
+  return { words, scale: 1, offset: fields.signed(40, 24) };
+}
+
+function atomicAddress(fields: Fields, hasResult: boolean): Address | undefined {
+  if (fields.architecture < 100 || !fields.has(91)) return globalAddress(fields, 64, 71, hasResult ? 70 : 90);
+  const isWide = fields.has(hasResult ? 63 : 90);
+  const offset = fields.signed(40, hasResult ? 23 : 24);
+  return isWide ? { words: [fields.a, upperOf(fields.a), ZERO, ZERO], scale: 1, offset } : undefined;
+}
+
+function windowAddress(fields: Fields, uniformAt: number, isScaled: boolean): Address {
+  return {
+    words: [fields.a, ZERO, fields.has(91) ? fields.uniformRegister(uniformAt) : ZERO, ZERO],
+    scale: isScaled ? [1, 4, 8, 16][fields.bits(78, 2)] : 1,
+    offset: fields.signed(40, 24),
+  };
+}
+
+/** The scope of an access says whether it must see, or be seen by, other SMs. */
+function orderingOf(fields: Fields): Pick<MemoryAccess, 'isOrdered' | 'bypassesL1'> {
+  if (fields.architecture >= 80)
+    return { isOrdered: fields.bits(77, 4) >= 5 && fields.bits(77, 4) <= 10, bypassesL1: fields.bits(77, 4) >= 6 };
+  return { isOrdered: fields.bits(79, 2) >= 2, bypassesL1: fields.bits(79, 2) >= 2 && fields.bits(77, 2) >= 2 };
+}
+
+function accessing(writes: Operand[], ...accesses: MemoryAccess[]): Operation {
+  return { reads: [], writes, accesses };
+}
+
+const globalLoad =
+  (space: MemoryAccess['space']): Decoder =>
+  (fields) => {
+    if (fields.opcode === WIDEST_LOAD) {
+      const writes = [...registersFrom(fields.result, 4), ...registersFrom(fields.register(64), 4)];
+      return accessing(writes, { space, action: 'load', bytes: 32 });
+    }
+    const bytes = bytesOf(fields);
+    const isGlobal = space === 'global';
+    return accessing([...registersFrom(fields.result, wordsOf(bytes)), isGlobal ? fields.predicate(81) : ZERO], {
+      space,
+      action: 'load',
+      bytes,
+      address: globalAddress(fields, 32, 76, 90),
+      // This predicate is stored inverted.
+      condition: { predicate: predicateNumbered(7 - fields.bits(64, 3), false), isNegated: fields.has(67) },
+      ...orderingOf(fields),
+    });
+  };
+
+const globalStore =
+  (space: MemoryAccess['space']): Decoder =>
+  (fields) => {
+    if (fields.opcode === WIDEST_STORE) return accessing([], { space, action: 'store', bytes: 32 });
+    const isDecoded = space === 'global' || fields.has(91);
+    const address = isDecoded ? globalAddress(fields, 64, 76, 90) : undefined;
+    return accessing([], { space, action: 'store', bytes: bytesOf(fields), address, ...orderingOf(fields) });
+  };
+
+const globalAtomic =
+  (space: MemoryAccess['space'], hasResult: boolean): Decoder =>
+  (fields) => {
+    const hasFloatOpcode = FLOAT_ATOMIC_OPCODES.includes(fields.opcode);
+    const bytes = hasFloatOpcode ? FLOAT_ATOMIC_BYTES[fields.bits(73, 4)] : ATOMIC_BYTES[fields.bits(73, 3)];
+    const writes = hasResult ? [...registersFrom(fields.result, wordsOf(bytes ?? 16)), fields.predicate(81)] : [];
+    return accessing(writes, {
+      space,
+      action: 'atomic',
+      bytes: bytes ?? 16,
+      address: bytes ? atomicAddress(fields, hasResult) : undefined,
+      isOrdered: true,
+      bypassesL1: true,
+      isFloat: hasFloatOpcode || ATOMIC_FLOAT_TYPES.includes(fields.bits(73, 3)),
+    });
+  };
+
+const windowAccess =
+  (space: 'shared' | 'local', action: 'load' | 'store'): Decoder =>
+  (fields) => {
+    const bytes = bytesOf(fields);
+    const address = windowAddress(fields, action === 'load' ? 32 : 64, space === 'shared');
+    const writes = action === 'load' ? registersFrom(fields.result, wordsOf(bytes)) : [];
+    return accessing(writes, { space, action, bytes, address });
+  };
+
+/** Each of one, two or four matrices has eight rows of 16 bytes, whose addresses come from eight lanes. */
+const matrixAccess =
+  (action: 'load' | 'store'): Decoder =>
+  (fields) => {
+    const matrices = 1 << fields.bits(72, 2);
+    const address = windowAddress(fields, action === 'load' ? 32 : 64, false);
+    const writes = action === 'load' ? registersFrom(fields.result, matrices) : [];
+    return accessing(writes, { space: 'shared', action, bytes: 16, address, lanes: 8 * Math.min(matrices, 4) });
+  };
+
+const SHARED_COMPARE_AND_SWAP = 0x18d;
+
+const sharedAtomic: Decoder = (fields) => {
+  const bytes = ATOMIC_BYTES[fields.bits(73, 3)] ?? 16;
+  // Blackwell gives the outcome of a compare-and-store in a predicate.
+  const givesPredicate = fields.opcode === SHARED_COMPARE_AND_SWAP && fields.architecture >= 100 && fields.form !== 1;
+  const writes = givesPredicate ? [fields.predicate(81)] : registersFrom(fields.result, wordsOf(bytes));
+  const address = windowAddress(fields, 64, true);
+  return accessing(writes, { space: 'shared', action: 'atomic', bytes, address, isOrdered: true });
+};
+
+const GLOBAL_UNIFORM_FORM = 7;
+
+const asynchronousCopy: Decoder = (fields) => {
+  const bytes = fields.architecture >= 100 ? 4 << fields.bits(74, 2) : bytesOf(fields);
+  const condition = { predicate: fields.predicate(87), isNegated: fields.has(90) };
+  const isDecoded = fields.form === GLOBAL_UNIFORM_FORM && fields.has(76);
+  const source: Address = { words: [fields.a, upperOf(fields.a), ZERO, ZERO], scale: 1, offset: fields.signed(32, 12) };
+  const target: Address = { words: [fields.result, ZERO, ZERO, ZERO], scale: 1, offset: fields.signed(44, 20) };
+  return accessing(
+    [],
+    {
+      space: 'global',
+      action: 'load',
+      bytes,
+      address: isDecoded ? source : undefined,
+      condition,
+      bypassesL1: !fields.has(81),
+    },
+    { space: 'shared', action: 'store', bytes, address: isDecoded ? target : undefined },
+  );
+};
+
+function loadConstant(fields: Fields, offset: number, index: Operand): Operation | undefined {
+  const bank = fields.bits(54, 5);
+  const bytes = bytesOf(fields);
+  const writes = registersFrom(fields.result, wordsOf(bytes));
+  if (index !== ZERO)
+    return bytes < 4 ? { reads: [], writes } : { reads: [index], writes, indexedConstant: { bank, offset } };
+  if (bytes >= 4) return moving(registersFrom(constant(bank, offset), writes.length), writes);
+  const spareBits = 32 - 8 * bytes;
+  const isSigned = fields.has(73);
+  return {
+    reads: [constant(bank, offset & ~3)],
+    writes,
+    compute(x, y) {
+      const top = x[0] << (spareBits - 8 * (offset & 3));
+      y[0] = isSigned ? top >> spareBits : top >>> spareBits;
+    },
+  };
+}
+
+const INDEXED_UNIFORM_CONSTANT = 0x0bb;
+
+/** By mnemonic. */
+export const MEMORY_DECODERS: Record<string, Decoder> = {
+  LDG: globalLoad('global'),
+  LD: globalLoad('generic'),
+  STG: globalStore('global'),
+  ST: globalStore('generic'),
+  RED: globalAtomic('global', false),
+  ATOMG: globalAtomic('global', true),
+  ATOM: globalAtomic('generic', true),
+  LDS: windowAccess('shared', 'load'),
+  STS: windowAccess('shared', 'store'),
+  LDL: windowAccess('local', 'load'),
+  STL: windowAccess('local', 'store'),
+  LDSM: matrixAccess('load'),
+  STSM: matrixAccess('store'),
+  ATOMS: sharedAtomic,
+  LDGSTS: asynchronousCopy,
+  LDC: (fields) => {
+    const operation = fields.has(91) ? undefined : loadConstant(fields, fields.bits(38, 16), fields.a);
+    const isPerThread = fields.a !== ZERO && !isUniformRegister(fields.a);
+    return operation && isPerThread ? { ...operation, constantIndex: fields.a } : operation;
+  },
+  ULDC: (fields) => {
+    const isIndexed = fields.opcode === INDEXED_UNIFORM_CONSTANT;
+    return !isIndexed && fields.has(91)
+      ? undefined
+      : loadConstant(fields, fields.bits(38, 16), isIndexed ? fields.a : ZERO);
+  },
+  LDCU: (fields) => (fields.form === 3 ? loadConstant(fields, fields.bits(37, 17), fields.a) : undefined),
+};

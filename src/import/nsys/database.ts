@@ -1,0 +1,148 @@
+/** What `nsys export --type sqlite` writes. Its tables of environment variables and of other processes are never read. */
+
+import { COPY_KINDS, MEMORY_KINDS } from '../../gpu/cupti-codes.ts';
+import { WARP_SIZE } from '../../gpu/hardware.ts';
+import { ACTIVITY, addCall, type Dialect, launchOf, readFillsAndWaits, workOf } from '../cupti-rows.ts';
+import type { SqliteRow, Tables } from '../sqlite-tables.ts';
+import type { Trace } from '../trace.ts';
+
+const MIGRATIONS: Record<number, string> = { 11: 'HtoD', 12: 'DtoH', 13: 'DtoD' };
+const RANGE_KINDS: Record<number, string> = { 34: 'mark', 59: 'thread', 60: 'process', 70: 'thread', 71: 'process' };
+const DOMAIN_CREATED = 75;
+const UNREAD_TABLES: Record<string, string> = {
+  COMPOSITE_EVENTS: 'CPU samples',
+  GPU_METRICS: 'GPU metrics',
+  CUDA_GPU_MEMORY_USAGE_EVENTS: 'memory events',
+  CUDA_UM_CPU_PAGE_FAULT_EVENTS: 'CPU page faults',
+  [`${ACTIVITY}OPENACC_DATA`]: 'OpenACC events',
+  [`${ACTIVITY}OPENACC_LAUNCH`]: 'OpenACC events',
+  [`${ACTIVITY}OPENACC_OTHER`]: 'OpenACC events',
+  CUBLAS_EVENTS: 'cuBLAS calls',
+  CUDNN_EVENTS: 'cuDNN calls',
+  MPI_COLLECTIVES_EVENTS: 'MPI calls',
+  MPI_P2P_EVENTS: 'MPI calls',
+  OPENGL_WORKLOAD: 'graphics work',
+  VULKAN_WORKLOAD: 'graphics work',
+  DX12_WORKLOAD: 'graphics work',
+};
+
+const pidIn = (global: bigint | undefined): number => Number(((global ?? 0n) >> 24n) & 0xffffffn);
+const threadIn = (global: bigint | undefined): number => Number((global ?? 0n) & 0xffffffn);
+
+/** Activity rows number GPUs as CUDA does in their process, and TARGET_INFO_GPU as the machine does. */
+async function readDevices(tables: Tables, trace: Trace): Promise<(pid: number, cudaId: number) => number> {
+  const byCudaId = new Map<number | undefined, number>();
+  await tables.each('TARGET_INFO_GPU', (row) => {
+    const id = row.number('id') ?? 0;
+    byCudaId.set(row.number('cuDevice'), id);
+    trace.describeDevice(id, {
+      name: row.text('name'),
+      uuid: row.text('uuid'),
+      smCount: row.number('smCount'),
+      computeMajor: row.number('computeMajor'),
+      computeMinor: row.number('computeMinor'),
+      clockKhz: Number(row.number('clockRate')) / 1000,
+      memoryBytes: row.number('totalMemory'),
+      memoryBytesPerSecond: row.number('memoryBandwidth'),
+      l2Bytes: row.number('l2CacheSize'),
+      copyEngines: row.number('asyncEngines'),
+      threadsPerSm: Number(row.number('maxWarpsPerSm')) * WARP_SIZE,
+      blocksPerSm: row.number('maxBlocksPerSm'),
+      registersPerSm: row.number('maxRegistersPerSm'),
+      sharedBytesPerSm: row.number('maxShmemPerSm'),
+    });
+  });
+  const byProcess = new Map<string, number | undefined>();
+  await tables.each('TARGET_INFO_CUDA_DEVICE', (row) =>
+    byProcess.set(`${row.number('pid')}:${row.number('cudaId')}`, row.number('gpuId')),
+  );
+  return (pid, cudaId) => byProcess.get(`${pid}:${cudaId}`) ?? byCudaId.get(cudaId) ?? cudaId;
+}
+
+async function readRanges(tables: Tables, trace: Trace, strings: Map<number | undefined, string>): Promise<void> {
+  const domains = new Map<string, string | undefined>();
+  await tables.each('NVTX_EVENTS', (row) => {
+    const [type = 0, owner] = [row.number('eventType'), row.big('globalTid')];
+    const name = row.text('text') ?? strings.get(row.number('textId'));
+    const domain = `${pidIn(owner)}:${row.number('domainId')}`;
+    if (type === DOMAIN_CREATED) domains.set(domain, name);
+    const interval = trace.interval(row.big('start'), row.big('end') ?? row.big('start'));
+    if (!RANGE_KINDS[type] || interval.start_ns === undefined) return;
+    const kind = RANGE_KINDS[type];
+    const unfinished = kind !== 'mark' && row.big('end') === undefined;
+    trace.add('ranges', {
+      process: trace.process(pidIn(owner)),
+      thread: threadIn(owner),
+      name: name ?? '(unnamed)',
+      domain: domains.get(domain),
+      kind,
+      unfinished,
+      ...interval,
+    });
+  });
+}
+
+export async function readNsysDatabase(tables: Tables, trace: Trace): Promise<string> {
+  const strings = new Map<number | undefined, string>();
+  await tables.each('StringIds', (row) => strings.set(row.number('id'), row.text('value') ?? ''));
+  await tables.each('TARGET_INFO_SESSION_START_TIME', (row) => {
+    trace.baseNs = typeof row.values[0] === 'bigint' ? row.values[0] : 0n;
+  });
+  const gpuOf = await readDevices(tables, trace);
+  const pidOf = (row: SqliteRow): number => pidIn(row.big('globalPid'));
+  const dialect: Dialect = {
+    processOf: (row) => trace.process(pidOf(row), { usesGpu: true }),
+    deviceOf: (row) => trace.device(gpuOf(pidOf(row), row.number('deviceId') ?? 0)),
+  };
+
+  await tables.each(`${ACTIVITY}KERNEL`, (row) => {
+    const [name = '(unnamed)', symbol] = ['demangledName', 'mangledName'].map((column) =>
+      strings.get(row.number(column)),
+    );
+    trace.kernel(name, { ...workOf(row, trace, dialect), ...launchOf(row), symbol });
+  });
+  await tables.each(`${ACTIVITY}MEMCPY`, (row) => {
+    const [work, code = 0] = [workOf(row, trace, dialect), row.number('copyKind')];
+    const kind = MIGRATIONS[code] ?? COPY_KINDS[code] ?? 'unknown';
+    const [source_memory, target_memory] = ['srcKind', 'dstKind'].map((column) =>
+      MIGRATIONS[code] ? 'managed' : MEMORY_KINDS[(row.number(column) ?? -1) + 1],
+    );
+    trace.add('copies', { ...work, kind, source_memory, target_memory });
+    if (MIGRATIONS[code]) trace.add('unified_memory', { ...work, kind, address: row.number('virtualAddress') });
+  });
+  await readFillsAndWaits(tables, trace, dialect);
+  await tables.each(`${ACTIVITY}RUNTIME`, (row) =>
+    addCall(row, trace, strings.get(row.number('nameId')) ?? '(unnamed)', {
+      process: trace.process(pidIn(row.big('globalTid'))),
+      thread: threadIn(row.big('globalTid')),
+    }),
+  );
+  await readRanges(tables, trace, strings);
+  await tables.each('CUDA_UM_GPU_PAGE_FAULT_EVENTS', (row) =>
+    trace.add('unified_memory', {
+      ...workOf(row, trace, dialect),
+      kind: 'GPU fault',
+      address: row.number('address'),
+      faults: row.number('numberOfPageFaults'),
+    }),
+  );
+  await tables.each(`${ACTIVITY}GRAPH_TRACE`, (row) => trace.add('graph_runs', workOf(row, trace, dialect)));
+  await tables.each('OSRT_API', (row) => {
+    const [pid, thread] = [pidIn(row.big('globalTid')), threadIn(row.big('globalTid'))];
+    if (!trace.processes.has(pid)) return;
+    const interval = trace.interval(row.big('start'), row.big('end'));
+    trace.hostCall({
+      process: trace.process(pid),
+      thread,
+      kind: 'system',
+      name: strings.get(row.number('nameId')),
+      ...interval,
+    });
+  });
+  tables.leaveOut(UNREAD_TABLES);
+  await tables.each('PROCESSES', (row) => {
+    if (trace.processes.has(row.number('pid') ?? -1))
+      trace.process(row.number('pid'), { command: [row.text('name') ?? ''] });
+  });
+  return 'nsys-sqlite';
+}

@@ -1,0 +1,33 @@
+import { dirname } from 'node:path';
+import { unique } from '../../base/collections.ts';
+import { loadDemangler } from '../../binary/demangle.ts';
+import type { ProfileFacts } from '../../profile/manifest.ts';
+import type { ProfileWriter } from '../../profile/writer.ts';
+import type { RunFile } from './run-file.ts';
+import { RunReader } from './run-reader.ts';
+import { writeFailuresIn } from './spool-folder.ts';
+
+/** What the spools said, with what the launcher knows. */
+export function withRun(facts: ProfileFacts, run: RunFile | undefined, spoolFolders: string[]): ProfileFacts {
+  const notices = [...(run?.notices ?? []), ...spoolFolders.flatMap(writeFailuresIn), ...facts.notices];
+  if (!run) return { ...facts, notices };
+  const { command, wallNs, ending, kernelFilter, deviceFilter, trigger } = run;
+  // After exec a process has a second spool, and only the last one shares the command's ending.
+  const own = facts.processes.findLast(({ pid }) => pid === run.pid);
+  if (own && ending.how !== 'unknown') own.ending = ending;
+  return { ...facts, run: { command, wallNs, ending }, kernelFilter, deviceFilter, trigger, notices };
+}
+
+/** Reads spools into `writer`, and returns the facts with which to finish it. */
+export async function convertSpools(
+  paths: string[],
+  run: RunFile | undefined,
+  writer: ProfileWriter,
+): Promise<ProfileFacts> {
+  const reader = new RunReader(writer, await loadDemangler(), run && BigInt(run.startEpochNs));
+  try {
+    return withRun(await reader.finish(paths), run, run ? unique(paths.map(dirname)) : []);
+  } finally {
+    reader.close();
+  }
+}

@@ -1,0 +1,156 @@
+/** The rare records of a spool, which are JSON. */
+
+import { hostname } from 'node:os';
+import { fits, isAmount, isInt, isLongText, isText, isWhole, oneOf, optional, type Shape } from '../../base/shape.ts';
+import type { DeviceInfo } from '../../profile/manifest.ts';
+import { DEVICE_DETAILS_SHAPE } from '../../profile/manifest-shape.ts';
+import { type RecordBody, RecordType, SpoolFile } from './spool-file.ts';
+
+export interface ProcessFact {
+  kind: 'process';
+  host: string;
+  pid: number;
+  parentPid: number;
+  /** Each ends with a NUL. */
+  arguments: string;
+  /** Equal in the spools of one program in one process. */
+  loadedNs?: string;
+  /** Added to the spool's times, it gives Unix time. */
+  epochOffsetNs: string;
+}
+
+export interface ProblemFact {
+  kind: 'problem';
+  what: string;
+  call?: string;
+  code?: number;
+  detail?: string;
+  device?: number;
+}
+
+export interface CuptiFact {
+  kind: 'cupti';
+  path: string;
+  major: number;
+  driverVersion: number;
+}
+
+/** What COMPUTE_PROFILE's variables and config file said. */
+export interface LegacyFact {
+  kind: 'legacy';
+  csv: string;
+  log: string;
+  configPath: string;
+  config: string;
+  configError: string;
+}
+
+export type Fact =
+  | ProcessFact
+  | ProblemFact
+  | CuptiFact
+  | LegacyFact
+  | ({ kind: 'device'; id: number } & Omit<DeviceInfo, 'host'>)
+  | { kind: 'sampling'; device: number; periodLog2: number }
+  | { kind: 'thread'; thread: number; name: string }
+  | { kind: 'dropped'; count: number }
+  | { kind: 'rank'; rank: number; size: number }
+  | { kind: 'object'; path: string; buildId: string }
+  | {
+      kind: 'program';
+      durationNs: number;
+      error: number;
+      options: string;
+      source: string;
+      log?: string;
+      kernels?: string;
+    }
+  | { kind: 'deep'; passes: string; asked: string }
+  | { kind: 'passes'; count: number; chip: string }
+  | { kind: 'refused-metric'; name: string }
+  | { kind: 'unmeasured'; symbol: string; reason: string }
+  | { kind: 'probing'; stream?: number }
+  | { kind: 'original'; correlation: number; registers: number; localBytes: number }
+  | { kind: 'disturbance'; durationNs: number }
+  | { kind: 'not-sampled-from-outside' }
+  | { kind: 'end'; status?: number; signal?: number };
+
+export const FACT_BYTES = 8;
+const FIRST_RECORD_BYTES = 4096;
+
+const SHAPES: Record<Fact['kind'], Shape> = {
+  process: {
+    host: isText,
+    pid: isWhole,
+    'parentPid?': isWhole,
+    arguments: isText,
+    'loadedNs?': isText,
+    epochOffsetNs: isLongText,
+  },
+  problem: { what: isText, ...optional(isText, 'call', 'detail'), ...optional(isWhole, 'code', 'device') },
+  cupti: { path: isText, major: isWhole, driverVersion: isWhole },
+  legacy: { csv: isText, log: isText, configPath: isText, config: isText, configError: isText },
+  device: { id: isWhole, name: isText, api: oneOf('cuda', 'opencl'), 'ordinal?': isWhole, ...DEVICE_DETAILS_SHAPE },
+  sampling: {},
+  thread: { thread: isWhole, name: isText },
+  dropped: { count: isWhole },
+  rank: { rank: isInt, 'size?': isInt },
+  object: { path: isText, buildId: isText },
+  program: { durationNs: isAmount, 'error?': isWhole, ...optional(isText, 'options', 'source', 'log', 'kernels') },
+  deep: optional(isText, 'passes', 'asked'),
+  passes: { count: isWhole },
+  'refused-metric': { name: isText },
+  unmeasured: { symbol: isText, reason: isText },
+  probing: { 'stream?': isWhole },
+  original: { correlation: isWhole, registers: isWhole, localBytes: isWhole },
+  disturbance: { durationNs: isAmount },
+  'not-sampled-from-outside': {},
+  end: optional(isInt, 'status', 'signal'),
+};
+
+/** Undefined for a fact that is damaged. One of a kind that a later collector added comes unchecked. */
+export function parseFact(body: RecordBody): Fact | undefined {
+  try {
+    const fact: Fact = JSON.parse(body.tail(FACT_BYTES).toString());
+    const isSound = isText(fact.kind) && (!Object.hasOwn(SHAPES, fact.kind) || fits(fact, SHAPES[fact.kind]));
+    return isSound ? fact : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function isThisHost(host: string): boolean {
+  return host === hostname();
+}
+
+/** A spool that was cut before it named its host names no files either. */
+export function wasRecordedHere(path: string): boolean {
+  const file = new SpoolFile(path);
+  let [isRead, isHere] = [false, true];
+  const readFirst = (body: RecordBody): void => {
+    const fact = !isRead && body.type === RecordType.fact ? parseFact(body) : undefined;
+    if (!isRead) isHere = fact?.kind === 'process' && isThisHost(fact.host);
+    isRead = true;
+  };
+  try {
+    for (const _ of file.scan(readFirst, FIRST_RECORD_BYTES)) if (isRead) break;
+    return isHere;
+  } finally {
+    file.close();
+  }
+}
+
+export function readFacts(path: string): Fact[] {
+  const file = new SpoolFile(path);
+  const facts: Fact[] = [];
+  const keepFact = (body: RecordBody): void => {
+    const fact = body.type === RecordType.fact ? parseFact(body) : undefined;
+    if (fact) facts.push(fact);
+  };
+  try {
+    Array.from(file.scan(keepFact));
+  } finally {
+    file.close();
+  }
+  return facts;
+}

@@ -1,0 +1,32 @@
+/** What the rewriter tells the reader of a spool: the kernel's code, and which counter holds what. It is stored. */
+
+import type { CodeSection, CompiledFile } from '../../binary/code.ts';
+import { WARP_SIZE } from '../../gpu/hardware.ts';
+import type { MemorySpace } from '../../gpu/sass-metrics.ts';
+
+/** A histogram has a counter for each number of threads, from none to all. */
+export const BINS = WARP_SIZE + 1;
+
+/** The counters of each kind of probe, from its first. */
+export const StretchCounter = { active: 0, cycles: BINS, count: BINS + 1 } as const;
+export const GuardCounter = { on: 0, divergent: BINS, count: BINS + 1 } as const;
+export const AccessCounter = { threads: 0, transactions: 1, ideal: 2, count: 3 } as const;
+
+/** The first counter of each probe that speaks for an instruction. Several instructions may share a probe. */
+export interface InstructionProbes extends Partial<Record<MemorySpace, number>> {
+  stretch: number;
+  guard?: number;
+}
+
+export interface PlannedFunction
+  extends Pick<CodeSection, 'symbol' | 'isKernel' | 'calls' | 'jumpTables' | 'frames' | 'frameOf'> {
+  assembly: string[];
+  probes: InstructionProbes[];
+}
+
+export interface Plan {
+  architecture: number;
+  files: CompiledFile[];
+  /** The kernel is first. */
+  functions: PlannedFunction[];
+}

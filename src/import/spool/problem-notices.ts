@@ -1,0 +1,120 @@
+/** Words the problems that the collector met: what happened, and who can change what. */
+
+import type { Notice } from '../../profile/manifest.ts';
+import type { CuptiFact, ProblemFact } from './facts.ts';
+
+const CuptiError = {
+  notInitialized: 15,
+  hardwareBusy: 26,
+  insufficientPrivileges: 35,
+  multipleSubscribers: 39,
+  virtualizedInsufficientPrivileges: 40,
+} as const;
+
+export const INSTALL_CUPTI =
+  'Install CUPTI 12 or 13 with its headers (the CUDA toolkit; pip: nvidia-cuda-cupti and nvidia-cuda-runtime; conda: cuda-cupti-dev), or set HOTWARP_CUPTI to its folder.';
+export const ALLOW_COUNTERS =
+  'Run as root or with CAP_PERFMON (a container needs --cap-add=SYS_ADMIN), or have the machine\'s administrator put "options nvidia NVreg_RestrictProfilingToAdminUsers=0" in /etc/modprobe.d and reboot.';
+
+const OFFER_PROBES = 'For lines without counters, record with --instrument.';
+
+/** 13000 is CUDA 13.0. */
+export function cudaVersionText(version: number): string {
+  return `${Math.floor(version / 1000)}.${Math.floor((version % 1000) / 10)}`;
+}
+
+function tracingNotice({ call, code, detail }: ProblemFact, cupti?: CuptiFact): Notice {
+  if (code === CuptiError.multipleSubscribers) {
+    return {
+      code: 'another-profiler',
+      text: 'Nothing was traced: another profiler or debugger is attached (Nsight, cuda-gdb or a CUPTI client in the program), and CUDA allows one. Run without it.',
+    };
+  }
+  if (cupti && cupti.driverVersion > 0 && cupti.driverVersion < cupti.major * 1000) {
+    return {
+      code: 'driver-too-old',
+      text: `Nothing was traced: the driver is too old. It supports CUDA ${cudaVersionText(cupti.driverVersion)}, and ${cupti.path} needs ${cupti.major}.0. Update the driver, or install an older CUPTI.`,
+    };
+  }
+  const hint = code === CuptiError.notInitialized ? ' The driver or the GPU may be too old for this CUPTI.' : '';
+  return { code: 'tracing-failed', text: `Nothing was traced: ${call} failed with ${detail}.${hint}` };
+}
+
+const LACKING: Record<string, string> = {
+  sampling: 'source lines',
+  counts: 'instruction counts',
+  counters: 'hardware counters',
+};
+
+function countersNotice({ what, call, code, detail }: ProblemFact): Notice {
+  const lead = `The timeline is whole, but there are no ${LACKING[what]}:`;
+  if (call === 'headers')
+    return { code: `${what}-failed`, text: `${lead} they need CUPTI 12.6 or later, with its headers.` };
+  if (code === CuptiError.insufficientPrivileges)
+    return { code: 'counters-denied', text: `${lead} this user may not read GPU counters. ${ALLOW_COUNTERS}` };
+  if (code === CuptiError.virtualizedInsufficientPrivileges) {
+    return {
+      code: 'counters-denied',
+      text: `${lead} this virtual GPU's counters are denied. Only its host's administrator can allow them (enable_profiling=1).`,
+    };
+  }
+  if (code === CuptiError.hardwareBusy) {
+    return {
+      code: 'counters-busy',
+      text: `${lead} another process or context holds this GPU's counters. If it is DCGM, run "dcgmi profile --pause".`,
+    };
+  }
+  return {
+    code: `${what}-failed`,
+    text: `${lead} this GPU could not be ${what === 'sampling' ? 'sampled' : 'measured'} (${call}: ${detail}).`,
+  };
+}
+
+const PLAIN_PROBLEMS: Record<string, string> = {
+  'sampling-overflow':
+    'Samples came faster than they could be read, and some were lost. Record with a longer --sampling-period.',
+  'sampling-taken':
+    'The timeline is whole, but there are no source lines: one process at a time can sample a GPU, and another came first.',
+  'conditional-graph':
+    'A graph has conditional nodes. CUPTI may not report the kernels inside them, so launch counts and busy time may be incomplete.',
+  'own-profiler':
+    "The program's own profiler (such as torch.profiler) gets no GPU events: CUDA allows one, and hotwarp is attached. For its trace, run without hotwarp.",
+  'thread-not-sampled':
+    'Some threads have no CPU samples: perf_event_open is refused here, and they block or handle SIGURG, which the fallback needs. Allow perf events (kernel.perf_event_paranoid=2).',
+  'host-unsupported': 'The host is not sampled: that needs an x86-64 processor. GPU calls still have their stacks.',
+};
+
+export const NOT_SAMPLED_FROM_OUTSIDE: Notice = {
+  code: 'host-not-sampled',
+  text: 'There are no CPU samples of native code: perf_event_open is refused here, and the fallback starts with the first GPU call. Record with --host-from-inside.',
+};
+
+export function noticeForProblem(problem: ProblemFact, cupti?: CuptiFact): Notice {
+  const { what, call, detail = '' } = problem;
+  if (Object.hasOwn(PLAIN_PROBLEMS, what)) return { code: what, text: PLAIN_PROBLEMS[what] };
+  switch (what) {
+    case 'tracing':
+      return tracingNotice(problem, cupti);
+    case 'sampling': {
+      const { code, text } = countersNotice(problem);
+      return { code, text: `${text} ${OFFER_PROBES}` };
+    }
+    case 'counts':
+    case 'counters':
+      return countersNotice(problem);
+    case 'no-cupti':
+      return { code: what, text: `The program uses CUDA, but CUPTI was not found. ${detail}${INSTALL_CUPTI}` };
+    case 'sampling-headers':
+      return {
+        code: what,
+        text: `No source lines: ${detail} and the headers that the collector was built with lie on either side of CUPTI 12.4. Set HOTWARP_CUPTI to that library's folder. ${OFFER_PROBES}`,
+      };
+    case 'opencl-vendor':
+      return {
+        code: what,
+        text: `OpenCL calls to ${detail} are not recorded: it could not be hooked. Use a loader with layers (ocl-icd 2.3 or later).`,
+      };
+    default:
+      return { code: what, text: `Not everything was recorded: ${call ?? what} failed${detail && ` with ${detail}`}.` };
+  }
+}

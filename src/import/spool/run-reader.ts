@@ -1,0 +1,219 @@
+/** Reads the spools of one run into a profile, all at once or as they grow. */
+
+import { getOrCreate, sumOf } from '../../base/collections.ts';
+import { listed } from '../../base/format.ts';
+import type { Demangler } from '../../binary/demangle.ts';
+import type { ProcessInfo, ProfileFacts } from '../../profile/manifest.ts';
+import type { ProfileWriter } from '../../profile/writer.ts';
+import { ArgumentReader } from './argument-records.ts';
+import { callReaders } from './call-records.ts';
+import { CodeCollector } from './code-collector.ts';
+import { deepReaders } from './deep-records.ts';
+import { deviceReaders } from './device-records.ts';
+import { addNotice, factReaders } from './fact-records.ts';
+import { FACT_BYTES, type ProcessFact, parseFact } from './facts.ts';
+import { HostFrames } from './host-frames.ts';
+import { HostReader } from './host-records.ts';
+import { ProbeReader } from './probe-records.ts';
+import { NOT_SAMPLED_FROM_OUTSIDE } from './problem-notices.ts';
+import { RangeReader } from './range-records.ts';
+import { sampleReaders } from './sample-records.ts';
+import { type RecordReaders, SpoolContext } from './spool-context.ts';
+import { type RecordBody, RecordType, SpoolFile } from './spool-file.ts';
+import { StackReader } from './stack-records.ts';
+import { workReaders } from './work-records.ts';
+
+interface Heading {
+  file: SpoolFile;
+  process: ProcessFact;
+  startNs: bigint;
+}
+
+/** One program in one process. It has two spools if the launcher watched it before its first GPU call. */
+interface RecordedProcess {
+  index: number;
+  info: ProcessInfo;
+  host: HostReader;
+  stacks: StackReader;
+}
+
+interface OpenSpool {
+  file: SpoolFile;
+  process: RecordedProcess;
+  ranges: RangeReader;
+  onRecord(body: RecordBody): void;
+}
+
+const HEADING_CHUNK_BYTES = 4096;
+
+/** The first record, which names the process. A spool cut before its end holds nothing. */
+function readHeading(file: SpoolFile): Heading[] {
+  const headings: Heading[] = [];
+  let isRead = false;
+  const onRecord = (body: RecordBody): void => {
+    const process = !isRead && body.type === RecordType.fact && body.length > FACT_BYTES ? parseFact(body) : undefined;
+    if (process?.kind === 'process' && /^-?\d+$/.test(process.epochOffsetNs))
+      headings.push({ file, process, startNs: body.big(0) });
+    isRead = true;
+  };
+  for (const _ of file.scan(onRecord, HEADING_CHUNK_BYTES)) if (isRead) break;
+  return headings;
+}
+
+export class RunReader {
+  private readonly facts: ProfileFacts = { source: { format: 'hotwarp' }, processes: [], devices: [], notices: [] };
+  private readonly files = new Map<string, SpoolFile>();
+  private readonly spools = new Map<SpoolFile, OpenSpool>();
+  private readonly processes = new Map<unknown, RecordedProcess>();
+  /** Processes of one host share their clock, so one offset for all keeps them exactly in step. */
+  private readonly epochOffsets = new Map<string, bigint>();
+  private readonly code: CodeCollector;
+  private readonly probes: ProbeReader;
+  private readonly hostFrames: HostFrames;
+  private readonly launchArguments = new ArgumentReader();
+  private readonly launchedSymbols = new Set<string>();
+
+  /** Without `originEpochNs`, time starts with the first process. */
+  constructor(
+    private readonly writer: ProfileWriter,
+    private readonly demangle: Demangler,
+    private originEpochNs?: bigint,
+  ) {
+    this.code = new CodeCollector(demangle);
+    this.probes = new ProbeReader(writer);
+    this.hostFrames = new HostFrames(demangle, this.launchedSymbols);
+  }
+
+  /** Does all that can be done with what the spools hold so far. */
+  async catchUp(paths: string[]): Promise<void> {
+    this.open(paths);
+    for (const spool of this.spools.values()) await this.readOn(spool);
+    await this.hostFrames.resolve();
+    this.writeCode();
+  }
+
+  /** Reads the rest, and returns the facts with which to finish the profile. */
+  async finish(paths: string[]): Promise<ProfileFacts> {
+    this.open(paths);
+    for (const spool of this.spools.values()) {
+      await this.readOn(spool);
+      spool.ranges.finish();
+      await spool.process.stacks.write(1);
+      const { path, damagedAt } = spool.file;
+      if (damagedAt !== undefined)
+        this.notice('spool-damaged', `${path} is damaged at byte ${damagedAt}. All before that was read.`);
+    }
+    for (const { host } of this.processes.values()) host.finish();
+    this.writeCode();
+    this.launchArguments.finish(this.writer);
+    this.noteWhatIsMissing();
+    return {
+      ...this.facts,
+      hostBuilds: [...this.hostFrames.builds.values()].flatMap((build) => build ?? []),
+      originEpochNs: this.originEpochNs?.toString(),
+      spoolBytes: sumOf(this.files.values(), ({ size }) => size),
+    };
+  }
+
+  close(): void {
+    for (const file of this.files.values()) file.close();
+    this.files.clear();
+  }
+
+  private open(paths: string[]): void {
+    for (const file of this.files.values()) file.remeasure();
+    const files = paths.map((path) => getOrCreate(this.files, path, () => new SpoolFile(path)));
+    const headings = files.filter((file) => !this.spools.has(file)).flatMap(readHeading);
+    const offsetOf = ({ process }: Heading): bigint =>
+      getOrCreate(this.epochOffsets, process.host, () => BigInt(process.epochOffsetNs));
+    const epochOf = (heading: Heading): bigint => heading.startNs + offsetOf(heading);
+    for (const heading of headings.sort((a, b) => Number(epochOf(a) - epochOf(b)))) {
+      this.originEpochNs ??= epochOf(heading);
+      this.spools.set(heading.file, this.openSpool(heading, this.originEpochNs - offsetOf(heading)));
+    }
+  }
+
+  private processOf({ file, process }: Heading): RecordedProcess {
+    const { host, pid, parentPid, loadedNs } = process;
+    return getOrCreate(this.processes, loadedNs === undefined ? file : `${host} ${pid} ${loadedNs}`, () => {
+      const command = String(process.arguments).split('\0').slice(0, -1);
+      const ending = { how: 'unknown' } as const;
+      const info: ProcessInfo = { host, pid, parentPid, command, ending, dropped: 0, threadNames: {} };
+      const index = this.facts.processes.push(info) - 1;
+      return {
+        index,
+        info,
+        host: new HostReader(this.writer, info),
+        stacks: new StackReader(this.writer, index, this.hostFrames),
+      };
+    });
+  }
+
+  private openSpool(heading: Heading, originNs: bigint): OpenSpool {
+    const { file } = heading;
+    const process = this.processOf(heading);
+    const spool = new SpoolContext(
+      this.writer,
+      this.demangle,
+      process.index,
+      process.info,
+      this.facts.devices,
+      originNs,
+    );
+    const ranges = new RangeReader(spool);
+    const readers: RecordReaders = {
+      [RecordType.text]: [4, (body) => spool.texts.set(body.u32(0), body.tail(4).toString())],
+      ...factReaders(spool, this.facts),
+      ...deviceReaders(spool),
+      ...process.host.readers(spool),
+      ...process.stacks.readers(spool),
+      ...workReaders(spool, this.launchedSymbols),
+      ...callReaders(spool),
+      ...sampleReaders(spool, file, this.code),
+      ...deepReaders(spool, this.code),
+      ...this.probes.readers(spool),
+      ...this.launchArguments.readers(spool),
+      ...ranges.readers,
+    };
+    const onRecord = (body: RecordBody): void => {
+      // A type that a later collector added is passed over.
+      const reader = readers[body.type];
+      if (reader && body.length >= reader[0]) reader[1](body);
+    };
+    return { file, process, ranges, onRecord };
+  }
+
+  private async readOn({ file, process, onRecord }: OpenSpool): Promise<void> {
+    for (const _ of file.scanOn(onRecord)) {
+      await process.stacks.write();
+      await this.writer.drain();
+    }
+  }
+
+  private writeCode(): void {
+    for (const module of this.code.changedModules(this.launchedSymbols)) {
+      this.writer.addModule(module);
+      this.launchArguments.onModule(module);
+    }
+  }
+
+  private noteWhatIsMissing(): void {
+    const { processes } = this.facts;
+    const isUnsampled = processes.some(({ problems }) => problems?.includes(NOT_SAMPLED_FROM_OUTSIDE.code));
+    if (isUnsampled && !processes.some(({ usesGpu }) => usesGpu)) addNotice(this.facts, NOT_SAMPLED_FROM_OUTSIDE);
+    const unreadable = [...this.hostFrames.unreadable];
+    if (unreadable.length > 0) {
+      this.notice(
+        'host-symbols',
+        `Host functions in ${listed(unreadable, 2)} have no names: it is not here, or has been rebuilt. Report where it ran, or put a copy at that path.`,
+      );
+    }
+    const failures = [...this.code.failures.values()];
+    if (failures.length > 0)
+      this.notice('code-unreadable', `Some device code could not be read: ${listed(failures, 2)}.`);
+  }
+
+  private notice(code: string, text: string): void {
+    addNotice(this.facts, { code, text });
+  }
+}

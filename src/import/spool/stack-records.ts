@@ -1,0 +1,135 @@
+import { getOrCreate } from '../../base/collections.ts';
+import { LIMITS } from '../../base/limits.ts';
+import type { RowSink } from '../../profile/row-batch.ts';
+import { isThisHost } from './facts.ts';
+import type { HostFrame, HostFrames, Location } from './host-frames.ts';
+import type { RecordReaders, SpoolContext } from './spool-context.ts';
+import { type RecordBody, RecordType } from './spool-file.ts';
+
+interface RawStack {
+  id: number;
+  native: Location[];
+  python: Location[];
+}
+
+interface TreeNode {
+  id: number;
+  callees: Map<HostFrame, TreeNode>;
+}
+
+const HEAD_BYTES = 8;
+const FRAME_BYTES = 16;
+/** Each pass has a tree of its own, so stacks wait until there are many. */
+const STACKS_PER_PASS = 50_000;
+
+/** Outermost first. Python's frames stand in for the interpreter's, and the collector's own are left out. */
+function framesOf({ native, python }: RawStack): HostFrame[] {
+  let frames: HostFrame[] = [];
+  for (const location of native) frames.push(...location.frames);
+  if (python.length > 0) {
+    const evaluating = frames.findIndex((frame) => frame.function.startsWith('_PyEval_EvalFrame'));
+    frames = frames.slice(0, evaluating < 0 ? undefined : evaluating).filter(({ owner }) => owner !== 'interpreter');
+    for (const location of python) frames.push(location.frames[0]);
+  }
+  // Nothing tells one nameless function of a library from the next, nor one step of an import.
+  const isRepeat = (frame: HostFrame, index: number): boolean =>
+    (frame.function.startsWith('[') || frame.function === 'import') && frames[index + 1]?.function === frame.function;
+  return frames.filter((frame, index) => frame.owner !== 'ours' && !isRepeat(frame, index)).reverse();
+}
+
+/** The collector passes OpenCL's calls on, so it counts only where nothing but the C library runs below it. */
+function isInProfiler({ native }: RawStack): boolean {
+  const innermost = native.find(({ role }) => role !== 'c-library');
+  return innermost?.role === 'collector' || native.some(({ role }) => role === 'cupti');
+}
+
+/** Reads the stacks of one spool, whose texts they name. */
+class StackDecoder {
+  private readonly objects = new Map<number, (address: number) => Location>();
+  private readonly pythonPlaces = new Map<number, Map<number, Map<number, Location>>>();
+
+  constructor(
+    private readonly spool: SpoolContext,
+    private readonly frames: HostFrames,
+  ) {}
+
+  read(body: RecordBody): RawStack {
+    const stack: RawStack = { id: body.u32(0), native: [], python: [] };
+    const end = Math.min(body.length, HEAD_BYTES + LIMITS.callDepth * FRAME_BYTES);
+    for (let at = HEAD_BYTES; at + FRAME_BYTES <= end; at += FRAME_BYTES) {
+      const [file, name] = [body.u32(at), body.u32(at + 4)];
+      if (this.spool.texts.has(name)) stack.python.push(this.pythonLocation(file, name, body.u32(at + 8)));
+      else stack.native.push((this.objects.get(file) ?? this.addObject(file))(body.u64(at + 8)));
+    }
+    return stack;
+  }
+
+  /** Looked up by numbers, since the same few places recur in thousands of stacks. */
+  private pythonLocation(file: number, name: number, line: number): Location {
+    const { texts } = this.spool;
+    const names = getOrCreate(this.pythonPlaces, file, () => new Map());
+    const lines = getOrCreate(names, name, () => new Map());
+    return getOrCreate(lines, line, () => this.frames.python(texts.get(file) ?? '', texts.get(name) ?? '', line));
+  }
+
+  private addObject(file: number): (address: number) => Location {
+    const { texts, buildIds, info } = this.spool;
+    const path = texts.get(file) ?? '';
+    const locations = this.frames.locationsIn(path, buildIds.get(path) ?? '', isThisHost(info.host));
+    this.objects.set(file, locations);
+    return locations;
+  }
+}
+
+/** Writes one process's stacks as a tree of `frames`, and in `stacks` what each one means to the user. */
+export class StackReader {
+  private pending: RawStack[] = [];
+  private frameCount = 0;
+
+  constructor(
+    private readonly sink: RowSink,
+    private readonly process: number,
+    private readonly frames: HostFrames,
+  ) {}
+
+  readers(spool: SpoolContext): RecordReaders {
+    const decoder = new StackDecoder(spool, this.frames);
+    return { [RecordType.stack]: [HEAD_BYTES, (body) => this.pending.push(decoder.read(body))] };
+  }
+
+  async write(least = STACKS_PER_PASS): Promise<void> {
+    if (this.pending.length < least) return;
+    await this.frames.resolve();
+    const root: TreeNode = { id: NaN, callees: new Map() };
+    for (const stack of this.pending) this.writeStack(stack, root);
+    this.pending = [];
+  }
+
+  private writeStack(stack: RawStack, root: TreeNode): void {
+    const { sink, process } = this;
+    const frames = framesOf(stack);
+    let node = root;
+    for (const frame of frames) {
+      const caller = node.id;
+      node = getOrCreate(node.callees, frame, () => {
+        const { function: name, file, line, object } = frame;
+        sink.batch('frames').add({ process, frame: this.frameCount, caller, function: name, file, line, object });
+        return { id: this.frameCount++, callees: new Map() };
+      });
+    }
+    const users = frames.findLast((frame) => frame.owner === 'user' && !this.frames.isKernelStub(frame));
+    const site = users ?? frames.findLast(({ owner }) => owner === 'library') ?? frames.at(-1);
+    sink.batch('stacks').add({
+      process,
+      stack: stack.id,
+      frame: node.id,
+      function: site?.function,
+      file: users?.file,
+      line: users?.line,
+      is_users: users !== undefined,
+      operator: frames.find(({ operator }) => operator)?.operator,
+      activity: frames.find(({ activity }) => activity)?.activity,
+      in_profiler: isInProfiler(stack),
+    });
+  }
+}

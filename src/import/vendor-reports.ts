@@ -1,0 +1,69 @@
+/** .nsys-rep and .ncu-rep have no published format, so NVIDIA's own tools export them for us. */
+
+import { spawn } from 'node:child_process';
+import { closeSync, openSync } from 'node:fs';
+import { join } from 'node:path';
+import { HotwarpError } from '../base/errors.ts';
+import { shellWord } from '../base/format.ts';
+import { absolutePath } from '../base/paths.ts';
+import { findCudaTool } from '../base/search-paths.ts';
+import type { Importer } from './importer.ts';
+import { InputFile } from './input-file.ts';
+import { ncuMetrics } from './ncu/metrics.ts';
+import { inScratchFolder, readDatabase } from './sqlite.ts';
+
+const NSYS_START = /^NVIDIA Tegra Profiler Report/;
+const NCU_START = /^NV(R|RP|P)\0/;
+
+const nsysArguments = (input: string, output: string): string[] => [
+  'export',
+  '--type',
+  'sqlite',
+  '--output',
+  output,
+  input,
+];
+const ncuArguments = (input: string): string[] => ['--import', input, '--csv', '--page', 'raw'];
+
+function run(tool: string, args: string[], printed: string): Promise<void> {
+  const output = openSync(printed, 'w');
+  const child = spawn(tool, args, { stdio: ['ignore', output, 'pipe'] });
+  closeSync(output);
+  let complaint = '';
+  child.stderr?.on('data', (text) => {
+    complaint = (complaint + text).slice(-500);
+  });
+  return new Promise((done, fail) => {
+    child
+      .on('error', fail)
+      .on('close', (status) =>
+        status === 0
+          ? done()
+          : fail(new HotwarpError(`${tool} could not export it: ${complaint.trim() || `it exited with ${status}`}`)),
+      );
+  });
+}
+
+export const vendorReport: Importer = {
+  detect: (head) => NSYS_START.test(head) || NCU_START.test(head),
+  read({ file: { path }, head }, trace) {
+    const isNsys = NSYS_START.test(head);
+    const tool = findCudaTool(isNsys ? 'nsys' : 'ncu', process.env);
+    if (!tool) {
+      const stem = path.replace(/\.[\w-]+$/, '');
+      const command = isNsys
+        ? ['nsys', ...nsysArguments(path, `${stem}.sqlite`)].map(shellWord).join(' ')
+        : `${['ncu', ...ncuArguments(path)].map(shellWord).join(' ')} > ${shellWord(`${stem}.csv`)}`;
+      throw new HotwarpError(
+        `Only Nsight ${isNsys ? 'Systems' : 'Compute'} can read it, and that is not installed here. Where it is, run this and open the result:\n  ${command}`,
+      );
+    }
+    return inScratchFolder(async (folder) => {
+      const [database, printed] = [join(folder, 'report.sqlite'), join(folder, 'printed')];
+      await run(tool, isNsys ? nsysArguments(absolutePath(path), database) : ncuArguments(absolutePath(path)), printed);
+      if (isNsys) return readDatabase(database, trace);
+      const file = new InputFile(printed);
+      return ncuMetrics.read({ file, head: await file.head() }, trace);
+    });
+  },
+};

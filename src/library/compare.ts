@@ -1,0 +1,137 @@
+/** What changed between two runs or two binaries, and why. */
+
+import { statSync } from 'node:fs';
+import { type InspectOptions, inspect } from '../analysis/build/inspect.ts';
+import { compareSubjects } from '../analysis/compare/compare.ts';
+import { KERNEL_STRETCHES, pauseStretches } from '../analysis/compare/stretches.ts';
+import { hidesKernels, kernelsOfRun, type Run, type Subject } from '../analysis/compare/subject.ts';
+import type { Both, Comparison } from '../analysis/compare/types.ts';
+import type { Selection } from '../analysis/report/selection.ts';
+import type { Report } from '../analysis/report/types.ts';
+import { getOrCreate } from '../base/collections.ts';
+import { HotwarpError } from '../base/errors.ts';
+import { FileSource } from '../binary/byte-source.ts';
+import { deviceCodeIn } from '../binary/device-code.ts';
+import { type OpenOptions, Profile } from './profile.ts';
+
+export { checkComparison } from '../analysis/compare/check.ts';
+
+/** The selection narrows both sides. */
+export interface CompareOptions extends Selection {
+  /** What to call the sides, such as their paths. */
+  labels?: Both<string>;
+  /** Narrows a side to one rank, so that two ranks of one job can be compared. */
+  rankOf?: Partial<Both<number | undefined>>;
+}
+
+export type ComparePathOptions = CompareOptions & OpenOptions & Pick<InspectOptions, 'architecture'>;
+
+/** A profile's path, a list of them (the ranks of one job), or a binary's path. */
+export type ComparedPath = string | readonly string[];
+
+async function runOf(profile: Profile, report: Report, selection: Selection): Promise<Run> {
+  const [kernels, pauses] = await Promise.all([
+    profile.sql(KERNEL_STRETCHES, selection),
+    report.usage && profile.sql(pauseStretches(report.usage.device), selection),
+  ]);
+  const kernelStretches = new Map<string, number[]>();
+  for (const [name, meanNs] of kernels.rows) getOrCreate(kernelStretches, String(name), () => []).push(Number(meanNs));
+  return {
+    report,
+    kernelStretches,
+    pauseStretches: pauses?.rows.map(([meanNs]) => Number(meanNs)) ?? [],
+    isFiltered: selection.kernels !== undefined || hidesKernels(report),
+  };
+}
+
+async function runSubject(profile: Profile, label: string, selection: Selection): Promise<Subject> {
+  const report = await profile.report(selection).catch((error: unknown) => {
+    throw error instanceof HotwarpError ? new HotwarpError(`In ${label}: ${error.message}`) : error;
+  });
+  return {
+    label,
+    kernels: kernelsOfRun(report),
+    run: await runOf(profile, report, selection),
+    sourceOf(path) {
+      const { state, lines } = profile.source(path);
+      return state === 'current' ? lines : undefined;
+    },
+  };
+}
+
+async function binarySubject(path: string, label: string, options: InspectOptions): Promise<Subject> {
+  const { kernels, host } = await inspect(path, options);
+  return {
+    label,
+    host,
+    kernels: kernels.map(({ name, shortName, architectures, symbol: _symbol, files: _files, ...build }) => ({
+      name,
+      shortName,
+      architectures,
+      build,
+      launches: 0,
+      untimed: 0,
+    })),
+    sourceOf: () => undefined,
+  };
+}
+
+function binaryAt(paths: ComparedPath): string | undefined {
+  const [path, ...more] = [paths].flat();
+  if (path === undefined || more.length > 0 || !statSync(path, { throwIfNoEntry: false })?.isFile()) return undefined;
+  const file = new FileSource(path);
+  try {
+    deviceCodeIn(file);
+    return path;
+  } catch {
+    return undefined;
+  } finally {
+    file.close();
+  }
+}
+
+/** Compares two open profiles, and leaves them open. */
+export async function compareProfiles(
+  before: Profile,
+  after: Profile,
+  options: CompareOptions = {},
+): Promise<Comparison> {
+  const { labels = { before: 'A', after: 'B' } } = options;
+  const selectionOf = (rank?: number): Selection => (rank === undefined ? options : { ...options, ranks: [rank] });
+  return compareSubjects({
+    before: await runSubject(before, labels.before, selectionOf(options.rankOf?.before)),
+    after: await runSubject(after, labels.after, selectionOf(options.rankOf?.after)),
+  });
+}
+
+/** Compares two profiles in any format that opens, or two binaries. */
+export async function compare(
+  before: ComparedPath,
+  after: ComparedPath,
+  options: ComparePathOptions = {},
+): Promise<Comparison> {
+  const { labels = { before: [before].flat().join(' '), after: [after].flat().join(' ') } } = options;
+  const [first, second] = [binaryAt(before), binaryAt(after)];
+  if (first !== undefined && second !== undefined) {
+    if (
+      (options.devices ?? options.ranks ?? options.fromNs ?? options.toNs ?? options.range ?? options.steady) !==
+      undefined
+    )
+      throw new HotwarpError('Binaries have no timeline to narrow. Only --kernels and --arch apply to them.');
+    return compareSubjects({
+      before: await binarySubject(first, labels.before, options),
+      after: await binarySubject(second, labels.after, options),
+    });
+  }
+  const profiles: Profile[] = [];
+  try {
+    // The other side opens first, so that a mistyped path is reported as that.
+    for (const paths of [before, after]) if (!binaryAt(paths)) profiles.push(await Profile.open(paths, options));
+    const binary = first ?? second;
+    if (binary !== undefined)
+      throw new HotwarpError(`${binary} is a binary, and the other side is a profile. Compare two of a kind.`);
+    return await compareProfiles(profiles[0], profiles[1], { ...options, labels });
+  } finally {
+    for (const profile of profiles) profile.close();
+  }
+}

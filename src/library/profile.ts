@@ -1,0 +1,201 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { addDisassembly } from '../analysis/attribution/disassembly.ts';
+import type { CallTreeNode, Listing } from '../analysis/attribution/types.ts';
+import type { AnalysedKernel } from '../analysis/kernels/kernel-report.ts';
+import {
+  type CodeSelection,
+  type PathSelection,
+  ProfilePart,
+  type ReplaySelection,
+} from '../analysis/report/profile-part.ts';
+import { resolveSelection, type Selection } from '../analysis/report/selection.ts';
+import type { CodeView, Report } from '../analysis/report/types.ts';
+import type { Change, CriticalPath, WhatIf } from '../analysis/simulation/types.ts';
+import { getOrCreate } from '../base/collections.ts';
+import { HotwarpError } from '../base/errors.ts';
+import { counted } from '../base/format.ts';
+import { type LegacyLogOptions, writeLegacyLogs } from '../compat/compute-profile.ts';
+import type { NvprofPrinting } from '../compat/nvprof/print-format.ts';
+import { nvprofText } from '../compat/nvprof/text.ts';
+import { eventsOf } from '../export/event-source.ts';
+import { type ExportFormat, type ExportOptions, exportExcerpt } from '../export/export.ts';
+import { finished, locate } from '../import/locate.ts';
+import { sqlText } from '../profile/duckdb/database.ts';
+import type { Notice } from '../profile/manifest.ts';
+import { conditionsFor, kernelConditions } from '../profile/narrowing.ts';
+import { SourceRoots } from '../profile/source-files.ts';
+import { ProfileStore, type SourceText } from '../profile/store.ts';
+import { runUserSql, type SqlResult } from '../profile/user-sql.ts';
+import { embedProfile, omissionsOf } from '../viewer/queries/embedding.ts';
+import { pageDocument } from '../viewer/queries/page-document.ts';
+import { ProfileQueries } from '../viewer/queries/profile-queries.ts';
+
+const SLOW_REPORT_ROWS = 20_000_000;
+
+export interface OpenOptions {
+  /** Folders to search for source files that the profile lacks. */
+  sourceRoots?: string[];
+  /** Told now and then how far a long import has come. */
+  onProgress?: (message: string) => void;
+}
+
+/** An open profile. Close it when done. */
+export class Profile {
+  private readonly parts = new Map<string, Promise<ProfilePart>>();
+  private readonly derived: { close(): void }[] = [];
+
+  private constructor(
+    private readonly store: ProfileStore,
+    private readonly paths: readonly string[],
+    private readonly removeScratch: () => void,
+  ) {}
+
+  /** Opens profiles, spools, other profilers' files, or folders of them, as one. */
+  static async open(paths: string | readonly string[], options: OpenOptions = {}): Promise<Profile> {
+    const sourceRoots = new SourceRoots(options.sourceRoots);
+    const scratch: string[] = [];
+    const newFolder = (): string => scratch[scratch.push(mkdtempSync(join(tmpdir(), 'hotwarp-'))) - 1];
+    const removeScratch = (): void => {
+      for (const folder of scratch) rmSync(folder, { recursive: true, force: true });
+    };
+    try {
+      const folders: string[] = [];
+      for (const input of await locate([paths].flat()))
+        folders.push(await finished(input, newFolder, sourceRoots, options.onProgress));
+      if (folders.length === 0) throw new HotwarpError('Name the profile to open.');
+      const store = await ProfileStore.open(folders, sourceRoots);
+      if (store.allRows > SLOW_REPORT_ROWS)
+        options.onProgress?.(
+          `This profile has ${counted(store.allRows, 'row')}. A report on all of them can take minutes.`,
+        );
+      return new Profile(store, [paths].flat(), removeScratch);
+    } catch (error) {
+      removeScratch();
+      throw error;
+    }
+  }
+
+  /** What was noted while it was recorded or imported. A report has these and more. */
+  get notices(): Notice[] {
+    return this.store.facts.notices;
+  }
+
+  async report(selection: Selection = {}): Promise<Report> {
+    return (await this.part(selection)).report(selection.kernels);
+  }
+
+  /** Each kernel's source lines, by the time that they cause. */
+  lines(selection: CodeSelection = {}): Promise<CodeView> {
+    return this.codeView(selection, () => ({}));
+  }
+
+  /** Each kernel's tree of inlined and called device functions. */
+  functions(selection: CodeSelection = {}): Promise<CodeView<{ callTree?: CallTreeNode }>> {
+    return this.codeView(selection, ({ attribution }) => ({ callTree: attribution?.callTree }));
+  }
+
+  /** Each kernel's instructions, with their PTX and source lines. */
+  async sass(selection: CodeSelection = {}): Promise<CodeView<{ listings: Listing[] }>> {
+    const listings = new Map<AnalysedKernel, Listing[]>();
+    const view = await this.codeView(selection, (kernel) => {
+      const own = kernel.attribution?.listings() ?? [];
+      listings.set(kernel, own);
+      return { listings: own };
+    });
+    const lacks = await addDisassembly(this.store, listings);
+    return { ...view, warnings: [...view.warnings, ...lacks.map(({ text }) => text)] };
+  }
+
+  /** Replays the run under all the changes together. With none, it tries each change that applies. */
+  async whatif(changes: Change[] = [], selection: ReplaySelection = {}): Promise<WhatIf> {
+    return (await this.part(selection)).whatif(changes, selection);
+  }
+
+  /** The chain of calls and GPU work that decided how long the run took. */
+  async criticalPath(selection: PathSelection = {}): Promise<CriticalPath> {
+    return (await this.part(selection)).criticalPath(selection);
+  }
+
+  source(path: string): SourceText {
+    return this.store.source(path);
+  }
+
+  /** Runs one SELECT over the profile's tables, which a selection narrows. */
+  async sql(query: string, selection: Selection = {}): Promise<SqlResult> {
+    const part = await this.part(selection);
+    if ((selection.kernels ?? this.store.facts.kernelFilter) === undefined) return runUserSql(part.store, query, {});
+    const names = (await part.choose({ kernels: selection.kernels })).kernels.map(({ report }) => sqlText(report.name));
+    return runUserSql(part.store, query, { kernels: `name IN (${[...names, 'NULL'].join(', ')})` });
+  }
+
+  /** Writes what a selection leaves, in another tool's format or as a new profile. */
+  async export(format: ExportFormat, path: string, options: ExportOptions = {}): Promise<void> {
+    const part = await this.part(options);
+    const kernels = async (): Promise<AnalysedKernel[]> => (await part.choose({ kernels: options.kernels })).kernels;
+    let { store } = part;
+    if (options.kernels !== undefined) {
+      const chosen = await kernels();
+      const symbols = chosen.flatMap(({ code }) =>
+        code.flatMap(({ sections }) => sections.map((section) => section.code.symbol)),
+      );
+      store = await store.narrowed(
+        kernelConditions(
+          chosen.map(({ report }) => report.name),
+          symbols,
+        ),
+      );
+      this.derived.push(store);
+    }
+    const narrowedTo = [part.description, options.kernels !== undefined && `kernels that match "${options.kernels}"`]
+      .filter(Boolean)
+      .join(', ');
+    const page = async (): Promise<string> => {
+      const embedded = await embedProfile(await this.viewQueries(options), options.source ?? true);
+      for (const omission of omissionsOf(embedded)) options.onOmission?.(omission);
+      return pageDocument(embedded);
+    };
+    await exportExcerpt({ store, kernels, page, narrowedTo: narrowedTo || undefined }, format, path, options.force);
+  }
+
+  /** @internal What the viewer asks of this profile. `paths` are what it calls the profile. */
+  async viewQueries(selection: Selection = {}, paths = this.paths): Promise<ProfileQueries> {
+    const queries = new ProfileQueries(await this.part(selection), paths, selection.kernels);
+    this.derived.push(queries);
+    return queries;
+  }
+
+  /** What nvprof would print for this profile. */
+  nvprofText(options: NvprofPrinting = {}): AsyncIterable<string> {
+    return nvprofText(this.store, options);
+  }
+
+  /** Writes the logs that COMPUTE_PROFILE would have, and returns their paths. */
+  writeLegacyLogs(options: LegacyLogOptions): Promise<string[]> {
+    return writeLegacyLogs(this.store.facts, eventsOf(this.store), options);
+  }
+
+  close(): void {
+    for (const opened of [this.store, ...this.derived]) opened.close();
+    this.removeScratch();
+  }
+
+  private part(selection: Selection): Promise<ProfilePart> {
+    const { devices, ranks, fromNs, toNs, range, steady } = selection;
+    return getOrCreate(this.parts, JSON.stringify([devices, ranks, fromNs, toNs, range, steady]), async () => {
+      const resolved = await resolveSelection(this.store, selection);
+      if (resolved.description === undefined) return new ProfilePart(this.store, resolved);
+      const store = await this.store.narrowed(conditionsFor(resolved.narrowing));
+      this.derived.push(store);
+      return new ProfilePart(store, resolved);
+    });
+  }
+
+  private async codeView<Detail>(
+    selection: CodeSelection,
+    detailOf: (kernel: AnalysedKernel) => Detail,
+  ): Promise<CodeView<Detail>> {
+    return (await this.part(selection)).codeView(selection, detailOf);
+  }
+}

@@ -1,0 +1,116 @@
+/** Finds what cannot be true in a profile, as it is opened, so that no query builds on it. */
+
+import { sumOf } from '../base/collections.ts';
+import { counted, formatDuration } from '../base/format.ts';
+import type { Notice } from './manifest.ts';
+import type { ProfileStore } from './store.ts';
+import { type TableName, WORK_TABLES } from './tables.ts';
+
+/** Work with less than this part of all GPU time is not checked: it could not change a report. */
+const LEAST_SHARE = 0.001;
+/** A stream runs its work in order. Dependent launches overlap their neighbours, but never this many. */
+const LEAST_CONTAINED = 8;
+
+/** Work that is said to outlast what followed it on its stream. */
+interface ImpossibleWork {
+  table: TableName;
+  process: number;
+  startNs: number;
+  durationNs: number;
+  contained: number;
+}
+
+export interface Flaws {
+  impossible: ImpossibleWork[];
+  /** Launch calls whose correlation id another launch call of their process has too. */
+  ambiguousLaunches: number;
+}
+
+export const NO_FLAWS: Flaws = { impossible: [], ambiguousLaunches: 0 };
+
+const sharedIdsIn = (calls: string): string => `
+  SELECT process, correlation, count(*) AS launches FROM ${calls}
+  WHERE kind IN ('launch', 'graph-launch') AND correlation IS NOT NULL GROUP BY ALL HAVING count(*) > 1`;
+
+/** Time is cut into buckets as long as the shortest suspect, so that a hash join finds what each one contains. */
+async function impossibleWork(store: ProfileStore): Promise<ImpossibleWork[]> {
+  const tables = WORK_TABLES.filter((table) => store.rowCount(table) > 0);
+  if (sumOf(tables, (table) => store.rowCount(table)) <= LEAST_CONTAINED) return [];
+  // An OpenCL queue may run out of order.
+  const ordered = store.facts.devices.flatMap(({ api }, device) => (api === 'opencl' ? [] : [device]));
+  const rows = tables.map(
+    (table) =>
+      `SELECT '${table}' AS source, process, device, context, stream, correlation, start_ns, duration_ns FROM ${table}`,
+  );
+  const work = `(FROM (${rows.join(' UNION ALL ')}) WHERE duration_ns > 0 AND device IN (${[...ordered, 'NULL'].join(', ')}))`;
+  const { totalNs = 0, longestNs = 0 } = await store.database.row<{ totalNs?: number; longestNs?: number }>(
+    `SELECT sum(duration_ns)::DOUBLE AS totalNs, max(duration_ns) AS longestNs FROM ${work}`,
+  );
+  const bucketNs = Math.max(1, Math.ceil(totalNs * LEAST_SHARE));
+  if (longestNs < bucketNs) return [];
+  return store.database.rows(`
+    SELECT suspect.source AS "table", suspect.process, suspect.start_ns AS startNs, suspect.duration_ns AS durationNs, count(*) AS contained
+    FROM ${work} AS later JOIN (
+      SELECT *, unnest(generate_series(start_ns // ${bucketNs}, (start_ns + duration_ns) // ${bucketNs})) AS bucket
+      FROM ${work} WHERE duration_ns >= ${bucketNs}
+    ) AS suspect ON later.start_ns // ${bucketNs} = bucket AND later.process = suspect.process AND later.device = suspect.device
+      AND later.stream = suspect.stream AND later.context IS NOT DISTINCT FROM suspect.context
+    -- The nodes of one graph launch run side by side under one stream's number.
+    WHERE coalesce(later.correlation <> suspect.correlation, true)
+      AND later.start_ns > suspect.start_ns AND later.start_ns + later.duration_ns < suspect.start_ns + suspect.duration_ns
+    GROUP BY ALL HAVING count(*) >= ${LEAST_CONTAINED} ORDER BY durationNs DESC`);
+}
+
+/** The collector numbers each process's calls itself, so only another tool's file can repeat an id. */
+async function ambiguousLaunches(store: ProfileStore): Promise<number> {
+  if (store.facts.source.format === 'hotwarp') return 0;
+  const [found] = await store.rowsIfAny<{ launches?: number }>(
+    'calls',
+    `SELECT sum(launches) AS launches FROM (${sharedIdsIn('calls')})`,
+  );
+  return found?.launches ?? 0;
+}
+
+export async function findFlaws(store: ProfileStore): Promise<Flaws> {
+  const [impossible, ambiguous] = await Promise.all([impossibleWork(store), ambiguousLaunches(store)]);
+  return { impossible, ambiguousLaunches: ambiguous };
+}
+
+/** The rows of a table, with NULL for the values that cannot be true. */
+export function withoutFlaws(rows: string, table: TableName, flaws: Flaws): string {
+  if (table === 'calls' && flaws.ambiguousLaunches > 0)
+    return `
+      SELECT calls.* REPLACE (if(launches IS NULL, correlation, NULL) AS correlation)
+      FROM (${rows}) AS calls LEFT JOIN (${sharedIdsIn(`(${rows})`)}) USING (process, correlation)`;
+  const own = flaws.impossible.filter((work) => work.table === table);
+  if (own.length === 0) return rows;
+  const keys = own.map(({ process, startNs, durationNs }) => `[${process}, ${startNs}, ${durationNs}]`);
+  // Doubles, because that is what these values were read as.
+  const isImpossible = `list_contains([${keys.join(', ')}]::DOUBLE[][], [process, start_ns, duration_ns]::DOUBLE[])`;
+  const cleared = (column: string): string => `if(${isImpossible}, NULL, ${column}) AS ${column}`;
+  return `SELECT * REPLACE (${cleared('start_ns')}, ${cleared('duration_ns')}) FROM (${rows})`;
+}
+
+export function* flawNotices(store: ProfileStore, { impossible, ambiguousLaunches }: Flaws): Generator<Notice> {
+  if (impossible.length > 0) {
+    const [{ durationNs, startNs, contained }] = impossible;
+    const count = impossible.every(({ table }) => table === 'kernels')
+      ? counted(impossible.length, 'kernel has', 'kernels have')
+      : counted(impossible.length, 'piece of GPU work has', 'pieces of GPU work have');
+    yield {
+      code: 'impossible-duration',
+      text: `${count} an impossible duration, which sums and advice leave out: ${impossible.length > 1 ? 'the longest' : 'it'} starts at ${formatDuration(startNs)} and is said to last ${formatDuration(durationNs)}, while ${counted(contained, 'later launch', 'later launches')} ran on the same stream.`,
+    };
+  }
+  if (ambiguousLaunches > 0)
+    yield {
+      code: 'shared-correlation-ids',
+      text: `${counted(ambiguousLaunches, 'launch call')} share their correlation ids, as when the traces of several processes are joined. Their kernels are not tied to calls or ranges. Open each process's own file.`,
+    };
+  const graphRuns = store.rowCount('graph_runs');
+  if (graphRuns > 0)
+    yield {
+      code: 'graphs-untraced',
+      text: `${counted(graphRuns, 'graph launch was traced as a whole', 'graph launches were traced as wholes')}. That time counts as busy, but the kernels in it are not in this file. Record with nsys --cuda-graph-trace=node.`,
+    };
+}

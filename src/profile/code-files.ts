@@ -1,0 +1,43 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { formatBytes } from '../base/format.ts';
+import { LIMITS } from '../base/limits.ts';
+import { isText, misfit } from '../base/shape.ts';
+import type { CodeModule, CodeSection } from '../binary/code.ts';
+import { moduleMisfit } from '../binary/code-shape.ts';
+
+type StoredModule = Omit<CodeModule, 'sections'> & {
+  sections: (Omit<CodeSection, 'machineCode'> & { machineCode: string })[];
+};
+
+export function encodeModule(module: CodeModule): Uint8Array {
+  const sections = module.sections.map((section) => ({
+    ...section,
+    machineCode: Buffer.from(section.machineCode).toString('base64'),
+  }));
+  return gzipSync(JSON.stringify({ ...module, sections }), { level: 3 });
+}
+
+function unpacked(bytes: Uint8Array): string {
+  try {
+    return gunzipSync(bytes, { maxOutputLength: LIMITS.documentBytes }).toString();
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ERR_BUFFER_TOO_LARGE') throw error;
+    throw new Error(`it unpacks to over the limit of ${formatBytes(LIMITS.documentBytes)}`);
+  }
+}
+
+function refuse(place: string | undefined): void {
+  if (place !== undefined) throw new Error(`${place.slice(1) || 'the module'} is missing or not valid`);
+}
+
+export function decodeModule(bytes: Uint8Array): CodeModule {
+  const stored: StoredModule = JSON.parse(unpacked(bytes));
+  refuse(misfit(stored, { sections: [{ machineCode: isText, '*': () => true }] }));
+  const sections = stored.sections.map((section) => ({
+    ...section,
+    machineCode: Buffer.from(section.machineCode, 'base64'),
+  }));
+  const module = { ...stored, sections };
+  refuse(moduleMisfit(module));
+  return module;
+}

@@ -1,0 +1,20 @@
+/** Where things are inside a profile's folder. No name from a manifest is ever used as a path. */
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import type { TableName } from './tables.ts';
+
+function fileNameFor(key: string): string {
+  return createHash('sha256').update(key).digest('hex').slice(0, 24);
+}
+
+export const layout = {
+  manifest: (profile: string): string => join(profile, 'manifest.json'),
+  spools: (profile: string): string => join(profile, 'spool'),
+  part: (profile: string, table: TableName, part: number): string =>
+    join(profile, 'tables', table, `part-${String(part).padStart(5, '0')}.parquet`),
+  codeFolder: (profile: string): string => join(profile, 'code'),
+  code: (profile: string, module: string): string => join(profile, 'code', `${fileNameFor(module)}.json.gz`),
+  disassembly: (profile: string, module: string, symbol: string): string =>
+    join(profile, 'code', `${fileNameFor(`${module}\n${symbol}`)}.sass`),
+  source: (profile: string, path: string): string => join(profile, 'sources', `${fileNameFor(path)}.txt`),
+};

@@ -1,0 +1,142 @@
+import type { HostBuild } from '../binary/build.ts';
+import type { TableName } from './tables.ts';
+
+export const PROFILE_FORMAT = 'hotwarp-profile';
+export const PROFILE_VERSION = 1;
+
+export type Ending = { how: 'exited'; status: number } | { how: 'signal'; signal: string } | { how: 'unknown' };
+
+export type GpuApi = 'cuda' | 'opencl';
+
+/** When to record. All that are given must hold. */
+export interface Trigger {
+  delayNs?: number;
+  durationNs?: number;
+  /** The name of an NVTX range that must be open. */
+  range?: string;
+  /** Only between cudaProfilerStart and cudaProfilerStop. */
+  awaitProfilerStart?: boolean;
+}
+
+/** The command that hotwarp started. */
+export interface RunInfo {
+  command: string[];
+  wallNs?: number;
+  ending: Ending;
+}
+
+export interface ProcessInfo {
+  host: string;
+  pid: number;
+  parentPid?: number;
+  command: string[];
+  ending: Ending;
+  /** Records that the GPU's tracing library lost. */
+  dropped: number;
+  threadNames: Record<string, string>;
+  /** Whether it started CUDA or OpenCL. Other processes have only host samples. */
+  usesGpu?: boolean;
+  /** Its place in a job, as its launcher's variables gave it. */
+  rank?: number;
+  worldSize?: number;
+  /** The codes of the notices that arose in it. */
+  problems?: string[];
+  /** Added to the times of its stored rows. An importer learns where a file's clock starts only at the end. */
+  shiftNs?: number;
+}
+
+/** One GPU of one host, whatever number each process knows it by. */
+export interface DeviceInfo {
+  host: string;
+  name: string;
+  api: GpuApi;
+  /** Its number in the first process that saw it. */
+  ordinal: number;
+  uuid?: string;
+  /** Set where a file names no host: the rank that used it, since each host numbers its GPUs from 0. */
+  rank?: number;
+  /** Set for AMD's GPUs, whose traces have the form of CUDA's. */
+  isAmd?: boolean;
+  computeMajor?: number;
+  computeMinor?: number;
+  smCount?: number;
+  clockKhz?: number;
+  memoryBytes?: number;
+  memoryClockKhz?: number;
+  memoryBusBits?: number;
+  memoryBytesPerSecond?: number;
+  l2Bytes?: number;
+  copyEngines?: number;
+  threadsPerSm?: number;
+  blocksPerSm?: number;
+  registersPerSm?: number;
+  sharedBytesPerSm?: number;
+  reservedSharedBytesPerBlock?: number;
+  singleToDoubleRatio?: number;
+  /** For OpenCL. */
+  isGpu?: boolean;
+}
+
+/** Why a result is empty or partial, and what to do about it. */
+export interface Notice {
+  code: string;
+  text: string;
+}
+
+/** A source file that the profile's code names. */
+export interface SourceInfo {
+  path: string;
+  /** What the compiler saw, where it said. */
+  compiledBytes?: number;
+  compiledModifiedS?: number;
+  /** The state of the profile's copy. "newer" is a file that changed after it was compiled. */
+  state: 'current' | 'newer' | 'missing';
+}
+
+export interface TableInfo {
+  rows: number;
+  parts: number;
+  columns: string[];
+}
+
+/** What was asked of `--deep`, `--metrics` or `--instrument`, and what could not be had. */
+export interface DeepInfo {
+  askedMetrics: string[];
+  refusedMetrics: string[];
+  isInstrumented?: boolean;
+  hasFailed?: boolean;
+  /** The most times that one launch was replayed for its counters. */
+  counterPasses?: number;
+  /** Kernels of which a launch was left alone. */
+  skipped: { name: string; reason: string }[];
+}
+
+/** What a reader of a spool or foreign file knows besides rows. */
+export interface ProfileFacts {
+  source: { format: string };
+  /** The Unix time of `start_ns` 0, as text because a double cannot hold it. */
+  originEpochNs?: string;
+  run?: RunInfo;
+  processes: ProcessInfo[];
+  devices: DeviceInfo[];
+  notices: Notice[];
+  /** Whether any GPU was being sampled, even if no sample came. */
+  sampled?: boolean;
+  /** The `--kernels` that it was recorded with, which reports use unless given another. */
+  kernelFilter?: string;
+  /** Likewise for `--devices`. */
+  deviceFilter?: number[];
+  trigger?: Trigger;
+  deep?: DeepInfo;
+  hostBuilds?: HostBuild[];
+  /** The size of the spools that were read, which tells whether they have grown since. */
+  spoolBytes?: number;
+}
+
+export interface Manifest extends ProfileFacts {
+  format: typeof PROFILE_FORMAT;
+  version: number;
+  tables: Partial<Record<TableName, TableInfo>>;
+  modules: string[];
+  sources: SourceInfo[];
+}

@@ -1,0 +1,210 @@
+import { lstatSync, readFileSync } from 'node:fs';
+import { getOrCreate, sumOf, unique } from '../base/collections.ts';
+import { HotwarpError, messageOf } from '../base/errors.ts';
+import { absolutePath } from '../base/paths.ts';
+import type { CodeModule } from '../binary/code.ts';
+import type { SourceText } from '../viewer/protocol/queries.ts';
+import { type Flaws, findFlaws, flawNotices, NO_FLAWS, withoutFlaws } from './checks.ts';
+import { decodeModule } from './code-files.ts';
+import { Database } from './duckdb/database.ts';
+import { layout } from './layout.ts';
+import type { ProfileFacts } from './manifest.ts';
+import { readManifest } from './manifest-file.ts';
+import { type Member, mergeProfiles } from './merge.ts';
+import { cutPeriods, type Period, WHOLE_RUN } from './periods.ts';
+import { type SourceRoots, sourceLines } from './source-files.ts';
+import { TABLE_NAMES, type TableName, WORK_TABLES } from './tables.ts';
+import { factRelations, tableRelation } from './views.ts';
+
+/** For some tables, the SQL that says which rows to keep. */
+export type Conditions = Partial<Record<TableName, string>>;
+
+/** Side by side and unbounded, the queries of a larger one would take several times the budget. */
+const LARGE_PROFILE_ROWS = 400_000;
+/** These are only added up, which takes far less memory than the sorting and joining of events. */
+const SUMMED_TABLES: readonly TableName[] = ['samples', 'arguments'];
+const SUMMED_ROW_WEIGHT = 0.2;
+const LEAST_BUDGET_BYTES = 110e6;
+const MOST_BUDGET_BYTES = 700e6;
+/** As much GPU work as the budget can sort. */
+const PERIOD_ROWS = 1_000_000;
+
+export type { SourceText };
+
+/** A link in a stranger's profile could lead anywhere. */
+function readOwnFile(path: string): Uint8Array {
+  if (!lstatSync(path).isFile()) throw new Error('it is not a plain file');
+  return readFileSync(path);
+}
+
+/** One or more finished profiles on disk, open for queries. */
+export class ProfileStore {
+  private readonly sources = new Map<string, SourceText>();
+  private cachedModules?: CodeModule[];
+  private cachedPeriods?: Promise<Period[]>;
+
+  private constructor(
+    readonly facts: ProfileFacts,
+    readonly members: Member[],
+    readonly database: Database,
+    private readonly sourceRoots: SourceRoots,
+    private readonly conditions: Conditions = {},
+    private flaws: Flaws = NO_FLAWS,
+  ) {}
+
+  static async open(folders: readonly string[], sourceRoots: SourceRoots): Promise<ProfileStore> {
+    const profiles = folders.map((folder) => ({ folder: absolutePath(folder), manifest: readManifest(folder) }));
+    const { facts, members } = mergeProfiles(profiles);
+    const store = new ProfileStore(facts, members, await Database.open(), sourceRoots);
+    try {
+      await store.prepare();
+      await store.setFlawsAside();
+      return store;
+    } catch (error) {
+      store.close();
+      if (error instanceof HotwarpError) throw error;
+      throw new HotwarpError(`A table of ${folders.join(', ')} is damaged: ${messageOf(error).split('\n')[0]}`);
+    }
+  }
+
+  /** The same profile with fewer rows. It needs closing too. */
+  async narrowed(further: Conditions): Promise<ProfileStore> {
+    const both = TABLE_NAMES.map((table) => [
+      table,
+      `(${this.conditions[table] ?? true}) AND (${further[table] ?? true})`,
+    ]);
+    const conditions = Object.fromEntries(both);
+    const { facts, members, sourceRoots, flaws } = this;
+    return new ProfileStore(facts, members, await Database.open(), sourceRoots, conditions, flaws).prepare();
+  }
+
+  private async setFlawsAside(): Promise<void> {
+    this.flaws = await findFlaws(this);
+    if (this.flaws.impossible.length > 0 || this.flaws.ambiguousLaunches > 0) await this.createViews(this.database);
+    const { notices } = this.facts;
+    // A profile that was exported from another has that one's notices already.
+    notices.push(...[...flawNotices(this, this.flaws)].filter(({ code }) => !notices.some((own) => own.code === code)));
+  }
+
+  /** Kernels that have no time because theirs was impossible. */
+  get setAsideKernels(): number {
+    return this.flaws.impossible.filter(({ table }) => table === 'kernels').length;
+  }
+
+  private async prepare(): Promise<this> {
+    await this.createViews(this.database);
+    const rows = this.allRows;
+    if (rows - (1 - SUMMED_ROW_WEIGHT) * sumOf(SUMMED_TABLES, (table) => this.rowCount(table)) > LARGE_PROFILE_ROWS)
+      await this.database.limitMemory(Math.min(LEAST_BUDGET_BYTES + 16 * rows, MOST_BUDGET_BYTES));
+    return this;
+  }
+
+  /** The schema `whole` has every row, whatever the conditions. */
+  async createViews(database: Database, further: Conditions = {}): Promise<void> {
+    const tables = TABLE_NAMES.map((table) => [
+      `whole.${table}`,
+      withoutFlaws(tableRelation(this.members, table), table, this.flaws),
+    ]);
+    const narrowed = TABLE_NAMES.map((table) => [
+      table,
+      `SELECT * FROM whole.${table} WHERE (${this.conditions[table] ?? true}) AND (${further[table] ?? true})`,
+    ]);
+    const views = [...Object.entries(factRelations(this.facts)), ...tables, ...narrowed];
+    await database.run(
+      `CREATE SCHEMA IF NOT EXISTS whole; ${views.map(([name, rows]) => `CREATE OR REPLACE VIEW ${name} AS ${rows};`).join('\n')}`,
+    );
+  }
+
+  get allRows(): number {
+    return sumOf(TABLE_NAMES, (table) => this.rowCount(table));
+  }
+
+  rowCount(table: TableName): number {
+    return sumOf(this.members, ({ manifest }) => manifest.tables[table]?.rows ?? 0);
+  }
+
+  /** Planning a query takes longer than most runs of it, so one over an empty table is skipped. */
+  async rowsIfAny<Row>(table: TableName, sql: string): Promise<Row[]> {
+    return this.rowCount(table) > 0 ? this.database.rows(sql) : [];
+  }
+
+  /** The rows of a query that is run for each period of the run in turn. */
+  async rowsByPeriod<Row>(sqlFor: (period: Period) => string | undefined): Promise<Row[]> {
+    this.cachedPeriods ??= this.periods();
+    const parts: Row[][] = [];
+    for (const sql of (await this.cachedPeriods).map(sqlFor)) if (sql) parts.push(await this.database.rows(sql));
+    return parts.flat();
+  }
+
+  async periods(workInEach = PERIOD_ROWS): Promise<Period[]> {
+    const work = sumOf(WORK_TABLES, (table) => this.rowCount(table));
+    // A condition with a query of its own would run again for each period.
+    if (work <= workInEach || this.conditions.kernels?.includes('SELECT')) return [WHOLE_RUN];
+    // A damaged manifest's counts could ask for any number of periods.
+    const { kernels, copies, fills, graph_runs } = await this.database.row<Record<string, number>>(
+      `SELECT ${WORK_TABLES.map((table) => `(SELECT count(*) FROM whole.${table}) AS ${table}`).join(', ')}`,
+    );
+    const share = (kernels || copies) / (kernels + copies + fills + graph_runs || 1);
+    return cutPeriods(this.database, kernels > 0 ? 'kernels' : 'copies', Math.max(1, workInEach * share));
+  }
+
+  /** Ranks sample different parts of one module, so their sections are pooled. */
+  modules(): CodeModule[] {
+    this.cachedModules ??= unique(this.members.flatMap(({ manifest }) => manifest.modules)).map((id) => {
+      const copies = this.members.filter(({ manifest }) => manifest.modules.includes(id));
+      return copies.map(({ folder }) => this.readModule(folder, id)).reduce(poolSections);
+    });
+    return this.cachedModules;
+  }
+
+  source(path: string): SourceText {
+    return getOrCreate(this.sources, path, () => this.findSource(path));
+  }
+
+  close(): void {
+    this.database.close();
+  }
+
+  private readModule(folder: string, id: string): CodeModule {
+    const path = layout.code(folder, id);
+    try {
+      return decodeModule(readOwnFile(path));
+    } catch (error) {
+      throw new HotwarpError(`Cannot read ${path}: ${messageOf(error)}. Copy the profile's folder again, whole.`);
+    }
+  }
+
+  /** The profile's own copy, unless that is missing or stale and a source root has the file. */
+  private findSource(path: string): SourceText {
+    const copies = this.members.flatMap(({ folder, manifest }) =>
+      manifest.sources.filter((source) => source.path === path).map((source) => ({ folder, source })),
+    );
+    const kept = copies.find(({ source }) => source.state === 'current') ?? copies[0];
+    const stored = (): SourceText | undefined => {
+      try {
+        return { path, state: kept.source.state, lines: sourceLines(readOwnFile(layout.source(kept.folder, path))) };
+      } catch {
+        return undefined;
+      }
+    };
+    const moved = (): SourceText | undefined => {
+      const found = this.sourceRoots.find(kept?.source ?? { path });
+      return found && { path, state: found.state, lines: sourceLines(found.bytes) };
+    };
+    const best = kept?.source.state === 'current' ? (stored() ?? moved()) : (moved() ?? stored());
+    return best ?? { path, state: 'missing', lines: [] };
+  }
+}
+
+function poolSections(pooled: CodeModule, other: CodeModule): CodeModule {
+  const fileIndices = other.files.map((file) => {
+    const index = pooled.files.findIndex(({ path }) => path === file.path);
+    return index >= 0 ? index : pooled.files.push(file) - 1;
+  });
+  for (const section of other.sections) {
+    if (pooled.sections.some(({ symbol }) => symbol === section.symbol)) continue;
+    const frames = section.frames.map((frame) => ({ ...frame, file: fileIndices[frame.file] }));
+    pooled.sections.push({ ...section, frames });
+  }
+  return pooled;
+}

@@ -1,0 +1,94 @@
+import type { JSX } from 'preact';
+import { useErrorBoundary, useLayoutEffect } from 'preact/hooks';
+import { messageOf } from '../../base/errors.ts';
+import { isExported } from './backend/embedded.ts';
+import { Await, Problem } from './parts/await.tsx';
+import { Tooltip } from './parts/tooltip.tsx';
+import { ConnectionNotice } from './shell/connection-notice.tsx';
+import { Dialogs, openDialog } from './shell/dialogs.tsx';
+import { DropZone } from './shell/drop-zone.tsx';
+import { Header } from './shell/header.tsx';
+import { useCommands } from './state/commands.ts';
+import { ask, hasProfile, profileId, session, shownRank } from './state/profile.ts';
+import { navigate, route, VIEWS, type View } from './state/route.ts';
+import { toggleTheme } from './state/theme.ts';
+import { CompareView } from './views/compare/compare-view.tsx';
+import { FlameView } from './views/flame/flame-view.tsx';
+import { KernelsView } from './views/kernels/kernels-view.tsx';
+import { OverviewView } from './views/overview/overview-view.tsx';
+import { RecordView } from './views/record/record-view.tsx';
+import { SourceView } from './views/source/source-view.tsx';
+import { TablesView } from './views/tables/tables-view.tsx';
+import { TimelineView } from './views/timeline/timeline-view.tsx';
+
+const REPORT_VIEWS = { overview: OverviewView, kernels: KernelsView, source: SourceView, tables: TablesView };
+
+function availableViews(): View[] {
+  const isForServer = (view: View): boolean => view === 'record' || view === 'compare';
+  return (Object.keys(VIEWS) as View[]).filter((view) =>
+    isExported ? !isForServer(view) : hasProfile.value || view === 'record',
+  );
+}
+
+function Body({ view }: { view: View }): JSX.Element {
+  const [error] = useErrorBoundary((cause) => console.error(cause));
+  if (error)
+    return (
+      <Problem
+        text={`This view failed: ${messageOf(error)}. The profile may be damaged, or this is a bug in hotwarp.`}
+      />
+    );
+  if (view === 'record') return <RecordView />;
+  if (view === 'compare') return <CompareView />;
+  if (view === 'timeline') return <TimelineView />;
+  if (view === 'flame') return <FlameView />;
+  const Shown = REPORT_VIEWS[view];
+  return (
+    <Await answer={ask('report')} doing="Analysing the profile">
+      {(report) => <Shown report={report} />}
+    </Await>
+  );
+}
+
+function Shell(): JSX.Element {
+  const views = availableViews();
+  const view = views.find((own) => own === route.value.view) ?? views[0];
+  const title = hasProfile.value ? ask('summary').value?.title : undefined;
+  useLayoutEffect(() => {
+    document.title = [VIEWS[view], title, 'hotwarp'].filter(Boolean).join(' · ');
+  });
+  useCommands([
+    ...views.map((own, index) => ({
+      title: `Go to ${VIEWS[own].toLowerCase()}`,
+      key: `${index + 1}`,
+      run: () => navigate({ view: own }),
+    })),
+    { title: 'Find a kernel or command', key: 'Ctrl+K', run: () => openDialog('palette') },
+    { title: 'Switch between light and dark', key: 'T', run: toggleTheme },
+    { title: 'Show the keys', key: '?', run: () => openDialog('help') },
+  ]);
+  return (
+    <>
+      <Header views={views} current={view} title={title} />
+      <main class={`view-${view}`} aria-label={VIEWS[view]}>
+        <Body key={`${profileId.value}:${shownRank.value}:${view}`} view={view} />
+      </main>
+      <Dialogs />
+      <Tooltip />
+      {!isExported && <DropZone />}
+    </>
+  );
+}
+
+export function App(): JSX.Element {
+  return isExported ? (
+    <Shell />
+  ) : (
+    <>
+      <Await answer={session.value} doing="Connecting">
+        {() => <Shell />}
+      </Await>
+      <ConnectionNotice />
+    </>
+  );
+}

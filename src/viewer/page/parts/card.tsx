@@ -1,0 +1,82 @@
+/** The small pieces that the views are laid out with. */
+import type { ComponentChildren, JSX } from 'preact';
+import { formatShare } from '../../../base/format.ts';
+
+interface CardProps {
+  title: ComponentChildren;
+  aside?: ComponentChildren;
+  class?: string;
+  children: ComponentChildren;
+}
+
+export function Card({ title, aside, class: name = '', children }: CardProps): JSX.Element {
+  return (
+    <section class={`card ${name}`}>
+      <div class="card-head">
+        <h2>{title}</h2>
+        <span class="aside">{aside}</span>
+      </div>
+      {children}
+    </section>
+  );
+}
+
+export function Bar({ share, colour }: { share: number; colour?: string }): JSX.Element {
+  return (
+    <span class="bar">
+      <span style={{ width: `${Math.min(1, share) * 100}%`, background: colour }} />
+    </span>
+  );
+}
+
+export interface BarRow {
+  label: string;
+  note?: string;
+  share: number;
+}
+
+export function Bars({ rows }: { rows: BarRow[] }): JSX.Element {
+  return (
+    <div class="bars">
+      {rows.map(({ label, note, share }, index) => (
+        <div key={index} title={[label, note].filter(Boolean).join(': ')} style={{ '--share': `${share * 100}%` }}>
+          <span class="bar-label">
+            {label} {note && <span class="dim">{note}</span>}
+          </span>
+          <span class="number">{formatShare(share)}</span>
+        </div>
+      ))}
+    </div>
+  );
+}
+
+/** Rows without a value are left out. */
+export function Facts({ rows }: { rows: [label: string, value: ComponentChildren][] }): JSX.Element {
+  return (
+    <dl class="facts">
+      {rows
+        .filter(([, value]) => value)
+        .map(([label, value]) => (
+          <div key={label}>
+            <dt>{label}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+    </dl>
+  );
+}
+
+/** Sets what stands between backticks as code. */
+export function WithCode({ text }: { text: string }): JSX.Element {
+  return <>{text.split(/`(\w+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>;
+}
+
+export function Warnings({ texts }: { texts: string[] }): JSX.Element | null {
+  return texts.length > 0 ? (
+    <ul class="warnings">
+      {texts.map((text) => (
+        <li key={text}>{text}</li>
+      ))}
+    </ul>
+  ) : null;
+}

@@ -1,0 +1,70 @@
+import type { JSX } from 'preact';
+import { evidenceText } from '../../../analysis/advice/finding-rows.ts';
+import type { Finding, Report } from '../../../analysis/report/types.ts';
+import { baseName, formatDuration } from '../../../base/format.ts';
+import { hrefTo } from '../state/route.ts';
+import { useUrlToggles } from '../state/url-state.ts';
+import { WithCode } from './card.tsx';
+import { sourceRoute } from './kernel-link.tsx';
+
+interface Props {
+  report: Report;
+  /** False in the source view of a kernel that has no code to open. */
+  isLinked?: boolean;
+}
+
+function FindingItem({ finding, report, isLinked = true }: Props & { finding: Finding }): JSX.Element {
+  const [opened, toggle] = useUrlToggles('evidence');
+  const key = String(report.findings.indexOf(finding));
+  const { summary, advice, savingNs, savingBasis, confidence, file, line } = finding;
+  const kernel = report.kernels.find(({ name }) => name === finding.kernel);
+  const place = file && line ? `${baseName(file)}:${line}` : undefined;
+  const isInKernel = kernel?.lines?.some((own) => own.file === file) || kernel?.definedAt?.file === file;
+  return (
+    <li class="finding">
+      <p>
+        <strong>
+          {confidence === 'low' && 'Likely: '}
+          <WithCode text={summary} />
+        </strong>{' '}
+        {advice}
+      </p>
+      <div class="finding-foot">
+        {savingNs ? (
+          <span class="pill hot">saves up to {formatDuration(savingNs)}</span>
+        ) : (
+          savingBasis && <span class="pill">no gain</span>
+        )}
+        {!isLinked ? (
+          place && <span>{place}</span>
+        ) : kernel ? (
+          <a href={hrefTo(sourceRoute(kernel.shortName, isInKernel ? finding : undefined))}>
+            {(isInKernel && place) || 'Source'}
+          </a>
+        ) : (
+          <>
+            {place && <span>{place}</span>}
+            <a href={hrefTo({ view: 'timeline' })}>Timeline</a>
+          </>
+        )}
+        <details
+          open={opened.has(key)}
+          onToggle={({ currentTarget }) => currentTarget.open !== opened.has(key) && toggle(key)}
+        >
+          <summary>Evidence</summary>
+          <p class="dim">{evidenceText(finding)}</p>
+        </details>
+      </div>
+    </li>
+  );
+}
+
+export function Findings({ findings, ...others }: Props & { findings: Finding[] }): JSX.Element {
+  return (
+    <ol class="findings">
+      {findings.map((finding, index) => (
+        <FindingItem key={index} finding={finding} {...others} />
+      ))}
+    </ol>
+  );
+}

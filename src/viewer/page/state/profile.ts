@@ -1,0 +1,67 @@
+/** The profile that the URL names, and its answers so far. */
+
+import { computed, type Signal, signal } from '@preact/signals';
+import { getOrCreate, unique } from '../../../base/collections.ts';
+import { messageOf } from '../../../base/errors.ts';
+import type { ViewQueries } from '../../protocol/queries.ts';
+import type { Session } from '../../protocol/session.ts';
+import { embeddedQueries, isExported } from '../backend/embedded.ts';
+import { request, servedQueries } from '../backend/server.ts';
+import { route } from './route.ts';
+
+/** Neither key is there while it is awaited. */
+export type Answer<Value> = { value?: Value; error?: string };
+type ValueOf<Name extends keyof ViewQueries> = Awaited<ReturnType<ViewQueries[Name]>>;
+
+/** Selections on the timeline are without number, so the oldest answers are forgotten. */
+const KEPT_ANSWERS = 64;
+
+export function tracked<Value>(promise: Promise<Value>): Signal<Answer<Value>> {
+  const answer = signal<Answer<Value>>({});
+  promise.then(
+    (value) => {
+      answer.value = { value };
+    },
+    (error) => {
+      answer.value = { error: messageOf(error) };
+    },
+  );
+  return answer;
+}
+
+export const session = isExported ? signal<Answer<Session>>({}) : tracked(request<Session>('GET', 'session'));
+
+export async function refreshSession(): Promise<void> {
+  session.value = { value: await request<Session>('GET', 'session') };
+}
+
+export const profileId = computed(() => Number(route.value.profile ?? 0));
+/** The one rank that the views are narrowed to. An exported page cannot be narrowed. */
+export const shownRank = computed(() => (isExported || !route.value.rank ? undefined : Number(route.value.rank)));
+export const hasProfile = computed(() => isExported || (session.value.value?.profiles.length ?? 0) > 0);
+export const queries = computed<ViewQueries>(() =>
+  isExported ? embeddedQueries() : servedQueries(profileId.value, shownRank.value),
+);
+
+const answers = new Map<string, Signal<Answer<unknown>>>();
+
+/** Asks once. A component that calls this is drawn again when the answer comes. */
+export function ask<Name extends keyof ViewQueries>(
+  name: Name,
+  ...argument: Parameters<ViewQueries[Name]>
+): Answer<ValueOf<Name>> {
+  const key = JSON.stringify([`${profileId.value}:${shownRank.value}`, name, ...argument]);
+  const query = queries.value[name] as (argument: unknown) => Promise<unknown>;
+  const answer = getOrCreate(answers, key, () => tracked(query(argument[0])));
+  answers.delete(key);
+  answers.set(key, answer);
+  const passing = [...answers.keys()].filter((known) => !/^\["[\w:]+","\w+"\]$/.test(known));
+  if (passing.length > KEPT_ANSWERS) answers.delete(passing[0]);
+  return answer.value as Answer<ValueOf<Name>>;
+}
+
+/** The ranks of the profile, in order. */
+export function ranksOfProfile(): number[] {
+  const ranks = ask('summary').value?.processes.flatMap(({ rank }) => rank ?? []) ?? [];
+  return unique(ranks).sort((a, b) => a - b);
+}

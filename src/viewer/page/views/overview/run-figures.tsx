@@ -1,0 +1,59 @@
+import type { JSX } from 'preact';
+import {
+  launchesTexts,
+  meanBusyNs,
+  selectionText,
+  shownDevices,
+  windowName,
+} from '../../../../analysis/report/run-figures.ts';
+import type { Report } from '../../../../analysis/report/types.ts';
+import { sumOf, unique } from '../../../../base/collections.ts';
+import { counted, formatCount, formatDuration, formatShare, listed, shellWord } from '../../../../base/format.ts';
+import { ask } from '../../state/profile.ts';
+
+function endingText({ source, completeness: { ended, exitStatus, signal } }: Report): string {
+  if (source.format !== 'hotwarp') return `imported from ${source.format}`;
+  return ended === 'exited' ? `exited ${exitStatus}` : ended === 'signal' ? `killed by ${signal}` : 'ending unknown';
+}
+
+export function RunFigures({ report }: { report: Report }): JSX.Element {
+  const { totals, copies, completeness } = report;
+  const { windowNs, kernelLaunches } = totals;
+  const devices = shownDevices(report);
+  const busyNs = meanBusyNs(report);
+  const copyNs = report.kernelFilter === undefined && sumOf(copies, ({ totalNs = 0 }) => totalNs);
+  const figures: [string, string | false | 0 | undefined][] = [
+    [windowName(report) === 'Wall' ? 'Wall time' : 'Span', windowNs && formatDuration(windowNs)],
+    [devices.length > 1 ? 'Mean GPU busy' : 'GPU busy', windowNs && busyNs && formatShare(busyNs / windowNs)],
+    ['Kernel time', totals.kernelTimeNs && formatDuration(totals.kernelTimeNs)],
+    ['Launches', formatCount(kernelLaunches)],
+    ['Copies and fills', copyNs && formatDuration(copyNs)],
+  ];
+  const names = listed(unique(devices.map(({ model, label }) => model ?? label)), 2);
+  const selection = selectionText(report);
+  const about = [
+    selection && `only ${selection}`,
+    devices.length > 1 ? `${counted(devices.length, 'GPU')}: ${names}` : names,
+    ...(completeness.missingLaunches > 0 || completeness.graphLaunches ? launchesTexts(report) : []),
+    endingText(report),
+  ];
+  const title = ask('summary').value?.command?.map(shellWord).join(' ');
+  return (
+    <div class="run-figures">
+      <div class="run-name">
+        <h1 class="clip" title={title}>
+          {title ?? counted(totals.distinctKernels, 'kernel')}
+        </h1>
+        <p class="dim">{about.filter(Boolean).join(' · ')}</p>
+      </div>
+      {figures
+        .filter(([, value]) => value)
+        .map(([label, value]) => (
+          <div key={label} class="figure">
+            <strong>{value}</strong>
+            <span class="dim">{label}</span>
+          </div>
+        ))}
+    </div>
+  );
+}

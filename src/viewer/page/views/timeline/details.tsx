@@ -1,0 +1,234 @@
+/** The panel below the timeline, on whatever is selected. */
+
+import type { JSX } from 'preact';
+import type { Gap } from '../../../../analysis/host/types.ts';
+import { activityText, siteText } from '../../../../analysis/host/wording.ts';
+import { dimensionsText } from '../../../../analysis/report/summary-types.ts';
+import type { EventDetail, Label, RangeTotals, Slice, Span } from '../../../../analysis/timeline/types.ts';
+import { counted, formatBytes, formatCount, formatDuration, formatShare } from '../../../../base/format.ts';
+import { Await } from '../../parts/await.tsx';
+import { Bars, Facts } from '../../parts/card.tsx';
+import { type DataColumn, DataTable, numberColumn } from '../../parts/data-table.tsx';
+import { HotLines } from '../../parts/hot-lines.tsx';
+import { KernelLink } from '../../parts/kernel-link.tsx';
+import { Missing, recordCommand } from '../../parts/missing.tsx';
+import { momentText } from '../../parts/moment-text.ts';
+import { ask } from '../../state/profile.ts';
+import { PathPanel } from './path-panel.tsx';
+import type { Selection } from './selection.ts';
+
+const SHOWN_LINKED = 5;
+/** Queued work that starts later than this was waiting for something. */
+const LONGEST_OWN_PAUSE_NS = 50_000;
+const KINDS: Record<Label['kind'], string> = {
+  kernel: 'kernel',
+  copy: 'copy',
+  fill: 'fill',
+  graph: 'graph launch',
+  migration: 'migration',
+  fault: 'page fault',
+  build: 'build',
+  measuring: 'deep analysis',
+  range: 'range',
+  call: 'API call',
+  wait: 'wait',
+  failure: 'failed call',
+  file: 'file access',
+  cpu: 'CPU sample',
+  blocked: 'blocked thread',
+};
+
+function Name({ label: { kind, name } }: { label: Label }): JSX.Element {
+  return kind === 'kernel' ? <KernelLink name={name} /> : <span title={name}>{name || 'Unnamed'}</span>;
+}
+
+function KernelLines({ name }: { name: string }): JSX.Element {
+  return (
+    <Await answer={ask('report')} doing="Finding its lines">
+      {({ kernels }) => {
+        const kernel = kernels.find(({ shortName }) => shortName === name);
+        return (
+          kernel && (
+            <>
+              <h2>
+                Costliest lines <span class="dim">over all its launches</span>
+              </h2>
+              <HotLines kernel={kernel} />
+            </>
+          )
+        );
+      }}
+    </Await>
+  );
+}
+
+function EventPanel({ event, onGoTo }: { event: EventDetail; onGoTo: (slice: Slice) => void }): JSX.Element {
+  const { kind, name, startNs, busyNs, count, facts, linked } = event;
+  const isCall = kind === 'call' || kind === 'wait' || kind === 'failure';
+  const link = (slice: Slice, text: string): JSX.Element => (
+    <button type="button" class="link" onClick={() => onGoTo(slice)}>
+      {text}
+    </button>
+  );
+  const [call] = isCall ? [] : linked;
+  const rate = facts.bytes && busyNs ? ` at ${formatBytes((1e9 * facts.bytes) / busyNs)}/s` : '';
+  return (
+    <>
+      <div>
+        <h2 class="named">
+          <Name label={event} />
+          <span class="dim">{count > 1 ? `and ${counted(count - 1, 'more event')}` : KINDS[kind]}</span>
+        </h2>
+        <Facts
+          rows={[
+            [
+              'Time',
+              `${formatDuration(busyNs)} from ${momentText(startNs, busyNs / 100)}${facts.disturbed ? ', slowed by measuring' : ''}`,
+            ],
+            ['Size', facts.bytes && `${formatBytes(facts.bytes)}${rate}`],
+            [
+              'Launch',
+              facts.grid &&
+                facts.block &&
+                `${dimensionsText(facts.grid)} blocks of ${dimensionsText(facts.block)} threads`,
+            ],
+            ['Error', facts.error],
+            [
+              'Queued by',
+              call && (
+                <>
+                  {link(call, call.name)}
+                  {call.startNs <= startNs && `, ${formatDuration(startNs - call.startNs)} earlier`}
+                </>
+              ),
+            ],
+            ['From', (facts.function ?? facts.file) && siteText(facts)],
+          ]}
+        />
+      </div>
+      {kind === 'kernel' && (
+        <div class="wide">
+          <KernelLines name={name} />
+        </div>
+      )}
+      {isCall && linked.length > 0 && (
+        <div class="wide">
+          <h2>Its work</h2>
+          {linked.slice(0, SHOWN_LINKED).map((work, index) => (
+            <p key={index} class="named">
+              <Name label={work} /> {link(work, formatDuration(work.busyNs))}
+            </p>
+          ))}
+          {linked.length > SHOWN_LINKED && <p class="dim">and more</p>}
+        </div>
+      )}
+    </>
+  );
+}
+
+function GapPanel({ gap }: { gap?: Gap }): JSX.Element {
+  if (!gap)
+    return (
+      <div>
+        <p class="dim">
+          That is not a gap between two pieces of this GPU’s work, or too short a one to have been kept.
+        </p>
+      </div>
+    );
+  const { startNs, durationNs, cause, isQueued } = gap;
+  return (
+    <div>
+      <h2>
+        No work for {formatDuration(durationNs)} <span class="dim">from {momentText(startNs, durationNs / 100)}</span>
+      </h2>
+      {isQueued && durationNs < LONGEST_OWN_PAUSE_NS ? (
+        <p>The next work was queued already. This is the GPU’s own pause between two launches.</p>
+      ) : cause ? (
+        <p>
+          For {formatShare(cause.timeNs / durationNs)} of it, the host was <strong>{activityText(cause)}</strong>.
+        </p>
+      ) : ask('timeline').value?.lanes.some(({ family }) => family === 'call') ? (
+        <p>No call, range or sample of the host covers much of this gap.</p>
+      ) : (
+        <Missing text="This profile does not say what the host did. A recording does:" command={recordCommand()} />
+      )}
+    </div>
+  );
+}
+
+type Total = RangeTotals['events'][number];
+const TOTAL_COLUMNS: DataColumn<Total>[] = [
+  { title: 'Name', isText: true, grows: true, value: ({ name }) => name, cell: (total) => <Name label={total} /> },
+  { title: 'Kind', isText: true, value: ({ kind }) => kind, cell: ({ kind }) => KINDS[kind] },
+  numberColumn('Count', ({ count }) => count, formatCount),
+  numberColumn('Time', ({ timeNs }) => timeNs, formatDuration),
+  numberColumn('Mean', ({ timeNs, count }) => timeNs / count, formatDuration),
+];
+
+function RangePanel({ range }: { range: Span }): JSX.Element {
+  const lengthNs = range.endNs - range.startNs;
+  const totals = ask('totals', range);
+  const devices = ask('summary').value?.devices ?? [];
+  const { startNs, endNs } = range;
+  return (
+    <>
+      <div>
+        <h2>
+          {formatDuration(lengthNs)}{' '}
+          <span class="dim">
+            from {momentText(startNs, lengthNs / 100)} to {momentText(endNs, lengthNs / 100)}
+          </span>
+        </h2>
+        <Bars
+          rows={(totals.value?.busy ?? []).map(({ device, busyNs }) => ({
+            label: `GPU ${devices[device]?.ordinal ?? device} busy`,
+            note: formatDuration(busyNs),
+            share: busyNs / lengthNs,
+          }))}
+        />
+      </div>
+      <div class="wide">
+        <Await answer={totals} doing="Adding up">
+          {({ events }) =>
+            events.length > 0 ? (
+              <DataTable columns={TOTAL_COLUMNS} rows={events} />
+            ) : (
+              <p class="dim">Nothing ran in this range.</p>
+            )
+          }
+        </Await>
+      </div>
+    </>
+  );
+}
+
+export function Details({
+  selection: { event, gap, range, path },
+  onGoTo,
+}: {
+  selection: Selection;
+  onGoTo: (slice: Slice) => void;
+}): JSX.Element | null {
+  const isSelected = Boolean(event ?? gap ?? range);
+  if (!isSelected && !path) return null;
+  return (
+    <section class="timeline-details" aria-label="Selection">
+      {event && (
+        <Await answer={event} doing="Looking it up">
+          {(found) => found && <EventPanel event={found} onGoTo={onGoTo} />}
+        </Await>
+      )}
+      {gap && (
+        <Await answer={gap} doing="Looking for its cause">
+          {(found) => <GapPanel gap={found} />}
+        </Await>
+      )}
+      {range && <RangePanel range={range} />}
+      {path && !isSelected && (
+        <Await answer={path} doing="Replaying the run">
+          {(found) => <PathPanel path={found} />}
+        </Await>
+      )}
+    </section>
+  );
+}

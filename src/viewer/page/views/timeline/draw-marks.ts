@@ -1,0 +1,144 @@
+/** Draws all on the timeline that is not a lane's slices. */
+
+import type { Gap } from '../../../../analysis/host/types.ts';
+import { activityText } from '../../../../analysis/host/wording.ts';
+import type { Series, Span } from '../../../../analysis/timeline/types.ts';
+import { formatBytes, formatCount, formatDuration } from '../../../../base/format.ts';
+import type { LanePath } from '../../../protocol/queries.ts';
+import { momentText } from '../../parts/moment-text.ts';
+import type { Brush } from './brush.ts';
+import type { Viewport } from './viewport.ts';
+
+const TICK_SPACING_PX = 130;
+const PATH_PX = 4;
+
+export function ticksOf(view: Viewport): { stepNs: number; timesNs: number[] } {
+  const leastNs = (view.lengthNs * TICK_SPACING_PX) / view.widthPx;
+  const decade = 10 ** Math.floor(Math.log10(leastNs));
+  const stepNs = decade * ([1, 2, 5].find((factor) => factor * decade >= leastNs) ?? 10);
+  const first = Math.ceil(view.startNs / stepNs);
+  return {
+    stepNs,
+    timesNs: Array.from(
+      { length: Math.floor(view.endNs / stepNs) - first + 1 },
+      (_, offset) => (first + offset) * stepNs,
+    ),
+  };
+}
+
+export function drawRuler(brush: Brush, view: Viewport, heightPx: number): void {
+  const { stepNs, timesNs } = ticksOf(view);
+  brush.begin(view.widthPx, heightPx);
+  for (const timeNs of timesNs) {
+    const x = Math.round(view.xOf(timeNs));
+    brush.rect(x, 4, 1, heightPx, brush.colour('line'));
+    brush.text(momentText(timeNs, stepNs, view.endNs), x, Infinity, heightPx / 2, brush.colour('dim'));
+  }
+}
+
+export function seriesText({ unit }: Series, value: number): string {
+  return unit === 'bytes' ? formatBytes(value) : `${formatCount(value)}${unit === '%' ? '' : ' '}${unit}`;
+}
+
+export const peakOf = ({ values }: Series): number => Math.max(...values);
+
+export function drawSeries(brush: Brush, view: Viewport, series: Series, topPx: number, heightPx: number): void {
+  const { timesNs, values } = series;
+  const scale = (heightPx - 5) / (series.unit === '%' ? 100 : peakOf(series) || 1);
+  const xAt = (index: number): number =>
+    Math.round(Math.max(0, Math.min(view.widthPx, view.xOf(timesNs[index] ?? view.limits.endNs))));
+  let peak = 0;
+  for (const [index, value] of values.entries()) {
+    const [x0, x1] = [xAt(index), xAt(index + 1)];
+    peak = x0 > 0 ? Math.max(peak, value) : value;
+    if (x1 === x0) continue;
+    for (const [from, to, level] of [
+      [x0, x0 + 1, peak],
+      [x0 + 1, x1, value],
+    ]) {
+      const top = Math.round(topPx + heightPx - 2 - level * scale);
+      brush.rect(from, top, to - from, topPx + heightPx - 1 - top, brush.colour('series-fill'));
+      brush.rect(from, top, to - from, 1, brush.colour('series'));
+    }
+    peak = 0;
+  }
+}
+
+export function drawGaps(brush: Brush, view: Viewport, gaps: Gap[], topPx: number, heightPx: number): void {
+  for (const { startNs, durationNs, cause } of gaps) {
+    const [x0, x1] = [Math.max(0, view.xOf(startNs)), Math.min(view.widthPx, view.xOf(startNs + durationNs))];
+    if (x1 <= x0) continue;
+    brush.rect(Math.floor(x0), topPx + 2, Math.max(1, Math.round(x1 - x0)), heightPx - 4, brush.colour('gap'));
+    brush.text(
+      `${formatDuration(durationNs)}${cause ? `: ${activityText(cause)}` : ''}`,
+      x0,
+      x1,
+      topPx + heightPx / 2,
+      brush.colour('text'),
+    );
+  }
+}
+
+export function drawOutline(
+  brush: Brush,
+  view: Viewport,
+  { startNs, endNs }: Span,
+  topPx: number,
+  heightPx: number,
+  colour: string,
+): void {
+  const [x0, x1] = [Math.max(-9, view.xOf(startNs)), Math.min(view.widthPx + 9, view.xOf(endNs))];
+  if (x1 < x0) return;
+  brush.use(colour);
+  Object.assign(brush.context, { strokeStyle: colour, lineWidth: 2 });
+  brush.context.strokeRect(Math.round(x0), topPx + 1, Math.max(1, Math.round(x1 - x0)), heightPx - 2);
+}
+
+/** From a call to the start of its work. */
+export function drawArrow(
+  brush: Brush,
+  [x0, y0]: [number, number],
+  [x1, y1]: [number, number],
+  isStrong: boolean,
+): void {
+  const { context } = brush;
+  const colour = brush.colour(isStrong ? 'text' : 'dim');
+  const near = (x: number): number => Math.max(-4000, Math.min(8000, x));
+  const [from, to, headPx] = [near(x0), near(x1), isStrong ? 7 : 5];
+  const down = Math.sign(y1 - y0) || 1;
+  brush.use(colour, isStrong ? 1 : 0.45);
+  Object.assign(context, { strokeStyle: colour, lineWidth: isStrong ? 1.5 : 1 });
+  context.beginPath();
+  context.moveTo(from, y0);
+  context.bezierCurveTo(from, (y0 + y1) / 2, to, (y0 + y1) / 2, to, y1 - down * headPx);
+  context.stroke();
+  context.beginPath();
+  context.moveTo(to, y1);
+  for (const side of [-1, 1]) context.lineTo(to + side * headPx * 0.55, y1 - down * headPx);
+  context.fill();
+}
+
+/** A line along the foot of each segment's row, which steps from row to row where there is room. */
+export function drawPath(
+  brush: Brush,
+  view: Viewport,
+  segments: LanePath['segments'],
+  footOf: (lane: number) => number | undefined,
+): void {
+  const colour = brush.colour('hot');
+  const reachedPx = new Map<number, number>();
+  let last: { xPx: number; footPx?: number } = { xPx: -Infinity };
+  for (const { startNs, endNs, lane } of segments) {
+    if (startNs > view.endNs) break;
+    const footPx = footOf(lane);
+    const [x0, x1] = [Math.floor(view.xOf(startNs)), Math.min(view.widthPx, Math.ceil(view.xOf(endNs)))];
+    if (footPx === undefined) continue;
+    const from = Math.max(x0, reachedPx.get(lane) ?? 0);
+    if (x1 > from) brush.rect(from, footPx - PATH_PX, x1 - from, PATH_PX, colour);
+    reachedPx.set(lane, Math.max(from, x1));
+    if (footPx === last.footPx) continue;
+    if (last.footPx !== undefined && x0 - last.xPx > PATH_PX)
+      brush.rect(x0, Math.min(footPx, last.footPx), 1, Math.abs(footPx - last.footPx), colour, 0.6);
+    last = { xPx: x0, footPx };
+  }
+}

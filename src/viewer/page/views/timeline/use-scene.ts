@@ -1,0 +1,109 @@
+/** Ties a scene to its elements, to the user's input and to the URL. */
+
+import type { RefObject } from 'preact';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import type { Span, TimelineIndex } from '../../../../analysis/timeline/types.ts';
+import { messageOf } from '../../../../base/errors.ts';
+import { sourceRoute } from '../../parts/kernel-link.tsx';
+import { hideTip, showTip } from '../../parts/tooltip.tsx';
+import { ask, queries } from '../../state/profile.ts';
+import { amend, navigate, pairIn, pairText, route } from '../../state/route.ts';
+import { isDark } from '../../state/theme.ts';
+import { bindLanes, bindMinimap, type Gestures, xIn } from './input.ts';
+import { clickRoute, tipLines } from './pointing.ts';
+import { Scene } from './scene.ts';
+import { rangeRoute } from './selection.ts';
+
+const URL_DELAY_MS = 150;
+
+/** Start-up often takes most of a run, so the view opens on the GPU's work. */
+export function firstSpan(index: TimelineIndex): Span {
+  const streams = index.lanes.filter(({ family }) => family === 'stream');
+  if (streams.length === 0) return index;
+  return {
+    startNs: Math.min(...streams.map(({ startNs }) => startNs)),
+    endNs: Math.max(...streams.map(({ endNs }) => endNs)),
+  };
+}
+
+function bindInput(scene: Scene, root: HTMLElement, index: TimelineIndex, signal: AbortSignal): void {
+  const [canvas, scroller, minimap] = ['.lanes canvas', '.lanes', '.minimap'].map(
+    (name) => root.querySelector(name) as HTMLElement,
+  );
+  const targetOf = (event: MouseEvent): ReturnType<Scene['at']> =>
+    scene.at(xIn(canvas, event), event.clientY - canvas.getBoundingClientRect().top);
+  const select = async (event: MouseEvent): Promise<void> => {
+    const target = targetOf(event);
+    const { slice } = target;
+    if (!slice || slice.count === 1) return amend(clickRoute(target, index.lanes));
+    // A merged slice stands for its longest event, which is the one that its tooltip names.
+    const { lane, startNs, endNs, name } = slice;
+    const longest = await queries.value.event({ lane, startNs, within: { endNs, name } }).catch(() => undefined);
+    amend(clickRoute({ ...target, slice: longest ?? slice }, index.lanes));
+  };
+  const gestures: Gestures = {
+    onHover: (event) => (event ? showTip(event, ...tipLines(targetOf(event), ask('gaps').value ?? [])) : hideTip()),
+    onClick: select,
+    onRange: (marked, isFinal) => (isFinal ? amend(rangeRoute(marked)) : scene.show({ marked })),
+  };
+  const openSource = (event: MouseEvent): void => {
+    const { slice } = targetOf(event);
+    if (slice?.kind === 'kernel') navigate(sourceRoute(slice.name));
+  };
+  bindLanes(canvas, scroller, scene.view, gestures, signal);
+  bindMinimap(minimap, scene.view, signal);
+  canvas.addEventListener('dblclick', openSource, { signal });
+}
+
+export function useScene(
+  root: RefObject<HTMLElement | null>,
+  index: TimelineIndex,
+): { scene?: Scene; isDrawn: boolean; error?: string } {
+  const [scene, setScene] = useState<Scene>();
+  const [isDrawn, setIsDrawn] = useState(false);
+  const [error, setError] = useState<string>();
+  const inUrl = useRef<string | undefined>('');
+  useLayoutEffect(() => {
+    const element = root.current as HTMLElement;
+    const [minimap, ruler, lanes] = element.querySelectorAll('canvas');
+    let timer = 0;
+    const saveWindow = (): void => {
+      inUrl.current = pairText(made.view.startNs, made.view.endNs);
+      amend({ window: inUrl.current });
+    };
+    const made: Scene = new Scene(
+      { minimap, ruler, lanes, window: element.querySelector('.window') as HTMLElement },
+      index,
+      queries.value,
+      {
+        onMoved: () => {
+          clearTimeout(timer);
+          timer = window.setTimeout(saveWindow, URL_DELAY_MS);
+        },
+        onComplete: () => setIsDrawn(true),
+        onError: (cause) => setError(messageOf(cause)),
+      },
+    );
+    const listening = new AbortController();
+    bindInput(made, element, index, listening.signal);
+    const stopTheming = isDark.subscribe(() => made.repaint());
+    const followUrl = (): void => {
+      if (route.peek().window === inUrl.current) return;
+      inUrl.current = route.peek().window;
+      const pair = pairIn(inUrl.current);
+      if (pair) made.view.show(...pair);
+      else made.view.frame(firstSpan(index));
+      clearTimeout(timer);
+    };
+    const stopFollowing = route.subscribe(followUrl);
+    setScene(made);
+    return () => {
+      clearTimeout(timer);
+      stopTheming();
+      stopFollowing();
+      listening.abort();
+      made.close();
+    };
+  }, [root, index]);
+  return { scene, isDrawn, error };
+}

@@ -1,0 +1,107 @@
+/** What the viewer can ask of a profile. A server answers it, or an exported page from what it holds. */
+
+import type { CallTreeNode, Listing, Place } from '../../analysis/attribution/types.ts';
+import type { Gap } from '../../analysis/host/types.ts';
+import type { Report } from '../../analysis/report/types.ts';
+import type { CriticalPath } from '../../analysis/simulation/types.ts';
+import type {
+  EventDetail,
+  EventRequest,
+  RangeTotals,
+  SearchRequest,
+  SearchResult,
+  Series,
+  Slices,
+  Span,
+  TileKey,
+  TimelineIndex,
+} from '../../analysis/timeline/types.ts';
+import type { NamedFrame } from '../../export/events.ts';
+import type { DeviceInfo, ProcessInfo, SourceInfo } from '../../profile/manifest.ts';
+
+/** What is known without analysing anything. */
+export interface ProfileSummary {
+  title: string;
+  /** As the user named them, for the commands that the viewer suggests. */
+  paths: string[];
+  command?: string[];
+  processes: Pick<ProcessInfo, 'host' | 'pid' | 'command' | 'rank'>[];
+  devices: DeviceInfo[];
+  /** Their short names, sorted. */
+  kernels: string[];
+}
+
+export interface SourceText {
+  path: string;
+  state: SourceInfo['state'];
+  lines: string[];
+}
+
+export interface KernelCode {
+  sources: SourceText[];
+  definedAt?: Place;
+  listings: Listing[];
+  callTree?: CallTreeNode;
+  warnings: string[];
+}
+
+/** A histogram of a kernel's durations. Its bins divide `minNs` to `maxNs` evenly on a logarithmic scale. */
+export interface Spread {
+  minNs: number;
+  maxNs: number;
+  launches: number[];
+}
+
+export interface FlameNode extends NamedFrame {
+  kind: 'host' | 'kernel' | 'function' | 'line';
+  /** Set on the user's own host frames, and on the outermost operator of a framework. */
+  role?: 'user' | 'operator';
+  timeNs: number;
+  /** The short name of the kernel that it is, or is in. */
+  kernel?: string;
+  children: FlameNode[];
+}
+
+/** The critical path on the timeline's lanes. It is empty, with a warning, if the profile has none. */
+export interface LanePath extends Pick<CriticalPath, 'totals' | 'warnings'> {
+  /** In the order of time. A lane of -1 is none. */
+  segments: (Span & { lane: number })[];
+}
+
+/** Each takes one argument at most, and kernels go by their short names. */
+export interface ViewQueries {
+  summary(): Promise<ProfileSummary>;
+  report(): Promise<Report>;
+  spreads(): Promise<[kernel: string, Spread][]>;
+  code(kernel: string): Promise<KernelCode>;
+  flame(): Promise<FlameNode[]>;
+  timeline(): Promise<TimelineIndex>;
+  tile(key: TileKey): Promise<Slices>;
+  /** The first event that starts at or after that time. */
+  event(key: EventRequest): Promise<EventDetail | undefined>;
+  search(request: SearchRequest): Promise<SearchResult>;
+  totals(span: Span): Promise<RangeTotals>;
+  series(): Promise<Series[]>;
+  criticalPath(): Promise<LanePath>;
+  /** The long ones. */
+  gaps(): Promise<Gap[]>;
+  gapAt(place: { device: number; timeNs: number }): Promise<Gap | undefined>;
+}
+
+/** The queries that take no argument, whose answers an exported page holds as they are. */
+export const WHOLE_QUERIES = [
+  'summary',
+  'report',
+  'spreads',
+  'flame',
+  'timeline',
+  'series',
+  'gaps',
+  'criticalPath',
+] as const;
+export type WholeQuery = (typeof WHOLE_QUERIES)[number];
+
+export type EmbeddedProfile = { [Name in WholeQuery]: Awaited<ReturnType<ViewQueries[Name]>> } & {
+  code: [kernel: string, KernelCode][];
+  slices: Slices;
+};

@@ -1,0 +1,43 @@
+/** What the viewer's page and its server say to each other, besides queries. */
+import type { Ending } from '../../profile/manifest.ts';
+
+export const RECORDING_SWITCHES = [
+  'deep',
+  'instrument',
+  'unifiedMemory',
+  'openacc',
+  'concurrentKernels',
+  'host',
+] as const;
+export type RecordingSwitch = (typeof RECORDING_SWITCHES)[number];
+
+/** As typed into the form. */
+export interface RecordingRequest {
+  program: string;
+  arguments: string;
+  folder: string;
+  /** NAME=VALUE, one a line. */
+  environment: string;
+  switches: Record<RecordingSwitch, boolean>;
+}
+
+export interface RecordingState {
+  phase: 'preparing' | 'running' | 'saving' | 'done' | 'failed';
+  elapsedMs: number;
+  isCancelled: boolean;
+  /** The end of what the program and hotwarp have printed. */
+  output: string;
+  /** How the program ended, once it has. */
+  ending?: Ending;
+  /** The id of the result, once it is open. */
+  profile?: number;
+  error?: string;
+}
+
+export interface Session {
+  /** A profile's id is its place in this list. */
+  profiles: string[];
+  folder: string;
+  /** Why this machine cannot record. */
+  cannotRecord?: string;
+}

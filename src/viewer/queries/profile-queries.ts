@@ -1,0 +1,143 @@
+/** Answers the viewer's queries from an open profile. */
+
+import { flameTree } from '../../analysis/attribution/flame.ts';
+import type { Gap } from '../../analysis/host/types.ts';
+import type { AnalysedKernel } from '../../analysis/kernels/kernel-report.ts';
+import { kernelNames } from '../../analysis/kernels/lookups.ts';
+import { shortNames } from '../../analysis/kernels/names.ts';
+import { durationSpreads } from '../../analysis/kernels/spreads.ts';
+import type { ProfilePart } from '../../analysis/report/profile-part.ts';
+import type { Report } from '../../analysis/report/types.ts';
+import { timeSeries } from '../../analysis/timeline/series.ts';
+import type {
+  EventDetail,
+  EventRequest,
+  RangeTotals,
+  SearchRequest,
+  SearchResult,
+  Series,
+  Slices,
+  Span,
+  TileKey,
+  TimelineIndex,
+} from '../../analysis/timeline/types.ts';
+import { gapAround, longGaps } from '../../analysis/utilization/gap-queries.ts';
+import { withCauses } from '../../analysis/utilization/gaps.ts';
+import { HotwarpError } from '../../base/errors.ts';
+import { baseName, listed } from '../../base/format.ts';
+import { launchStacks } from '../../export/event-source.ts';
+import type { FlameNode, KernelCode, LanePath, ProfileSummary, Spread, ViewQueries } from '../protocol/queries.ts';
+import { kernelCode } from './kernel-code.ts';
+import { lanePath } from './lane-path.ts';
+import { TimelineQueries } from './timeline-queries.ts';
+
+/** Works a result out when first asked, and again only if that failed. */
+function once<Result>(compute: () => Promise<Result>): () => Promise<Result> {
+  let result: Promise<Result> | undefined;
+  return () => {
+    result ??= compute().catch((error) => {
+      result = undefined;
+      throw error;
+    });
+    return result;
+  };
+}
+
+export class ProfileQueries implements ViewQueries {
+  private openedEvents?: TimelineQueries;
+
+  constructor(
+    private readonly part: ProfilePart,
+    private readonly paths: readonly string[],
+    private readonly kernelFilter?: string,
+  ) {}
+
+  private readonly shortNames = once(
+    async (): Promise<Map<string, string>> => shortNames(await kernelNames(this.part.store)),
+  );
+
+  readonly events = once(async (): Promise<TimelineQueries> => {
+    this.openedEvents = await TimelineQueries.open(this.part.store, this.shortNames());
+    return this.openedEvents;
+  });
+
+  get title(): string {
+    return listed(
+      this.paths.map((path) => baseName(path.replace(/\/+$/, ''))),
+      2,
+    );
+  }
+
+  async summary(): Promise<ProfileSummary> {
+    const { run, source, processes, devices } = this.part.store.facts;
+    return {
+      title: this.title,
+      paths: [...this.paths],
+      command:
+        run?.command ?? (source.format === 'hotwarp' ? processes.find(({ usesGpu }) => usesGpu)?.command : undefined),
+      processes: processes.map(({ host, pid, command, rank }) => ({ host, pid, command, rank })),
+      devices,
+      kernels: [...(await this.shortNames()).values()].sort(),
+    };
+  }
+
+  readonly report = once((): Promise<Report> => this.part.report(this.kernelFilter));
+
+  readonly spreads = once(async (): Promise<[string, Spread][]> => {
+    const spreads = new Map(await durationSpreads(this.part.store));
+    return (await this.kernels()).flatMap(({ report }): [string, Spread][] => {
+      const spread = spreads.get(report.name);
+      return spread ? [[report.shortName, spread]] : [];
+    });
+  });
+
+  async code(shortName: string): Promise<KernelCode> {
+    const kernel = (await this.kernels()).find(({ report }) => report.shortName === shortName);
+    if (!kernel) throw new HotwarpError(`This profile has no kernel named ${shortName}.`);
+    return kernelCode(this.part.store, kernel);
+  }
+
+  readonly flame = once(
+    async (): Promise<FlameNode[]> => flameTree(await this.kernels(), await launchStacks(this.part.store)),
+  );
+
+  async timeline(): Promise<TimelineIndex> {
+    return (await this.events()).index;
+  }
+
+  async tile(key: TileKey): Promise<Slices> {
+    return (await this.events()).tile(key);
+  }
+
+  async event(key: EventRequest): Promise<EventDetail | undefined> {
+    return (await this.events()).event(key);
+  }
+
+  async search(request: SearchRequest): Promise<SearchResult> {
+    return (await this.events()).search(request);
+  }
+
+  async totals(span: Span): Promise<RangeTotals> {
+    return (await this.events()).totals(span);
+  }
+
+  readonly series = once((): Promise<Series[]> => timeSeries(this.part.store));
+
+  readonly criticalPath = once(async (): Promise<LanePath> => lanePath(this.part, (await this.timeline()).lanes));
+
+  readonly gaps = once(async (): Promise<Gap[]> => {
+    return withCauses(await longGaps(this.part.store)).map(({ gap }) => gap);
+  });
+
+  async gapAt({ device, timeNs }: { device: number; timeNs: number }): Promise<Gap | undefined> {
+    return withCauses(await gapAround(this.part.store, device, timeNs))[0]?.gap;
+  }
+
+  close(): void {
+    this.openedEvents?.close();
+  }
+
+  private async kernels(): Promise<AnalysedKernel[]> {
+    return (await this.part.choose({ kernels: this.kernelFilter })).kernels;
+  }
+}

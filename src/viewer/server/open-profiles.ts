@@ -1,0 +1,115 @@
+/** The profiles that a server has open. They stay so, since Back may return to any. */
+
+import { createWriteStream, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import type { Both, Comparison } from '../../analysis/compare/types.ts';
+import type { Selection } from '../../analysis/report/selection.ts';
+import { getOrCreate } from '../../base/collections.ts';
+import { HotwarpError, messageOf } from '../../base/errors.ts';
+import { makeFolders } from '../../base/paths.ts';
+import { compareProfiles } from '../../library/compare.ts';
+import { type OpenOptions, Profile } from '../../library/profile.ts';
+import type { ProfileQueries } from '../queries/profile-queries.ts';
+
+interface Opened {
+  title: string;
+  selection: Selection;
+  profile: Profile;
+  shownPaths: readonly string[];
+  queries: ProfileQueries;
+  ofRanks: Map<number, Promise<ProfileQueries>>;
+}
+
+/** A profile that is open, or one of its ranks. */
+export interface Side {
+  id: number;
+  rank?: number;
+}
+
+export class OpenProfiles {
+  private readonly opened: Opened[] = [];
+  private uploads?: string;
+
+  constructor(private readonly options: OpenOptions) {}
+
+  get titles(): string[] {
+    return this.opened.map(({ title }) => title);
+  }
+
+  get(id: number): Opened {
+    const opened = this.opened[id];
+    if (!opened)
+      throw new HotwarpError('That profile is not open here. It may be from an earlier run of hotwarp view.');
+    return opened;
+  }
+
+  /** Resolves to its id. */
+  async open(paths: readonly string[], selection: Selection = {}, shownPaths = paths): Promise<number> {
+    const profile = await Profile.open(paths, this.options);
+    try {
+      const queries = await profile.viewQueries(selection, shownPaths);
+      return (
+        this.opened.push({ title: queries.title, selection, profile, shownPaths, queries, ofRanks: new Map() }) - 1
+      );
+    } catch (error) {
+      profile.close();
+      throw error;
+    }
+  }
+
+  async queriesOf({ id, rank }: Side): Promise<ProfileQueries> {
+    const { profile, selection, shownPaths, queries, ofRanks } = this.get(id);
+    if (rank === undefined) return queries;
+    return getOrCreate(ofRanks, rank, () => profile.viewQueries({ ...selection, ranks: [rank] }, shownPaths));
+  }
+
+  /** What narrows the later one narrows both. */
+  compare(sides: Both<Side>): Promise<Comparison> {
+    const [before, after] = [this.get(sides.before.id), this.get(sides.after.id)];
+    const labelOf = ({ id, rank }: Side): string =>
+      `${this.get(id).title}${rank === undefined ? '' : `, rank ${rank}`}`;
+    return compareProfiles(before.profile, after.profile, {
+      ...after.selection,
+      labels: { before: labelOf(sides.before), after: labelOf(sides.after) },
+      rankOf: { before: sides.before.rank, after: sides.after.rank },
+    });
+  }
+
+  /** Keeps one of the files that were dropped together. `name` may have folders, as a profile's files do. */
+  async receive(drop: string, name: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
+    const parts = name.split('/');
+    if (parts.some((part) => /^\.{0,2}$|[\\\0]/.test(part)))
+      throw new HotwarpError(`"${name}" cannot be a file's name.`);
+    const path = join(this.folderOf(drop), ...parts);
+    makeFolders(dirname(path));
+    await pipeline(bytes, createWriteStream(path, { flags: 'wx' }));
+  }
+
+  async openDropped(drop: string): Promise<number> {
+    const folder = this.folderOf(drop);
+    const names = readdirSync(folder).sort();
+    try {
+      return await this.open(
+        names.map((name) => join(folder, name)),
+        {},
+        names,
+      );
+    } catch (error) {
+      rmSync(folder, { recursive: true, force: true });
+      throw new HotwarpError(messageOf(error).replaceAll(join(folder, '/'), ''));
+    }
+  }
+
+  close(): void {
+    for (const { profile } of this.opened) profile.close();
+    if (this.uploads) rmSync(this.uploads, { recursive: true, force: true });
+  }
+
+  private folderOf(drop: string): string {
+    if (!/^\w{1,64}$/.test(drop)) throw new HotwarpError('The request is malformed at "drop".');
+    this.uploads ??= mkdtempSync(join(tmpdir(), 'hotwarp-dropped-'));
+    return join(this.uploads, drop);
+  }
+}
