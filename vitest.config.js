@@ -1,9 +1,5 @@
 /** These measure real programs on the CPU, so nothing else may run beside them. */
 const MEASURING = ['host', 'opencl', 'opencl-advice'].map((name) => `test/collector/${name}.test.js`);
-  'test/collector/host.test.js',
-  'test/collector/opencl.test.js',
-  'test/collector/opencl-advice.test.js',
-];
 
 // Node loads the build faster than vitest's own loader does.
 const common = { testTimeout: 240_000, hookTimeout: 240_000, server: { deps: { external: [/\/dist\//] } } };

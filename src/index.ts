@@ -1,6 +1,8 @@
 /** hotwarp as a library. docs/library.md has examples. */
 
+export type { Finding, SkippedRule } from './analysis/advice/finding.ts';
 export type { Bound, Cause, Confidence } from './analysis/attribution/causes.ts';
+export type { SampleTotals } from './analysis/attribution/samples.ts';
 export type {
   AccessPattern,
   Attribution,
@@ -11,10 +13,12 @@ export type {
   InstructionCost,
   LineCost,
   Listing,
-  Place,
   StallShare,
 } from './analysis/attribution/types.ts';
+export type { Inspection } from './analysis/build/inspect.ts';
 export { type InspectOptions, inspect } from './analysis/build/inspect.ts';
+export type { ProgramBuild } from './analysis/build/programs.ts';
+export type { CallSummary } from './analysis/calls/summaries.ts';
 export type {
   Both,
   ChangeCause,
@@ -36,28 +40,24 @@ export type {
   TimeChange,
   Trend,
 } from './analysis/compare/types.ts';
+export type { OperatorTime, Origins } from './analysis/host/origins.ts';
 export type {
   BlockedTime,
-  CallSite,
   FileTime,
-  Gap,
-  HostActivity,
   HostCallNode,
   HostFunction,
   HostReport,
-  IdleTime,
-  OperatorTime,
-  Origins,
-  Site,
   ThreadTime,
-} from './analysis/host/types.ts';
+} from './analysis/host/samples.ts';
+export type { CallSite, Site } from './analysis/host/sites.ts';
 export type {
   AddressCoverage,
+  CodeView,
   KernelModel,
+  KernelReport,
+  KernelVariant,
   MemoryLevel,
   MetricValue,
-  Occupancy,
-  OccupancyLimiter,
   Opportunity,
   RESOURCE_WORDS,
   Resource,
@@ -65,37 +65,15 @@ export type {
   SharesOfPeak,
   Verdict,
 } from './analysis/kernels/types.ts';
-export type {
-  MemoryReport,
-  MemoryUse,
-  MigrationSizes,
-  UnfreedMemory,
-  UnifiedMemoryTotal,
-} from './analysis/memory/types.ts';
-export type { JobReport, Phase, RankReport } from './analysis/ranks/types.ts';
+export type { MemoryReport, MemoryUse, UnfreedMemory } from './analysis/memory/allocations.ts';
+export type { CopySummary } from './analysis/memory/transfers.ts';
+export type { MigrationSizes, UnifiedMemoryTotal } from './analysis/memory/unified.ts';
+export type { RangeSummary } from './analysis/ranges/ranges.ts';
+export type { JobReport, RankReport } from './analysis/ranks/job.ts';
+export type { Durations } from './analysis/report/durations.ts';
 export type { CodeSelection, PathSelection, ReplaySelection } from './analysis/report/profile-part.ts';
 export type { Selection } from './analysis/report/selection.ts';
-export type {
-  CallSummary,
-  CopySummary,
-  Dimensions,
-  Durations,
-  GpuState,
-  ProgramBuild,
-  RangeSummary,
-  SampleTotals,
-} from './analysis/report/summary-types.ts';
-export type {
-  CodeView,
-  Completeness,
-  DeviceReport,
-  Finding,
-  Inspection,
-  KernelReport,
-  KernelVariant,
-  Report,
-  SkippedRule,
-} from './analysis/report/types.ts';
+export type { Completeness, Report } from './analysis/report/types.ts';
 export type {
   Change,
   CriticalPath,
@@ -108,11 +86,19 @@ export type {
   SegmentKind,
   WhatIf,
 } from './analysis/simulation/types.ts';
-export type { Overhead } from './analysis/utilization/overhead-types.ts';
-export type { Bubbles, CopyGroup, Usage } from './analysis/utilization/usage-types.ts';
+export type { DeviceReport, GpuState } from './analysis/utilization/devices.ts';
+export type { Gap, HostActivity, IdleTime } from './analysis/utilization/gaps.ts';
+export type { Overhead } from './analysis/utilization/overhead.ts';
+export type { Phase } from './analysis/utilization/phases.ts';
+export type { Bubbles, CopyGroup, Usage } from './analysis/utilization/usage.ts';
 export { HotwarpError } from './base/errors.ts';
-export type { HostBuild, InspectedKernel, KernelBuild } from './binary/build.ts';
+export type { Place } from './base/format.ts';
+export type { HostBuild } from './binary/host-build.ts';
 export type { ExportFormat, ExportOptions } from './export/export.ts';
+export type { InspectedKernel, KernelBuild } from './gpu/code/build.ts';
+export type { DeviceInfo } from './gpu/device.ts';
+export type { Dimensions } from './gpu/dimensions.ts';
+export type { Occupancy, OccupancyLimiter } from './gpu/occupancy.ts';
 export type { Accesses, Branches, Counts, Histogram } from './gpu/sass-metrics.ts';
 export {
   type ComparedPath,
@@ -123,8 +109,8 @@ export {
   compareProfiles,
 } from './library/compare.ts';
 export { type OpenOptions, Profile } from './library/profile.ts';
-export type { DeviceInfo, Ending, Notice } from './profile/manifest.ts';
-export type { SourceText } from './profile/store.ts';
+export type { Ending, Notice } from './profile/manifest.ts';
+export type { SourceText } from './profile/source-files.ts';
 export type { SqlResult, SqlValue } from './profile/user-sql.ts';
 export { type Check, doctor } from './record/doctor.ts';
 export { exportCollector, type HeadlessOptions, legacyEnvironment, recordingEnvironment } from './record/headless.ts';

@@ -61,3 +61,8 @@ export function parseDuration(text: string): number | undefined {
 export function shellWord(word: string): string {
   return /^[\w./:=@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
+
+export interface Place {
+  file: string;
+  line: number;
+}

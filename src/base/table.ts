@@ -1,7 +1,8 @@
 /** One description of a table serves the terminal, Markdown and CSV. */
-import type { Place } from '../analysis/attribution/types.ts';
-import { csvCell } from './escaping.ts';
-import { clip, type Screen, safe } from './terminal.ts';
+
+import { csvCell, safe } from './escaping.ts';
+import type { Place } from './format.ts';
+import { clip, type Screen } from './terminal.ts';
 
 export type Value = string | number | boolean | null | undefined;
 

@@ -1,8 +1,6 @@
 /** Text for a terminal. */
 import { safe } from './escaping.ts';
 
-export { safe };
-
 export function clip(text: string, width: number): string {
   return text.length <= width ? text : `${text.slice(0, Math.max(0, width - 1)).replace(/[\ud800-\udbff]$/, '')}…`;
 }

@@ -2,7 +2,6 @@
 
 import { getOrCreate } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
-import type { CompiledFile } from './code.ts';
 import { Cursor } from './cursor.ts';
 import { addressResolver, type Elf, type ElfSection } from './elf.ts';
 
@@ -126,4 +125,10 @@ export function readLineTable(elf: Elf, holder: ElfSection | undefined): LineTab
   for (const [section, all] of sequences)
     table.rowsBySection.set(section, all.sort((a, b) => a[0].pc - b[0].pc).flat());
   return table;
+}
+
+export interface CompiledFile {
+  path: string;
+  bytes?: number;
+  modifiedS?: number;
 }

@@ -1,6 +1,5 @@
 /** Whether an executable's or library's own code was optimised. */
 
-import type { HostBuild } from './build.ts';
 import type { Elf } from './elf.ts';
 
 /** Any optimiser inlines these, so their presence shows that some file had none. */
@@ -31,4 +30,11 @@ export function hostBuildOf(path: string, elf: Elf): HostBuild | undefined {
   if (!names) return undefined;
   const optimised = !ALWAYS_INLINED.some((symbol) => names.includes(symbol)) && !mainLooksUnoptimised(elf);
   return { path, optimised, basis: 'inferred' };
+}
+
+export interface HostBuild {
+  path: string;
+  optimised: boolean;
+  /** Read from debug information, or inferred from the code. */
+  basis: 'read' | 'inferred';
 }

@@ -1,10 +1,9 @@
 /** Names and lines for addresses in the host's executables and libraries. */
 
 import { execFile } from 'node:child_process';
-import type { HostBuild } from './build.ts';
 import { FileSource } from './byte-source.ts';
 import { Elf, type ElfSection } from './elf.ts';
-import { hostBuildOf } from './host-build.ts';
+import { type HostBuild, hostBuildOf } from './host-build.ts';
 
 export interface HostLocation {
   symbol?: string;

@@ -1,5 +1,5 @@
-import { safeJson } from '../base/escaping.ts';
-import { type Paint, type Screen, safe, warningLines, wrap } from '../base/terminal.ts';
+import { safe, safeJson } from '../base/escaping.ts';
+import { type Paint, type Screen, warningLines, wrap } from '../base/terminal.ts';
 
 export const OUR_ERROR_STATUS = 2;
 

@@ -4,10 +4,11 @@ import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { getOrCreate, unique } from '../base/collections.ts';
 import { csvCell, safe } from '../base/escaping.ts';
 import type { EventSource, WorkEvent } from '../export/events.ts';
+import type { DeviceInfo, GpuApi } from '../gpu/device.ts';
 import { NAMED_METRICS } from '../gpu/named-metrics.ts';
 import { occupancyOf } from '../gpu/occupancy.ts';
 import { type LegacyConfig, OPTION_COLUMNS } from '../import/compute-profile/config.ts';
-import type { DeviceInfo, GpuApi, ProfileFacts } from '../profile/manifest.ts';
+import type { ProfileFacts } from '../profile/manifest.ts';
 
 export interface LegacyLogOptions {
   config: LegacyConfig;

@@ -1,14 +1,14 @@
 /** Every event, for exports and printed traces. */
 
+import type { NamedFrame } from '../analysis/attribution/flame.ts';
 import { launchMetrics } from '../analysis/kernels/metric-queries.ts';
-import type { MigrationSizes } from '../analysis/memory/types.ts';
 import { getOrCreate, sumOf } from '../base/collections.ts';
 import { Counter } from '../gpu/counters.ts';
 import { compactTable } from '../profile/compact-tables.ts';
 import type { ProfileStore } from '../profile/store.ts';
 import { type Row, WORK_TABLES } from '../profile/tables.ts';
 import { callAt, type EventMaker, rangeAt, workAt } from './event-rows.ts';
-import type { CallEvent, EventSource, NamedFrame, WorkEvent, WorkOptions } from './events.ts';
+import type { CallEvent, EventSource, WorkEvent, WorkOptions } from './events.ts';
 
 /** Every column makes the sort slower, so events have only those that some format shows. */
 const WORK_COLUMNS = 'process, device, context, stream, correlation, start_ns';
@@ -146,12 +146,4 @@ export async function launchStacks(
 export function busyPairs(store: ProfileStore): Promise<{ process: number; device?: number }[]> {
   const tables = [...WORK_TABLES, 'totals'].map((table) => `SELECT process, device FROM ${table}`);
   return store.database.rows(`${tables.join(' UNION ')} UNION SELECT process, NULL FROM calls ORDER BY ALL`);
-}
-
-export function migrationSizes(store: ProfileStore): Promise<MigrationSizes[]> {
-  return store.rowsIfAny(
-    'unified_memory',
-    `SELECT device, kind, count(*) AS count, sum(bytes) AS bytes, min(bytes) AS minBytes, max(bytes) AS maxBytes, sum(duration_ns) AS totalNs
-    FROM unified_memory GROUP BY ALL`,
-  );
 }

@@ -29,17 +29,3 @@ export interface EventSource {
   calls(options?: { withKernels?: boolean }): AsyncIterable<CallEvent[]>;
   ranges(): AsyncIterable<Row<'ranges'>[]>;
 }
-
-export interface NamedFrame {
-  name: string;
-  file?: string;
-  line?: number;
-  /** The executable or library of a native frame. */
-  object?: string;
-}
-
-/** Outermost first: the host's frames, the kernel, its device functions, and a line. */
-export interface WeighedStack {
-  frames: NamedFrame[];
-  timeNs: number;
-}

@@ -2,9 +2,9 @@
 
 import { gzipSync } from 'node:zlib';
 import { Line, Location, Function as PprofFunction, Profile, Sample, StringTable, ValueType } from 'pprof-format';
+import type { NamedFrame, WeighedStack } from '../analysis/attribution/flame.ts';
 import { getOrCreate, Tally } from '../base/collections.ts';
 import { safe } from '../base/escaping.ts';
-import type { NamedFrame, WeighedStack } from './events.ts';
 
 export function foldedStacks(stacks: WeighedStack[]): string {
   const times = new Tally<string>();

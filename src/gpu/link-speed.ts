@@ -1,5 +1,5 @@
 /** How fast pinned memory crosses the link, for a run that has no such copy to go by. */
-import type { DeviceInfo } from '../profile/manifest.ts';
+import type { DeviceInfo } from './device.ts';
 
 /** Four fifths of sixteen lanes of PCIe 3. Ampere doubled that, and Hopper again. */
 const PCIE_3_BYTES_PER_SECOND = 12.6e9;

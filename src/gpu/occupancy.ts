@@ -1,8 +1,7 @@
 /** How many of a kernel's warps fit on an SM. It follows the rules of NVIDIA's cuda_occupancy.h, from Volta on. */
 
-import type { Occupancy, OccupancyLimiter } from '../analysis/kernels/types.ts';
 import { maxBy } from '../base/collections.ts';
-import type { DeviceInfo } from '../profile/manifest.ts';
+import type { DeviceInfo } from './device.ts';
 import { WARP_SIZE } from './hardware.ts';
 
 export interface BlockNeeds {
@@ -47,4 +46,16 @@ export function occupancyOf(
     blocksPerSm: fitting,
     limiter: limiter === 'warps' && theoretical < 1 ? 'block size' : limiter,
   };
+}
+
+export type OccupancyLimiter = 'registers' | 'shared memory' | 'block size' | 'warps';
+
+export interface Occupancy {
+  theoretical: number;
+  achieved?: number;
+  blocksPerSm: number;
+  /** "warps" is the hardware's own limit: nothing of the kernel's holds it back. */
+  limiter: OccupancyLimiter;
+  /** How many times over the grid fills the GPU. */
+  waves?: number;
 }

@@ -3,7 +3,7 @@
  * serve for other GPUs too. Those marked "guide" are from the table of arithmetic throughput in NVIDIA's CUDA C++
  * programming guide.
  */
-import type { DeviceInfo } from '../profile/manifest.ts';
+import type { DeviceInfo } from './device.ts';
 import { WARP_SIZE } from './hardware.ts';
 
 export const SCHEDULERS_PER_SM = 4;

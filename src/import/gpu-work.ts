@@ -1,7 +1,6 @@
 /** How the tools name and number what is not a kernel. */
 
-import type { WorkEvent } from '../export/events.ts';
-import type { DeviceInfo } from '../profile/manifest.ts';
+import type { DeviceInfo } from '../gpu/device.ts';
 import type { Row } from '../profile/tables.ts';
 import type { Trace } from './trace.ts';
 
@@ -65,7 +64,7 @@ const UNIFIED_NAMES: Record<string, string> = {
 };
 
 /** The inverse of `workNamed`. */
-export function nameOfWork({ of, name = '', kind = '' }: Pick<WorkEvent, 'of' | 'name' | 'kind'>): string {
+export function nameOfWork({ of, name = '', kind = '' }: { of: string; name?: string; kind?: string }): string {
   if (of === 'unified_memory') return `[Unified Memory ${UNIFIED_NAMES[kind] ?? `Memcpy ${kind}`}]`;
   return of === 'kernels' ? name : of === 'fills' ? '[CUDA memset]' : `[CUDA memcpy ${kind}]`;
 }

@@ -1,9 +1,9 @@
 /** Code that a file lists with its samples and counts, but does not hold as machine code. */
 
 import { createHash } from 'node:crypto';
-import type { Place } from '../analysis/attribution/types.ts';
 import { getOrCreate } from '../base/collections.ts';
-import { type CodeModule, type Frame, INSTRUCTION_BYTES } from '../binary/code.ts';
+import type { Place } from '../base/format.ts';
+import { type CodeModule, type Frame, INSTRUCTION_BYTES } from '../gpu/code/module.ts';
 import type { Row } from '../profile/tables.ts';
 import type { Trace } from './trace.ts';
 

@@ -1,7 +1,8 @@
 /** Delimited text as tools write it, and as spreadsheets save it again. */
-import type { Dimensions } from '../analysis/report/summary-types.ts';
+
 import { maxBy } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
+import type { Dimensions } from '../gpu/dimensions.ts';
 import type { Line } from './input-file.ts';
 
 const DELIMITERS = [',', ';', '\t', '|'];

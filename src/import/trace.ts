@@ -1,16 +1,16 @@
 /** Where an importer puts what it finds in one file. */
 
-import type { Dimensions } from '../analysis/report/summary-types.ts';
 import { getOrCreate, Tally } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
 import { counted, formatBytes, formatCount, listed } from '../base/format.ts';
 import { LIMITS } from '../base/limits.ts';
 import { fits, isAmount, type Shape } from '../base/shape.ts';
-import type { CodeModule } from '../binary/code.ts';
 import type { Demangler } from '../binary/demangle.ts';
+import type { CodeModule } from '../gpu/code/module.ts';
+import { type DeviceInfo, deviceIndexIn } from '../gpu/device.ts';
+import type { Dimensions } from '../gpu/dimensions.ts';
 import { callKindOf, plainCallName } from '../profile/api-calls.ts';
-import { deviceIndexIn } from '../profile/devices.ts';
-import type { DeviceInfo, ProcessInfo, ProfileFacts } from '../profile/manifest.ts';
+import type { ProcessInfo, ProfileFacts } from '../profile/manifest.ts';
 import { DEVICE_SHAPE, PROCESS_SHAPE } from '../profile/manifest-shape.ts';
 import type { RowSink } from '../profile/row-batch.ts';
 import type { CallKind, Row, TableName } from '../profile/tables.ts';

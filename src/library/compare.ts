@@ -11,7 +11,7 @@ import type { Report } from '../analysis/report/types.ts';
 import { getOrCreate } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
 import { FileSource } from '../binary/byte-source.ts';
-import { deviceCodeIn } from '../binary/device-code.ts';
+import { deviceCodeIn } from '../gpu/code/device-code.ts';
 import { type OpenOptions, Profile } from './profile.ts';
 
 export { checkComparison } from '../analysis/compare/check.ts';

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { addDisassembly } from '../analysis/attribution/disassembly.ts';
 import type { CallTreeNode, Listing } from '../analysis/attribution/types.ts';
 import type { AnalysedKernel } from '../analysis/kernels/kernel-report.ts';
+import type { CodeView } from '../analysis/kernels/types.ts';
 import {
   type CodeSelection,
   type PathSelection,
@@ -11,7 +12,7 @@ import {
   type ReplaySelection,
 } from '../analysis/report/profile-part.ts';
 import { resolveSelection, type Selection } from '../analysis/report/selection.ts';
-import type { CodeView, Report } from '../analysis/report/types.ts';
+import type { Report } from '../analysis/report/types.ts';
 import type { Change, CriticalPath, WhatIf } from '../analysis/simulation/types.ts';
 import { getOrCreate } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
@@ -22,11 +23,11 @@ import { nvprofText } from '../compat/nvprof/text.ts';
 import { eventsOf } from '../export/event-source.ts';
 import { type ExportFormat, type ExportOptions, exportExcerpt } from '../export/export.ts';
 import { finished, locate } from '../import/locate.ts';
-import { sqlText } from '../profile/duckdb/database.ts';
 import type { Notice } from '../profile/manifest.ts';
 import { conditionsFor, kernelConditions } from '../profile/narrowing.ts';
-import { SourceRoots } from '../profile/source-files.ts';
-import { ProfileStore, type SourceText } from '../profile/store.ts';
+import { SourceRoots, type SourceText } from '../profile/source-files.ts';
+import { sqlText } from '../profile/sql.ts';
+import { ProfileStore } from '../profile/store.ts';
 import { runUserSql, type SqlResult } from '../profile/user-sql.ts';
 import { embedProfile, omissionsOf } from '../viewer/queries/embedding.ts';
 import { pageDocument } from '../viewer/queries/page-document.ts';

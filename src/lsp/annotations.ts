@@ -3,8 +3,8 @@
 import { type Diagnostic, DiagnosticSeverity, type InlayHint, type Range } from 'vscode-languageserver';
 import { causeInWords } from '../analysis/attribution/causes.ts';
 import { accessSentence } from '../analysis/kernels/access-wording.ts';
+import type { KernelReport } from '../analysis/kernels/types.ts';
 import { mainVariantOf } from '../analysis/kernels/variant-rows.ts';
-import type { KernelReport } from '../analysis/report/types.ts';
 import { maxBy } from '../base/collections.ts';
 import { safe } from '../base/escaping.ts';
 import { baseName, counted, formatDuration, formatShare } from '../base/format.ts';

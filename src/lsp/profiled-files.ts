@@ -2,10 +2,10 @@
 
 import { type PlacedFinding, placedFindings } from '../analysis/advice/finding-places.ts';
 import type { LineCost } from '../analysis/attribution/types.ts';
-import type { KernelReport } from '../analysis/report/types.ts';
+import type { KernelReport } from '../analysis/kernels/types.ts';
 import { getOrCreate } from '../base/collections.ts';
 import { Profile } from '../library/profile.ts';
-import type { SourceText } from '../profile/store.ts';
+import type { SourceText } from '../profile/source-files.ts';
 
 export interface KernelLine {
   kernel: KernelReport;

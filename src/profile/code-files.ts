@@ -2,8 +2,8 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { formatBytes } from '../base/format.ts';
 import { LIMITS } from '../base/limits.ts';
 import { isText, misfit } from '../base/shape.ts';
-import type { CodeModule, CodeSection } from '../binary/code.ts';
-import { moduleMisfit } from '../binary/code-shape.ts';
+import type { CodeModule, CodeSection } from '../gpu/code/module.ts';
+import { moduleMisfit } from '../gpu/code/module-shape.ts';
 
 type StoredModule = Omit<CodeModule, 'sections'> & {
   sections: (Omit<CodeSection, 'machineCode'> & { machineCode: string })[];

@@ -1,12 +1,11 @@
-import type { HostBuild } from '../binary/build.ts';
+import type { HostBuild } from '../binary/host-build.ts';
+import type { DeviceInfo } from '../gpu/device.ts';
 import type { TableName } from './tables.ts';
 
 export const PROFILE_FORMAT = 'hotwarp-profile';
 export const PROFILE_VERSION = 1;
 
 export type Ending = { how: 'exited'; status: number } | { how: 'signal'; signal: string } | { how: 'unknown' };
-
-export type GpuApi = 'cuda' | 'opencl';
 
 /** When to record. All that are given must hold. */
 export interface Trigger {
@@ -43,38 +42,6 @@ export interface ProcessInfo {
   problems?: string[];
   /** Added to the times of its stored rows. An importer learns where a file's clock starts only at the end. */
   shiftNs?: number;
-}
-
-/** One GPU of one host, whatever number each process knows it by. */
-export interface DeviceInfo {
-  host: string;
-  name: string;
-  api: GpuApi;
-  /** Its number in the first process that saw it. */
-  ordinal: number;
-  uuid?: string;
-  /** Set where a file names no host: the rank that used it, since each host numbers its GPUs from 0. */
-  rank?: number;
-  /** Set for AMD's GPUs, whose traces have the form of CUDA's. */
-  isAmd?: boolean;
-  computeMajor?: number;
-  computeMinor?: number;
-  smCount?: number;
-  clockKhz?: number;
-  memoryBytes?: number;
-  memoryClockKhz?: number;
-  memoryBusBits?: number;
-  memoryBytesPerSecond?: number;
-  l2Bytes?: number;
-  copyEngines?: number;
-  threadsPerSm?: number;
-  blocksPerSm?: number;
-  registersPerSm?: number;
-  sharedBytesPerSm?: number;
-  reservedSharedBytesPerBlock?: number;
-  singleToDoubleRatio?: number;
-  /** For OpenCL. */
-  isGpu?: boolean;
 }
 
 /** Why a result is empty or partial, and what to do about it. */

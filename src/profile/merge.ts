@@ -1,6 +1,6 @@
 /** Several profiles, such as the ranks of one job, as one. */
 
-import { deviceIndexIn } from './devices.ts';
+import { deviceIndexIn } from '../gpu/device.ts';
 import type { Manifest, ProfileFacts, RunInfo } from './manifest.ts';
 
 export interface StoredProfile {

@@ -1,7 +1,7 @@
 /** The conditions that leave only a part of a profile. */
 
-import { rangesNamed, WHOLE_PROCESS } from '../analysis/ranges/ranges.ts';
-import { sqlText } from './duckdb/database.ts';
+import { rangesNamed, WHOLE_PROCESS } from './range-scopes.ts';
+import { sqlText } from './sql.ts';
 import type { Conditions } from './store.ts';
 import { TABLE_NAMES, TABLES, type TableName, WORK_TABLES } from './tables.ts';
 

@@ -1,7 +1,7 @@
 /** A window function holds all its rows in memory, so a long run is queried one period at a time. */
 
 import type { Database } from './duckdb/database.ts';
-import { GPU_WORK, withCover } from './intervals.ts';
+import { GPU_WORK, withCover } from './sql.ts';
 
 interface Reach {
   device?: number;

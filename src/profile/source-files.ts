@@ -118,3 +118,9 @@ export function sourceLines(bytes: Uint8Array): string[] {
   }
   return text.split(/\r\n|\n|\r/);
 }
+
+export interface SourceText {
+  path: string;
+  state: SourceInfo['state'];
+  lines: string[];
+}

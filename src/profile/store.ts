@@ -2,8 +2,7 @@ import { lstatSync, readFileSync } from 'node:fs';
 import { getOrCreate, sumOf, unique } from '../base/collections.ts';
 import { HotwarpError, messageOf } from '../base/errors.ts';
 import { absolutePath } from '../base/paths.ts';
-import type { CodeModule } from '../binary/code.ts';
-import type { SourceText } from '../viewer/protocol/queries.ts';
+import type { CodeModule } from '../gpu/code/module.ts';
 import { type Flaws, findFlaws, flawNotices, NO_FLAWS, withoutFlaws } from './checks.ts';
 import { decodeModule } from './code-files.ts';
 import { Database } from './duckdb/database.ts';
@@ -12,7 +11,7 @@ import type { ProfileFacts } from './manifest.ts';
 import { readManifest } from './manifest-file.ts';
 import { type Member, mergeProfiles } from './merge.ts';
 import { cutPeriods, type Period, WHOLE_RUN } from './periods.ts';
-import { type SourceRoots, sourceLines } from './source-files.ts';
+import { type SourceRoots, type SourceText, sourceLines } from './source-files.ts';
 import { TABLE_NAMES, type TableName, WORK_TABLES } from './tables.ts';
 import { factRelations, tableRelation } from './views.ts';
 
@@ -28,8 +27,6 @@ const LEAST_BUDGET_BYTES = 110e6;
 const MOST_BUDGET_BYTES = 700e6;
 /** As much GPU work as the budget can sort. */
 const PERIOD_ROWS = 1_000_000;
-
-export type { SourceText };
 
 /** A link in a stranger's profile could lead anywhere. */
 function readOwnFile(path: string): Uint8Array {

@@ -1,5 +1,6 @@
 import { HotwarpError, messageOf } from '../base/errors.ts';
-import { Database, sqlText } from './duckdb/database.ts';
+import { Database } from './duckdb/database.ts';
+import { sqlText } from './sql.ts';
 import type { ProfileStore } from './store.ts';
 import { TABLE_NAMES, type TableName } from './tables.ts';
 import { literalPattern, partsOf } from './views.ts';

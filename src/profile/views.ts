@@ -3,10 +3,11 @@
 import { existsSync } from 'node:fs';
 import { groupBy, unique } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
-import { SQL_TYPES, sqlText } from './duckdb/database.ts';
+import { SQL_TYPES } from './duckdb/database.ts';
 import { layout } from './layout.ts';
 import type { ProfileFacts } from './manifest.ts';
 import type { Member } from './merge.ts';
+import { sqlText } from './sql.ts';
 import { type ColumnType, columnsOf, type TableName } from './tables.ts';
 
 /** A scan of its own lets a filter skip a member's parts, but costs each query time and memory. */

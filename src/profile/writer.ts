@@ -2,7 +2,8 @@ import { renameSync, writeFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { makeFolders } from '../base/paths.ts';
-import type { CodeModule, CompiledFile } from '../binary/code.ts';
+import type { CompiledFile } from '../binary/dwarf-lines.ts';
+import type { CodeModule } from '../gpu/code/module.ts';
 import { encodeModule } from './code-files.ts';
 import { compactTable } from './compact-tables.ts';
 import { Database } from './duckdb/database.ts';
@@ -10,8 +11,8 @@ import { copyStatement, ParquetWriter } from './duckdb/parquet-writer.ts';
 import { layout } from './layout.ts';
 import { type Manifest, PROFILE_FORMAT, PROFILE_VERSION, type ProfileFacts, type SourceInfo } from './manifest.ts';
 import { RowBatch, type RowSink } from './row-batch.ts';
-import { readSource, type SourceRoots } from './source-files.ts';
-import type { ProfileStore, SourceText } from './store.ts';
+import { readSource, type SourceRoots, type SourceText } from './source-files.ts';
+import type { ProfileStore } from './store.ts';
 import { TABLE_NAMES, TABLES, type TableName } from './tables.ts';
 
 /** Each part is sorted in memory, so this bounds what conversion needs. */

@@ -1,7 +1,7 @@
 /** Disassembles a new profile's costliest code, so that it shows operands on a machine with no toolkit. */
 
 import { availableParallelism } from 'node:os';
-import { disassemble } from '../binary/nvdisasm.ts';
+import { disassemble } from '../gpu/sass/nvdisasm.ts';
 import { writeDisassembly } from '../profile/kept-disassembly.ts';
 import { SourceRoots } from '../profile/source-files.ts';
 import { ProfileStore } from '../profile/store.ts';

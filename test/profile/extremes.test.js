@@ -3,8 +3,9 @@
 import { existsSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Database, SQL_TYPES, sqlText } from '../../dist/profile/duckdb/database.js';
+import { Database, SQL_TYPES } from '../../dist/profile/duckdb/database.js';
 import { layout } from '../../dist/profile/layout.js';
+import { sqlText } from '../../dist/profile/sql.js';
 import { columnsOf, TABLE_NAMES } from '../../dist/profile/tables.js';
 import { fixture } from '../support/fixtures.js';
 import { reportOf, scratchFolder, withProfile } from '../support/run.js';

@@ -1,8 +1,8 @@
 // Runs PTX a warp at a time, with just the instructions that the probes and the tests' kernels use. Of a warp's
 // threads, those furthest behind run next, so that they meet again after a branch. The clock counts instructions.
 
-import { calleeOf } from '../../dist/binary/ptx/operations.js';
-import { functionOf, parsePtx } from '../../dist/binary/ptx/syntax.js';
+import { calleeOf } from '../../dist/gpu/ptx/operations.js';
+import { functionOf, parsePtx } from '../../dist/gpu/ptx/syntax.js';
 import { stepsOf } from '../../dist/record/instrument/control-flow.js';
 import { arithmeticOf, BINARY, decode, encode } from './ptx-arithmetic.js';
 

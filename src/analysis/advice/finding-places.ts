@@ -1,8 +1,8 @@
 /** Findings as an editor or a compiler's console shows them: each on a line of source. */
 
-import { formatDuration } from '../../base/format.ts';
-import type { Place } from '../attribution/types.ts';
-import type { Finding, Report } from '../report/types.ts';
+import { formatDuration, type Place } from '../../base/format.ts';
+import type { Report } from '../report/types.ts';
+import type { Finding } from './finding.ts';
 
 export interface PlacedFinding {
   rule: string;

@@ -1,6 +1,7 @@
+import { safe } from '../../base/escaping.ts';
 import { baseName, formatBytes, formatCount, formatDuration, formatShare } from '../../base/format.ts';
-import { type Screen, safe, wrap } from '../../base/terminal.ts';
-import type { Finding } from '../report/types.ts';
+import { type Screen, wrap } from '../../base/terminal.ts';
+import type { Finding } from './finding.ts';
 
 const SAVING_WIDTH = 15;
 

@@ -1,4 +1,4 @@
-import type { DeviceInfo } from '../../profile/manifest.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
 
 /** CUDA's names that HIP does not spell with another prefix alone. */
 const IRREGULAR: Record<string, string> = {

@@ -1,6 +1,5 @@
 import { formatDuration } from '../../base/format.ts';
-import { activityText } from '../host/wording.ts';
-import { isHostWork } from '../utilization/gaps.ts';
+import { activityText, isHostWork } from '../utilization/gaps.ts';
 import { bubblesAfter, placeOf, usageRule } from './rule.ts';
 
 /** Host work that has moved to another thread costs the launching one next to nothing. */

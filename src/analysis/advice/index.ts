@@ -1,10 +1,10 @@
-import type { Finding, SkippedRule } from '../report/types.ts';
 import { allocationChurn } from './allocation-churn.ts';
 import { blockingCopies, blockingReads } from './blocking-copies.ts';
 import { copyBound } from './copy-bound.ts';
 import { copyOverlap } from './copy-overlap.ts';
 import { debugBuild } from './debug-build.ts';
 import { duplexCopies } from './duplex-copies.ts';
+import type { Finding, SkippedRule } from './finding.ts';
 import { inVendorWords } from './hip-words.ts';
 import { idleGpu } from './idle-gpu.ts';
 import { kernelConcurrency } from './kernel-concurrency.ts';

@@ -1,7 +1,7 @@
 import { sumOf } from '../../base/collections.ts';
+import { sizeOf } from '../../gpu/dimensions.ts';
 import { namesOf } from '../kernels/names.ts';
 import { isCommunication } from '../ranks/communication.ts';
-import { sizeOf } from '../report/summary-types.ts';
 import { about, mending, usageRule } from './rule.ts';
 
 const FEWEST_LAUNCHES = 8;

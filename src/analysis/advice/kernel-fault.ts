@@ -6,8 +6,8 @@
 import { maxBy, unique } from '../../base/collections.ts';
 import { formatBytes, listed } from '../../base/format.ts';
 import type { SampledProgram } from '../attribution/attribute.ts';
-import type { KernelFault, SuspectLaunch } from '../calls/fault-types.ts';
-import { siteText } from '../host/wording.ts';
+import type { KernelFault, SuspectLaunch } from '../calls/faults.ts';
+import { siteText } from '../host/sites.ts';
 import { analyseAddresses } from '../kernels/addresses/analyse-addresses.ts';
 import { argumentValuesOf } from '../kernels/addresses/pointers.ts';
 import { type Draft, placeOf, type Rule } from './rule.ts';

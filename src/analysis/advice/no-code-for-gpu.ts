@@ -1,6 +1,6 @@
 import { formatDuration, listed } from '../../base/format.ts';
 import { type Image, runsOn, targetOf } from '../../binary/fat-binary.ts';
-import type { Finding } from '../report/types.ts';
+import type { Finding } from './finding.ts';
 import { ownKernels, type Rule } from './rule.ts';
 
 const NO_IMAGE = /NoKernelImage|NO_BINARY_FOR_GPU|UnsupportedPtx|UNSUPPORTED_PTX/;

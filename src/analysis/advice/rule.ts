@@ -1,14 +1,17 @@
 /** What a rule is. docs/architecture.md says how to add one. */
 
 import { sumOf } from '../../base/collections.ts';
-import type { HostBuild } from '../../binary/build.ts';
-import type { DeviceInfo } from '../../profile/manifest.ts';
+import type { HostBuild } from '../../binary/host-build.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
 import { isLibraryKernel, Origin, originOf } from '../../profile/source-origin.ts';
-import type { IdleTime, Site } from '../host/types.ts';
-import { siteText } from '../host/wording.ts';
-import type { FailedCalls, ProgramBuild } from '../report/summary-types.ts';
-import type { Finding, KernelReport } from '../report/types.ts';
-import type { Bubbles, Rebuilds, Thrashing, Usage } from '../utilization/usage-types.ts';
+import type { ProgramBuild, Rebuilds } from '../build/programs.ts';
+import type { FailedCalls } from '../calls/summaries.ts';
+import { type Site, siteText } from '../host/sites.ts';
+import type { KernelReport } from '../kernels/types.ts';
+import type { Thrashing } from '../memory/unified.ts';
+import type { IdleTime } from '../utilization/gaps.ts';
+import type { Bubbles, Usage } from '../utilization/usage.ts';
+import type { Finding } from './finding.ts';
 import type { FaultEvidence } from './kernel-fault.ts';
 
 /** All that rules may look at. A binary has kernels and nothing else. */

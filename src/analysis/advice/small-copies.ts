@@ -1,6 +1,6 @@
 import { sumOf } from '../../base/collections.ts';
 import { counted, formatBytes } from '../../base/format.ts';
-import { SMALL_COPY_BYTES } from '../utilization/usage-types.ts';
+import { SMALL_COPY_BYTES } from '../utilization/usage.ts';
 import { inSite, placeOf, usageRule } from './rule.ts';
 
 const FEWEST_COPIES = 100;

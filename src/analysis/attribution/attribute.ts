@@ -1,6 +1,7 @@
 /** From a kernel's samples to its costly lines, functions and instructions. */
 
 import { groupBy, maxBy, sumOf, Tally } from '../../base/collections.ts';
+import type { Place } from '../../base/format.ts';
 import { addCounts, type Counts, scaleCounts } from '../../gpu/sass-metrics.ts';
 import { SLOW_PATH } from '../build/build-facts.ts';
 import { type Blame, blameStalls } from './blame.ts';
@@ -18,7 +19,7 @@ import { buildListings, HOT_INSTRUCTIONS, hotInstructions } from './listings.ts'
 import { Program } from './program.ts';
 import { type Stack, Stacks } from './stacks.ts';
 import { estimateFrequencies, type PlacedSample, weighByTime, withExactExecution } from './time-weights.ts';
-import type { AccessPattern, Attribution, InstructionCost, Place, StallShare } from './types.ts';
+import type { AccessPattern, Attribution, InstructionCost, StallShare } from './types.ts';
 
 /** One compilation of a kernel, with what was measured of each instruction. */
 export interface SampledProgram {

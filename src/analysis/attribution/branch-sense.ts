@@ -1,8 +1,8 @@
 /** Whether a branch jumps when its `if` is true or, as compilers mostly arrange it, when it is false. */
 
+import type { Place } from '../../base/format.ts';
 import type { SourceLookup } from './inferred-callers.ts';
 import type { Program } from './program.ts';
-import type { Place } from './types.ts';
 
 const LEAVES = /^\{?\s*(return|break|continue|goto)\b/;
 const LOOKED_AT = 8;

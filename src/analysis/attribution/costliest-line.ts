@@ -1,6 +1,6 @@
 import { groupBy, maxBy, sumOf } from '../../base/collections.ts';
+import type { KernelReport } from '../kernels/types.ts';
 import { mainVariantOf } from '../kernels/variant-rows.ts';
-import type { KernelReport } from '../report/types.ts';
 import type { LineCost } from './types.ts';
 
 export interface CostliestLine {

@@ -1,6 +1,6 @@
 import { messageOf } from '../../base/errors.ts';
 import { findCudaTool } from '../../base/search-paths.ts';
-import { disassemble } from '../../binary/nvdisasm.ts';
+import { disassemble } from '../../gpu/sass/nvdisasm.ts';
 import { keptDisassembly } from '../../profile/kept-disassembly.ts';
 import type { Notice } from '../../profile/manifest.ts';
 import type { ProfileStore } from '../../profile/store.ts';

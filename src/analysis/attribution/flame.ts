@@ -2,9 +2,7 @@
 
 import { getOrCreate, groupBy, sumOf } from '../../base/collections.ts';
 import { baseName } from '../../base/format.ts';
-import type { NamedFrame, WeighedStack } from '../../export/events.ts';
 import { operatorOf, ownerOfFrame } from '../../profile/host-code.ts';
-import type { FlameNode } from '../../viewer/protocol/queries.ts';
 import type { AnalysedKernel } from '../kernels/kernel-report.ts';
 import { shortName } from '../kernels/names.ts';
 
@@ -99,4 +97,28 @@ export function flameTree(kernels: AnalysedKernel[], hostStacks: Map<string, Sha
       .sort((a, b) => b.timeNs - a.timeNs)
       .map((node) => ({ ...node, timeNs: Math.round(node.timeNs), children: finished(node) }));
   return finished(root);
+}
+
+export interface FlameNode extends NamedFrame {
+  kind: 'host' | 'kernel' | 'function' | 'line';
+  /** Set on the user's own host frames, and on the outermost operator of a framework. */
+  role?: 'user' | 'operator';
+  timeNs: number;
+  /** The short name of the kernel that it is, or is in. */
+  kernel?: string;
+  children: FlameNode[];
+}
+
+export interface NamedFrame {
+  name: string;
+  file?: string;
+  line?: number;
+  /** The executable or library of a native frame. */
+  object?: string;
+}
+
+/** Outermost first: the host's frames, the kernel, its device functions, and a line. */
+export interface WeighedStack {
+  frames: NamedFrame[];
+  timeNs: number;
 }

@@ -4,7 +4,7 @@
  */
 
 import { getOrCreate, unique } from '../../base/collections.ts';
-import type { CodeModule, CodeSection, Frame } from '../../binary/code.ts';
+import type { CodeModule, CodeSection, Frame } from '../../gpu/code/module.ts';
 import { originOf } from '../../profile/source-origin.ts';
 
 export type SourceLookup = (path: string) => string[];

@@ -1,13 +1,15 @@
 /** Finds each kernel's code, and the samples that belong to it. */
 
 import { getOrCreate, groupBy, unique } from '../../base/collections.ts';
-import type { CodeModule, CodeSection, CompiledFile } from '../../binary/code.ts';
+import type { Place } from '../../base/format.ts';
+import type { CompiledFile } from '../../binary/dwarf-lines.ts';
+import type { CodeModule, CodeSection } from '../../gpu/code/module.ts';
 import type { CountRow } from '../../gpu/sass-metrics.ts';
-import type { KernelIdentity, SampleSum } from '../report/summary-types.ts';
+import type { KernelIdentity } from '../kernels/summaries.ts';
 import { reachableSections } from './program.ts';
+import type { SampleSum } from './samples.ts';
 import { shareSections } from './shared-sections.ts';
 import { timeOfSections } from './time-weights.ts';
-import type { Place } from './types.ts';
 
 export interface KernelCode {
   module: CodeModule;

@@ -1,11 +1,12 @@
 import { getOrCreate, maxBy, sumOf, Tally } from '../../base/collections.ts';
+import type { Place } from '../../base/format.ts';
 import { addCounts, type Counts } from '../../gpu/sass-metrics.ts';
 import { stallInWords } from '../../gpu/stalls.ts';
 import { shortName } from '../kernels/names.ts';
 import type { Diagnosis } from './attribute.ts';
 import type { Cause } from './causes.ts';
 import type { Stack } from './stacks.ts';
-import type { AccessPattern, Attribution, CauseShare, LineCost, Place, StallShare } from './types.ts';
+import type { AccessPattern, Attribution, CauseShare, LineCost, StallShare } from './types.ts';
 
 class Causes extends Tally<Cause> {
   private readonly sure = new Tally<Cause>();

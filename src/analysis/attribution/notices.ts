@@ -5,9 +5,9 @@ import { counted, formatDuration, formatShare, listed } from '../../base/format.
 import type { Notice, SourceInfo } from '../../profile/manifest.ts';
 import { Origin, originOf } from '../../profile/source-origin.ts';
 import { namesOf } from '../kernels/names.ts';
-import type { SampleTotals } from '../report/summary-types.ts';
-import type { KernelReport } from '../report/types.ts';
+import type { KernelReport } from '../kernels/types.ts';
 import { ENOUGH_SAMPLES } from './attribute.ts';
+import type { SampleTotals } from './samples.ts';
 
 export interface CodeEvidence {
   kernels: KernelReport[];

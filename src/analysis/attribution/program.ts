@@ -1,6 +1,6 @@
 /** A kernel's code and all that it calls, as one list of instructions with its flow of control. */
 
-import { type CodeModule, type CodeSection, INSTRUCTION_BYTES } from '../../binary/code.ts';
+import { type CodeModule, type CodeSection, INSTRUCTION_BYTES } from '../../gpu/code/module.ts';
 import { decodeSection, type Instruction } from '../../gpu/sass/decode.ts';
 import { instructionsOf } from '../../gpu/sass/listing.ts';
 

@@ -1,7 +1,7 @@
 import { getOrCreate } from '../../base/collections.ts';
+import type { Place } from '../../base/format.ts';
 import { originOf } from '../../profile/source-origin.ts';
 import type { Program } from './program.ts';
-import type { Place } from './types.ts';
 
 export interface StackFrame {
   function: string;

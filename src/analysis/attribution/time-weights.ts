@@ -1,7 +1,7 @@
 import { sumOf, Tally } from '../../base/collections.ts';
-import type { SampleSum } from '../report/summary-types.ts';
 import { blockStarts } from './control-flow.ts';
 import type { Program } from './program.ts';
+import type { SampleSum } from './samples.ts';
 
 export type PlacedSample = Omit<SampleSum, 'module' | 'symbol' | 'pc'> & { at: number };
 

@@ -1,13 +1,9 @@
 /** Where a kernel's time goes in its code. Shares are of the kernel's time, from 0 to 1. */
 
-import type { NamedFrame } from '../../export/events.ts';
+import type { Place } from '../../base/format.ts';
 import type { Counts, MemorySpace } from '../../gpu/sass-metrics.ts';
 import type { Cause, Confidence } from './causes.ts';
-
-export interface Place {
-  file: string;
-  line: number;
-}
+import type { NamedFrame } from './flame.ts';
 
 export interface StallShare {
   stall: string;

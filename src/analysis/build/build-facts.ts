@@ -2,8 +2,8 @@
 
 import { createHash } from 'node:crypto';
 import { sumOf } from '../../base/collections.ts';
-import type { KernelBuild } from '../../binary/build.ts';
-import type { BuildNotes, CodeSection } from '../../binary/code.ts';
+import type { KernelBuild } from '../../gpu/code/build.ts';
+import type { BuildNotes, CodeSection } from '../../gpu/code/module.ts';
 import { decodeSection, type Instruction } from '../../gpu/sass/decode.ts';
 
 export const SLOW_PATH = /__cuda_sm\w*_(div|rcp|sqrt)_rn_\w*f32/;

@@ -3,21 +3,21 @@
 import { statSync } from 'node:fs';
 import { maxBy, unique } from '../../base/collections.ts';
 import { HotwarpError } from '../../base/errors.ts';
-import type { InspectedKernel, KernelBuild } from '../../binary/build.ts';
+import type { Place } from '../../base/format.ts';
 import { FileSource } from '../../binary/byte-source.ts';
-import { Cubin } from '../../binary/cubin.ts';
 import { type Demangler, loadDemangler } from '../../binary/demangle.ts';
-import { deviceCodeIn } from '../../binary/device-code.ts';
 import { type Image, runsOn, targetOf } from '../../binary/fat-binary.ts';
-import { hostBuildOf } from '../../binary/host-build.ts';
-import { ptxKernels } from '../../binary/ptx/facts.ts';
+import { type HostBuild, hostBuildOf } from '../../binary/host-build.ts';
+import type { InspectedKernel, KernelBuild } from '../../gpu/code/build.ts';
+import { Cubin } from '../../gpu/code/cubin.ts';
+import { deviceCodeIn } from '../../gpu/code/device-code.ts';
+import { ptxKernels } from '../../gpu/ptx/facts.ts';
+import type { Finding } from '../advice/finding.ts';
 import { advise, ranked } from '../advice/index.ts';
 import { missingCodeFinding } from '../advice/no-code-for-gpu.ts';
 import { definitionOf } from '../attribution/kernel-code.ts';
-import type { Place } from '../attribution/types.ts';
 import { describeMiss, matchingKernels } from '../kernels/filter.ts';
 import { shortNames } from '../kernels/names.ts';
-import type { Inspection } from '../report/types.ts';
 import { buildOf } from './build-facts.ts';
 
 export interface InspectOptions {
@@ -139,4 +139,11 @@ export async function inspect(path: string, options: InspectOptions = {}): Promi
   } finally {
     file.close();
   }
+}
+
+/** The shape of `inspect --json`. */
+export interface Inspection {
+  kernels: InspectedKernel[];
+  host?: HostBuild;
+  findings: Finding[];
 }

@@ -1,4 +1,4 @@
-import { FAULT_ERROR } from './fault-types.ts';
+import { FAULT_ERROR } from './faults.ts';
 
 /** What to do about the API errors that most often empty a profile. Runtime and driver spell each differently. */
 const ADVICE: [RegExp, string][] = [

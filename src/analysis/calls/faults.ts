@@ -1,8 +1,10 @@
-/** The launches that may be to blame for a fault on the GPU, which every later call of the process reports. */
+/** A fault in a kernel (a bad address, a failed assert or a trap), and the launches that may have caused it. */
 
-import { sqlText } from '../../profile/duckdb/database.ts';
+import type { Dimensions } from '../../gpu/dimensions.ts';
+import { sqlText } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
-import { FAULT_ERROR, type KernelFault, type SuspectLaunch } from './fault-types.ts';
+import type { Site } from '../host/sites.ts';
+import type { LaunchArguments } from '../kernels/launch-queries.ts';
 
 const MOST_SUSPECTS = 64;
 
@@ -35,4 +37,27 @@ export async function kernelFault(store: ProfileStore): Promise<KernelFault | un
     arguments: words?.map(([parameter, offset, value]) => ({ parameter, offset, value })),
   }));
   return { call, error, suspects, allocations };
+}
+
+/** Runtime and driver spell each error differently. */
+export const FAULT_ERROR =
+  /IllegalAddress|ILLEGAL_(ADD|INS)|Misaligned|MISALIGNED|LaunchFailure|LAUNCH_FAILED|IllegalInstruction|Assert|ASSERT/;
+
+/** With the place of its launch call. */
+export interface SuspectLaunch extends Site {
+  name: string;
+  grid: Dimensions;
+  block: Dimensions;
+  isClustered: boolean;
+  arguments?: LaunchArguments;
+}
+
+export interface KernelFault {
+  /** The first call that reported it. */
+  call: string;
+  error: string;
+  /** The launches that were not known to have ended by then, earliest first. */
+  suspects: SuspectLaunch[];
+  /** Those that the process then held. */
+  allocations: { address: number; bytes: number }[];
 }

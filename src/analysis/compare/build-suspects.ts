@@ -1,7 +1,7 @@
 /** How two builds of one kernel differ. */
 
 import { formatBytes, formatShare } from '../../base/format.ts';
-import type { KernelBuild } from '../../binary/build.ts';
+import type { KernelBuild } from '../../gpu/code/build.ts';
 import type { Cause } from '../attribution/causes.ts';
 import { changed, mapBoth, ofBoth } from './both.ts';
 import type { SubjectKernel } from './subject.ts';

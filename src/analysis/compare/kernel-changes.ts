@@ -1,7 +1,8 @@
 /** How the time of one kernel changed, and that of its functions and lines. */
 
 import { Tally, unique } from '../../base/collections.ts';
-import type { LineCost, Place } from '../attribution/types.ts';
+import type { Place } from '../../base/format.ts';
+import type { LineCost } from '../attribution/types.ts';
 import { baseNameOf } from '../kernels/names.ts';
 import { mapBoth, ofBoth } from './both.ts';
 import type { KernelPair } from './kernel-pairs.ts';

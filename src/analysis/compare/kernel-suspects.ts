@@ -1,11 +1,10 @@
 /** Why one launch of a kernel may take another time than it did. */
 
 import { sumOf, Tally } from '../../base/collections.ts';
-import { baseName, formatBytes, formatCount, formatDuration } from '../../base/format.ts';
+import { baseName, formatBytes, formatCount, formatDuration, type Place } from '../../base/format.ts';
+import { dimensionsText } from '../../gpu/dimensions.ts';
 import { type Cause, causeInWords } from '../attribution/causes.ts';
-import type { Place } from '../attribution/types.ts';
-import type { UnifiedMemoryTotal } from '../memory/types.ts';
-import { dimensionsText } from '../report/summary-types.ts';
+import type { UnifiedMemoryTotal } from '../memory/unified.ts';
 import type { Report } from '../report/types.ts';
 import { changed, mapBoth, ofBoth } from './both.ts';
 import { buildSuspects } from './build-suspects.ts';

@@ -5,7 +5,7 @@
  */
 
 import { sumOf } from '../../base/collections.ts';
-import type { DeviceInfo } from '../../profile/manifest.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
 import type { Both, TimeChange } from './types.ts';
 
 /** Shares of the time concerned. */

@@ -2,11 +2,10 @@
 
 import { groupBy, maxBy, sumOf, unique } from '../../base/collections.ts';
 import { counted, formatBytes, formatCount, formatDuration, formatShare } from '../../base/format.ts';
-import type { HostActivity, IdleTime } from '../host/types.ts';
-import { activityText, siteText } from '../host/wording.ts';
+import { siteText } from '../host/sites.ts';
 import type { Report } from '../report/types.ts';
-import { isHostWork } from '../utilization/gaps.ts';
-import type { Bubbles, Usage } from '../utilization/usage-types.ts';
+import { activityText, type HostActivity, type IdleTime, isHostWork } from '../utilization/gaps.ts';
+import type { Bubbles, Usage } from '../utilization/usage.ts';
 import { changed, mapBoth } from './both.ts';
 import { Allowance, allowedNs, timeChange } from './noise.ts';
 import { HOST_JITTER_NS, outsideWork } from './run-times.ts';

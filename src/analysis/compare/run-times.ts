@@ -1,7 +1,7 @@
 /** How the time of the whole changed. */
 
 import { sumOf } from '../../base/collections.ts';
-import type { Usage } from '../utilization/usage-types.ts';
+import type { Usage } from '../utilization/usage.ts';
 import { mapBoth, ofBoth } from './both.ts';
 import type { ComparedKernel } from './kernel-changes.ts';
 import { Allowance, allowedNs, measuredMarginNs, timeChange } from './noise.ts';

@@ -1,8 +1,7 @@
 /** Matches the source files and lines of two sides, across moves and edits. */
 
 import { getOrCreate, unique } from '../../base/collections.ts';
-import { baseName } from '../../base/format.ts';
-import type { Place } from '../attribution/types.ts';
+import { baseName, type Place } from '../../base/format.ts';
 import { mapBoth, ofBoth } from './both.ts';
 import { mapLines, wordsIn } from './line-map.ts';
 import type { Subject, SubjectKernel } from './subject.ts';

@@ -1,5 +1,5 @@
 /** A run cut into stretches with equal numbers of launches. How these differ between two runs measures the noise. */
-import { withCover } from '../../profile/intervals.ts';
+import { withCover } from '../../profile/sql.ts';
 
 const STRETCHES = 16;
 

@@ -1,5 +1,6 @@
-import type { HostBuild } from '../../binary/build.ts';
-import type { KernelReport, Report } from '../report/types.ts';
+import type { HostBuild } from '../../binary/host-build.ts';
+import type { KernelReport } from '../kernels/types.ts';
+import type { Report } from '../report/types.ts';
 import type { KernelSide } from './types.ts';
 
 export type SubjectKernel = KernelReport & Pick<KernelSide, 'architectures' | 'programOptions'>;

@@ -1,4 +1,4 @@
-import type { Place } from '../attribution/types.ts';
+import type { Place } from '../../base/format.ts';
 import type { ChangeKind } from './types.ts';
 
 /** A difference between the two forms of one kernel, which may be why its time changed. */

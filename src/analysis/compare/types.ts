@@ -1,10 +1,10 @@
 /** The shapes of `diff --json` and `check --json`. "Before" is A and "after" is B. What was not measured is absent. */
 
-import type { KernelBuild } from '../../binary/build.ts';
+import type { Place } from '../../base/format.ts';
+import type { KernelBuild } from '../../gpu/code/build.ts';
+import type { Dimensions } from '../../gpu/dimensions.ts';
 import type { Notice } from '../../profile/manifest.ts';
 import type { Bound, Cause } from '../attribution/causes.ts';
-import type { Place } from '../attribution/types.ts';
-import type { Dimensions } from '../report/summary-types.ts';
 
 export interface Both<Value> {
   before: Value;

@@ -1,8 +1,61 @@
-/** Ties GPU work to the host code that asked for it. */
+/** Ties GPU work to the host code that launched it. */
 
 import { groupBy, sumOf, Tally } from '../../base/collections.ts';
-import type { KernelSummary } from '../report/summary-types.ts';
-import type { CallSite, Origins, Site, SiteTime } from './types.ts';
+import { type Table, table } from '../../base/table.ts';
+import type { ProfileStore } from '../../profile/store.ts';
+import type { KernelSummary } from '../kernels/summaries.ts';
+import { durationColumn, siteColumns, textColumn } from '../report/columns.ts';
+import type { Report } from '../report/types.ts';
+import { type CallSite, callSiteText, type Site } from './sites.ts';
+
+export interface SiteTime extends CallSite {
+  name: string;
+  isUsers?: boolean;
+}
+
+export interface OperatorTime {
+  name: string;
+  kernelTimeNs: number;
+}
+
+/** Kernel time by where it was launched. */
+export interface Origins {
+  /** Of all kernel time, what is tied to an operator or to the user's own code. */
+  knownShare: number;
+  operators: OperatorTime[];
+  sites: (Site & { kernelTimeNs: number })[];
+}
+
+/** `rows` have a name, a duration and a stack, which stands for as many calls as its weight says. */
+function siteTimes(store: ProfileStore, rows: string): Promise<SiteTime[]> {
+  return store.rowsIfAny(
+    'stacks',
+    `
+    SELECT * EXCLUDE (time_ns), time_ns / sum(time_ns) OVER (PARTITION BY name) AS share FROM (
+      SELECT name, function, file, line, operator, is_users AS isUsers,
+        sum(greatest(1, duration_ns)::DOUBLE * stack_weight) AS time_ns
+      FROM ${rows} JOIN stacks USING (process, stack) GROUP BY ALL
+    ) ORDER BY share DESC, function, line`,
+  );
+}
+
+/** A graph's kernels come from where they were captured, if that call has a stack. */
+export function kernelSites(store: ProfileStore): Promise<SiteTime[]> {
+  const stacked = '(SELECT process, correlation, stack, stack_weight FROM whole.calls WHERE stack IS NOT NULL)';
+  return siteTimes(
+    store,
+    `(
+    SELECT kernels.process, name, duration_ns, coalesce(capture.stack, launch.stack) AS stack,
+      coalesce(capture.stack_weight, launch.stack_weight) AS stack_weight
+    FROM kernels
+    LEFT JOIN ${stacked} AS launch ON launch.process = kernels.process AND launch.correlation = kernels.correlation
+    LEFT JOIN ${stacked} AS capture ON capture.process = kernels.process AND capture.correlation = capture_correlation)`,
+  );
+}
+
+export function callSites(store: ProfileStore): Promise<SiteTime[]> {
+  return siteTimes(store, 'calls');
+}
 
 const SITES_PER_NAME = 10;
 const LISTED_SITES = 50;
@@ -41,4 +94,33 @@ export function originsOf(kernels: KernelSummary[], times: SiteTime[]): Origins 
     operators: operators.largestFirst().map(([name, ns]) => ({ name, kernelTimeNs: Math.round(ns) })),
     sites: sites.sort((a, b) => b.kernelTimeNs - a.kernelTimeNs).slice(0, LISTED_SITES),
   };
+}
+
+const SHOWN_CALL_SITES = 20;
+
+export function originTables({ origins, api }: Report): Table[] {
+  const calls = api.flatMap(({ name, totalNs = 0, calledFrom = [] }) =>
+    calledFrom.map((site) => ({ ...site, name, timeNs: totalNs * site.share })),
+  );
+  return [
+    table<Site & { kernelTimeNs: number }>(
+      [durationColumn('Kernel time', 'kernel_time_ns', (site) => site.kernelTimeNs), ...siteColumns('Launched from')],
+      origins?.sites ?? [],
+    ),
+    table<OperatorTime>(
+      [
+        durationColumn('Kernel time', 'kernel_time_ns', (operator) => operator.kernelTimeNs),
+        textColumn('Operator', 'name', ({ name }) => name),
+      ],
+      origins?.operators ?? [],
+    ),
+    table<(typeof calls)[number]>(
+      [
+        durationColumn('Host time', 'time_ns', (call) => call.timeNs),
+        textColumn('Call', 'name', ({ name }) => name),
+        textColumn('Called from', 'site', callSiteText),
+      ],
+      calls.sort((a, b) => b.timeNs - a.timeNs).slice(0, SHOWN_CALL_SITES),
+    ),
+  ];
 }

@@ -1,15 +1,130 @@
-/** From sampled stacks to the host's functions, flat and as a tree. */
+/** What the program's threads did on the CPU, from sampled stacks and timed file accesses. */
 
 import { getOrCreate, sumOf } from '../../base/collections.ts';
-import type {
-  BlockedTime,
-  FileTime,
-  HostCallNode,
-  HostFunction,
-  HostReport,
-  ThreadTime,
-  WeighedFrame,
-} from './types.ts';
+import type { ProfileStore } from '../../profile/store.ts';
+import { programsSamples } from '../utilization/overhead.ts';
+import type { Site } from './sites.ts';
+
+export interface ThreadTime {
+  pid: number;
+  thread: number;
+  name?: string;
+  userNs: number;
+  kernelNs: number;
+}
+
+export interface HostFunction {
+  name: string;
+  /** Its source file, or else its executable or library. */
+  where?: string;
+  selfNs: number;
+  totalNs: number;
+  /** Of all sampled CPU time. */
+  selfShare: number;
+  totalShare: number;
+}
+
+export interface HostCallNode extends HostFunction {
+  children: HostCallNode[];
+}
+
+export interface BlockedTime extends Site {
+  systemCall: string;
+  timeNs: number;
+}
+
+export interface FileTime extends Site {
+  operation: 'read' | 'write' | 'sync';
+  /** The one that took the longest, and how many there were. */
+  path: string;
+  files: number;
+  calls: number;
+  bytes: number;
+  timeNs: number;
+}
+
+export interface HostReport {
+  /** Of all threads over the whole run, as the kernel counted it. */
+  userNs: number;
+  kernelNs: number;
+  sampledNs: number;
+  threads: ThreadTime[];
+  /** By their own time, costliest first. */
+  functions: HostFunction[];
+  callTree: HostCallNode[];
+  blocked: BlockedTime[];
+  files: FileTime[];
+}
+
+/** A node of the tree of all sampled stacks, with the CPU time of those that end there. */
+export interface WeighedFrame {
+  /** An index into the same list, always an earlier one. -1 for none. */
+  caller: number;
+  name: string;
+  where?: string;
+  selfNs: number;
+}
+
+const LISTED = 50;
+
+export function threadTimes(store: ProfileStore): Promise<ThreadTime[]> {
+  return store.rowsIfAny(
+    'threads',
+    `
+    SELECT pid, thread, name, user_ns AS userNs, kernel_ns AS kernelNs
+    FROM threads JOIN processes USING (process) ORDER BY user_ns + kernel_ns DESC, thread`,
+  );
+}
+
+export async function weighedFrames(store: ProfileStore): Promise<WeighedFrame[]> {
+  if (store.rowCount('host_samples') === 0) return [];
+  // Names are fetched once and not for each of their frames, which is most of the cost.
+  const groups = await store.database.rows<
+    { process: number; name: string; where?: string } & Record<'ids' | 'callers' | 'times', number[]>
+  >(`
+    SELECT process, function AS name, coalesce(file, object) AS "where", list(frame::INTEGER) AS ids,
+      list(coalesce(caller, -1)::INTEGER) AS callers, list(coalesce(self_ns, 0)::DOUBLE) AS times
+    FROM frames LEFT JOIN (
+      SELECT process, frame, sum(duration_ns) AS self_ns FROM ${programsSamples(store)} JOIN stacks USING (process, stack)
+      WHERE state <> 'blocked' GROUP BY ALL
+    ) USING (process, frame) GROUP BY ALL`);
+  const byProcess = new Map<number, WeighedFrame[]>();
+  for (const { process, name, where, ids, callers, times } of groups) {
+    const frames = getOrCreate(byProcess, process, () => []);
+    for (const [index, id] of ids.entries()) frames[id] = { caller: callers[index], name, where, selfNs: times[index] };
+  }
+  const all: WeighedFrame[] = [];
+  for (const frames of byProcess.values()) {
+    const first = all.length;
+    for (const [id, frame] of Object.values(frames).entries())
+      all.push({ ...frame, caller: frame.caller >= 0 && frame.caller < id ? frame.caller + first : -1 });
+  }
+  return all;
+}
+
+/** Libraries keep workers that sleep all their lives, so only the user's code and the main thread count. */
+export function blockedTimes(store: ProfileStore): Promise<BlockedTime[]> {
+  return store.rowsIfAny(
+    'host_samples',
+    `
+    SELECT system_call AS systemCall, function, file, line, sum(duration_ns) AS timeNs
+    FROM ${programsSamples(store)} JOIN stacks USING (process, stack) JOIN processes USING (process)
+    WHERE state = 'blocked' AND (is_users OR thread = pid) GROUP BY ALL ORDER BY timeNs DESC LIMIT ${LISTED}`,
+  );
+}
+
+export function fileTimes(store: ProfileStore): Promise<FileTime[]> {
+  return store.rowsIfAny(
+    'file_accesses',
+    `
+    SELECT operation, function, file, line, arg_max(path, time_ns) AS path, count(*) AS files,
+      sum(calls) AS calls, sum(bytes) AS bytes, sum(time_ns) AS timeNs
+    FROM (
+      SELECT operation, function, file, line, path, sum(calls) AS calls, sum(bytes) AS bytes, sum(duration_ns) AS time_ns
+      FROM file_accesses LEFT JOIN stacks USING (process, stack) GROUP BY ALL
+    ) GROUP BY ALL ORDER BY timeNs DESC LIMIT ${LISTED}`,
+  );
+}
 
 interface Node {
   name: string;

@@ -1,11 +1,10 @@
-/** The tables of what the host did. */
+/** The report's section on the host. */
 
-import { baseName, counted } from '../../base/format.ts';
+import { baseName } from '../../base/format.ts';
 import { type Column, type Table, table } from '../../base/table.ts';
 import { bytesColumn, countColumn, durationColumn, shareColumn, siteColumns, textColumn } from '../report/columns.ts';
 import type { Report } from '../report/types.ts';
-import type { BlockedTime, FileTime, Gap, HostCallNode, HostFunction, IdleTime, ThreadTime } from './types.ts';
-import { activityText } from './wording.ts';
+import type { BlockedTime, FileTime, HostCallNode, HostFunction, ThreadTime } from './samples.ts';
 
 const SHOWN_ROWS = 15;
 const SHOWN_BRANCH = 0.03;
@@ -81,28 +80,6 @@ export function hostTables({ host }: Report): Table[] {
       ],
       host.files,
       options,
-    ),
-  ];
-}
-
-export function gapTables({ gaps, idle, devices }: Report): Table[] {
-  return [
-    table<IdleTime>(
-      [
-        durationColumn('Idle', 'time_ns', (row) => row.timeNs),
-        { title: 'In', key: 'gaps', value: (row) => row.gaps, format: (count) => counted(count, 'gap') },
-        textColumn('The host was', 'cause', (row) => activityText(row.cause)),
-      ],
-      idle,
-    ),
-    table<Gap>(
-      [
-        durationColumn('Longest', 'duration_ns', (gap) => gap.durationNs),
-        durationColumn('At', 'start_ns', (gap) => gap.startNs),
-        { title: 'Device', key: 'device', value: (gap) => devices[gap.device]?.ordinal },
-        textColumn('The host was', 'cause', (gap) => activityText(gap.cause)),
-      ],
-      gaps,
     ),
   ];
 }

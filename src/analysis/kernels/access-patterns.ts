@@ -1,12 +1,14 @@
 /** A launch's accesses as the report gives them: by the source's names, with one warp's addresses. */
 
 import { getOrCreate, once } from '../../base/collections.ts';
+import type { Place } from '../../base/format.ts';
 import { LINE_BYTES } from '../../gpu/requests.ts';
 import type { SourceLookup } from '../attribution/inferred-callers.ts';
-import type { AccessPattern, Place } from '../attribution/types.ts';
-import type { KernelSummary, LaunchArguments } from '../report/summary-types.ts';
+import type { AccessPattern } from '../attribution/types.ts';
 import { arrayNameOf, parameterNames } from './array-names.ts';
+import type { LaunchArguments } from './launch-queries.ts';
 import type { Traffic } from './model/traffic.ts';
+import type { KernelSummary } from './summaries.ts';
 
 export interface PatternInputs {
   kernel: KernelSummary;

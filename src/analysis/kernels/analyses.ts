@@ -2,15 +2,15 @@ import { setImmediate } from 'node:timers/promises';
 import { getOrCreate, groupBy, sumOf } from '../../base/collections.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { findKernelCode, sourceFilesOf } from '../attribution/kernel-code.ts';
-import type { KernelSummary } from '../report/summary-types.ts';
-import type { KernelReport } from '../report/types.ts';
+import { sampleSums } from '../attribution/samples.ts';
 import type { KnownKernel } from './filter.ts';
 import { type AnalysedKernel, analyseKernel, type KernelInputs } from './kernel-report.ts';
 import { launchGroups, observedLaunches } from './launch-queries.ts';
 import { countRows, kernelMetrics, keyOf, launchCounters } from './metric-queries.ts';
 import { shortNames } from './names.ts';
 import type { AnalysisPool } from './pool.ts';
-import { kernelIdentities, kernelSummaries, sampleSums } from './summaries.ts';
+import { type KernelSummary, kernelIdentities, kernelSummaries } from './summaries.ts';
+import type { KernelReport } from './types.ts';
 import { variantsOf } from './variants.ts';
 
 /** A profile's kernels, costliest first. Each is analysed when first asked for. */

@@ -1,8 +1,9 @@
 /** What the source calls the memory that an instruction touches. A name is given only where the text leaves no doubt. */
 
 import { unique } from '../../base/collections.ts';
+import type { Place } from '../../base/format.ts';
 import type { SourceLookup } from '../attribution/inferred-callers.ts';
-import type { AccessPattern, Place } from '../attribution/types.ts';
+import type { AccessPattern } from '../attribution/types.ts';
 
 /** A kernel's first instruction has the line of its name, or of its opening brace. */
 const HEADING_REACH = 30;

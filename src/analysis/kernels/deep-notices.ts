@@ -4,8 +4,8 @@ import { groupBy } from '../../base/collections.ts';
 import { listed } from '../../base/format.ts';
 import { termsOf } from '../../gpu/named-metrics.ts';
 import type { DeepInfo, Notice } from '../../profile/manifest.ts';
-import type { KernelReport } from '../report/types.ts';
 import { namesOf } from './names.ts';
+import type { KernelReport } from './types.ts';
 
 const REASONS: Record<string, string> = {
   polls: 'code that polls memory may be waiting for another kernel. If it is not, add --no-wait-check',

@@ -1,20 +1,21 @@
 /** Explains one program of a kernel: its addresses, its model, what to change, and why each instruction costs. */
 
 import { sumOf } from '../../base/collections.ts';
-import { formatShare, listed } from '../../base/format.ts';
+import { formatShare, listed, type Place } from '../../base/format.ts';
+import { sizeOf } from '../../gpu/dimensions.ts';
 import { opportunitiesOf, type Weighed } from '../advice/kernels/index.ts';
 import type { Subject } from '../advice/kernels/kernel-rule.ts';
 import type { Explanation, SampledProgram } from '../attribution/attribute.ts';
 import type { Blame } from '../attribution/blame.ts';
 import type { SourceLookup } from '../attribution/inferred-callers.ts';
-import type { InstructionCost, Place } from '../attribution/types.ts';
+import type { InstructionCost } from '../attribution/types.ts';
 import { optimisationOf } from '../build/build-facts.ts';
-import { type LaunchArguments, sizeOf } from '../report/summary-types.ts';
 import { patternsOf } from './access-patterns.ts';
 import { type AddressAnalysis, analyseAddresses } from './addresses/analyse-addresses.ts';
 import { argumentValuesOf } from './addresses/pointers.ts';
 import { MOST_INSTRUCTIONS } from './addresses/slice.ts';
 import { diagnose } from './diagnosis.ts';
+import type { LaunchArguments } from './launch-queries.ts';
 import { type LaunchFacts, type LaunchModel, modelLaunch } from './model/model-launch.ts';
 import { hidesTraffic, type Traffic } from './model/traffic.ts';
 import { loadOf, predict, timeShares } from './model/workload.ts';

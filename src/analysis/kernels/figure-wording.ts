@@ -3,13 +3,13 @@
 import { groupBy, sumOf, unique } from '../../base/collections.ts';
 import { formatBytes, formatLarge, formatShare } from '../../base/format.ts';
 import { WARP_SIZE } from '../../gpu/hardware.ts';
+import type { Occupancy } from '../../gpu/occupancy.ts';
 import { type Accesses, type Branches, type Counts, type Histogram, MEMORY_SPACES } from '../../gpu/sass-metrics.ts';
-import type { KernelReport } from '../report/types.ts';
 import {
   type AddressCoverage,
   type KernelModel,
+  type KernelReport,
   type MemoryLevel,
-  type Occupancy,
   RESOURCE_WORDS,
   type Resource,
   type RooflinePoint,

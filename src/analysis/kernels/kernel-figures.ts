@@ -12,13 +12,14 @@ import {
   PEAK_PER_CYCLE,
   TENSOR_COUNTERS,
 } from '../../gpu/counters.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
+import { sizeOf } from '../../gpu/dimensions.ts';
 import { SECTOR_BYTES, WAVEFRONT_BYTES } from '../../gpu/hardware.ts';
-import { occupancyOf } from '../../gpu/occupancy.ts';
+import { type Occupancy, occupancyOf } from '../../gpu/occupancy.ts';
 import { fp32LanesOf, gpuOf, peakBytesPerSecond } from '../../gpu/performance.ts';
-import type { DeviceInfo } from '../../profile/manifest.ts';
 import type { Attribution } from '../attribution/types.ts';
-import { type KernelSummary, sizeOf } from '../report/summary-types.ts';
-import type { MemoryLevel, Occupancy, RooflinePoint, SharesOfPeak } from './types.ts';
+import type { KernelSummary } from './summaries.ts';
+import type { MemoryLevel, RooflinePoint, SharesOfPeak } from './types.ts';
 
 /** Of one launch, by CUPTI's names. */
 export type Counters = ReadonlyMap<string, number>;

@@ -2,10 +2,11 @@
 
 import { groupBy, maxBy, sumOf } from '../../base/collections.ts';
 import { baseName } from '../../base/format.ts';
-import type { KernelBuild } from '../../binary/build.ts';
-import { ptxBuildOf } from '../../binary/ptx/facts.ts';
+import type { KernelBuild } from '../../gpu/code/build.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
+import { sizeOf } from '../../gpu/dimensions.ts';
 import { WARP_SIZE } from '../../gpu/hardware.ts';
-import type { DeviceInfo } from '../../profile/manifest.ts';
+import { ptxBuildOf } from '../../gpu/ptx/facts.ts';
 import { isLibraryKernel, Origin, originOf } from '../../profile/source-origin.ts';
 import { isTunedByLibrary } from '../advice/rule.ts';
 import { attribute, type Diagnosis, type SampledProgram, sampleProgram } from '../attribution/attribute.ts';
@@ -14,8 +15,6 @@ import { definitionOf, type KernelCode, sourceFilesOf } from '../attribution/ker
 import type { Attribution } from '../attribution/types.ts';
 import { buildOf } from '../build/build-facts.ts';
 import { isCommunication } from '../ranks/communication.ts';
-import { type KernelSummary, sizeOf } from '../report/summary-types.ts';
-import type { KernelReport } from '../report/types.ts';
 import { type Explained, type ExplainInputs, explain } from './explain.ts';
 import {
   type Counters,
@@ -25,7 +24,8 @@ import {
   sharesOfPeak,
   smBalanceOf,
 } from './kernel-figures.ts';
-import type { MetricValue } from './types.ts';
+import type { KernelSummary } from './summaries.ts';
+import type { KernelReport, MetricValue } from './types.ts';
 import type { Variant } from './variants.ts';
 import { verdictOf } from './verdict.ts';
 

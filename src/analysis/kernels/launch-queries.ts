@@ -1,8 +1,9 @@
-/** A kernel's launches by kind, and those that something more is known of. */
+/** A kernel's launches by configuration, and those whose arguments or metrics were recorded. */
 
 import { Counter } from '../../gpu/counters.ts';
 import type { ProfileStore } from '../../profile/store.ts';
-import type { LaunchGroup, ObservedLaunch } from '../report/summary-types.ts';
+import type { Durations } from '../report/durations.ts';
+import type { KernelSummary } from './summaries.ts';
 
 /** Tracing gives no kernel fewer registers than this, while the driver gives its real number. */
 const FEWEST_REGISTERS = 16;
@@ -75,4 +76,36 @@ export async function observedLaunches(store: ProfileStore): Promise<ObservedLau
     ...launch,
     arguments: words?.map(([parameter, offset, value]) => ({ parameter, offset, value })),
   }));
+}
+
+/** How a kernel is launched. */
+export type Configuration = Pick<KernelSummary, 'name' | 'grid' | 'block' | 'registers' | 'sharedBytes'>;
+
+/** A kernel's launches of about one configuration and duration. The configuration is that of the longest. */
+export interface LaunchGroup extends Configuration, Pick<Durations, 'totalNs' | 'minNs' | 'maxNs'> {
+  launches: number;
+  timed: number;
+  disturbed: number;
+  firstNs?: number;
+  lastNs?: number;
+  fewestBlocks?: number;
+  mostBlocks?: number;
+}
+
+/** The words of a launch's arguments that reach an address or a bound. */
+export type LaunchArguments = { parameter: number; offset: number; value: number }[];
+
+/** A launch whose arguments, counts or counters the profile has. */
+export interface ObservedLaunch extends Configuration {
+  process: number;
+  correlation: number;
+  durationNs?: number;
+  isClustered: boolean;
+  arguments?: LaunchArguments;
+  /** Set where it has counts: their sum. */
+  instructions?: number;
+  hasCounters: boolean;
+  /** By its counters. */
+  replayedNs?: number;
+  countedInstructions?: number;
 }

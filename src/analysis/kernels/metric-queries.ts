@@ -3,9 +3,9 @@
 import { groupBy } from '../../base/collections.ts';
 import { termsOf } from '../../gpu/named-metrics.ts';
 import { type CountRow, parseHistogram } from '../../gpu/sass-metrics.ts';
-import { sqlText } from '../../profile/duckdb/database.ts';
+import { sqlText } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
-import type { ObservedLaunch } from '../report/summary-types.ts';
+import type { ObservedLaunch } from './launch-queries.ts';
 import type { MetricValue } from './types.ts';
 
 type LaunchKey = Pick<ObservedLaunch, 'process' | 'correlation'>;

@@ -5,9 +5,9 @@ import { serialize } from 'node:v8';
 import { Worker } from 'node:worker_threads';
 import { packageFile } from '../../base/package-files.ts';
 import { sourceFilesOf } from '../attribution/kernel-code.ts';
-import type { KernelSummary } from '../report/summary-types.ts';
-import type { KernelReport } from '../report/types.ts';
 import type { KernelInputs } from './kernel-report.ts';
+import type { KernelSummary } from './summaries.ts';
+import type { KernelReport } from './types.ts';
 
 export interface AnalysisJob {
   summary: KernelSummary;

@@ -1,5 +1,4 @@
 import type { ProfileStore } from '../../profile/store.ts';
-import type { Spread } from '../../viewer/protocol/queries.ts';
 
 const BINS = 32;
 
@@ -19,4 +18,11 @@ export async function durationSpreads(store: ProfileStore): Promise<[string, Spr
     const launches = Array.from({ length: minNs === maxNs ? 1 : BINS }, (_, bin) => counts[bins.indexOf(bin)] ?? 0);
     return [name, { minNs, maxNs, launches }];
   });
+}
+
+/** A histogram of a kernel's durations. Its bins divide `minNs` to `maxNs` evenly on a logarithmic scale. */
+export interface Spread {
+  minNs: number;
+  maxNs: number;
+  launches: number[];
 }

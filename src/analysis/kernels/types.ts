@@ -1,6 +1,74 @@
-/** How well a kernel uses the GPU. Shares run from 0 to 1. */
+/** What a report says of one kernel. */
+
+import type { Place } from '../../base/format.ts';
+import type { KernelBuild } from '../../gpu/code/build.ts';
+import type { Occupancy } from '../../gpu/occupancy.ts';
+import type { Counts } from '../../gpu/sass-metrics.ts';
 import type { Bound, Confidence } from '../attribution/causes.ts';
-import type { Place } from '../attribution/types.ts';
+import type { CauseShare, FunctionCost, HotInstruction, LineCost, StallShare } from '../attribution/types.ts';
+import type { CallSite } from '../host/sites.ts';
+import type { KernelSummary } from './summaries.ts';
+
+export interface KernelReport extends KernelSummary {
+  shortName: string;
+  /** Of the time of all kernels. */
+  share?: number;
+  /** The PC samples on which the shares of `stalls`, `lines` and `functions` rest. */
+  samples?: number;
+  stalls?: StallShare[];
+  lines?: LineCost[];
+  functions?: FunctionCost[];
+  /** In place of `lines`, for code without line information. */
+  instructions?: HotInstruction[];
+  lineInfo?: boolean;
+  definedAt?: Place;
+  /** It has dynamic parallelism, and the kernels that it launches are not in the profile. */
+  launchesKernels?: boolean;
+  /** It moves data between GPUs, and has no verdict or advice. */
+  isCommunication?: boolean;
+  /** The library that the kernel belongs to, if it is not the user's own. */
+  library?: string;
+  /** The host code that launches it, costliest first. */
+  launchedFrom?: CallSite[];
+  bound?: Bound;
+  verdict?: Verdict;
+  /** Set where there were too few samples, and the shares of lines and functions are estimated from counts, measured or derived. */
+  sharesFromCounts?: boolean;
+  causes?: CauseShare[];
+  /** The time on lines with IEEE division or square roots. */
+  preciseMaths?: { share: number; place?: Place };
+  occupancy?: Occupancy;
+  build?: KernelBuild;
+  /** These need `--deep`, and are of one typical launch. */
+  counts?: Counts;
+  instructionMix?: Record<string, number>;
+  sharesOfPeak?: SharesOfPeak;
+  memoryLevels?: MemoryLevel[];
+  roofline?: RooflinePoint;
+  /** How long the average SM worked, as a share of the busiest's time. */
+  smBalance?: number;
+  /** Those asked for with `--metrics`, or found in an imported file. */
+  metrics?: MetricValue[];
+  model?: KernelModel;
+  addressAnalysis?: AddressCoverage;
+  /**
+   * Present where its launches differ much in code, size or time, costliest first. The kernel's own times then cover them
+   * all, and its other figures are those of the first that is not superseded.
+   */
+  variants?: KernelVariant[];
+}
+
+export interface KernelVariant extends Omit<KernelReport, 'variants'> {
+  /** It was launched for a while, and then a faster compilation took its place, as under an autotuner. */
+  isSuperseded?: boolean;
+}
+
+export interface CodeView<Detail = unknown> {
+  kernels: (KernelReport & Detail)[];
+  /** Selected kernels beyond `top`. */
+  omitted: number;
+  warnings: string[];
+}
 
 export interface Verdict {
   bound: Bound;
@@ -84,18 +152,6 @@ export interface MemoryLevel {
   bytesPerSecond?: number;
   shareOfPeak?: number;
   hitRate?: number;
-}
-
-export type OccupancyLimiter = 'registers' | 'shared memory' | 'block size' | 'warps';
-
-export interface Occupancy {
-  theoretical: number;
-  achieved?: number;
-  blocksPerSm: number;
-  /** "warps" is the hardware's own limit: nothing of the kernel's holds it back. */
-  limiter: OccupancyLimiter;
-  /** How many times over the grid fills the GPU. */
-  waves?: number;
 }
 
 export interface RooflinePoint {

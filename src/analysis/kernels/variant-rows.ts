@@ -2,8 +2,8 @@
 
 import { unique } from '../../base/collections.ts';
 import { counted, formatBytes, formatCount, formatDuration } from '../../base/format.ts';
-import { dimensionsText, sizeOf } from '../report/summary-types.ts';
-import type { KernelReport, KernelVariant } from '../report/types.ts';
+import { dimensionsText, sizeOf } from '../../gpu/dimensions.ts';
+import type { KernelReport, KernelVariant } from './types.ts';
 
 export interface KernelRow extends KernelVariant {
   /** What tells it from the kernel's other variants. */

@@ -4,15 +4,10 @@
  */
 
 import { maxBy, medianOf, sumOf, unique } from '../../base/collections.ts';
-import {
-  type Configuration,
-  type Dimensions,
-  type KernelSummary,
-  type LaunchGroup,
-  type ObservedLaunch,
-  sizeOf,
-} from '../report/summary-types.ts';
+import { type Dimensions, sizeOf } from '../../gpu/dimensions.ts';
 import { pointersIn } from './addresses/pointers.ts';
+import type { Configuration, LaunchGroup, ObservedLaunch } from './launch-queries.ts';
+import type { KernelSummary } from './summaries.ts';
 
 export interface Variant {
   summary: KernelSummary;

@@ -2,13 +2,20 @@
 
 import { maxBy } from '../../base/collections.ts';
 import { counted, formatDuration, formatShare } from '../../base/format.ts';
-import type { DeviceInfo } from '../../profile/manifest.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
+import { sizeOf } from '../../gpu/dimensions.ts';
 import type { Bound } from '../attribution/causes.ts';
-import { type KernelSummary, sizeOf } from '../report/summary-types.ts';
-import type { KernelReport } from '../report/types.ts';
 import type { LaunchModel } from './model/model-launch.ts';
 import { EXECUTION_RESOURCES, launchCycles, predict } from './model/workload.ts';
-import { type KernelModel, RESOURCE_WORDS, type Resource, type SharesOfPeak, type Verdict } from './types.ts';
+import type { KernelSummary } from './summaries.ts';
+import {
+  type KernelModel,
+  type KernelReport,
+  RESOURCE_WORDS,
+  type Resource,
+  type SharesOfPeak,
+  type Verdict,
+} from './types.ts';
 
 /** Nsight Compute's thresholds, so that the two agree. */
 const SATURATED = 0.8;

@@ -1,11 +1,13 @@
 /** Phrases that several screens share. */
 
-import { baseName, counted, formatCount, formatDuration, formatShare } from '../../base/format.ts';
-import { clip, type Screen, safe } from '../../base/terminal.ts';
+import { safe } from '../../base/escaping.ts';
+import { baseName, counted, formatCount, formatDuration, formatShare, type Place } from '../../base/format.ts';
+import { clip, type Screen } from '../../base/terminal.ts';
+import { sizeOf } from '../../gpu/dimensions.ts';
 import { causeInWords } from '../attribution/causes.ts';
-import type { LineCost, Place } from '../attribution/types.ts';
-import { sizeOf } from '../report/summary-types.ts';
-import type { KernelReport, Report } from '../report/types.ts';
+import type { LineCost } from '../attribution/types.ts';
+import type { Report } from '../report/types.ts';
+import type { KernelReport } from './types.ts';
 import { rowName, rowsOfKernel } from './variant-rows.ts';
 
 /** "line 21" within the file of `from`, else "math.cuh:21". */

@@ -1,6 +1,39 @@
+/** Memory in use over time, and what was never freed. */
+
+import { type Table, table } from '../../base/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
+import type { Site } from '../host/sites.ts';
+import { bytesColumn, countColumn, durationColumn, siteColumns, textColumn } from '../report/columns.ts';
 import { withTotals } from '../report/durations.ts';
-import type { MemoryReport, MemoryUse, UnfreedMemory, UnifiedMemoryTotal } from './types.ts';
+import type { Report } from '../report/types.ts';
+import { type UnifiedMemoryTotal, unifiedKindText } from './unified.ts';
+
+/** One process's memory of one kind. A framework's allocator shows as the blocks that it takes from the driver. */
+export interface MemoryUse {
+  pid: number;
+  /** An index into the report's devices. Absent for memory on the host. */
+  device?: number;
+  kind: string;
+  allocations: number;
+  peakBytes: number;
+  peakAtNs: number;
+  /** Still allocated when the recording ended. */
+  unfreedBytes: number;
+  /** The most in use in each of equal parts of the time from its first allocation to its last change. */
+  history: number[];
+}
+
+export interface UnfreedMemory extends Site {
+  kind: string;
+  allocations: number;
+  bytes: number;
+}
+
+export interface MemoryReport {
+  use: MemoryUse[];
+  unfreed: UnfreedMemory[];
+  unified: UnifiedMemoryTotal[];
+}
 
 const HISTORY_PARTS = 24;
 const LISTED = 50;
@@ -65,4 +98,44 @@ export async function memoryReport(store: ProfileStore): Promise<MemoryReport> {
     ),
   ]);
   return { use, unfreed, unified };
+}
+
+const BARS = ' ▁▂▃▄▅▆▇█';
+
+export function memoryTables({ memory, devices }: Report): Table[] {
+  const bars = ({ history, peakBytes }: MemoryUse): string =>
+    history.map((bytes) => BARS[Math.ceil((8 * bytes) / (peakBytes || 1))]).join('');
+  return [
+    table<MemoryUse>(
+      [
+        bytesColumn('Peak', 'peak_bytes', (use) => use.peakBytes),
+        durationColumn('At', 'peak_at_ns', (use) => use.peakAtNs),
+        countColumn('Allocations', 'allocations', (use) => use.allocations),
+        bytesColumn('Not freed', 'unfreed_bytes', (use) => use.unfreedBytes),
+        { title: 'Process', key: 'pid', value: (use) => use.pid },
+        { title: 'Device', key: 'device', value: (use) => devices[use.device ?? -1]?.ordinal },
+        textColumn('Memory', 'kind', (use) => use.kind),
+        textColumn('Over time', undefined, bars),
+      ],
+      memory.use,
+    ),
+    table<UnfreedMemory>(
+      [
+        bytesColumn('Not freed', 'bytes', (row) => row.bytes),
+        countColumn('Allocations', 'allocations', (row) => row.allocations),
+        textColumn('Memory', 'kind', (row) => row.kind),
+        ...siteColumns('Allocated in'),
+      ],
+      memory.unfreed,
+    ),
+    table<UnifiedMemoryTotal>(
+      [
+        durationColumn('Time', 'total_ns', (row) => row.totalNs),
+        countColumn('Count', 'count', (row) => row.count),
+        bytesColumn('Bytes', 'bytes', (row) => row.bytes),
+        textColumn('Unified memory', 'kind', unifiedKindText),
+      ],
+      memory.unified,
+    ),
+  ];
 }

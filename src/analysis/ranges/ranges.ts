@@ -1,13 +1,26 @@
-import { summedBy } from '../../base/collections.ts';
-import { sqlText } from '../../profile/duckdb/database.ts';
-import { type Period, startsIn } from '../../profile/periods.ts';
-import type { ProfileStore } from '../../profile/store.ts';
-import { durationColumns } from '../kernels/summaries.ts';
-import type { RangeSummary } from '../report/summary-types.ts';
+/** NVTX ranges, summed by name, with the kernels that were launched inside them. */
 
-export const WHOLE_PROCESS = -1;
-/** PyTorch's `emit_nvtx` appends each call's own numbers and shapes to its operator's name. */
-const PLAIN_NAME = `if(contains(name, ' = '), regexp_replace(name, ', (op_id|seq|sizes|input_op_ids) = .*', ''), name)`;
+import { summedBy } from '../../base/collections.ts';
+import { type Column, type Table, table } from '../../base/table.ts';
+import { type Period, startsIn } from '../../profile/periods.ts';
+import { rangesNamed, scopedRanges, WHOLE_PROCESS } from '../../profile/range-scopes.ts';
+import type { ProfileStore } from '../../profile/store.ts';
+import { countColumn, durationColumn, spreadColumns } from '../report/columns.ts';
+import { type Durations, durationColumns } from '../report/durations.ts';
+import type { Report } from '../report/types.ts';
+
+export interface RangeSummary extends Durations {
+  name: string;
+  domain?: string;
+  count: number;
+  /** Of the kernels launched while it was open, wherever and whenever they ran. */
+  kernelLaunches: number;
+  kernelTimeNs: number;
+  /** Of the kernels captured into a graph while it was open, each time that the graph ran. */
+  capturedLaunches?: number;
+  capturedTimeNs?: number;
+}
+
 /** Equal for ranges of one name, and small enough for a double. */
 const RANGE_ID = '(hash(name, domain) >> 11)::DOUBLE';
 const TOTALS = [
@@ -17,20 +30,6 @@ const TOTALS = [
   ['capturedTimeNs', 'is_capture', 'duration_ns'],
 ] as const;
 type Launched = Record<(typeof TOTALS)[number][0], number> & { id: number };
-
-/**
- * Each range with the `scope` of the launches that belong to it: its thread, or the whole process. A start/end
- * range spans threads. So does a push/pop range where only one thread has any, since frameworks launch from helper
- * threads on its behalf, as PyTorch does in the backward pass.
- */
-export function scopedRanges(ranges = 'ranges'): string {
-  return `(
-  SELECT * REPLACE (${PLAIN_NAME} AS name), name AS full_name, start_ns + duration_ns AS end_ns,
-    CASE WHEN kind = 'thread' AND process IN (
-      SELECT process FROM ${ranges} WHERE kind = 'thread' GROUP BY process HAVING min(thread) < max(thread))
-      THEN thread ELSE ${WHOLE_PROCESS} END AS scope
-  FROM ${ranges} WHERE kind <> 'mark')`;
-}
 
 /** How far the earlier ranges of the same name reach. Of two that start together, the longer is the earlier. */
 function earlierReach(partition: string): string {
@@ -103,11 +102,28 @@ export async function rangeNames(store: ProfileStore): Promise<string[]> {
   return rows.map(({ name }) => name);
 }
 
-/** The ranges of a name, which may be written with or without what `emit_nvtx` appends. */
-export function rangesNamed(name: string): string {
-  return `(FROM ${scopedRanges('whole.ranges')} WHERE ${sqlText(name)} IN (name, full_name))`;
-}
-
 export async function hasRange(store: ProfileStore, name: string): Promise<boolean> {
   return (await store.database.rows(`SELECT 1 AS found FROM ${rangesNamed(name)} LIMIT 1`)).length > 0;
+}
+
+const CAPTURED_COLUMNS: Column<Report['ranges'][number]>[] = [
+  countColumn('In graphs', 'captured_launches', (range) => range.capturedLaunches),
+  durationColumn('Their time', 'captured_time_ns', (range) => range.capturedTimeNs),
+];
+
+export function rangesTable({ ranges }: Report): Table {
+  return table<Report['ranges'][number]>(
+    [
+      durationColumn('Time', 'total_ns', (range) => range.totalNs),
+      countColumn('Count', 'count', (range) => range.count),
+      ...spreadColumns('max'),
+      countColumn('Kernels', 'kernel_launches', (range) => range.kernelLaunches),
+      durationColumn('Kernel time', 'kernel_time_ns', (range) => range.kernelTimeNs),
+      ...(ranges.some((range) => range.capturedLaunches) ? CAPTURED_COLUMNS : []),
+      { title: 'Range', value: ({ name, domain }) => (domain ? `${domain}: ${name}` : name), align: 'left' },
+      { key: 'domain', value: (range) => range.domain },
+      { key: 'name', value: (range) => range.name },
+    ],
+    ranges,
+  );
 }

@@ -1,10 +1,49 @@
-/** The processes of a job side by side, and the one that the others wait for. */
+/** The processes of a job side by side, and the straggler that the others wait for. */
 
 import { groupBy, maxBy, medianOf, sumOf } from '../../base/collections.ts';
 import { counted, listed } from '../../base/format.ts';
 import type { Notice, ProcessInfo, ProfileFacts } from '../../profile/manifest.ts';
 import { isCommunication } from './communication.ts';
-import type { JobReport, KernelExcess, ProcessKernel, ProcessWork, RankReport } from './types.ts';
+import type { ProcessKernel, ProcessWork } from './queries.ts';
+
+/** A kernel's time in one rank, beside the median of the others. */
+export interface KernelExcess {
+  name: string;
+  timeNs: number;
+  typicalNs: number;
+}
+
+export interface RankReport {
+  rank?: number;
+  host: string;
+  pid: number;
+  kernelLaunches: number;
+  computeNs: number;
+  /** Collectives hide waiting, so it is estimated: what a rank spends in them beyond the rank that spends least. */
+  communicationNs: number;
+  waitingNs: number;
+  /** PC samples. */
+  samples: number;
+  isStraggler: boolean;
+}
+
+export interface JobReport {
+  ranks: RankReport[];
+  worldSize?: number;
+  missingRanks: number[];
+  /** The rank that the others wait for, and for how long the typical one does. */
+  straggler?: {
+    rank?: number;
+    pid: number;
+    delayNs: number;
+    /** With no collectives in the profile, all that shows is which rank's work ends last. */
+    basis: 'collectives' | 'ending';
+  };
+  /** Why the profile cannot show whether there is a straggler. */
+  unjudged?: 'one-rank' | 'no-collectives';
+  /** The rank that computes longest, if notably longer than the median of the others, and in which kernels. */
+  busiest?: { rank?: number; pid: number; extraNs: number; kernels: KernelExcess[] };
+}
 
 /** Of the job's time. Ranks are never exactly in step. */
 const NOTABLE_DELAY = 0.1;

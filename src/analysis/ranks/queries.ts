@@ -1,10 +1,25 @@
-/** What the analyses of ranks and phases start from. */
+/** Each process's compute and communication time. */
 
-import { sqlText } from '../../profile/duckdb/database.ts';
-import { UNION_NS, withCover } from '../../profile/intervals.ts';
+import { sqlText, UNION_NS, withCover } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
-import { programsSamples } from '../utilization/overhead.ts';
-import type { KernelVariant, Phase, PhaseBounds, ProcessKernel, ProcessWork } from './types.ts';
+
+/** What one process did within the time in which all had started. */
+export interface ProcessWork {
+  process: number;
+  kernelLaunches: number;
+  windowNs: number;
+  lastNs: number;
+  computeNs: number;
+  /** In collectives and peer copies, on the GPU or the host. */
+  collectiveNs: number;
+  samples: number;
+}
+
+export interface ProcessKernel {
+  process: number;
+  name: string;
+  timeNs: number;
+}
 
 export function processKernels(store: ProfileStore): Promise<ProcessKernel[]> {
   return store.database.rows(
@@ -41,53 +56,4 @@ export function processWork(store: ProfileStore, collectives: string[]): Promise
       WHERE activity = 'communication'`)} AS collective USING (process)
     LEFT JOIN (SELECT process, sum(samples) AS count FROM samples GROUP BY process) AS sampled USING (process)
     ORDER BY process`);
-}
-
-/** In the order of their first launches. */
-export function kernelVariants(store: ProfileStore): Promise<KernelVariant[]> {
-  return store.rowsIfAny(
-    'kernels',
-    `
-    WITH variants AS (
-      SELECT name, min(start_ns) AS first_ns, max(start_ns + duration_ns) AS last_ns FROM kernels WHERE start_ns IS NOT NULL
-      GROUP BY process, name, block_x, block_y, block_z, registers, static_shared_bytes
-    )
-    SELECT name, first_ns AS firstNs, last_ns AS lastNs, launches AS launchesUntilNext, time_ns AS kernelTimeUntilNextNs
-    FROM variants JOIN (
-      SELECT first_ns, count(*) AS launches, sum(duration_ns) AS time_ns
-      FROM kernels ASOF JOIN (SELECT DISTINCT first_ns FROM variants) ON start_ns >= first_ns GROUP BY first_ns
-    ) USING (first_ns) ORDER BY first_ns`,
-  );
-}
-
-export async function measurePhases(store: ProfileStore, bounds: PhaseBounds[]): Promise<Phase[]> {
-  if (bounds.length === 0) return [];
-  const tuples = bounds.map(({ startNs, durationNs }, phase) => `(${phase}, ${startNs}, ${startNs + durationNs})`);
-  const timeIn = (intervals: string, name: string): string => `(
-    SELECT phase, ${UNION_NS} AS ${name} FROM ${withCover(
-      `(SELECT phase, greatest(start_ns, from_ns) AS start_ns, least(start_ns + duration_ns, to_ns) AS end_ns
-        FROM phases, (${intervals}) WHERE duration_ns IS NOT NULL)`,
-      'phase',
-    )} GROUP BY phase)`;
-  const compiling = `
-    SELECT start_ns, duration_ns FROM calls WHERE kind = 'compile' UNION ALL
-    SELECT start_ns, duration_ns FROM compilations UNION ALL
-    SELECT start_ns, duration_ns FROM ${programsSamples(store)} JOIN stacks USING (process, stack) WHERE activity = 'compilation'`;
-  const figures = await store.database.rows<Omit<Phase, keyof PhaseBounds>>(`
-    WITH phases(phase, from_ns, to_ns) AS (VALUES ${tuples.join(', ')})
-    SELECT coalesce(launches, 0) AS kernelLaunches, coalesce(time_ns, 0) AS kernelTimeNs, coalesce(compilation_ns, 0) AS compilationNs,
-      nullif(overhead_ns, 0) AS overheadNs
-    FROM phases
-    LEFT JOIN (
-      SELECT phase, count(*) AS launches, sum(duration_ns) AS time_ns
-      FROM phases JOIN kernels ON start_ns >= from_ns AND start_ns < to_ns GROUP BY phase
-    ) USING (phase)
-    LEFT JOIN ${timeIn(compiling, 'compilation_ns')} USING (phase)
-    LEFT JOIN ${timeIn('FROM overheads', 'overhead_ns')} USING (phase)
-    ORDER BY phase`);
-  return bounds.map((phase, index) => ({
-    ...phase,
-    ...figures[index],
-    durationNs: phase.durationNs - (figures[index].overheadNs ?? 0),
-  }));
 }

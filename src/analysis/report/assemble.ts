@@ -4,15 +4,15 @@ import type { Notice, ProfileFacts } from '../../profile/manifest.ts';
 import { advise } from '../advice/index.ts';
 import type { Evidence } from '../advice/rule.ts';
 import { type CodeEvidence, codeNotices } from '../attribution/notices.ts';
-import { originsOf, sitesByName } from '../host/origins.ts';
-import type { SiteTime } from '../host/types.ts';
+import { originsOf, type SiteTime, sitesByName } from '../host/origins.ts';
 import { deepNotices } from '../kernels/deep-notices.ts';
+import type { KernelReport } from '../kernels/types.ts';
 import { jobNotices, withProcessNames } from '../ranks/job.ts';
+import type { DeviceReport, GpuState, Timeline } from '../utilization/devices.ts';
 import { type ExplainedGaps, unseenWorkNotices } from '../utilization/gaps.ts';
 import { isLaunch, type RunEvidence, runNotices } from './run-notices.ts';
 import { deviceNotices } from './setting-notices.ts';
-import type { GpuState, Timeline } from './summary-types.ts';
-import type { Completeness, DeviceReport, KernelReport, Report } from './types.ts';
+import type { Completeness, Report } from './types.ts';
 
 export interface ReportInputs {
   run: RunEvidence;

@@ -2,9 +2,8 @@
 
 import { formatBytes, formatCount, formatDuration, formatShare } from '../../base/format.ts';
 import type { Column } from '../../base/table.ts';
-import type { Site } from '../host/types.ts';
-import { siteText } from '../host/wording.ts';
-import type { Durations } from './summary-types.ts';
+import { type Site, siteText } from '../host/sites.ts';
+import type { Durations } from './durations.ts';
 
 export const share = (value: number): string => formatShare(value);
 

@@ -1,8 +1,9 @@
-/** Files such as nvprof's summary have only totals. These join them to what was added up from events. */
+/** Statistics of durations, from events and from files that have only totals, such as nvprof's summary. */
 
 import { groupBy, maxBy, sumOf } from '../../base/collections.ts';
+import type { Dimensions } from '../../gpu/dimensions.ts';
 import type { ProfileStore } from '../../profile/store.ts';
-import type { Dimensions, Durations } from './summary-types.ts';
+import type { TableName } from '../../profile/tables.ts';
 
 export interface Total extends Durations {
   name: string;
@@ -64,4 +65,23 @@ export async function withTotals<Summary extends Durations>(
   return [...groups.values()]
     .map((parts) => fromTotal(pooled(parts)))
     .sort((a, b) => (b.totalNs ?? -1) - (a.totalNs ?? -1));
+}
+
+export interface Durations {
+  totalNs?: number;
+  meanNs?: number;
+  medianNs?: number;
+  minNs?: number;
+  maxNs?: number;
+  stddevNs?: number;
+}
+
+/** An exact median holds every value in memory. */
+const EXACT_MEDIAN_ROWS = 20_000_000;
+
+export function durationColumns(store: ProfileStore, table: TableName, duration = 'duration_ns'): string {
+  const median =
+    store.rowCount(table) > EXACT_MEDIAN_ROWS ? `approx_quantile(${duration}, 0.5)` : `median(${duration})`;
+  return `sum(${duration}) AS totalNs, avg(${duration}) AS meanNs, ${median} AS medianNs,
+    min(${duration}) AS minNs, max(${duration}) AS maxNs, round(stddev_pop(${duration}), 3) AS stddevNs`;
 }

@@ -3,24 +3,24 @@
 import { unique } from '../../base/collections.ts';
 import { onlyKernels } from '../../profile/narrowing.ts';
 import type { ProfileStore } from '../../profile/store.ts';
-import { blockedTimes, fileTimes, threadTimes, weighedFrames } from '../host/queries.ts';
-import { hostReport } from '../host/samples.ts';
-import type { HostReport } from '../host/types.ts';
-import { copySummaries, graphRunTotals, launchHealth, programBuilds, timeline } from '../kernels/summaries.ts';
+import { jitTimes, programBuilds, repeatedBuilds } from '../build/programs.ts';
+import { graphRunTotals, type LaunchHealth, launchHealth } from '../calls/launches.ts';
+import { blockedTimes, fileTimes, type HostReport, hostReport, threadTimes, weighedFrames } from '../host/samples.ts';
 import { memoryReport } from '../memory/allocations.ts';
+import { copySummaries } from '../memory/transfers.ts';
+import { thrashingOf } from '../memory/unified.ts';
 import { rangeSummaries } from '../ranges/ranges.ts';
 import { isCommunication } from '../ranks/communication.ts';
-import { jobReport } from '../ranks/job.ts';
-import { kernelVariants, measurePhases, processKernels, processWork } from '../ranks/queries.ts';
-import type { JobReport, Phase } from '../ranks/types.ts';
+import { type JobReport, jobReport } from '../ranks/job.ts';
+import { processKernels, processWork } from '../ranks/queries.ts';
 import { HIDING_NOTICES } from '../simulation/predictions.ts';
+import { timeline } from '../utilization/devices.ts';
 import { firstKernelStart, longGaps } from '../utilization/gap-queries.ts';
 import { explainGaps } from '../utilization/gaps.ts';
-import type { Overhead } from '../utilization/overhead-types.ts';
-import { findPhases } from '../utilization/phases.ts';
-import { jitTimes, repeatedBuilds, thrashingOf, usageOf } from '../utilization/usage.ts';
+import type { Overhead } from '../utilization/overhead.ts';
+import { findPhases, kernelVariants, measurePhases, type Phase } from '../utilization/phases.ts';
+import { usageOf } from '../utilization/usage.ts';
 import type { ReportInputs } from './assemble.ts';
-import type { LaunchHealth } from './summary-types.ts';
 
 /** Of the launches. */
 const MUCH_MISSING = 0.1;

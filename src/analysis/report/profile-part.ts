@@ -5,28 +5,25 @@ import { findCudaTool } from '../../base/search-paths.ts';
 import { hasDisassembly } from '../../profile/kept-disassembly.ts';
 import type { Notice } from '../../profile/manifest.ts';
 import type { ProfileStore } from '../../profile/store.ts';
+import type { Finding } from '../advice/finding.ts';
 import { ranked } from '../advice/index.ts';
 import type { FaultEvidence } from '../advice/kernel-fault.ts';
 import { sampleProgram } from '../attribution/attribute.ts';
 import { NO_NVDISASM } from '../attribution/disassembly.ts';
 import { type CodeEvidence, codeNotices } from '../attribution/notices.ts';
-import { FAULT_ERROR } from '../calls/fault-types.ts';
-import { kernelFault } from '../calls/faults.ts';
-import { callSites, kernelSites } from '../host/queries.ts';
+import { sampleTotals } from '../attribution/samples.ts';
+import { FAULT_ERROR, kernelFault } from '../calls/faults.ts';
+import { launchHealth } from '../calls/launches.ts';
+import { callSummaries, failedCalls } from '../calls/summaries.ts';
+import { callSites, kernelSites } from '../host/origins.ts';
 import { type KernelAnalyses, loadKernelAnalyses } from '../kernels/analyses.ts';
 import { deepNotices } from '../kernels/deep-notices.ts';
 import { describeIndirectMatches, describeMiss, matchingKernels } from '../kernels/filter.ts';
 import type { AnalysedKernel } from '../kernels/kernel-report.ts';
 import { launchTotals } from '../kernels/launch-queries.ts';
 import { AnalysisPool } from '../kernels/pool.ts';
-import {
-  timeline as busyTimes,
-  callSummaries,
-  failedCalls,
-  gpuStates,
-  launchHealth,
-  sampleTotals,
-} from '../kernels/summaries.ts';
+import type { KernelSummary } from '../kernels/summaries.ts';
+import type { CodeView, KernelReport } from '../kernels/types.ts';
 import { rangeNames } from '../ranges/ranges.ts';
 import { withProcessNames } from '../ranks/job.ts';
 import { replayEvents } from '../simulation/events.ts';
@@ -34,14 +31,13 @@ import { criticalPathOf, whatIf } from '../simulation/predictions.ts';
 import { shortensWork, withReplayedSavings } from '../simulation/savings.ts';
 import { Simulator } from '../simulation/simulator.ts';
 import type { Change, CriticalPath, WhatIf } from '../simulation/types.ts';
-import { overheadOf } from '../utilization/overhead.ts';
-import type { Overhead } from '../utilization/overhead-types.ts';
+import { timeline as busyTimes, gpuStates } from '../utilization/devices.ts';
+import { type Overhead, overheadOf } from '../utilization/overhead.ts';
 import { buildReport, type ReportInputs } from './assemble.ts';
 import { loadApplication, loadSections, narrowedToKernels } from './loading.ts';
 import type { ResolvedSelection, Selection } from './selection.ts';
 import { triggerNotice } from './setting-notices.ts';
-import type { KernelSummary } from './summary-types.ts';
-import type { CodeView, Finding, KernelReport, Report } from './types.ts';
+import type { Report } from './types.ts';
 
 export interface CodeSelection extends Selection {
   /** At most this many kernels, costliest first. */

@@ -2,21 +2,8 @@
 
 import { sumOf } from '../../base/collections.ts';
 import { counted, formatCount } from '../../base/format.ts';
-import { gpuLabel, gpuModel } from '../../profile/devices.ts';
-import type { DeviceReport, Report } from './types.ts';
-
-export interface ShownDevice extends DeviceReport {
-  /** "GPU 3". */
-  label: string;
-  model?: string;
-}
-
-/** Those that the selection leaves. */
-export function shownDevices({ devices }: Report): ShownDevice[] {
-  return devices.flatMap((device, index) =>
-    device.isLeftOut ? [] : [{ ...device, label: gpuLabel(devices, index), model: gpuModel(device) }],
-  );
-}
+import { shownDevices } from '../utilization/devices.ts';
+import type { Report } from './types.ts';
 
 export function windowName({ totals }: Report): 'Wall' | 'Span' {
   return totals.wallNs === undefined ? 'Span' : 'Wall';

@@ -5,7 +5,9 @@ import { baseName, counted, formatCount, formatDuration, listed } from '../../ba
 import { describeEnding, isCleanExit } from '../../profile/endings.ts';
 import type { Notice, ProfileFacts } from '../../profile/manifest.ts';
 import { adviceForError } from '../calls/error-advice.ts';
-import type { CallSummary, FailedCalls, KernelSummary, LaunchHealth } from './summary-types.ts';
+import type { LaunchHealth } from '../calls/launches.ts';
+import type { CallSummary, FailedCalls } from '../calls/summaries.ts';
+import type { KernelSummary } from '../kernels/summaries.ts';
 
 export interface RunEvidence {
   facts: ProfileFacts;

@@ -2,19 +2,20 @@
 
 import { formatShare } from '../../base/format.ts';
 import type { Table } from '../../base/table.ts';
-import { gapTables, hostTables } from '../host/section.ts';
-import { findingsTable, limitsTable, metricsTable } from '../kernels/limiter-sections.ts';
-import {
-  apiTable,
-  copiesTable,
-  kernelsTable,
-  linesTable,
-  originTables,
-  programsTable,
-  rangesTable,
-  variantsTable,
-} from '../kernels/sections.ts';
-import { devicesTable, memoryTables, phasesTable, rankSentences, ranksTable } from '../ranks/section.ts';
+import { findingsTable } from '../advice/finding.ts';
+import { linesTable } from '../attribution/lines-section.ts';
+import { programsTable } from '../build/programs.ts';
+import { apiTable } from '../calls/summaries.ts';
+import { originTables } from '../host/origins.ts';
+import { hostTables } from '../host/section.ts';
+import { kernelsTable, limitsTable, metricsTable, variantsTable } from '../kernels/sections.ts';
+import { memoryTables } from '../memory/allocations.ts';
+import { copiesTable } from '../memory/transfers.ts';
+import { rangesTable } from '../ranges/ranges.ts';
+import { rankSentences, ranksTable } from '../ranks/section.ts';
+import { devicesTable } from '../utilization/devices.ts';
+import { gapTables } from '../utilization/gaps.ts';
+import { phasesTable } from '../utilization/phases.ts';
 import type { Report } from './types.ts';
 
 export interface Section {

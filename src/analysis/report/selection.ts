@@ -3,13 +3,12 @@
 import { unique } from '../../base/collections.ts';
 import { HotwarpError } from '../../base/errors.ts';
 import { formatDuration, listed } from '../../base/format.ts';
-import { gpuModel } from '../../profile/devices.ts';
+import { gpuModel } from '../../gpu/device.ts';
 import type { Notice, ProfileFacts } from '../../profile/manifest.ts';
 import type { Narrowing } from '../../profile/narrowing.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { hasRange, rangeNames } from '../ranges/ranges.ts';
-import { kernelVariants } from '../ranks/queries.ts';
-import { findPhases } from '../utilization/phases.ts';
+import { findPhases, kernelVariants } from '../utilization/phases.ts';
 
 export interface Selection {
   /** A substring or /regex/ of a kernel's name or source file. */

@@ -1,129 +1,24 @@
 /** The shape of `report --json`. Keys are only ever added. What was not measured is absent, never 0. */
 
-import type { HostBuild, InspectedKernel, KernelBuild } from '../../binary/build.ts';
-import type { Counts } from '../../gpu/sass-metrics.ts';
-import type { DeviceInfo, Ending, Notice } from '../../profile/manifest.ts';
-import type { Bound, Confidence } from '../attribution/causes.ts';
-import type { CauseShare, FunctionCost, HotInstruction, LineCost, Place, StallShare } from '../attribution/types.ts';
-import type { CallSite, Gap, HostReport, IdleTime, Origins } from '../host/types.ts';
-import type {
-  AddressCoverage,
-  KernelModel,
-  MemoryLevel,
-  MetricValue,
-  Occupancy,
-  RooflinePoint,
-  SharesOfPeak,
-  Verdict,
-} from '../kernels/types.ts';
-import type { MemoryReport } from '../memory/types.ts';
-import type { JobReport, Phase } from '../ranks/types.ts';
-import type { Change } from '../simulation/types.ts';
-import type { Overhead } from '../utilization/overhead-types.ts';
-import type { Usage } from '../utilization/usage-types.ts';
-import type {
-  CallSummary,
-  CopySummary,
-  GpuState,
-  GraphRuns,
-  KernelSummary,
-  ProgramBuild,
-  RangeSummary,
-  SampleTotals,
-} from './summary-types.ts';
-
-export interface KernelReport extends KernelSummary {
-  shortName: string;
-  /** Of the time of all kernels. */
-  share?: number;
-  /** The PC samples on which the shares of `stalls`, `lines` and `functions` rest. */
-  samples?: number;
-  stalls?: StallShare[];
-  lines?: LineCost[];
-  functions?: FunctionCost[];
-  /** In place of `lines`, for code without line information. */
-  instructions?: HotInstruction[];
-  lineInfo?: boolean;
-  definedAt?: Place;
-  /** It has dynamic parallelism, and the kernels that it launches are not in the profile. */
-  launchesKernels?: boolean;
-  /** It moves data between GPUs, and has no verdict or advice. */
-  isCommunication?: boolean;
-  /** The library that the kernel belongs to, if it is not the user's own. */
-  library?: string;
-  /** The host code that launches it, costliest first. */
-  launchedFrom?: CallSite[];
-  bound?: Bound;
-  verdict?: Verdict;
-  /** Set where there were too few samples, and the shares of lines and functions are estimated from counts, measured or derived. */
-  sharesFromCounts?: boolean;
-  causes?: CauseShare[];
-  /** The time on lines with IEEE division or square roots. */
-  preciseMaths?: { share: number; place?: Place };
-  occupancy?: Occupancy;
-  build?: KernelBuild;
-  /** These need `--deep`, and are of one typical launch. */
-  counts?: Counts;
-  instructionMix?: Record<string, number>;
-  sharesOfPeak?: SharesOfPeak;
-  memoryLevels?: MemoryLevel[];
-  roofline?: RooflinePoint;
-  /** How long the average SM worked, as a share of the busiest's time. */
-  smBalance?: number;
-  /** Those asked for with `--metrics`, or found in an imported file. */
-  metrics?: MetricValue[];
-  model?: KernelModel;
-  addressAnalysis?: AddressCoverage;
-  /**
-   * Present where its launches differ much in code, size or time, costliest first. The kernel's own times then cover them
-   * all, and its other figures are those of the first that is not superseded.
-   */
-  variants?: KernelVariant[];
-}
-
-export interface KernelVariant extends Omit<KernelReport, 'variants'> {
-  /** It was launched for a while, and then a faster compilation took its place, as under an autotuner. */
-  isSuperseded?: boolean;
-}
-
-export interface CodeView<Detail = unknown> {
-  kernels: (KernelReport & Detail)[];
-  /** Selected kernels beyond `top`. */
-  omitted: number;
-  warnings: string[];
-}
-
-export interface Finding {
-  rule: string;
-  summary: string;
-  advice: string;
-  kernel?: string;
-  file?: string;
-  line?: number;
-  /** An estimate of what the run would gain. Findings may overlap, so savings do not add up. */
-  savingNs?: number;
-  /** Whether the run was replayed with `change`, or the saving is simply the time that the fault takes. */
-  savingBasis?: 'replay' | 'rule';
-  /** Beside a replayed saving: the time that the fault takes, on the critical path or off it. */
-  faultNs?: number;
-  /** What following the advice would do to the timeline, for `whatif`. */
-  change?: Change;
-  confidence?: Confidence;
-  evidence?: Record<string, number | string | boolean | undefined>;
-}
-
-export interface SkippedRule {
-  rule: string;
-  /** What the profile lacks, in words. */
-  needs: string;
-}
-
-/** The shape of `inspect --json`. */
-export interface Inspection {
-  kernels: InspectedKernel[];
-  host?: HostBuild;
-  findings: Finding[];
-}
+import type { Ending, Notice } from '../../profile/manifest.ts';
+import type { Finding, SkippedRule } from '../advice/finding.ts';
+import type { SampleTotals } from '../attribution/samples.ts';
+import type { ProgramBuild } from '../build/programs.ts';
+import type { GraphRuns } from '../calls/launches.ts';
+import type { CallSummary } from '../calls/summaries.ts';
+import type { Origins } from '../host/origins.ts';
+import type { HostReport } from '../host/samples.ts';
+import type { CallSite } from '../host/sites.ts';
+import type { KernelReport } from '../kernels/types.ts';
+import type { MemoryReport } from '../memory/allocations.ts';
+import type { CopySummary } from '../memory/transfers.ts';
+import type { RangeSummary } from '../ranges/ranges.ts';
+import type { JobReport } from '../ranks/job.ts';
+import type { DeviceReport } from '../utilization/devices.ts';
+import type { Gap, IdleTime } from '../utilization/gaps.ts';
+import type { Overhead } from '../utilization/overhead.ts';
+import type { Phase } from '../utilization/phases.ts';
+import type { Usage } from '../utilization/usage.ts';
 
 export interface Completeness {
   ended: Ending['how'];
@@ -136,17 +31,6 @@ export interface Completeness {
   /** Present where some graph launches have no work in the profile. */
   graphLaunches?: { made: number; missing: number };
   failedLaunches: number;
-}
-
-export interface DeviceReport extends DeviceInfo {
-  /** In which any kernel, copy, fill or graph ran. */
-  busyNs?: number;
-  /** The rest of `totals.windowNs`. */
-  idleNs?: number;
-  busyShare?: number;
-  /** A selection leaves it out. It is listed because other parts refer to devices by index. */
-  isLeftOut?: boolean;
-  state?: GpuState;
 }
 
 export interface Report {

@@ -1,4 +1,4 @@
-import type { DeviceInfo } from '../../profile/manifest.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
 import { linkDependencies } from './dependencies.ts';
 import { enginesOf } from './engines.ts';
 import type { ReplayEvents } from './event-types.ts';

@@ -1,6 +1,6 @@
 /** Tells calls of one name apart, by the kernel that they follow and by their line, and knows which are in loops. */
 import { getOrCreate, Tally } from '../../base/collections.ts';
-import { siteText } from '../host/wording.ts';
+import { siteText } from '../host/sites.ts';
 import { parseKernelFilter } from '../kernels/filter.ts';
 import { shortName } from '../kernels/names.ts';
 import { type Graph, labelOf, NONE, noNodes } from './graph.ts';

@@ -3,7 +3,7 @@
 import { sumOf, unique } from '../../base/collections.ts';
 import { counted, formatBytes, listed } from '../../base/format.ts';
 import { usualLinkSpeed } from '../../gpu/link-speed.ts';
-import { SMALL_COPY_BYTES } from '../utilization/usage-types.ts';
+import { SMALL_COPY_BYTES } from '../utilization/usage.ts';
 import { dropCall, type Effect, nodesBetween, type Setting, thatMatch, timesAsFast, unblockCall } from './editing.ts';
 import { type Costs, crossesLink, labelOf, labelTest, Mode, NONE } from './graph.ts';
 

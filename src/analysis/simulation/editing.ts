@@ -1,6 +1,6 @@
 /** What the changes share in editing a copy of a graph's costs. */
 
-import type { DeviceInfo } from '../../profile/manifest.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
 import type { CallPlaces } from './call-places.ts';
 import { type Costs, type Graph, Mode } from './graph.ts';
 import type { KernelChoice } from './types.ts';

@@ -1,6 +1,6 @@
 /** What work on different streams still has to share: the link in each direction, and the SMs. */
 
-import type { DeviceInfo } from '../../profile/manifest.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
 import type { ReplayEvents } from './event-types.ts';
 import { countUpTo, crossesLink, NONE, noNodes } from './graph.ts';
 

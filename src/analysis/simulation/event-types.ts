@@ -1,6 +1,6 @@
 /** The events of a stretch of time, as the columns that a replay works on. NaN is a value that was not recorded. */
-import type { Site } from '../host/types.ts';
-import type { OwnStretch } from '../utilization/overhead-types.ts';
+import type { Site } from '../host/sites.ts';
+import type { OwnStretch } from '../utilization/overhead.ts';
 import type { ReplayWindow } from './types.ts';
 
 export type NumberColumns<Name extends string> = Record<Name, Float64Array>;

@@ -2,7 +2,7 @@
 
 import { sumOf } from '../../base/collections.ts';
 import { WAIT_KINDS } from '../../gpu/cupti-codes.ts';
-import { sqlText } from '../../profile/duckdb/database.ts';
+import { sqlText } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { ownStretches } from '../utilization/overhead.ts';
 import { EVENT_COLUMNS, type Label, LINK_COLUMNS, Link, type NumberColumns, type ReplayEvents } from './event-types.ts';

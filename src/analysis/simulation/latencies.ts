@@ -3,7 +3,7 @@
  * one figure for all work of a sort on a device, so that no piece keeps its own recorded start.
  */
 import { getOrCreate, sumOf } from '../../base/collections.ts';
-import type { DeviceInfo } from '../../profile/manifest.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
 import { type Graph, labelOf, Mode, NONE } from './graph.ts';
 
 const [KERNEL, COPY, FILL, GRAPH_START, GRAPH_NODE, SORTS] = [0, 1, 2, 3, 4, 5];

@@ -1,7 +1,7 @@
 /** Turns the time that a finding's fault takes into what the run would gain without it. */
 
 import { formatDuration } from '../../base/format.ts';
-import type { Finding } from '../report/types.ts';
+import type { Finding } from '../advice/finding.ts';
 import { TRUSTED_ERROR } from './predictions.ts';
 import type { Simulator } from './simulator.ts';
 import type { Change } from './types.ts';

@@ -2,7 +2,7 @@
 
 import { sumOf } from '../../base/collections.ts';
 import { HotwarpError } from '../../base/errors.ts';
-import type { DeviceInfo } from '../../profile/manifest.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
 import { describeMiss, type KnownKernel, matchingKernels } from '../kernels/filter.ts';
 import { bareGraph } from './bare-costs.ts';
 import { buildGraph } from './build-graph.ts';

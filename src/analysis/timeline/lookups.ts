@@ -1,7 +1,6 @@
 /** Single events, search and totals on a timeline. Kernels have their full names. */
 
-import { sqlText } from '../../profile/duckdb/database.ts';
-import { GPU_WORK, UNION_NS, withCover } from '../../profile/intervals.ts';
+import { GPU_WORK, sqlText, UNION_NS, withCover } from '../../profile/sql.ts';
 import { eventQueries, LANE_KEY, unionOf } from './sources.ts';
 import type { TimelineTiles } from './tiles.ts';
 import {

@@ -1,7 +1,7 @@
 /** The timeline as the viewer asks for it: lanes of slices, in tiles whose size does not depend on the profile's. */
 import { getOrCreate } from '../../base/collections.ts';
-import type { Site } from '../host/types.ts';
-import type { Dimensions } from '../report/summary-types.ts';
+import type { Dimensions } from '../../gpu/dimensions.ts';
+import type { Site } from '../host/sites.ts';
 
 export const TILE_BUCKETS = 512;
 export const TILE_LANES = 32;

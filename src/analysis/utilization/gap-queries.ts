@@ -1,10 +1,10 @@
-/** The long stretches in which a GPU had no work, and what the host did in them. */
+/** Finds the long stretches in which a GPU had no work, and what the host did in them. */
 
-import { GPU_WORK, withCover } from '../../profile/intervals.ts';
 import { coveredIn } from '../../profile/periods.ts';
+import { scopedRanges } from '../../profile/range-scopes.ts';
+import { GPU_WORK, withCover } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
-import type { FoundGaps, Gap, GapCover, GapEvidence } from '../host/types.ts';
-import { scopedRanges } from '../ranges/ranges.ts';
+import type { Gap, HostActivity } from './gaps.ts';
 import { programsSamples } from './overhead.ts';
 
 /** Host samples are 4 ms apart, but calls and file accesses are timed exactly. */
@@ -114,4 +114,28 @@ function activitiesIn(store: ProfileStore, gaps: string, isShort: boolean): Prom
       if(kind IN ('file', 'call') OR activity IS NULL, detail, NULL) AS detail
     FROM overlaps_gap LEFT JOIN stacks USING (process, stack)
     WHERE isLauncher OR is_users OR kind <> 'blocked' GROUP BY ALL`);
+}
+
+/** Of one gap: an activity, and whether it was on the thread that ended the gap. */
+export interface GapEvidence extends HostActivity {
+  gap: number;
+  isLauncher: boolean;
+  callKind?: string;
+}
+
+/** The innermost range, Python frame or system call that covers most of a gap. */
+export interface GapCover {
+  gap: number;
+  kind: 'range' | 'python' | 'system';
+  name: string;
+  file?: string;
+  line?: number;
+  timeNs: number;
+}
+
+/** Gaps, and what the host did in them. Evidence and covers refer to gaps by index. */
+export interface FoundGaps {
+  gaps: Gap[];
+  evidence: GapEvidence[];
+  covers: GapCover[];
 }

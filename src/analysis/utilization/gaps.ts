@@ -1,11 +1,78 @@
-/** Says what the host was doing while a GPU had nothing to do. */
+/** Says what the host was doing while a GPU was idle. */
 
 import { groupBy, maxBy, sumOf } from '../../base/collections.ts';
-import { formatDuration } from '../../base/format.ts';
-import { gpuLabel } from '../../profile/devices.ts';
-import type { DeviceInfo, Notice } from '../../profile/manifest.ts';
+import { baseName, counted, formatDuration } from '../../base/format.ts';
+import { type Table, table } from '../../base/table.ts';
+import { type DeviceInfo, gpuLabel } from '../../gpu/device.ts';
+import type { Notice } from '../../profile/manifest.ts';
 import { siteKey } from '../host/origins.ts';
-import type { FoundGaps, Gap, GapCover, GapEvidence, HostActivity, IdleTime } from '../host/types.ts';
+import { type Site, siteText } from '../host/sites.ts';
+import { durationColumn, textColumn } from '../report/columns.ts';
+import type { Report } from '../report/types.ts';
+import type { FoundGaps, GapCover, GapEvidence } from './gap-queries.ts';
+
+export interface HostActivity extends Site {
+  kind:
+    | 'file'
+    | 'call'
+    | 'compilation'
+    | 'communication'
+    | 'computing'
+    | 'blocked'
+    | 'overhead'
+    | 'range'
+    | 'python'
+    | 'ahead';
+  /** The file's operation and path, the GPU call, the system call, or the name of the range or operator. */
+  detail?: string;
+  /** The range or operator around a system call. */
+  range?: string;
+  timeNs: number;
+}
+
+/** A stretch in which a GPU had nothing to do, between two in which it had. */
+export interface Gap {
+  /** An index into the report's devices. */
+  device: number;
+  startNs: number;
+  durationNs: number;
+  /** What recording took of it. A report's `durationNs` leaves that out. */
+  overheadNs?: number;
+  /** The work that ends it had been queued before it began. */
+  isQueued?: boolean;
+  /** What the thread that launched the next work did for most of it. */
+  cause?: HostActivity;
+}
+
+export interface IdleTime {
+  gaps: number;
+  timeNs: number;
+  cause?: HostActivity;
+}
+
+const FILE_VERBS: Record<string, string> = { read: 'reading', write: 'writing', sync: 'syncing' };
+
+/** To follow "the host was". */
+export function activityText(activity: HostActivity | undefined): string {
+  if (!activity) return 'doing nothing that stands out';
+  const { kind, detail = '' } = activity;
+  if (kind === 'python') return `in ${siteText(activity)}`;
+  if (kind === 'range') return `in ${detail}${activity.function ? `, at ${siteText(activity)}` : ''}`;
+  const [operation, ...path] = detail.split(' ');
+  const what = {
+    file: `${FILE_VERBS[operation]} ${baseName(path.join(' '))}`,
+    call: `calling ${detail}`,
+    compilation: 'compiling',
+    communication: 'communicating',
+    computing: 'computing',
+    ahead: 'ahead, and its queued work waited for something else',
+    overhead: 'working for the profiler',
+    blocked: /sleep/.test(detail) ? 'sleeping' : `blocked in ${detail}`,
+  }[kind];
+  const site =
+    activity.function && `${kind === 'blocked' && !/sleep/.test(detail) ? 'from' : 'in'} ${siteText(activity)}`;
+  return [what, site, activity.range && `during ${activity.range}`].filter(Boolean).join(' ');
+}
 
 const LISTED_GAPS = 20;
 /** Less of a gap than this explains nothing. */
@@ -144,4 +211,26 @@ export function* unseenWorkNotices(
     code: 'unseen-work',
     text: `For ${formatDuration(timeNs)} of ${gpuLabel(devices, device)}'s idle time the host was waiting in a GPU call. ${other} work that is not in this profile, such as another process's, or work queued before the trace began.`,
   };
+}
+
+export function gapTables({ gaps, idle, devices }: Report): Table[] {
+  return [
+    table<IdleTime>(
+      [
+        durationColumn('Idle', 'time_ns', (row) => row.timeNs),
+        { title: 'In', key: 'gaps', value: (row) => row.gaps, format: (count) => counted(count, 'gap') },
+        textColumn('The host was', 'cause', (row) => activityText(row.cause)),
+      ],
+      idle,
+    ),
+    table<Gap>(
+      [
+        durationColumn('Longest', 'duration_ns', (gap) => gap.durationNs),
+        durationColumn('At', 'start_ns', (gap) => gap.startNs),
+        { title: 'Device', key: 'device', value: (gap) => devices[gap.device]?.ordinal },
+        textColumn('The host was', 'cause', (gap) => activityText(gap.cause)),
+      ],
+      gaps,
+    ),
+  ];
 }

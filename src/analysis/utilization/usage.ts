@@ -1,17 +1,51 @@
-/** How the application uses its busiest GPU. */
+/** How the application uses its busiest GPU, from its first kernel to its last. Start-up is left out. */
 
 import { summedBy, sumOf } from '../../base/collections.ts';
 import { coveredIn, type Period, startsNear } from '../../profile/periods.ts';
 import type { ProfileStore } from '../../profile/store.ts';
-import type { Overhead } from './overhead-types.ts';
-import {
-  type Bubbles,
-  type CopyGroup,
-  type Rebuilds,
-  SMALL_COPY_BYTES,
-  type Thrashing,
-  type Usage,
-} from './usage-types.ts';
+import type { Site } from '../host/sites.ts';
+import type { Overhead } from './overhead.ts';
+
+/** Idle stretches of one kind. */
+export interface Bubbles extends Site {
+  /**
+   * What the host did last before it gave the GPU more work: it came back from a wait, a blocking copy or fill, or
+   * an allocation; it was only launching; or it did something else. `queued` is work that the host had given before
+   * the gap began, and that waited for something else, such as an event or another GPU.
+   */
+  after: 'wait' | 'copy' | 'fill' | 'allocation' | 'launch' | 'host' | 'queued';
+  call?: string;
+  count: number;
+  timeNs: number;
+  /** Of those that end with a small copy. */
+  beforeSmallCopyNs: number;
+}
+
+export interface CopyGroup extends Site {
+  kind: string;
+  hostMemory?: string;
+  isSmall: boolean;
+  count: number;
+  bytes: number;
+  timeNs: number;
+}
+
+export interface Usage {
+  device: number;
+  /** Less what recording cost, the pauses in which code was loaded or compiled, and all before `--deep` had measured. */
+  spanNs: number;
+  busyNs: number;
+  kernelNs: number;
+  copyNs: number;
+  /** With a kernel and a copy running, two kernels, and copies in both directions. */
+  overlapNs: number;
+  concurrentNs: number;
+  duplexNs: number;
+  bubbles: Bubbles[];
+  copies: CopyGroup[];
+}
+
+export const SMALL_COPY_BYTES = 65536;
 
 /** How far the host's clock and the GPU's may disagree. */
 const CLOCK_SLACK_NS = 5000;
@@ -25,7 +59,6 @@ const OWN_PAUSE_NS = 200_000;
 const LEAST_GAP_NS = 1000;
 /** The copies and fills just before a kernel's first launch are part of its start-up. */
 const LOOKED_AHEAD = 64;
-const PAGE_BYTES = 65536;
 
 interface Window {
   device: number;
@@ -184,42 +217,4 @@ export async function usageOf(
     bubbles: idle,
     copies,
   };
-}
-
-export async function thrashingOf(store: ProfileStore): Promise<Thrashing | undefined> {
-  const [found] = await store.rowsIfAny<Partial<Thrashing>>(
-    'unified_memory',
-    `WITH pages AS (
-      SELECT sum(bytes) AS moved, count(DISTINCT address) AS parts, count(*) AS moves FROM unified_memory
-      WHERE kind = 'DtoH' GROUP BY process, address // ${PAGE_BYTES} HAVING moves >= 3 * parts
-    ), moved AS (SELECT sum(moved * parts / moves) AS once, sum(moved) AS again FROM pages)
-    SELECT once AS bytes, 2 * again AS migratedBytes,
-      (SELECT sum(duration_ns) FILTER (kind IN ('GPU fault', 'DtoH')) / sum(bytes) FILTER (kind LIKE '_to_') FROM unified_memory) * 2 * (again - once) AS timeNs
-    FROM moved`,
-  );
-  return found?.bytes ? { timeNs: 0, migratedBytes: 0, ...found, bytes: found.bytes } : undefined;
-}
-
-/** The time that the driver spent compiling PTX, and fetching what it had compiled before. */
-export function jitTimes(store: ProfileStore): Promise<{ kind: string; count: number; timeNs: number }[]> {
-  return store.rowsIfAny(
-    'compilations',
-    'SELECT kind, count(*) AS count, sum(duration_ns) AS timeNs FROM compilations GROUP BY kind',
-  );
-}
-
-export async function repeatedBuilds(store: ProfileStore): Promise<Rebuilds | undefined> {
-  const [found] = await store.rowsIfAny<Rebuilds>(
-    'programs',
-    `SELECT count(*) AS count, sum(again.duration_ns) AS timeNs, mode(kernels) AS kernels,
-      mode(function) AS function, mode(file) AS file, mode(line) AS line
-    FROM (
-      FROM programs WHERE error IS NULL AND source <> ''
-      QUALIFY row_number() OVER (PARTITION BY process, source, options ORDER BY start_ns) > 1
-    ) AS again
-    ASOF LEFT JOIN (FROM whole.calls WHERE kind = 'compile') AS calls
-      ON again.process = calls.process AND again.start_ns + again.duration_ns >= calls.start_ns
-    LEFT JOIN stacks ON stacks.process = calls.process AND stacks.stack = calls.stack`,
-  );
-  return found?.count ? found : undefined;
 }

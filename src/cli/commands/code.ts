@@ -1,8 +1,9 @@
 /** `lines`, `functions` and `sass`: three views of the same attribution. */
 
 import type { Command } from 'commander';
-import { linesTable } from '../../analysis/kernels/sections.ts';
+import { linesTable } from '../../analysis/attribution/lines-section.ts';
 import type { CodeSelection } from '../../analysis/report/profile-part.ts';
+import { wholeNumber } from '../../base/option-values.ts';
 import type { Profile } from '../../library/profile.ts';
 import { printJson, printWarnings, screenFor } from '../print.ts';
 import { functionsScreen } from '../screens/functions.ts';
@@ -12,7 +13,6 @@ import {
   type FormatOptions,
   type ProfileOptions,
   usingProfile,
-  wholeNumber,
   withExamples,
   withFormats,
   withProfileOptions,

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { paragraphs, type Screen, safe, wrap } from '../../base/terminal.ts';
+import { safe } from '../../base/escaping.ts';
+import { paragraphs, type Screen, wrap } from '../../base/terminal.ts';
 import { type Check, doctor } from '../../record/doctor.ts';
 import { printJson, printProgress, screenFor } from '../print.ts';
 import { type FormatOptions, withExamples, withFormats } from './options.ts';

@@ -1,12 +1,11 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { findingRows } from '../../analysis/advice/finding-rows.ts';
-import { inspect } from '../../analysis/build/inspect.ts';
+import { type Inspection, inspect } from '../../analysis/build/inspect.ts';
 import { textColumn } from '../../analysis/report/columns.ts';
-import type { Inspection } from '../../analysis/report/types.ts';
 import { formatBytes } from '../../base/format.ts';
 import { table } from '../../base/table.ts';
 import { paragraphs, type Screen, wrap } from '../../base/terminal.ts';
-import type { InspectedKernel } from '../../binary/build.ts';
+import type { InspectedKernel } from '../../gpu/code/build.ts';
 import { printJson, printProgress, screenFor } from '../print.ts';
 import { type FormatOptions, withExamples, withFormats } from './options.ts';
 

@@ -5,9 +5,9 @@ import { basename, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { HotwarpError, messageOf } from '../../base/errors.ts';
 import { listed } from '../../base/format.ts';
+import type { GpuApi } from '../../gpu/device.ts';
 import { parseLegacyConfig } from '../../import/compute-profile/config.ts';
 import { type LegacyFact, readFacts } from '../../import/spool/facts.ts';
-import type { GpuApi } from '../../profile/manifest.ts';
 import { printProgress } from '../print.ts';
 import { usingProfile } from './options.ts';
 

@@ -2,7 +2,8 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Command, Option } from 'commander';
 import { HotwarpError } from '../../base/errors.ts';
-import { repeatable, withExamples } from './options.ts';
+import { repeatable } from '../../base/option-values.ts';
+import { withExamples } from './options.ts';
 
 async function startServer(profile: string | undefined, { sourceRoot }: { sourceRoot?: string[] }): Promise<void> {
   if (profile !== undefined && !existsSync(profile))

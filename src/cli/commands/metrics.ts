@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
 import { HotwarpError } from '../../base/errors.ts';
+import { safe } from '../../base/escaping.ts';
 import { counted } from '../../base/format.ts';
 import { suggestionFor } from '../../base/suggestions.ts';
-import { paragraphs, type Screen, safe, wrap } from '../../base/terminal.ts';
+import { paragraphs, type Screen, wrap } from '../../base/terminal.ts';
 import { listMetrics, type MetricInfo } from '../../record/metric-catalogue.ts';
 import { printJson, printProgress, screenFor } from '../print.ts';
 import { type FormatOptions, withExamples, withFormats } from './options.ts';

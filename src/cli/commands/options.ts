@@ -3,6 +3,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { CodeSelection } from '../../analysis/report/profile-part.ts';
 import { parseDuration } from '../../base/format.ts';
+import { numberList, repeatable } from '../../base/option-values.ts';
 import { Profile } from '../../library/profile.ts';
 import { printProgress } from '../print.ts';
 
@@ -14,25 +15,6 @@ export interface FormatOptions {
   json?: boolean;
   csv?: boolean;
   markdown?: boolean;
-}
-
-export function wholeNumber(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
-  return Number(text);
-}
-
-export function repeatable(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
-}
-
-export function commaList(value: string, earlier: string[] = []): string[] {
-  return [...earlier, ...value.split(/[\s,]+/).filter(Boolean)];
-}
-
-export function numberList(text: string): number[] {
-  if (!/^\d+(,\d+)*$/.test(text))
-    throw new InvalidArgumentError('It must be numbers with commas between, such as 0,2.');
-  return text.split(',').map(Number);
 }
 
 /** An option such as `--delay <time>`, whose value is kept as `delayNs`. */

@@ -2,22 +2,15 @@ import type { Command } from 'commander';
 import { parseKernelFilter } from '../../analysis/kernels/filter.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { messageOf } from '../../base/errors.ts';
+import { safe } from '../../base/escaping.ts';
 import { shellWord } from '../../base/format.ts';
-import { safe } from '../../base/terminal.ts';
+import { commaList, wholeNumber } from '../../base/option-values.ts';
 import { dashed, FEATURES, type Feature } from '../../record/collector-settings.ts';
 import { type RecordOptions, record, UnsavedError } from '../../record/record.ts';
 import { printError, printProgress, screenFor } from '../print.ts';
 import { firstScreen } from '../screens/first-screen.ts';
 import { endLike, standIn } from '../stand-in.ts';
-import {
-  commaList,
-  type ProfileOptions,
-  timeOption,
-  usingProfile,
-  wholeNumber,
-  withExamples,
-  withFilterOptions,
-} from './options.ts';
+import { type ProfileOptions, timeOption, usingProfile, withExamples, withFilterOptions } from './options.ts';
 
 type Options = ProfileOptions & RecordOptions & { quiet?: boolean };
 

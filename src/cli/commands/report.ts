@@ -1,8 +1,9 @@
 import { type Command, Option } from 'commander';
 import { SECTIONS, type Section } from '../../analysis/report/sections.ts';
 import type { Report } from '../../analysis/report/types.ts';
+import { safe } from '../../base/escaping.ts';
 import { markdownText, type Table } from '../../base/table.ts';
-import { paragraphs, safe, warningLines } from '../../base/terminal.ts';
+import { paragraphs, warningLines } from '../../base/terminal.ts';
 import { printJson, printWarnings, screenFor } from '../print.ts';
 import { firstScreen, headline } from '../screens/first-screen.ts';
 import {

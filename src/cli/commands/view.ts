@@ -3,9 +3,10 @@ import { hostname, userInfo } from 'node:os';
 import type { Command } from 'commander';
 import { safe } from '../../base/escaping.ts';
 import { shellWord } from '../../base/format.ts';
+import { wholeNumber } from '../../base/option-values.ts';
 import type { Viewer, ViewOptions } from '../../viewer/server/server.ts';
 import { printProgress } from '../print.ts';
-import { type ProfileOptions, wholeNumber, withExamples, withProfileOptions } from './options.ts';
+import { type ProfileOptions, withExamples, withProfileOptions } from './options.ts';
 
 type Options = ProfileOptions & ViewOptions & { open: boolean };
 

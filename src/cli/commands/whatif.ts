@@ -2,13 +2,13 @@ import { type Command, InvalidArgumentError } from 'commander';
 import type { ReplaySelection } from '../../analysis/report/profile-part.ts';
 import type { Change } from '../../analysis/simulation/types.ts';
 import { HotwarpError } from '../../base/errors.ts';
+import { wholeNumber } from '../../base/option-values.ts';
 import { printJson, screenFor } from '../print.ts';
 import { whatifScreen } from '../screens/whatif.ts';
 import {
   type FormatOptions,
   type ProfileOptions,
   usingProfile,
-  wholeNumber,
   withExamples,
   withFormats,
   withProfileOptions,

@@ -1,6 +1,7 @@
 /** Guided analysis: from the application, to its kernels, to what bounds each, to the lines. */
 
 import { findingRows } from '../../analysis/advice/finding-rows.ts';
+import { headroomTexts, kernelPriorities, NOTABLE_SHARE, noAdviceText } from '../../analysis/advice/headroom.ts';
 import { causeInWords } from '../../analysis/attribution/causes.ts';
 import {
   coverageText,
@@ -9,19 +10,18 @@ import {
   occupancyText,
   rooflineText,
 } from '../../analysis/kernels/figure-wording.ts';
-import { RESOURCE_WORDS } from '../../analysis/kernels/types.ts';
-import { type KernelRow, kernelRowsOf, rowsOfKernel } from '../../analysis/kernels/variant-rows.ts';
+import { type KernelRow, rowsOfKernel } from '../../analysis/kernels/variant-rows.ts';
 import { kernelHeading, placeText } from '../../analysis/kernels/wording.ts';
-import { shownDevices, windowName } from '../../analysis/report/run-figures.ts';
-import type { KernelReport, Report } from '../../analysis/report/types.ts';
+import { windowName } from '../../analysis/report/run-figures.ts';
+import type { Report } from '../../analysis/report/types.ts';
+import { shownDevices } from '../../analysis/utilization/devices.ts';
 import { groupBy, sumOf } from '../../base/collections.ts';
+import { safe } from '../../base/escaping.ts';
 import { formatDuration, formatShare, listed } from '../../base/format.ts';
-import { clip, paragraphs, type Screen, safe, warningLines, wrap } from '../../base/terminal.ts';
+import { clip, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
 
 const LABEL_WIDTH = 13;
-const NEAR_LIMIT = 0.8;
-/** Of all kernel time: kernels without a finding are shown only if they have this much. */
-const NOTABLE_SHARE = 0.1;
+
 const SHOWN_KERNELS = 8;
 const SHOWN_DEVICES = 8;
 const SHOWN_CLASSES = 5;
@@ -107,48 +107,6 @@ function kernelRows(kernel: KernelRow, screen: Screen): string[] {
       ),
     ),
   ];
-}
-
-/** Those with the most to gain first, then the costliest. */
-export function kernelPriorities({ kernels, findings }: Report): KernelReport[] {
-  const savings = groupBy(findings, ({ kernel }) => kernel);
-  const gainOf = ({ name }: KernelReport): number =>
-    Math.max(0, ...(savings.get(name) ?? []).map(({ savingNs = 0 }) => savingNs));
-  return kernels
-    .filter((kernel, index) => index === 0 || gainOf(kernel) > 0 || (kernel.share ?? 0) >= NOTABLE_SHARE)
-    .sort((a, b) => gainOf(b) - gainOf(a));
-}
-
-function costlyRows({ kernels }: Report): KernelRow[] {
-  return kernelRowsOf(kernels).filter(
-    (row, index) => !row.isSuperseded && (index === 0 || (row.share ?? 0) >= NOTABLE_SHARE),
-  );
-}
-
-/** For each costly kernel that is far from every limit, and has no finding to say why. */
-export function headroomTexts(report: Report): string[] {
-  const advised = new Set(report.findings.flatMap(({ kernel, change }) => (change ? kernel : [])));
-  const unexplained = costlyRows(report).filter(({ name, model }) => model?.headroom && !advised.has(name));
-  return [...groupBy(unexplained, ({ name }) => name).values()].flatMap(
-    ([costliest]) => costliest.model?.headroom ?? [],
-  );
-}
-
-/** Only kernels that are near a limit of the hardware are said to look right. */
-export function noAdviceText(report: Report): string {
-  const costly = costlyRows(report);
-  if (headroomTexts(report).length > 0) return 'No advice: no known change would save much.';
-  const { model } = costly[0] ?? {};
-  if (model && costly.every((row) => row.model && row.bound !== undefined && row.model.limiter !== 'latency')) {
-    const share = model.needs[model.limiter] ?? 0;
-    const need = `${RESOURCE_WORDS[model.limiter]} for ${formatShare(share)} of its time`;
-    return share >= NEAR_LIMIT
-      ? `No advice: nothing looks wrong. The costliest kernel is near a limit: it needs ${need}.`
-      : `No advice: no known change would save much. The costliest kernel needs ${need}, and no other unit for longer.`;
-  }
-  return report.usage
-    ? 'No advice: no known fault shows in the timeline, and there is too little to judge the kernels by.'
-    : 'No advice: this profile has too little to judge by.';
 }
 
 export function noAdviceRows(report: Report, screen: Screen): string[] {

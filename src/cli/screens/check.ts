@@ -1,9 +1,10 @@
 /** What `check` prints. */
 import type { CheckItem, CheckResult, Outcome } from '../../analysis/compare/types.ts';
 import { textColumn } from '../../analysis/report/columns.ts';
+import { safe } from '../../base/escaping.ts';
 import { counted } from '../../base/format.ts';
 import { table } from '../../base/table.ts';
-import { type Paint, paragraphs, type Screen, safe, warningLines, wrap } from '../../base/terminal.ts';
+import { type Paint, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
 import { diffMarkdownBody, inMarkdown } from './diff.ts';
 
 const TITLES: Record<Outcome, string> = { pass: 'Pass', regression: 'Regression', inconclusive: 'Inconclusive' };

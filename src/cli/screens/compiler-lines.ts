@@ -2,7 +2,7 @@
 
 import { placedFindings } from '../../analysis/advice/finding-places.ts';
 import type { Report } from '../../analysis/report/types.ts';
-import { safe } from '../../base/terminal.ts';
+import { safe } from '../../base/escaping.ts';
 
 export function compilerLines(report: Report): string {
   return placedFindings(report)

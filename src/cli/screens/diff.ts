@@ -3,9 +3,10 @@
 import { kernelsTable, omittedKernelsText, partsTable, timesTable } from '../../analysis/compare/tables.ts';
 import type { ChangeCause, ComparedSide, Comparison } from '../../analysis/compare/types.ts';
 import { signedDuration } from '../../analysis/compare/wording.ts';
+import { safe } from '../../base/escaping.ts';
 import { counted } from '../../base/format.ts';
 import { markdownText, type Table } from '../../base/table.ts';
-import { clip, paragraphs, type Screen, safe, warningLines, wrap } from '../../base/terminal.ts';
+import { clip, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
 
 const SHOWN_CAUSES = 5;
 const SHOWN_DIFFERENCES = 4;

@@ -1,27 +1,25 @@
 /** What `record` and `report` print: about 40 rows of 100 columns. */
 
+import type { Finding } from '../../analysis/advice/finding.ts';
 import { findingRows } from '../../analysis/advice/finding-rows.ts';
+import { headroomTexts } from '../../analysis/advice/headroom.ts';
 import type { LineCost } from '../../analysis/attribution/types.ts';
-import { callSiteText } from '../../analysis/host/wording.ts';
+import { callSiteText } from '../../analysis/host/sites.ts';
 import { boundText } from '../../analysis/kernels/figure-wording.ts';
-import { metricsTable } from '../../analysis/kernels/limiter-sections.ts';
+import { metricsTable } from '../../analysis/kernels/sections.ts';
 import { type KernelRow, kernelRowsOf, rowName } from '../../analysis/kernels/variant-rows.ts';
 import { isOpenCl, lineExplanation, placeText, shapeText } from '../../analysis/kernels/wording.ts';
 import { countColumn, durationColumn, share, textColumn } from '../../analysis/report/columns.ts';
-import {
-  launchesTexts,
-  meanBusyNs,
-  selectionText,
-  shownDevices,
-  windowName,
-} from '../../analysis/report/run-figures.ts';
-import type { Finding, Report } from '../../analysis/report/types.ts';
+import { launchesTexts, meanBusyNs, selectionText, windowName } from '../../analysis/report/run-figures.ts';
+import type { Report } from '../../analysis/report/types.ts';
+import { shownDevices } from '../../analysis/utilization/devices.ts';
 import { sumOf } from '../../base/collections.ts';
+import { safe } from '../../base/escaping.ts';
 import { baseName, counted, formatDuration, formatShare } from '../../base/format.ts';
 import { table } from '../../base/table.ts';
-import { clip, paragraphs, type Screen, safe, warningLines, wrap } from '../../base/terminal.ts';
+import { clip, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
 import { stallInWords } from '../../gpu/stalls.ts';
-import { headroomTexts, noAdviceRows } from './advice.ts';
+import { noAdviceRows } from './advice.ts';
 import { summaryRows } from './summary-rows.ts';
 
 const LIST_ROWS = 34;

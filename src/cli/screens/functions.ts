@@ -8,9 +8,10 @@ import {
   cycleDetails,
   histogramDetails,
 } from '../../analysis/kernels/figure-wording.ts';
+import type { CodeView, KernelReport } from '../../analysis/kernels/types.ts';
 import { kernelHeading, omittedLines, placeText, shareCell } from '../../analysis/kernels/wording.ts';
-import type { CodeView, KernelReport } from '../../analysis/report/types.ts';
-import { clip, paragraphs, type Screen, safe, warningLines, wrap } from '../../base/terminal.ts';
+import { safe } from '../../base/escaping.ts';
+import { clip, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
 import { stallInWords } from '../../gpu/stalls.ts';
 
 const SHOWN_SHARE = 0.005;

@@ -9,12 +9,13 @@ import {
   cycleDetails,
   histogramDetails,
 } from '../../analysis/kernels/figure-wording.ts';
+import type { CodeView, KernelReport } from '../../analysis/kernels/types.ts';
 import { kernelHeading, lineExplanation, omittedLines, shareCell } from '../../analysis/kernels/wording.ts';
-import type { CodeView, KernelReport } from '../../analysis/report/types.ts';
 import { groupBy, unique } from '../../base/collections.ts';
+import { safe } from '../../base/escaping.ts';
 import { formatShare } from '../../base/format.ts';
-import { clip, paragraphs, type Screen, safe, warningLines, wrap } from '../../base/terminal.ts';
-import type { SourceText } from '../../viewer/protocol/queries.ts';
+import { clip, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
+import type { SourceText } from '../../profile/source-files.ts';
 import { functionRows } from './functions.ts';
 
 const SHOWN_SHARE = 0.005;

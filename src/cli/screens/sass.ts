@@ -2,14 +2,15 @@
 
 import type { InstructionCost, Listing } from '../../analysis/attribution/types.ts';
 import { COUNT_HEADING, countCells, countDetails } from '../../analysis/kernels/figure-wording.ts';
+import type { CodeView } from '../../analysis/kernels/types.ts';
 import { kernelHeading, omittedLines, placeText, shareCell } from '../../analysis/kernels/wording.ts';
-import type { CodeView } from '../../analysis/report/types.ts';
 import { groupBy, sumOf } from '../../base/collections.ts';
+import { safe } from '../../base/escaping.ts';
 import { counted } from '../../base/format.ts';
-import { clip, paragraphs, type Screen, safe, warningLines } from '../../base/terminal.ts';
+import { clip, paragraphs, type Screen, warningLines } from '../../base/terminal.ts';
 import { addCounts } from '../../gpu/sass-metrics.ts';
 import { stallInWords } from '../../gpu/stalls.ts';
-import type { SourceText } from '../../viewer/protocol/queries.ts';
+import type { SourceText } from '../../profile/source-files.ts';
 
 const EXPLAINED_SHARE = 0.02;
 const SASS_WIDTH = 39;

@@ -1,15 +1,17 @@
 /** The first screen's row for each thing besides kernels. */
 
 import { costliestLine } from '../../analysis/attribution/costliest-line.ts';
-import { activityText } from '../../analysis/host/wording.ts';
-import { bandwidth, copyKindText } from '../../analysis/kernels/sections.ts';
 import { mainVariantOf } from '../../analysis/kernels/variant-rows.ts';
 import { isOpenCl, placeText } from '../../analysis/kernels/wording.ts';
-import { busiestText, stragglerText, unifiedKindText } from '../../analysis/ranks/section.ts';
+import { bandwidth, copyKindText } from '../../analysis/memory/transfers.ts';
+import { unifiedKindText } from '../../analysis/memory/unified.ts';
+import { busiestText, stragglerText } from '../../analysis/ranks/section.ts';
 import type { Report } from '../../analysis/report/types.ts';
+import { activityText } from '../../analysis/utilization/gaps.ts';
 import { sumOf } from '../../base/collections.ts';
+import { safe } from '../../base/escaping.ts';
 import { counted, formatBytes, formatCount, formatDuration, formatShare } from '../../base/format.ts';
-import { clip, type Screen, safe } from '../../base/terminal.ts';
+import { clip, type Screen } from '../../base/terminal.ts';
 
 type Item = string | false | undefined;
 

@@ -1,8 +1,9 @@
 import type { PathTotal, Prediction, WhatIf } from '../../analysis/simulation/types.ts';
 import { sumOf, unique } from '../../base/collections.ts';
+import { safe } from '../../base/escaping.ts';
 import { counted, formatDuration, formatShare } from '../../base/format.ts';
 import { table } from '../../base/table.ts';
-import { paragraphs, type Screen, safe, warningLines, wrap } from '../../base/terminal.ts';
+import { paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
 
 const SHOWN_PARTS = 8;
 /** Of the path. Parts that take less, on it or off it, are added up in one row. */

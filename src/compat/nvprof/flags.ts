@@ -2,7 +2,7 @@
 
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { HotwarpError } from '../../base/errors.ts';
-import { commaList, numberList, repeatable, wholeNumber } from '../../cli/commands/options.ts';
+import { commaList, numberList, repeatable, wholeNumber } from '../../base/option-values.ts';
 import { NAMED_METRICS } from '../../gpu/named-metrics.ts';
 import type { RecordOptions } from '../../record/record.ts';
 import type { NvprofPrinting } from './print-format.ts';

@@ -1,9 +1,9 @@
 /** nvprof's --cpu-profiling and --system-profiling. */
 
-import type { HostCallNode } from '../../analysis/host/types.ts';
+import type { HostCallNode } from '../../analysis/host/samples.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { groupBy, sumOf } from '../../base/collections.ts';
-import { safe } from '../../base/terminal.ts';
+import { safe } from '../../base/escaping.ts';
 import type { Flags } from './flags.ts';
 
 interface Node {

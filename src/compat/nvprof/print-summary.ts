@@ -1,8 +1,8 @@
 /** nvprof's summaries: of activities and calls, of unified memory, and of metrics. */
 
 import type { MetricValue } from '../../analysis/kernels/types.ts';
-import type { MigrationSizes } from '../../analysis/memory/types.ts';
-import type { Durations } from '../../analysis/report/summary-types.ts';
+import type { MigrationSizes } from '../../analysis/memory/unified.ts';
+import type { Durations } from '../../analysis/report/durations.ts';
 import { groupBy, sumOf } from '../../base/collections.ts';
 import { csvCell, safe } from '../../base/escaping.ts';
 import { NAMED_METRICS } from '../../gpu/named-metrics.ts';

@@ -1,8 +1,8 @@
 /** nvprof's --print-gpu-trace and --print-api-trace. */
 
 import type { CallEvent, WorkEvent } from '../../export/events.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
 import { deviceLabel, memoryKindLabel, nameOfWork } from '../../import/gpu-work.ts';
-import type { DeviceInfo } from '../../profile/manifest.ts';
 import { type Cell, type NvprofPrinting, type PrintedColumn, PrintedTable, preciseText } from './print-format.ts';
 
 type Column<Event> = Omit<PrintedColumn, 'largest'> & { cellOf: (event: Event) => Cell; isOptional?: boolean };

@@ -1,12 +1,15 @@
 /** Gathers what nvprof prints for each process. */
 
+import { callSummaries } from '../../analysis/calls/summaries.ts';
 import { kernelMetrics } from '../../analysis/kernels/metric-queries.ts';
-import { callSummaries, copySummaries, kernelIdentities, kernelSummaries } from '../../analysis/kernels/summaries.ts';
+import { kernelIdentities, kernelSummaries } from '../../analysis/kernels/summaries.ts';
+import { copySummaries } from '../../analysis/memory/transfers.ts';
+import { migrationSizes } from '../../analysis/memory/unified.ts';
 import { rangeSummaries } from '../../analysis/ranges/ranges.ts';
 import { pooled } from '../../analysis/report/durations.ts';
 import { getOrCreate, groupBy, unique } from '../../base/collections.ts';
 import { safe } from '../../base/escaping.ts';
-import { busyPairs, eventsOf, migrationSizes } from '../../export/event-source.ts';
+import { busyPairs, eventsOf } from '../../export/event-source.ts';
 import type { CallEvent } from '../../export/events.ts';
 import { deviceLabel, nameOfWork } from '../../import/gpu-work.ts';
 import { processConditions } from '../../profile/narrowing.ts';

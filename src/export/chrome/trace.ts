@@ -3,8 +3,9 @@
 import { getOrCreate, unique } from '../../base/collections.ts';
 import { safeJson } from '../../base/escaping.ts';
 import { baseName } from '../../base/format.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
 import { AMD_WAVEFRONT } from '../../import/chrome/kineto.ts';
-import type { DeviceInfo, ProfileFacts } from '../../profile/manifest.ts';
+import type { ProfileFacts } from '../../profile/manifest.ts';
 import type { EventSource, WorkEvent } from '../events.ts';
 import { EventWriter } from './event-writer.ts';
 

@@ -1,6 +1,6 @@
 /** The parts of a 128-bit instruction (Volta and later) that attribution needs. It takes no disassembler. */
 
-import { INSTRUCTION_BYTES } from '../../binary/code.ts';
+import { INSTRUCTION_BYTES } from '../code/module.ts';
 import { type Opcode, opcodeOf } from './opcodes.ts';
 
 export interface Instruction extends Opcode {

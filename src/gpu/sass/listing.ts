@@ -1,6 +1,6 @@
 /** Instructions from their text, for files that list SASS but do not hold it. Text does not show scoreboards. */
 
-import { type CodeSection, INSTRUCTION_BYTES } from '../../binary/code.ts';
+import { type CodeSection, INSTRUCTION_BYTES } from '../code/module.ts';
 import { decodeSection, type Instruction, NO_REGISTER } from './decode.ts';
 import { kindOfMnemonic } from './opcodes.ts';
 import { ptxInstructions } from './ptx-instructions.ts';

@@ -1,15 +1,8 @@
 /** PTX in the terms in which attribution knows machine code. */
 
 import { getOrCreate } from '../../base/collections.ts';
-import { type CodeSection, INSTRUCTION_BYTES } from '../../binary/code.ts';
-import {
-  accessOf,
-  isBarrier,
-  namesIn,
-  type Operation,
-  parseOperation,
-  targetsOf,
-} from '../../binary/ptx/operations.ts';
+import { type CodeSection, INSTRUCTION_BYTES } from '../code/module.ts';
+import { accessOf, isBarrier, namesIn, type Operation, parseOperation, targetsOf } from '../ptx/operations.ts';
 import { type Instruction, NO_REGISTER } from './decode.ts';
 import type { InstructionKind } from './opcodes.ts';
 

@@ -1,8 +1,8 @@
 /** The events of PyTorch's profiler, of every vintage, for CUDA and ROCm. Our own export has the same. */
 
-import type { Dimensions } from '../../analysis/report/summary-types.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
+import type { Dimensions } from '../../gpu/dimensions.ts';
 import { callKindOf } from '../../profile/api-calls.ts';
-import type { DeviceInfo } from '../../profile/manifest.ts';
 import type { Row } from '../../profile/tables.ts';
 import { directionIn, memoryKindIn } from '../gpu-work.ts';
 import { shapeOf, type Trace } from '../trace.ts';

@@ -1,7 +1,7 @@
 /** Logs of the command-line profiler, for CUDA and OpenCL, as key-value pairs or CSV. */
 
 import { HotwarpError } from '../../base/errors.ts';
-import type { GpuApi } from '../../profile/manifest.ts';
+import type { GpuApi } from '../../gpu/device.ts';
 import { directionIn } from '../gpu-work.ts';
 import type { Importer } from '../importer.ts';
 import type { Line } from '../input-file.ts';

@@ -1,6 +1,6 @@
 /** Nsight Compute's labels and units, as CUPTI's names and base units. */
 import { COMPUTE_ROLL_UP, Counter, LEVEL_ROLL_UPS, MEMORY_ROLL_UP, OF_PEAK } from '../../gpu/counters.ts';
-import type { DeviceInfo } from '../../profile/manifest.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
 import { nanosecondsIn, scaleOfPrefix } from '../text-table.ts';
 
 /** By label, and by its unit too where that is a percentage: "Memory Throughput" is also a rate. */

@@ -1,7 +1,7 @@
 /** The source page of Nsight Compute's --csv: SASS, source lines, or the one under the other. */
 
-import type { Place } from '../../analysis/attribution/types.ts';
 import { getOrCreate, maxBy, Tally } from '../../base/collections.ts';
+import type { Place } from '../../base/format.ts';
 import { originOf } from '../../profile/source-origin.ts';
 import type { Importer } from '../importer.ts';
 import type { Line } from '../input-file.ts';

@@ -1,7 +1,7 @@
 /** The tables of `nvprof --source-level-analysis`: PC samples and counts for each instruction. */
 
-import type { Place } from '../../analysis/attribution/types.ts';
 import { getOrCreate } from '../../base/collections.ts';
+import type { Place } from '../../base/format.ts';
 import { ACTIVITY } from '../cupti-rows.ts';
 import { instructionAt, ListedCode, type ListedInstruction, type ListedLaunch } from '../listed-code.ts';
 import type { SqliteRow, Tables } from '../sqlite-tables.ts';

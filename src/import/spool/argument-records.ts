@@ -3,7 +3,7 @@
 import { Program, reachableSections } from '../../analysis/attribution/program.ts';
 import { type ArgumentUse, argumentUseOf } from '../../analysis/kernels/addresses/slice.ts';
 import { getOrCreate, unique } from '../../base/collections.ts';
-import type { CodeModule } from '../../binary/code.ts';
+import type { CodeModule } from '../../gpu/code/module.ts';
 import type { RowSink } from '../../profile/row-batch.ts';
 import type { RecordReaders, SpoolContext } from './spool-context.ts';
 import { type RecordBody, RecordType } from './spool-file.ts';

@@ -1,10 +1,10 @@
-import type { Place } from '../../analysis/attribution/types.ts';
 import { getOrCreate } from '../../base/collections.ts';
 import { messageOf } from '../../base/errors.ts';
+import type { Place } from '../../base/format.ts';
 import type { ByteSource } from '../../binary/byte-source.ts';
-import { type CodeModule, type CodeSection, INSTRUCTION_BYTES } from '../../binary/code.ts';
-import { Cubin } from '../../binary/cubin.ts';
 import type { Demangler } from '../../binary/demangle.ts';
+import { Cubin } from '../../gpu/code/cubin.ts';
+import { type CodeModule, type CodeSection, INSTRUCTION_BYTES } from '../../gpu/code/module.ts';
 
 interface KnownModule {
   id: string;

@@ -2,7 +2,7 @@
 
 import { hostname } from 'node:os';
 import { fits, isAmount, isInt, isLongText, isText, isWhole, oneOf, optional, type Shape } from '../../base/shape.ts';
-import type { DeviceInfo } from '../../profile/manifest.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
 import { DEVICE_DETAILS_SHAPE } from '../../profile/manifest-shape.ts';
 import { type RecordBody, RecordType, SpoolFile } from './spool-file.ts';
 

@@ -2,8 +2,8 @@
 
 import { getOrCreate } from '../../base/collections.ts';
 import { baseName } from '../../base/format.ts';
-import type { HostBuild } from '../../binary/build.ts';
 import { bareName, type Demangler } from '../../binary/demangle.ts';
+import type { HostBuild } from '../../binary/host-build.ts';
 import { type HostLocation, type HostObject, HostSymbols, readHostBuild } from '../../binary/host-symbols.ts';
 import { type Owner, operatorOf, ownerOfFrame, ownerOfFunction, ownerOfObject } from '../../profile/host-code.ts';
 

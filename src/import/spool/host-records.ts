@@ -1,4 +1,4 @@
-import type { OverheadKind } from '../../analysis/utilization/overhead-types.ts';
+import type { OverheadKind } from '../../analysis/utilization/overhead.ts';
 import type { ProcessInfo } from '../../profile/manifest.ts';
 import type { RowSink } from '../../profile/row-batch.ts';
 import type { Row } from '../../profile/tables.ts';

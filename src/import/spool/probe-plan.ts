@@ -1,6 +1,7 @@
 /** What the rewriter tells the reader of a spool: the kernel's code, and which counter holds what. It is stored. */
 
-import type { CodeSection, CompiledFile } from '../../binary/code.ts';
+import type { CompiledFile } from '../../binary/dwarf-lines.ts';
+import type { CodeSection } from '../../gpu/code/module.ts';
 import { WARP_SIZE } from '../../gpu/hardware.ts';
 import type { MemorySpace } from '../../gpu/sass-metrics.ts';
 

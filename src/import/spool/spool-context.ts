@@ -1,6 +1,6 @@
 import type { Demangler } from '../../binary/demangle.ts';
-import { deviceIndexIn } from '../../profile/devices.ts';
-import type { DeviceInfo, ProcessInfo } from '../../profile/manifest.ts';
+import { type DeviceInfo, deviceIndexIn } from '../../gpu/device.ts';
+import type { ProcessInfo } from '../../profile/manifest.ts';
 import type { RowSink } from '../../profile/row-batch.ts';
 import type { RecordBody } from './spool-file.ts';
 

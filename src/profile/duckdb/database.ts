@@ -34,10 +34,6 @@ export async function loadDuckDB(): Promise<DuckDB> {
   return createRequire(import.meta.url)('@duckdb/node-api');
 }
 
-export function sqlText(text: string): string {
-  return `'${text.replaceAll("'", "''").replaceAll('\0', '')}'`;
-}
-
 /** Equal texts share one string, as a kernel's name may take kilobytes and stand in every row. */
 async function plainRows<Row>(result: DuckDBResult): Promise<Row[]> {
   const names = result.columnNames();

@@ -1,8 +1,9 @@
 import type { DuckDBDataChunk, DuckDBTableFunctionBindInfo } from '@duckdb/node-api';
 import { type RowBatch, TextColumn } from '../row-batch.ts';
+import { sqlText } from '../sql.ts';
 import { columnsOf, type TableName } from '../tables.ts';
 import { type Bindings, loadBindings } from './chunk-reader.ts';
-import { type Database, SQL_TYPES, sqlText } from './database.ts';
+import { type Database, SQL_TYPES } from './database.ts';
 
 const CHUNK_ROWS = 2048;
 

@@ -1,15 +1,8 @@
 /** A PTX function's instructions with their branches, and the stretches of them that one probe can count. */
 
 import { HotwarpError } from '../../base/errors.ts';
-import {
-  accessOf,
-  isBarrier,
-  namesIn,
-  type Operation,
-  parseOperation,
-  targetsOf,
-} from '../../binary/ptx/operations.ts';
-import { type Statement, withoutComments } from '../../binary/ptx/syntax.ts';
+import { accessOf, isBarrier, namesIn, type Operation, parseOperation, targetsOf } from '../../gpu/ptx/operations.ts';
+import { type Statement, withoutComments } from '../../gpu/ptx/syntax.ts';
 
 export interface Step extends Operation {
   statement: Statement;

@@ -2,15 +2,9 @@
 
 import { unique } from '../../base/collections.ts';
 import { HotwarpError } from '../../base/errors.ts';
-import { calleeOf, namesIn, parseOperation } from '../../binary/ptx/operations.ts';
-import {
-  type Declaration,
-  functionOf,
-  type PtxModule,
-  type Statement,
-  withoutComments,
-} from '../../binary/ptx/syntax.ts';
-import type { GpuApi } from '../../profile/manifest.ts';
+import type { GpuApi } from '../../gpu/device.ts';
+import { calleeOf, namesIn, parseOperation } from '../../gpu/ptx/operations.ts';
+import { type Declaration, functionOf, type PtxModule, type Statement, withoutComments } from '../../gpu/ptx/syntax.ts';
 
 export interface PtxFunction {
   name: string;

@@ -3,12 +3,12 @@
 import { maxBy } from '../../base/collections.ts';
 import { HotwarpError } from '../../base/errors.ts';
 import { inMemory } from '../../binary/byte-source.ts';
-import { Cubin } from '../../binary/cubin.ts';
 import { Elf } from '../../binary/elf.ts';
 import { FAT_BINARY_MAGIC, fatBinariesIn, type Image, runsOn } from '../../binary/fat-binary.ts';
-import { ptxTarget } from '../../binary/ptx/facts.ts';
-import { linesFromDirectives, linesFromMachineCode, type PtxLines } from '../../binary/ptx/lines.ts';
-import { type PtxModule, parsePtx } from '../../binary/ptx/syntax.ts';
+import { Cubin } from '../../gpu/code/cubin.ts';
+import { ptxTarget } from '../../gpu/ptx/facts.ts';
+import { linesFromDirectives, linesFromMachineCode, type PtxLines } from '../../gpu/ptx/lines.ts';
+import { type PtxModule, parsePtx } from '../../gpu/ptx/syntax.ts';
 
 export interface FoundPtx {
   module: PtxModule;

@@ -1,9 +1,9 @@
 /** Puts probes into one function. They gather at the end of each stretch, which leaves its own code in one piece. */
 
 import { getOrCreate } from '../../base/collections.ts';
-import { type Access, accessOf, isBarrier, targetsOf } from '../../binary/ptx/operations.ts';
-import type { Statement } from '../../binary/ptx/syntax.ts';
 import { SECTOR_BYTES } from '../../gpu/hardware.ts';
+import { type Access, accessOf, isBarrier, targetsOf } from '../../gpu/ptx/operations.ts';
+import type { Statement } from '../../gpu/ptx/syntax.ts';
 import { AccessCounter, GuardCounter, type InstructionProbes, StretchCounter } from '../../import/spool/probe-plan.ts';
 import type { Step, Stretch } from './control-flow.ts';
 import { accessProbe, guardProbe, START_CLOCK, spacesOf, stretchProbe, WORD_BYTES } from './probes.ts';

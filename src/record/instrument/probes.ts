@@ -3,8 +3,8 @@
  * already there, so they wait for nobody. One thread adds the warp's result to the counters.
  */
 
-import type { Access } from '../../binary/ptx/operations.ts';
 import { SECTOR_BYTES, WARP_SIZE } from '../../gpu/hardware.ts';
+import type { Access } from '../../gpu/ptx/operations.ts';
 import { MEMORY_SPACES, type MemorySpace } from '../../gpu/sass-metrics.ts';
 import { AccessCounter, GuardCounter, StretchCounter } from '../../import/spool/probe-plan.ts';
 

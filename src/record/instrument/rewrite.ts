@@ -1,12 +1,12 @@
 /** Makes a module that holds a probed copy of one kernel. The program's own module is never changed. */
 
 import { HotwarpError } from '../../base/errors.ts';
-import { INSTRUCTION_BYTES } from '../../binary/code.ts';
-import { ptxTarget } from '../../binary/ptx/facts.ts';
-import { calleeOf, operationText } from '../../binary/ptx/operations.ts';
-import { functionOf, type Statement, withoutComments } from '../../binary/ptx/syntax.ts';
+import { INSTRUCTION_BYTES } from '../../gpu/code/module.ts';
+import type { GpuApi } from '../../gpu/device.ts';
+import { ptxTarget } from '../../gpu/ptx/facts.ts';
+import { calleeOf, operationText } from '../../gpu/ptx/operations.ts';
+import { functionOf, type Statement, withoutComments } from '../../gpu/ptx/syntax.ts';
 import type { Plan, PlannedFunction } from '../../import/spool/probe-plan.ts';
-import type { GpuApi } from '../../profile/manifest.ts';
 import { type Step, stepsOf, stretchesOf } from './control-flow.ts';
 import { type Extract, extractKernel, type PtxFunction } from './extract.ts';
 import type { FoundPtx } from './find-ptx.ts';

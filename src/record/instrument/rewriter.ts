@@ -11,7 +11,7 @@ import { parseKernelFilter } from '../../analysis/kernels/filter.ts';
 import { cacheFolder } from '../../base/cache.ts';
 import { messageOf } from '../../base/errors.ts';
 import { makeFolders } from '../../base/paths.ts';
-import type { GpuApi } from '../../profile/manifest.ts';
+import type { GpuApi } from '../../gpu/device.ts';
 
 const HERE = dirname(fileURLToPath(import.meta.url));
 

@@ -1,6 +1,6 @@
 /** Answers the viewer's queries from what an exported page holds, as the store does from tables. */
 
-import type { KernelReport } from '../../analysis/report/types.ts';
+import type { KernelReport } from '../../analysis/kernels/types.ts';
 import {
   type EventKey,
   MOST_LINKED,

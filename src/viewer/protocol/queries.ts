@@ -1,7 +1,8 @@
 /** What the viewer can ask of a profile. A server answers it, or an exported page from what it holds. */
 
-import type { CallTreeNode, Listing, Place } from '../../analysis/attribution/types.ts';
-import type { Gap } from '../../analysis/host/types.ts';
+import type { FlameNode } from '../../analysis/attribution/flame.ts';
+import type { CallTreeNode, Listing } from '../../analysis/attribution/types.ts';
+import type { Spread } from '../../analysis/kernels/spreads.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import type { CriticalPath } from '../../analysis/simulation/types.ts';
 import type {
@@ -16,8 +17,11 @@ import type {
   TileKey,
   TimelineIndex,
 } from '../../analysis/timeline/types.ts';
-import type { NamedFrame } from '../../export/events.ts';
-import type { DeviceInfo, ProcessInfo, SourceInfo } from '../../profile/manifest.ts';
+import type { Gap } from '../../analysis/utilization/gaps.ts';
+import type { Place } from '../../base/format.ts';
+import type { DeviceInfo } from '../../gpu/device.ts';
+import type { ProcessInfo } from '../../profile/manifest.ts';
+import type { SourceText } from '../../profile/source-files.ts';
 
 /** What is known without analysing anything. */
 export interface ProfileSummary {
@@ -31,35 +35,12 @@ export interface ProfileSummary {
   kernels: string[];
 }
 
-export interface SourceText {
-  path: string;
-  state: SourceInfo['state'];
-  lines: string[];
-}
-
 export interface KernelCode {
   sources: SourceText[];
   definedAt?: Place;
   listings: Listing[];
   callTree?: CallTreeNode;
   warnings: string[];
-}
-
-/** A histogram of a kernel's durations. Its bins divide `minNs` to `maxNs` evenly on a logarithmic scale. */
-export interface Spread {
-  minNs: number;
-  maxNs: number;
-  launches: number[];
-}
-
-export interface FlameNode extends NamedFrame {
-  kind: 'host' | 'kernel' | 'function' | 'line';
-  /** Set on the user's own host frames, and on the outermost operator of a framework. */
-  role?: 'user' | 'operator';
-  timeNs: number;
-  /** The short name of the kernel that it is, or is in. */
-  kernel?: string;
-  children: FlameNode[];
 }
 
 /** The critical path on the timeline's lanes. It is empty, with a warning, if the profile has none. */

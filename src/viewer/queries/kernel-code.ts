@@ -1,8 +1,8 @@
 /** Gathers all that the source view shows of one kernel. */
 
 import { addDisassembly } from '../../analysis/attribution/disassembly.ts';
+import { programSourceOf } from '../../analysis/build/programs.ts';
 import type { AnalysedKernel } from '../../analysis/kernels/kernel-report.ts';
-import { programSourceOf } from '../../analysis/kernels/lookups.ts';
 import { unique } from '../../base/collections.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { KernelCode } from '../protocol/queries.ts';

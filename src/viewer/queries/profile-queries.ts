@@ -1,11 +1,10 @@
 /** Answers the viewer's queries from an open profile. */
 
-import { flameTree } from '../../analysis/attribution/flame.ts';
-import type { Gap } from '../../analysis/host/types.ts';
+import { type FlameNode, flameTree } from '../../analysis/attribution/flame.ts';
 import type { AnalysedKernel } from '../../analysis/kernels/kernel-report.ts';
-import { kernelNames } from '../../analysis/kernels/lookups.ts';
 import { shortNames } from '../../analysis/kernels/names.ts';
-import { durationSpreads } from '../../analysis/kernels/spreads.ts';
+import { durationSpreads, type Spread } from '../../analysis/kernels/spreads.ts';
+import { kernelNames } from '../../analysis/kernels/summaries.ts';
 import type { ProfilePart } from '../../analysis/report/profile-part.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { timeSeries } from '../../analysis/timeline/series.ts';
@@ -22,11 +21,11 @@ import type {
   TimelineIndex,
 } from '../../analysis/timeline/types.ts';
 import { gapAround, longGaps } from '../../analysis/utilization/gap-queries.ts';
-import { withCauses } from '../../analysis/utilization/gaps.ts';
+import { type Gap, withCauses } from '../../analysis/utilization/gaps.ts';
 import { HotwarpError } from '../../base/errors.ts';
 import { baseName, listed } from '../../base/format.ts';
 import { launchStacks } from '../../export/event-source.ts';
-import type { FlameNode, KernelCode, LanePath, ProfileSummary, Spread, ViewQueries } from '../protocol/queries.ts';
+import type { KernelCode, LanePath, ProfileSummary, ViewQueries } from '../protocol/queries.ts';
 import { kernelCode } from './kernel-code.ts';
 import { lanePath } from './lane-path.ts';
 import { TimelineQueries } from './timeline-queries.ts';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { Program, reachableSections } from '../../../dist/analysis/attribution/program.js';
 import { analyseAddresses } from '../../../dist/analysis/kernels/addresses/analyse-addresses.js';
-import { Cubin } from '../../../dist/binary/cubin.js';
+import { Cubin } from '../../../dist/gpu/code/cubin.js';
 import { decodeOperation } from '../../../dist/gpu/sass/operations/decode.js';
 import { compileCubin, disassemblyOf } from '../../support/cubins.js';
 import { ROOT } from '../../support/examples.js';

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { sumOf } from '../../../dist/base/collections.js';
-import { Cubin } from '../../../dist/binary/cubin.js';
+import { Cubin } from '../../../dist/gpu/code/cubin.js';
 import { convertSpools } from '../../../dist/import/spool/convert.js';
 import { cubins } from '../../fuzz/seeds.js';
 import { discardingSink } from '../../fuzz/targets.js';

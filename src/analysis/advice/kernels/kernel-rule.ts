@@ -1,15 +1,15 @@
 /** What a rule about a kernel is: a change to the inputs of its performance model, with the words for it. */
 
 import { maxBy } from '../../../base/collections.ts';
-import type { KernelBuild } from '../../../binary/build.ts';
+import type { Place } from '../../../base/format.ts';
+import type { KernelBuild } from '../../../gpu/code/build.ts';
 import { isCollectiveLibrary } from '../../../profile/source-origin.ts';
 import type { Cause } from '../../attribution/causes.ts';
-import type { AccessPattern, Place } from '../../attribution/types.ts';
+import type { AccessPattern } from '../../attribution/types.ts';
 import type { LaunchFacts, LaunchModel, ModelledCode } from '../../kernels/model/model-launch.ts';
 import type { Traffic } from '../../kernels/model/traffic.ts';
 import { type Change, type Cycles, type Demanded, loadOf, type Prediction } from '../../kernels/model/workload.ts';
-import type { Opportunity } from '../../kernels/types.ts';
-import type { KernelReport } from '../../report/types.ts';
+import type { KernelReport, Opportunity } from '../../kernels/types.ts';
 import type { Draft } from '../rule.ts';
 
 export interface Subject extends LaunchFacts {

@@ -1,6 +1,6 @@
 import { maxBy, sumOf } from '../../../base/collections.ts';
 import { counted, formatBytes, formatLarge } from '../../../base/format.ts';
-import type { KernelBuild } from '../../../binary/build.ts';
+import type { KernelBuild } from '../../../gpu/code/build.ts';
 import { about, isTunedByLibrary } from '../rule.ts';
 import { isOverhead, type KernelRule, scaling, withCode } from './kernel-rule.ts';
 

@@ -7,11 +7,11 @@
  */
 
 import { sumOf, unique } from '../../../base/collections.ts';
+import { type Dimensions, sizeOf } from '../../../gpu/dimensions.ts';
 import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import type { MemoryAccess } from '../../../gpu/sass/operations/operation.ts';
 import type { MemorySpace } from '../../../gpu/sass-metrics.ts';
 import type { Program } from '../../attribution/program.ts';
-import { type Dimensions, sizeOf } from '../../report/summary-types.ts';
 import { BranchOdds } from './branch-odds.ts';
 import { type EmulatedCode, Emulator, InstructionSums, Stopped, type StopReason } from './emulator.ts';
 import { type SampledBlock, sampleOfGrid } from './grid-sample.ts';

@@ -4,13 +4,13 @@
  */
 
 import { getOrCreate } from '../../../base/collections.ts';
+import { type Dimensions, sizeOf } from '../../../gpu/dimensions.ts';
 import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import { popCount } from '../../../gpu/sass/operations/bitwise.ts';
 import type { GuardedOperation } from '../../../gpu/sass/operations/decode.ts';
 import { type Operand, REGISTER_COUNT, TRUE } from '../../../gpu/sass/operations/operands.ts';
 import type { Condition, MemoryAccess } from '../../../gpu/sass/operations/operation.ts';
 import type { Program } from '../../attribution/program.ts';
-import { type Dimensions, sizeOf } from '../../report/summary-types.ts';
 import type { BranchOdds } from './branch-odds.ts';
 import { type Comparison, LoopWatch } from './loop-skipping.ts';
 import { ALL_LANES, type LaunchValues, type Linked, lowestLane, NO_ARRAY, Registers } from './registers.ts';

@@ -1,5 +1,5 @@
 /** Which blocks of a grid to run, most telling first. */
-import { type Dimensions, sizeOf } from '../../report/summary-types.ts';
+import { type Dimensions, sizeOf } from '../../../gpu/dimensions.ts';
 
 export interface SampledBlock {
   index: Dimensions;

@@ -1,5 +1,5 @@
 /** Tells the pointers among a launch's arguments from its sizes. The driver gives no types. */
-import type { LaunchArguments } from '../../report/summary-types.ts';
+import type { LaunchArguments } from '../launch-queries.ts';
 import type { LaunchValues } from './registers.ts';
 
 /** An address has at most 49 bits. */

@@ -8,11 +8,11 @@
  *   unknown   it depends on data
  */
 
+import type { Dimensions } from '../../../gpu/dimensions.ts';
 import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import { constantBankOf, SpecialRegister } from '../../../gpu/launch-constants.ts';
 import { fixedOperandOf, isUniformRegister, type Operand, TRUE, ZERO } from '../../../gpu/sass/operations/operands.ts';
 import type { Operation } from '../../../gpu/sass/operations/operation.ts';
-import type { Dimensions } from '../../report/summary-types.ts';
 
 export const ALL_LANES = -1;
 /** Stands for the pointer of an address that comes from no argument. */

@@ -2,16 +2,18 @@
 
 import { groupBy, once, sumOf, Tally } from '../../../base/collections.ts';
 import { Counter } from '../../../gpu/counters.ts';
+import type { DeviceInfo } from '../../../gpu/device.ts';
+import { sizeOf } from '../../../gpu/dimensions.ts';
 import { WARP_SIZE } from '../../../gpu/hardware.ts';
+import type { Occupancy } from '../../../gpu/occupancy.ts';
 import { type Gpu, gpuOf } from '../../../gpu/performance.ts';
-import type { DeviceInfo } from '../../../profile/manifest.ts';
 import type { SampledProgram } from '../../attribution/attribute.ts';
-import { type KernelSummary, sizeOf } from '../../report/summary-types.ts';
 import type { AddressAnalysis } from '../addresses/analyse-addresses.ts';
 import { RoutineFlow } from '../addresses/routine-flow.ts';
 import { indexingOf } from '../addresses/slice.ts';
 import { type Counters, sharesOfPeak, smBalanceOf } from '../kernel-figures.ts';
-import type { Occupancy, SharesOfPeak } from '../types.ts';
+import type { KernelSummary } from '../summaries.ts';
+import type { SharesOfPeak } from '../types.ts';
 import { type Bounded, Calibration, measuredDemands, WHOLE_KERNEL } from './calibration.ts';
 import { type ConstantRead, constantReadsOf } from './constants.ts';
 import { type Execution, executionOf } from './execution.ts';

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
+import type { Finding } from '../../../analysis/advice/finding.ts';
 import { evidenceText } from '../../../analysis/advice/finding-rows.ts';
-import type { Finding, Report } from '../../../analysis/report/types.ts';
+import type { Report } from '../../../analysis/report/types.ts';
 import { baseName, formatDuration } from '../../../base/format.ts';
 import { hrefTo } from '../state/route.ts';
 import { useUrlToggles } from '../state/url-state.ts';

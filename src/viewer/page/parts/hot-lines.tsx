@@ -1,8 +1,8 @@
 /** A kernel's costliest lines, each a link into the source. */
 
 import type { JSX } from 'preact';
+import type { KernelReport } from '../../../analysis/kernels/types.ts';
 import { lineExplanation, placeText } from '../../../analysis/kernels/wording.ts';
-import type { KernelReport } from '../../../analysis/report/types.ts';
 import { formatShare } from '../../../base/format.ts';
 import { hrefTo } from '../state/route.ts';
 import { CodeLine, languageOf } from './highlight.tsx';

@@ -1,7 +1,7 @@
 /** Wherever a kernel is named, the name leads to its source. */
 
 import type { JSX } from 'preact';
-import type { Place } from '../../../analysis/attribution/types.ts';
+import type { Place } from '../../../base/format.ts';
 import { colourOf } from '../state/colours.ts';
 import { hrefTo, NO_CODE_SELECTION, type Route } from '../state/route.ts';
 

@@ -2,7 +2,8 @@
 
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { KernelReport, Report } from '../../../analysis/report/types.ts';
+import type { KernelReport } from '../../../analysis/kernels/types.ts';
+import type { Report } from '../../../analysis/report/types.ts';
 import { shellWord } from '../../../base/format.ts';
 import { isLibraryKernel } from '../../../profile/source-origin.ts';
 import { ask } from '../state/profile.ts';

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { KernelReport } from '../../../analysis/report/types.ts';
+import type { KernelReport } from '../../../analysis/kernels/types.ts';
 import { Bars } from './card.tsx';
 import { NeedsCounters } from './missing.tsx';
 

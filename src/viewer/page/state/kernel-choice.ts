@@ -1,4 +1,5 @@
-import type { KernelReport, Report } from '../../../analysis/report/types.ts';
+import type { KernelReport } from '../../../analysis/kernels/types.ts';
+import type { Report } from '../../../analysis/report/types.ts';
 import { route } from './route.ts';
 
 /** The kernel that the URL names, or else the fallback, or else the costliest. */

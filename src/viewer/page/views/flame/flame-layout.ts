@@ -1,5 +1,5 @@
+import type { FlameNode } from '../../../../analysis/attribution/flame.ts';
 import { groupBy, sumOf } from '../../../../base/collections.ts';
-import type { FlameNode } from '../../../protocol/queries.ts';
 
 export const STACK_MODES = { own: 'Your code and operators', all: 'Every host frame', none: 'Kernels only' } as const;
 export type StackMode = keyof typeof STACK_MODES;

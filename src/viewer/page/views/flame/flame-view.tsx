@@ -2,8 +2,8 @@
 
 import type { JSX } from 'preact';
 import { useMemo, useRef } from 'preact/hooks';
+import type { FlameNode } from '../../../../analysis/attribution/flame.ts';
 import { baseName, formatDuration, formatShare } from '../../../../base/format.ts';
-import type { FlameNode } from '../../../protocol/queries.ts';
 import { Await } from '../../parts/await.tsx';
 import { type DataColumn, DataTable, numberColumn } from '../../parts/data-table.tsx';
 import { KernelLink, sourceRoute } from '../../parts/kernel-link.tsx';

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
-import type { KernelReport } from '../../../../analysis/report/types.ts';
+import type { Spread } from '../../../../analysis/kernels/spreads.ts';
+import type { KernelReport } from '../../../../analysis/kernels/types.ts';
 import { counted, formatDuration, formatLarge } from '../../../../base/format.ts';
-import type { Spread } from '../../../protocol/queries.ts';
 import { Await } from '../../parts/await.tsx';
 import { Missing, recordCommand } from '../../parts/missing.tsx';
 import { momentText } from '../../parts/moment-text.ts';

@@ -1,7 +1,7 @@
+import type { KernelReport } from '../../../../analysis/kernels/types.ts';
 import { placeText } from '../../../../analysis/kernels/wording.ts';
-import { type Dimensions, dimensionsText, sizeOf } from '../../../../analysis/report/summary-types.ts';
-import type { KernelReport } from '../../../../analysis/report/types.ts';
 import { formatBytes, formatCount, formatDuration, formatShare } from '../../../../base/format.ts';
+import { type Dimensions, dimensionsText, sizeOf } from '../../../../gpu/dimensions.ts';
 import { Bar } from '../../parts/card.tsx';
 import { type DataColumn, numberColumn } from '../../parts/data-table.tsx';
 import { KernelLink, sourceRoute } from '../../parts/kernel-link.tsx';

@@ -1,14 +1,15 @@
 import type { JSX } from 'preact';
-import { callSiteText } from '../../../../analysis/host/wording.ts';
+import { callSiteText } from '../../../../analysis/host/sites.ts';
 import {
   coverageText,
   largestNeeds,
   occupancyText,
   rooflineText,
 } from '../../../../analysis/kernels/figure-wording.ts';
+import type { KernelReport } from '../../../../analysis/kernels/types.ts';
 import { type KernelRow, rowsOfKernel } from '../../../../analysis/kernels/variant-rows.ts';
 import { shapeText } from '../../../../analysis/kernels/wording.ts';
-import type { KernelReport, Report } from '../../../../analysis/report/types.ts';
+import type { Report } from '../../../../analysis/report/types.ts';
 import { counted, formatBytes, formatCount, formatDuration } from '../../../../base/format.ts';
 import { Bars, Card, Facts } from '../../parts/card.tsx';
 import { Findings } from '../../parts/findings.tsx';

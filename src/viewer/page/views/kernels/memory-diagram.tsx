@@ -1,6 +1,5 @@
 import type { JSX } from 'preact';
-import type { MemoryLevel } from '../../../../analysis/kernels/types.ts';
-import type { KernelReport } from '../../../../analysis/report/types.ts';
+import type { KernelReport, MemoryLevel } from '../../../../analysis/kernels/types.ts';
 import { formatBytes, formatShare } from '../../../../base/format.ts';
 import { Bar } from '../../parts/card.tsx';
 import { NeedsCounters } from '../../parts/missing.tsx';

@@ -1,10 +1,10 @@
 import type { JSX } from 'preact';
-import { sizeOf } from '../../../../analysis/report/summary-types.ts';
-import type { KernelReport } from '../../../../analysis/report/types.ts';
+import type { KernelReport } from '../../../../analysis/kernels/types.ts';
 import { formatCount, formatShare } from '../../../../base/format.ts';
+import type { DeviceInfo } from '../../../../gpu/device.ts';
+import { sizeOf } from '../../../../gpu/dimensions.ts';
 import { WARP_SIZE } from '../../../../gpu/hardware.ts';
 import { type BlockNeeds, occupancyOf } from '../../../../gpu/occupancy.ts';
-import type { DeviceInfo } from '../../../../profile/manifest.ts';
 import { Missing, recordCommand } from '../../parts/missing.tsx';
 import { Plot } from '../../parts/plot.tsx';
 import { tipOf } from '../../parts/tooltip.tsx';

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { KernelReport } from '../../../../analysis/report/types.ts';
+import type { KernelReport } from '../../../../analysis/kernels/types.ts';
 import { formatBytes, formatLarge } from '../../../../base/format.ts';
 import { sourceRoute } from '../../parts/kernel-link.tsx';
 import { Missing, NeedsCounters } from '../../parts/missing.tsx';

@@ -3,9 +3,10 @@
 import type { JSX } from 'preact';
 import { costliestLine } from '../../../../analysis/attribution/costliest-line.ts';
 import type { LineCost } from '../../../../analysis/attribution/types.ts';
-import { callSiteText } from '../../../../analysis/host/wording.ts';
+import { callSiteText } from '../../../../analysis/host/sites.ts';
+import type { KernelReport } from '../../../../analysis/kernels/types.ts';
 import { lineExplanation, placeText } from '../../../../analysis/kernels/wording.ts';
-import type { KernelReport, Report } from '../../../../analysis/report/types.ts';
+import type { Report } from '../../../../analysis/report/types.ts';
 import { counted, formatDuration, formatShare } from '../../../../base/format.ts';
 import { Card } from '../../parts/card.tsx';
 import { Code, highlighted, languageOf } from '../../parts/highlight.tsx';

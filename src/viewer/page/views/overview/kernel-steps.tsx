@@ -1,10 +1,11 @@
 /** Guided analysis past the first step: which kernel, what bounds it, which line. */
 
 import type { JSX } from 'preact';
-import type { KernelReport, Report } from '../../../../analysis/report/types.ts';
+import { kernelPriorities } from '../../../../analysis/advice/headroom.ts';
+import type { KernelReport } from '../../../../analysis/kernels/types.ts';
+import type { Report } from '../../../../analysis/report/types.ts';
 import { unique } from '../../../../base/collections.ts';
 import { counted, formatDuration } from '../../../../base/format.ts';
-import { kernelPriorities } from '../../../../cli/screens/advice.ts';
 import { Card } from '../../parts/card.tsx';
 import { DataTable, numberColumn } from '../../parts/data-table.tsx';
 import { HotLines } from '../../parts/hot-lines.tsx';

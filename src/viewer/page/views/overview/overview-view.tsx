@@ -1,9 +1,9 @@
 import type { JSX } from 'preact';
-import { siteText } from '../../../../analysis/host/wording.ts';
+import { headroomTexts, noAdviceText } from '../../../../analysis/advice/headroom.ts';
+import { siteText } from '../../../../analysis/host/sites.ts';
 import type { Report } from '../../../../analysis/report/types.ts';
 import { groupBy } from '../../../../base/collections.ts';
 import { formatDuration, listed } from '../../../../base/format.ts';
-import { headroomTexts, noAdviceText } from '../../../../cli/screens/advice.ts';
 import { Bars, Card, Warnings } from '../../parts/card.tsx';
 import { Findings } from '../../parts/findings.tsx';
 import { Missing, recordCommand } from '../../parts/missing.tsx';

@@ -1,8 +1,8 @@
 /** Which rank of a job is slow, and in which kernels. */
 
 import type { JSX } from 'preact';
+import type { JobReport, KernelExcess, RankReport } from '../../../../analysis/ranks/job.ts';
 import { rankName, rankSentences } from '../../../../analysis/ranks/section.ts';
-import type { JobReport, KernelExcess, RankReport } from '../../../../analysis/ranks/types.ts';
 import type { Report } from '../../../../analysis/report/types.ts';
 import { maxBy } from '../../../../base/collections.ts';
 import { formatDuration } from '../../../../base/format.ts';

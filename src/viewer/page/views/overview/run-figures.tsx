@@ -1,12 +1,7 @@
 import type { JSX } from 'preact';
-import {
-  launchesTexts,
-  meanBusyNs,
-  selectionText,
-  shownDevices,
-  windowName,
-} from '../../../../analysis/report/run-figures.ts';
+import { launchesTexts, meanBusyNs, selectionText, windowName } from '../../../../analysis/report/run-figures.ts';
 import type { Report } from '../../../../analysis/report/types.ts';
+import { shownDevices } from '../../../../analysis/utilization/devices.ts';
 import { sumOf, unique } from '../../../../base/collections.ts';
 import { counted, formatCount, formatDuration, formatShare, listed, shellWord } from '../../../../base/format.ts';
 import { ask } from '../../state/profile.ts';

@@ -1,7 +1,8 @@
 import type { JSX } from 'preact';
-import { activityText } from '../../../../analysis/host/wording.ts';
-import { meanBusyNs, shownDevices } from '../../../../analysis/report/run-figures.ts';
+import { meanBusyNs } from '../../../../analysis/report/run-figures.ts';
 import type { Report } from '../../../../analysis/report/types.ts';
+import { shownDevices } from '../../../../analysis/utilization/devices.ts';
+import { activityText } from '../../../../analysis/utilization/gaps.ts';
 import { sumOf } from '../../../../base/collections.ts';
 import { formatDuration, formatShare } from '../../../../base/format.ts';
 import { Card } from '../../parts/card.tsx';

@@ -1,6 +1,7 @@
 /** What is selected in one pane, as it shows in all three. */
-import type { InstructionCost, LineCost, Listing, Place } from '../../../../analysis/attribution/types.ts';
+import type { InstructionCost, LineCost, Listing } from '../../../../analysis/attribution/types.ts';
 import { maxBy } from '../../../../base/collections.ts';
+import type { Place } from '../../../../base/format.ts';
 import type { KernelCode } from '../../../protocol/queries.ts';
 import { NO_CODE_SELECTION, type Route } from '../../state/route.ts';
 

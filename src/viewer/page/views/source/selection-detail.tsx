@@ -1,11 +1,12 @@
 /** All that is known of the selected line or instruction. */
 
 import type { JSX } from 'preact';
-import type { InstructionCost, LineCost, Place } from '../../../../analysis/attribution/types.ts';
+import type { InstructionCost, LineCost } from '../../../../analysis/attribution/types.ts';
 import { countDetails, cycleDetails } from '../../../../analysis/kernels/figure-wording.ts';
+import type { KernelReport } from '../../../../analysis/kernels/types.ts';
 import { lineExplanation, placeText } from '../../../../analysis/kernels/wording.ts';
-import type { KernelReport, Report } from '../../../../analysis/report/types.ts';
-import { formatLarge, formatShare } from '../../../../base/format.ts';
+import type { Report } from '../../../../analysis/report/types.ts';
+import { formatLarge, formatShare, type Place } from '../../../../base/format.ts';
 import type { Counts } from '../../../../gpu/sass-metrics.ts';
 import { stallInWords } from '../../../../gpu/stalls.ts';
 import { Bars, Facts } from '../../parts/card.tsx';

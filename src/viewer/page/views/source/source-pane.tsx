@@ -1,11 +1,11 @@
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { causeInWords } from '../../../../analysis/attribution/causes.ts';
-import type { LineCost, Place } from '../../../../analysis/attribution/types.ts';
+import type { LineCost } from '../../../../analysis/attribution/types.ts';
 import { lineExplanation } from '../../../../analysis/kernels/wording.ts';
 import { sumOf } from '../../../../base/collections.ts';
-import { baseName, formatShare } from '../../../../base/format.ts';
-import type { SourceText } from '../../../protocol/queries.ts';
+import { baseName, formatShare, type Place } from '../../../../base/format.ts';
+import type { SourceText } from '../../../../profile/source-files.ts';
 import { Code, highlighted, languageOf } from '../../parts/highlight.tsx';
 import { Missing, profileWords } from '../../parts/missing.tsx';
 import { amend } from '../../state/route.ts';

@@ -1,7 +1,8 @@
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { costliestLine } from '../../../../analysis/attribution/costliest-line.ts';
-import type { KernelReport, Report } from '../../../../analysis/report/types.ts';
+import type { KernelReport } from '../../../../analysis/kernels/types.ts';
+import type { Report } from '../../../../analysis/report/types.ts';
 import { counted, formatDuration, formatShare } from '../../../../base/format.ts';
 import type { KernelCode } from '../../../protocol/queries.ts';
 import { Await } from '../../parts/await.tsx';

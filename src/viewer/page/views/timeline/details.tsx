@@ -1,11 +1,11 @@
 /** The panel below the timeline, on whatever is selected. */
 
 import type { JSX } from 'preact';
-import type { Gap } from '../../../../analysis/host/types.ts';
-import { activityText, siteText } from '../../../../analysis/host/wording.ts';
-import { dimensionsText } from '../../../../analysis/report/summary-types.ts';
+import { siteText } from '../../../../analysis/host/sites.ts';
 import type { EventDetail, Label, RangeTotals, Slice, Span } from '../../../../analysis/timeline/types.ts';
+import { activityText, type Gap } from '../../../../analysis/utilization/gaps.ts';
 import { counted, formatBytes, formatCount, formatDuration, formatShare } from '../../../../base/format.ts';
+import { dimensionsText } from '../../../../gpu/dimensions.ts';
 import { Await } from '../../parts/await.tsx';
 import { Bars, Facts } from '../../parts/card.tsx';
 import { type DataColumn, DataTable, numberColumn } from '../../parts/data-table.tsx';

@@ -1,8 +1,7 @@
 /** Draws all on the timeline that is not a lane's slices. */
 
-import type { Gap } from '../../../../analysis/host/types.ts';
-import { activityText } from '../../../../analysis/host/wording.ts';
 import type { Series, Span } from '../../../../analysis/timeline/types.ts';
+import { activityText, type Gap } from '../../../../analysis/utilization/gaps.ts';
 import { formatBytes, formatCount, formatDuration } from '../../../../base/format.ts';
 import type { LanePath } from '../../../protocol/queries.ts';
 import { momentText } from '../../parts/moment-text.ts';

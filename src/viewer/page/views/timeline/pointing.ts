@@ -1,8 +1,7 @@
 /** What pointing at the timeline shows, and what clicking selects. */
 
-import type { Gap } from '../../../../analysis/host/types.ts';
-import { activityText } from '../../../../analysis/host/wording.ts';
 import type { Lane } from '../../../../analysis/timeline/types.ts';
+import { activityText, type Gap } from '../../../../analysis/utilization/gaps.ts';
 import { counted, formatDuration } from '../../../../base/format.ts';
 import { momentText } from '../../parts/moment-text.ts';
 import type { Route } from '../../state/route.ts';

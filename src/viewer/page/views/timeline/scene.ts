@@ -1,6 +1,5 @@
 /** The timeline's canvases. They are drawn outside Preact, at most once a frame and only after a change. */
 
-import type { Gap } from '../../../../analysis/host/types.ts';
 import {
   type EventDetail,
   type Label,
@@ -10,6 +9,7 @@ import {
   type TileKey,
   type TimelineIndex,
 } from '../../../../analysis/timeline/types.ts';
+import type { Gap } from '../../../../analysis/utilization/gaps.ts';
 import { getOrCreate, unique } from '../../../../base/collections.ts';
 import type { LanePath, ViewQueries } from '../../../protocol/queries.ts';
 import { Brush } from './brush.ts';

@@ -1,7 +1,7 @@
 /** What is selected on the timeline: an event, a range or a gap, one at a time. */
 
-import type { Gap } from '../../../../analysis/host/types.ts';
 import type { EventDetail, EventKey, Span } from '../../../../analysis/timeline/types.ts';
+import type { Gap } from '../../../../analysis/utilization/gaps.ts';
 import type { LanePath } from '../../../protocol/queries.ts';
 import { type Answer, ask } from '../../state/profile.ts';
 import { pairIn, pairText, type Route, route } from '../../state/route.ts';

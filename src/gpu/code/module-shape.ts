@@ -1,8 +1,8 @@
 /** The types of code.ts as checks, and the ties between their parts that the analyses rely on. */
 
-import { LIMITS } from '../base/limits.ts';
-import { isCount, isText, isTruth, isWhole, misfit, optional, type Shape } from '../base/shape.ts';
-import { type CodeModule, type CodeSection, INSTRUCTION_BYTES } from './code.ts';
+import { LIMITS } from '../../base/limits.ts';
+import { isCount, isText, isTruth, isWhole, misfit, optional, type Shape } from '../../base/shape.ts';
+import { type CodeModule, type CodeSection, INSTRUCTION_BYTES } from './module.ts';
 
 const isBytes = (value: unknown): boolean => value instanceof Uint8Array && value.length % INSTRUCTION_BYTES === 0;
 

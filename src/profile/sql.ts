@@ -1,4 +1,4 @@
-/** SQL for the time that intervals cover. */
+/** SQL that many queries share. */
 import { WORK_TABLES } from './tables.ts';
 
 export const GPU_WORK = `(
@@ -16,3 +16,7 @@ export function withCover(intervals: string, group: string): string {
 
 /** The length of the union of intervals that have been through `withCover`. */
 export const UNION_NS = 'sum(greatest(0, end_ns - greatest(start_ns, covered_ns)))';
+
+export function sqlText(text: string): string {
+  return `'${text.replaceAll("'", "''").replaceAll('\0', '')}'`;
+}

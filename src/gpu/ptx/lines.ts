@@ -1,8 +1,9 @@
 /** Where in the source each PTX instruction comes from. */
 
 import { getOrCreate, Tally } from '../../base/collections.ts';
-import type { CompiledFile, Frame } from '../code.ts';
-import type { Cubin } from '../cubin.ts';
+import type { CompiledFile } from '../../binary/dwarf-lines.ts';
+import type { Cubin } from '../code/cubin.ts';
+import type { Frame } from '../code/module.ts';
 import type { PtxModule, Statement } from './syntax.ts';
 
 /** Names of inlined functions are still mangled. */

@@ -1,4 +1,38 @@
-import type { DeviceInfo } from './manifest.ts';
+/** A GPU as a profile describes it. */
+
+export type GpuApi = 'cuda' | 'opencl';
+
+/** One GPU of one host, whatever number each process knows it by. */
+export interface DeviceInfo {
+  host: string;
+  name: string;
+  api: GpuApi;
+  /** Its number in the first process that saw it. */
+  ordinal: number;
+  uuid?: string;
+  /** Set where a file names no host: the rank that used it, since each host numbers its GPUs from 0. */
+  rank?: number;
+  /** Set for AMD's GPUs, whose traces have the form of CUDA's. */
+  isAmd?: boolean;
+  computeMajor?: number;
+  computeMinor?: number;
+  smCount?: number;
+  clockKhz?: number;
+  memoryBytes?: number;
+  memoryClockKhz?: number;
+  memoryBusBits?: number;
+  memoryBytesPerSecond?: number;
+  l2Bytes?: number;
+  copyEngines?: number;
+  threadsPerSm?: number;
+  blocksPerSm?: number;
+  registersPerSm?: number;
+  sharedBytesPerSm?: number;
+  reservedSharedBytesPerBlock?: number;
+  singleToDoubleRatio?: number;
+  /** For OpenCL. */
+  isGpu?: boolean;
+}
 
 /** The index of this GPU in `devices`, to which it is added if new. Processes may number one GPU differently. */
 export function deviceIndexIn(devices: DeviceInfo[], device: DeviceInfo): number {

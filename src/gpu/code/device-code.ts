@@ -1,11 +1,11 @@
 /** Finds the device code in whatever file holds it. */
 
-import { HotwarpError } from '../base/errors.ts';
-import type { ByteSource } from './byte-source.ts';
+import { HotwarpError } from '../../base/errors.ts';
+import type { ByteSource } from '../../binary/byte-source.ts';
+import { Elf } from '../../binary/elf.ts';
+import { FAT_BINARY_MAGIC, fatBinariesIn, type Image } from '../../binary/fat-binary.ts';
+import { ptxTarget } from '../ptx/facts.ts';
 import { Cubin } from './cubin.ts';
-import { Elf } from './elf.ts';
-import { FAT_BINARY_MAGIC, fatBinariesIn, type Image } from './fat-binary.ts';
-import { ptxTarget } from './ptx/facts.ts';
 
 const CUDA_MACHINE = 190;
 const FAT_SECTIONS = ['.nv_fatbin', '__nv_relfatbin'];

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import type { BuildNotes } from './code.ts';
+import type { BuildNotes } from '../code/module.ts';
 
 const MAX_OUTPUT_BYTES = 512 * 2 ** 20;
 

@@ -30,13 +30,6 @@ export interface KernelBuild {
   inferred: string[];
 }
 
-export interface HostBuild {
-  path: string;
-  optimised: boolean;
-  /** Read from debug information, or inferred from the code. */
-  basis: 'read' | 'inferred';
-}
-
 export interface InspectedKernel extends KernelBuild {
   name: string;
   shortName: string;

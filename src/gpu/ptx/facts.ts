@@ -1,7 +1,7 @@
 /** What PTX says of how it was built. Registers and spills are settled only when it is assembled. */
 
 import { HotwarpError } from '../../base/errors.ts';
-import type { KernelBuild } from '../build.ts';
+import type { KernelBuild } from '../code/build.ts';
 
 const TARGET = /^[ \t]*\.target\s+sm_(\d+)([af]?)(.*)$/m;
 

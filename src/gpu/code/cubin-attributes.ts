@@ -1,9 +1,9 @@
 /** What ptxas notes about a function in `.nv.info`. */
 
-import { getOrCreate } from '../base/collections.ts';
-import type { CodeSection } from './code.ts';
-import { Cursor } from './cursor.ts';
-import type { Elf } from './elf.ts';
+import { getOrCreate } from '../../base/collections.ts';
+import { Cursor } from '../../binary/cursor.ts';
+import type { Elf } from '../../binary/elf.ts';
+import type { CodeSection } from './module.ts';
 
 const SIZED_FORMAT = 4;
 const Attribute = {

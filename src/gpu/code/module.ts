@@ -1,5 +1,7 @@
 /** The device code that a profile keeps: enough to explain its samples on a machine with no toolkit. */
 
+import type { CompiledFile } from '../../binary/dwarf-lines.ts';
+
 export const INSTRUCTION_BYTES = 16;
 
 /** A place in the source, and the way that inlining led there. */
@@ -45,12 +47,6 @@ export interface CodeSection {
   staticSharedBytes?: number;
   /** As ptxas marks them, from CUDA 13. */
   spills?: number;
-}
-
-export interface CompiledFile {
-  path: string;
-  bytes?: number;
-  modifiedS?: number;
 }
 
 /** What a cubin says of how it was built. */

@@ -1,22 +1,15 @@
-import { getOrCreate, groupBy, once } from '../base/collections.ts';
-import { HotwarpError } from '../base/errors.ts';
-import { decodeInstruction } from '../gpu/sass/decode.ts';
-import type { ByteSource } from './byte-source.ts';
-import {
-  type BuildNotes,
-  type CodeSection,
-  type CompiledFile,
-  type Frame,
-  INSTRUCTION_BYTES,
-  type Routine,
-} from './code.ts';
-import { sectionMisfit } from './code-shape.ts';
+import { getOrCreate, groupBy, once } from '../../base/collections.ts';
+import { HotwarpError } from '../../base/errors.ts';
+import type { ByteSource } from '../../binary/byte-source.ts';
+import { textAt } from '../../binary/cursor.ts';
+import type { Demangler } from '../../binary/demangle.ts';
+import { type InlinedCall, readInlinedCalls } from '../../binary/dwarf-inlines.ts';
+import { type CompiledFile, type LineRow, type LineTable, readLineTable } from '../../binary/dwarf-lines.ts';
+import { Elf, type ElfSection, type ElfSymbol } from '../../binary/elf.ts';
+import { decodeInstruction } from '../sass/decode.ts';
 import { attributesOf, type Resources, resourcesIn } from './cubin-attributes.ts';
-import { textAt } from './cursor.ts';
-import type { Demangler } from './demangle.ts';
-import { type InlinedCall, readInlinedCalls } from './dwarf-inlines.ts';
-import { type LineRow, type LineTable, readLineTable } from './dwarf-lines.ts';
-import { Elf, type ElfSection, type ElfSymbol } from './elf.ts';
+import { type BuildNotes, type CodeSection, type Frame, INSTRUCTION_BYTES, type Routine } from './module.ts';
+import { sectionMisfit } from './module-shape.ts';
 
 const CODE_PREFIX = '.text.';
 const PTX_TEXT = '.nv_debug_ptx_txt';

@@ -1,5 +1,5 @@
 /** What one PTX instruction does. */
-import type { MemorySpace } from '../../gpu/sass-metrics.ts';
+import type { MemorySpace } from '../sass-metrics.ts';
 import { withoutComments } from './syntax.ts';
 
 export interface Operation {

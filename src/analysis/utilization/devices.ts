@@ -1,0 +1,112 @@
+/** How busy each GPU was, by its timeline and by NVML. */
+
+import { summedBy } from '../../base/collections.ts';
+import { type Table, table } from '../../base/table.ts';
+import { type DeviceInfo, gpuLabel, gpuModel } from '../../gpu/device.ts';
+import { coveredIn } from '../../profile/periods.ts';
+import { UNION_NS } from '../../profile/sql.ts';
+import type { ProfileStore } from '../../profile/store.ts';
+import { durationColumn, shareColumn, textColumn } from '../report/columns.ts';
+import type { Report } from '../report/types.ts';
+
+export interface Timeline {
+  /** From the start of the first GPU work to the end of the last. */
+  spanNs?: number;
+  lastNs?: number;
+  /** By index into the profile's devices. */
+  busy: { device: number; busyNs: number }[];
+}
+
+/** What NVML read while the program ran. */
+export interface GpuState {
+  readings: number;
+  meanUtilization?: number;
+  lowestSmClockMhz?: number;
+  highestSmClockMhz?: number;
+  meanPowerW?: number;
+  highestPowerW?: number;
+  highestCelsius?: number;
+  /** The share of readings at which power or heat held the clock down, and the commonest reason. */
+  throttledShare: number;
+  throttledBy?: string;
+}
+
+export interface DeviceReport extends DeviceInfo {
+  /** In which any kernel, copy, fill or graph ran. */
+  busyNs?: number;
+  /** The rest of `totals.windowNs`. */
+  idleNs?: number;
+  busyShare?: number;
+  /** A selection leaves it out. It is listed because other parts refer to devices by index. */
+  isLeftOut?: boolean;
+  state?: GpuState;
+}
+
+export async function timeline(store: ProfileStore): Promise<Timeline> {
+  const parts = await store.rowsByPeriod<{ device: number; busyNs: number; firstNs: number; lastNs: number }>(
+    (period) => `
+    SELECT device, ${UNION_NS} AS busyNs, min(start_ns) AS firstNs, max(end_ns) AS lastNs
+    FROM ${coveredIn(period)} GROUP BY device`,
+  );
+  const firstNs = parts.reduce((earliest, part) => Math.min(earliest, part.firstNs), Infinity);
+  const lastNs = parts.reduce((latest, part) => Math.max(latest, part.lastNs), -Infinity);
+  return {
+    spanNs: parts.length > 0 ? lastNs - firstNs : undefined,
+    lastNs: parts.length > 0 ? lastNs : undefined,
+    busy: summedBy(parts, ({ device }) => device, ['busyNs']).map(({ device, busyNs }) => ({ device, busyNs })),
+  };
+}
+
+export function gpuStates(store: ProfileStore): Promise<(GpuState & { device: number })[]> {
+  return store.rowsIfAny(
+    'gpu_states',
+    `
+    SELECT device, count(*) AS readings, avg(busy_percent) / 100 AS meanUtilization,
+      min(sm_clock_mhz) AS lowestSmClockMhz, max(sm_clock_mhz) AS highestSmClockMhz,
+      avg(power_mw) / 1000 AS meanPowerW, max(power_mw) / 1000 AS highestPowerW, max(celsius) AS highestCelsius,
+      count(throttling) / count(*) AS throttledShare, mode(throttling) AS throttledBy
+    FROM gpu_states GROUP BY device`,
+  );
+}
+
+export function devicesTable(report: Report): Table {
+  const devices = shownDevices(report);
+  const hasHosts = devices.some(({ host }) => host !== devices[0].host);
+  return table<ShownDevice>(
+    [
+      { title: 'Device', key: 'ordinal', value: (device) => device.ordinal },
+      durationColumn('Busy', 'busy_ns', (device) => device.busyNs),
+      shareColumn('Share', 'busy_share', (device) => device.busyShare),
+      shareColumn('By NVML', 'utilization', ({ state }) => state?.meanUtilization),
+      {
+        title: 'Clock, MHz',
+        value: ({ state }) => state?.lowestSmClockMhz && `${state.lowestSmClockMhz}–${state.highestSmClockMhz}`,
+      },
+      {
+        title: 'Power',
+        key: 'mean_power_w',
+        value: ({ state }) => state?.meanPowerW,
+        format: (watts) => `${Math.round(watts)} W`,
+      },
+      { title: '°C', key: 'highest_celsius', value: ({ state }) => state?.highestCelsius },
+      shareColumn('Throttled', 'throttled_share', ({ state }) => state?.throttledShare),
+      textColumn('Name', undefined, ({ name, host }) => (hasHosts ? `${host}: ${name}` : name)),
+      { key: 'host', value: (device) => device.host },
+      { key: 'name', value: (device) => device.name },
+    ],
+    devices,
+  );
+}
+
+export interface ShownDevice extends DeviceReport {
+  /** "GPU 3". */
+  label: string;
+  model?: string;
+}
+
+/** Those that the selection leaves. */
+export function shownDevices({ devices }: Report): ShownDevice[] {
+  return devices.flatMap((device, index) =>
+    device.isLeftOut ? [] : [{ ...device, label: gpuLabel(devices, index), model: gpuModel(device) }],
+  );
+}
