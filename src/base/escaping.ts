@@ -6,7 +6,7 @@ const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 const UNSAFE_IN_JSON = /[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
 
 /** Makes control characters visible, so that none reaches a terminal. */
-export function safe(text: string): string {
+export function printable(text: string): string {
   return text.replace(UNSAFE, (letter) =>
     letter === '\t' ? '  ' : `\\x${letter.charCodeAt(0).toString(16).padStart(2, '0')}`,
   );
@@ -20,6 +20,6 @@ export function safeJson(json: string): string {
 export function csvCell(value: string | number | boolean | null | undefined, alwaysQuotes = false): string {
   if (typeof value !== 'string') return String(value ?? '');
   // A spreadsheet would run text that starts like a formula.
-  const text = /^\s*[=+\-@]/.test(value) ? `'${safe(value)}` : safe(value);
+  const text = /^\s*[=+\-@]/.test(value) ? `'${printable(value)}` : printable(value);
   return alwaysQuotes || /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }

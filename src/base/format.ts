@@ -58,7 +58,7 @@ export function parseDuration(text: string): number | undefined {
 }
 
 /** As a word to paste into a shell. */
-export function shellWord(word: string): string {
+export function shellQuote(word: string): string {
   return /^[\w./:=@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 

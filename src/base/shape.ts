@@ -8,7 +8,7 @@ import { LIMITS } from './limits.ts';
 export type Shape = ((value: unknown) => boolean) | readonly [Shape] | { readonly [key: string]: Shape };
 
 export const isText = (value: unknown): value is string => typeof value === 'string';
-export const isTruth = (value: unknown): boolean => typeof value === 'boolean';
+export const isBoolean = (value: unknown): boolean => typeof value === 'boolean';
 export const isAmount = (value: unknown): boolean => typeof value === 'number' && Math.abs(value) < 2 ** 60;
 export const isWhole = (value: unknown): boolean => Number.isInteger(value) && isAmount(value);
 export const isCount = (value: unknown): boolean => isWhole(value) && (value as number) >= 0;
@@ -35,16 +35,16 @@ function misfitOfKey(object: Record<string, unknown>, key: string, shape: Record
   const own = [key, `${key}?`, '*'].find((name) => Object.hasOwn(shape, name));
   if (object[key] === undefined && own !== key) return undefined;
   // A key that a later release added is passed over.
-  return misfit(object[key], own === undefined ? isShallow : shape[own]);
+  return firstInvalidPath(object[key], own === undefined ? isShallow : shape[own]);
 }
 
 /** Where `value` first departs from `shape`, as in ".devices[0].name". It drops optional keys that are null. */
-export function misfit(value: unknown, shape: Shape): string | undefined {
+export function firstInvalidPath(value: unknown, shape: Shape): string | undefined {
   if (typeof shape === 'function') return shape(value) ? undefined : '';
   if (!isObject(value) || Array.isArray(value) !== Array.isArray(shape)) return '';
   if (Array.isArray(value)) {
     for (const [index, item] of value.entries()) {
-      const place = misfit(item, (shape as [Shape])[0]);
+      const place = firstInvalidPath(item, (shape as [Shape])[0]);
       if (place !== undefined) return `[${index}]${place}`;
     }
     return undefined;
@@ -56,8 +56,8 @@ export function misfit(value: unknown, shape: Shape): string | undefined {
   return undefined;
 }
 
-export function fits(value: unknown, shape: Shape): boolean {
-  return misfit(value, shape) === undefined;
+export function hasShape(value: unknown, shape: Shape): boolean {
+  return firstInvalidPath(value, shape) === undefined;
 }
 
 /** Optional keys that share a shape. */

@@ -1,6 +1,6 @@
 /** One description of a table serves the terminal, Markdown and CSV. */
 
-import { csvCell, safe } from './escaping.ts';
+import { csvCell, printable } from './escaping.ts';
 import type { Place } from './format.ts';
 import { clip, type Screen } from './terminal.ts';
 
@@ -38,7 +38,7 @@ const NARROWEST_LAST_COLUMN = 24;
 function cellText<Row>({ value, format }: Column<Row>, row: Row): string {
   const cell = value(row);
   if (cell === undefined || cell === null) return '-';
-  return safe(typeof cell === 'number' && format ? format(cell, row) : String(cell));
+  return printable(typeof cell === 'number' && format ? format(cell, row) : String(cell));
 }
 
 function placeIn<Row>(columns: Column<Row>[], row: Row): Place | undefined {
@@ -57,7 +57,7 @@ export function markdownText(text: string): string {
 export function table<Row>(columns: Column<Row>[], rows: Row[], { clipLast = true, shownRows = Infinity } = {}): Table {
   const titled = columns.filter(({ title }) => title !== undefined);
   const cells = (): string[][] => [
-    titled.map(({ title = '' }) => safe(title)),
+    titled.map(({ title = '' }) => printable(title)),
     ...rows.slice(0, shownRows).map((row) => titled.map((column) => cellText(column, row))),
   ];
   return {

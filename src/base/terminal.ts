@@ -1,5 +1,5 @@
 /** Text for a terminal. */
-import { safe } from './escaping.ts';
+import { printable } from './escaping.ts';
 
 export function clip(text: string, width: number): string {
   return text.length <= width ? text : `${text.slice(0, Math.max(0, width - 1)).replace(/[\ud800-\udbff]$/, '')}…`;
@@ -28,7 +28,9 @@ export interface Screen {
 
 export function warningLines(warnings: string[], screen: Screen): string[] {
   return warnings.flatMap((warning) =>
-    wrap(safe(warning), screen.width - 2).map((line, index) => `${index === 0 ? screen.warning('!') : ' '} ${line}`),
+    wrap(printable(warning), screen.width - 2).map(
+      (line, index) => `${index === 0 ? screen.warning('!') : ' '} ${line}`,
+    ),
   );
 }
 

@@ -1,4 +1,4 @@
-import { safe, safeJson } from '../base/escaping.ts';
+import { printable, safeJson } from '../base/escaping.ts';
 import { type Paint, type Screen, warningLines, wrap } from '../base/terminal.ts';
 
 export const OUR_ERROR_STATUS = 2;
@@ -28,9 +28,9 @@ export function printWarnings(warnings: string[]): void {
 
 export function printProgress(message: string): void {
   const { width } = screenFor(process.stderr);
-  process.stderr.write(`${wrap(safe(`hotwarp: ${message}`), width - 2).join('\n  ')}\n`);
+  process.stderr.write(`${wrap(printable(`hotwarp: ${message}`), width - 2).join('\n  ')}\n`);
 }
 
 export function printError(message: string): void {
-  process.stderr.write(`hotwarp: ${message.split('\n').map(safe).join('\n')}\n`);
+  process.stderr.write(`hotwarp: ${message.split('\n').map(printable).join('\n')}\n`);
 }

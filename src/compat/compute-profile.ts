@@ -2,7 +2,7 @@
 
 import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { getOrCreate, unique } from '../base/collections.ts';
-import { csvCell, safe } from '../base/escaping.ts';
+import { csvCell, printable } from '../base/escaping.ts';
 import type { EventSource, WorkEvent } from '../export/events.ts';
 import type { DeviceInfo, GpuApi } from '../gpu/device.ts';
 import { NAMED_METRICS } from '../gpu/named-metrics.ts';
@@ -110,9 +110,9 @@ function headingOf(
 ): string {
   const prefix = device.api === 'opencl' ? 'OPENCL' : 'CUDA';
   const lines = [
-    ...warnings.map((warning) => `NV_Warning: ${safe(warning)}`),
+    ...warnings.map((warning) => `NV_Warning: ${printable(warning)}`),
     `# ${prefix}_PROFILE_LOG_VERSION 2.0`,
-    `# ${prefix}_DEVICE ${device.ordinal} ${safe(device.name)}`,
+    `# ${prefix}_DEVICE ${device.ordinal} ${printable(device.name)}`,
     `# ${prefix}_CONTEXT ${context + 1}`,
     ...(isCsv ? [`# ${prefix}_PROFILE_CSV 1`] : []),
     ...columns.flatMap((name) =>
@@ -131,7 +131,7 @@ function rowOf(values: Values, columns: string[], isCsv: boolean): string {
       .map((name) => csvCell(values[name]))
       .join(',')
       .replace(/(?<!,),+$/, '')}\n`;
-  return `${columns.map((name) => (values[name] === undefined ? '' : `${name}=[ ${safe(String(values[name]))} ] `)).join('')}\n`;
+  return `${columns.map((name) => (values[name] === undefined ? '' : `${name}=[ ${printable(String(values[name]))} ] `)).join('')}\n`;
 }
 
 export async function writeLegacyLogs(

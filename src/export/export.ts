@@ -6,7 +6,7 @@ import { createGzip } from 'node:zlib';
 import { flameStacks } from '../analysis/attribution/flame.ts';
 import type { AnalysedKernel } from '../analysis/kernels/kernel-report.ts';
 import type { Selection } from '../analysis/report/selection.ts';
-import { timeline } from '../analysis/utilization/devices.ts';
+import { busyTimes } from '../analysis/utilization/devices.ts';
 import { HotwarpError } from '../base/errors.ts';
 import { absolutePath } from '../base/paths.ts';
 import { removeIfInterrupted } from '../base/unfinished.ts';
@@ -90,7 +90,7 @@ async function contentOf(
   if (
     store.rowCount('kernels') > 0 &&
     store.facts.source.format !== 'hotwarp' &&
-    (await timeline(store)).spanNs === undefined
+    (await busyTimes(store)).spanNs === undefined
   )
     throw new HotwarpError('The profile has no timestamps, so it has no timeline. Try --format csv or folded.');
   return chromeTraceText(store.facts, eventsOf(store));

@@ -2,18 +2,21 @@
 
 import { gzipSync } from 'node:zlib';
 import { Line, Location, Function as PprofFunction, Profile, Sample, StringTable, ValueType } from 'pprof-format';
-import type { NamedFrame, WeighedStack } from '../analysis/attribution/flame.ts';
+import type { NamedFrame, WeightedStack } from '../analysis/attribution/flame.ts';
 import { getOrCreate, Tally } from '../base/collections.ts';
-import { safe } from '../base/escaping.ts';
+import { printable } from '../base/escaping.ts';
 
-export function foldedStacks(stacks: WeighedStack[]): string {
+export function foldedStacks(stacks: WeightedStack[]): string {
   const times = new Tally<string>();
   for (const { frames, timeNs } of stacks)
-    times.add(frames.map(({ name }) => safe(name.replaceAll(';', ':').replace(/\p{Cc}/gu, ' '))).join(';'), timeNs);
+    times.add(
+      frames.map(({ name }) => printable(name.replaceAll(';', ':').replace(/\p{Cc}/gu, ' '))).join(';'),
+      timeNs,
+    );
   return [...times].map(([stack, timeNs]) => `${stack} ${timeNs}\n`).join('');
 }
 
-export function pprofProfile(stacks: WeighedStack[]): Uint8Array {
+export function pprofProfile(stacks: WeightedStack[]): Uint8Array {
   const stringTable = new StringTable();
   const [functions, locations] = [new Map<string, PprofFunction>(), new Map<string, Location>()];
   const locationOf = ({ name, file = '', line = 0 }: NamedFrame): Location =>

@@ -71,7 +71,7 @@ export const TENSOR_COUNTERS: readonly string[] = ['bf16_dst_fp32', 'fp16', 'fp6
 );
 export const PEAK_PER_CYCLE = '.peak_sustained';
 
-export const VERDICT_COUNTERS: readonly string[] = [
+export const LIMITER_COUNTERS: readonly string[] = [
   ...Object.values(MEASURED),
   ...Object.values(COUNTER_ALIASES),
   ...Object.keys(COMPUTE_UNITS),

@@ -39,7 +39,7 @@ export interface Counts extends Partial<Record<MemorySpace, Accesses>> {
 }
 
 /** A row of `instruction_counts`. */
-export interface CountRow {
+export interface SassMetricRow {
   /** The launched kernel's. */
   name: string;
   process: number;

@@ -110,7 +110,7 @@ export async function locate(paths: readonly string[]): Promise<Input[]> {
 }
 
 /** Returns the folder of a finished profile. Spools are only read, since a program may still be writing them. */
-export async function finished(
+export async function ensureProfile(
   input: Input,
   newFolder: () => string,
   sourceRoots: SourceRoots,

@@ -4,7 +4,7 @@ import { getOrCreate, Tally } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
 import { counted, formatBytes, formatCount, listed } from '../base/format.ts';
 import { LIMITS } from '../base/limits.ts';
-import { fits, isAmount, type Shape } from '../base/shape.ts';
+import { hasShape, isAmount, type Shape } from '../base/shape.ts';
 import type { Demangler } from '../binary/demangle.ts';
 import type { CodeModule } from '../gpu/code/module.ts';
 import { type DeviceInfo, deviceIndexIn } from '../gpu/device.ts';
@@ -40,7 +40,7 @@ export function shapeOf(grid?: Partial<Dimensions>, block?: Partial<Dimensions>)
 
 /** Leaves out what is unknown, and what a damaged file says that no manifest could hold. */
 function soundDetails(details: object, shape: Record<string, Shape>): object {
-  const isSound = ([key, value]: [string, unknown]): boolean => fits(value, shape[key] ?? shape[`${key}?`]);
+  const isSound = ([key, value]: [string, unknown]): boolean => hasShape(value, shape[key] ?? shape[`${key}?`]);
   return Object.fromEntries(Object.entries(details).filter(isSound));
 }
 

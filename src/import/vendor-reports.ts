@@ -4,7 +4,7 @@ import { spawn } from 'node:child_process';
 import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { HotwarpError } from '../base/errors.ts';
-import { shellWord } from '../base/format.ts';
+import { shellQuote } from '../base/format.ts';
 import { absolutePath } from '../base/paths.ts';
 import { findCudaTool } from '../base/search-paths.ts';
 import type { Importer } from './importer.ts';
@@ -52,8 +52,8 @@ export const vendorReport: Importer = {
     if (!tool) {
       const stem = path.replace(/\.[\w-]+$/, '');
       const command = isNsys
-        ? ['nsys', ...nsysArguments(path, `${stem}.sqlite`)].map(shellWord).join(' ')
-        : `${['ncu', ...ncuArguments(path)].map(shellWord).join(' ')} > ${shellWord(`${stem}.csv`)}`;
+        ? ['nsys', ...nsysArguments(path, `${stem}.sqlite`)].map(shellQuote).join(' ')
+        : `${['ncu', ...ncuArguments(path)].map(shellQuote).join(' ')} > ${shellQuote(`${stem}.csv`)}`;
       throw new HotwarpError(
         `Only Nsight ${isNsys ? 'Systems' : 'Compute'} can read it, and that is not installed here. Where it is, run this and open the result:\n  ${command}`,
       );

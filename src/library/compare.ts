@@ -2,8 +2,8 @@
 
 import { statSync } from 'node:fs';
 import { type InspectOptions, inspect } from '../analysis/build/inspect.ts';
+import { gapBatchMeans, KERNEL_BATCH_MEANS } from '../analysis/compare/batch-means.ts';
 import { compareSubjects } from '../analysis/compare/compare.ts';
-import { KERNEL_STRETCHES, pauseStretches } from '../analysis/compare/stretches.ts';
 import { hidesKernels, kernelsOfRun, type Run, type Subject } from '../analysis/compare/subject.ts';
 import type { Both, Comparison } from '../analysis/compare/types.ts';
 import type { Selection } from '../analysis/report/selection.ts';
@@ -31,8 +31,8 @@ export type ComparedPath = string | readonly string[];
 
 async function runOf(profile: Profile, report: Report, selection: Selection): Promise<Run> {
   const [kernels, pauses] = await Promise.all([
-    profile.sql(KERNEL_STRETCHES, selection),
-    report.usage && profile.sql(pauseStretches(report.usage.device), selection),
+    profile.sql(KERNEL_BATCH_MEANS, selection),
+    report.usage && profile.sql(gapBatchMeans(report.usage.device), selection),
   ]);
   const kernelStretches = new Map<string, number[]>();
   for (const [name, meanNs] of kernels.rows) getOrCreate(kernelStretches, String(name), () => []).push(Number(meanNs));

@@ -22,7 +22,7 @@ import type { NvprofPrinting } from '../compat/nvprof/print-format.ts';
 import { nvprofText } from '../compat/nvprof/text.ts';
 import { eventsOf } from '../export/event-source.ts';
 import { type ExportFormat, type ExportOptions, exportExcerpt } from '../export/export.ts';
-import { finished, locate } from '../import/locate.ts';
+import { ensureProfile, locate } from '../import/locate.ts';
 import type { Notice } from '../profile/manifest.ts';
 import { conditionsFor, kernelConditions } from '../profile/narrowing.ts';
 import { SourceRoots, type SourceText } from '../profile/source-files.ts';
@@ -64,7 +64,7 @@ export class Profile {
     try {
       const folders: string[] = [];
       for (const input of await locate([paths].flat()))
-        folders.push(await finished(input, newFolder, sourceRoots, options.onProgress));
+        folders.push(await ensureProfile(input, newFolder, sourceRoots, options.onProgress));
       if (folders.length === 0) throw new HotwarpError('Name the profile to open.');
       const store = await ProfileStore.open(folders, sourceRoots);
       if (store.allRows > SLOW_REPORT_ROWS)

@@ -6,7 +6,7 @@ import { accessSentence } from '../analysis/kernels/access-wording.ts';
 import type { KernelReport } from '../analysis/kernels/types.ts';
 import { mainVariantOf } from '../analysis/kernels/variant-rows.ts';
 import { maxBy } from '../base/collections.ts';
-import { safe } from '../base/escaping.ts';
+import { printable } from '../base/escaping.ts';
 import { baseName, counted, formatDuration, formatShare } from '../base/format.ts';
 import type { OpenFile } from './open-file.ts';
 import type { KernelLine } from './profiled-files.ts';
@@ -67,7 +67,7 @@ export function inlayHints(file: OpenFile, range: Range): InlayHint[] {
   return labels
     .flatMap(({ line, label }): InlayHint[] => {
       const now = file.lineNow(line);
-      return now && label ? [{ position: rangeOf(file, now).end, label: safe(label), paddingLeft: true }] : [];
+      return now && label ? [{ position: rangeOf(file, now).end, label: printable(label), paddingLeft: true }] : [];
     })
     .filter(({ position }) => position.line >= range.start.line && position.line <= range.end.line)
     .sort((a, b) => a.position.line - b.position.line);
@@ -88,7 +88,9 @@ export function diagnostics(file: OpenFile, profileName: string): Diagnostic[] {
     code: string,
     message: string | undefined,
   ): Diagnostic[] =>
-    line && message ? [{ range: rangeOf(file, line), severity, source: 'hotwarp', code, message: safe(message) }] : [];
+    line && message
+      ? [{ range: rangeOf(file, line), severity, source: 'hotwarp', code, message: printable(message) }]
+      : [];
   return [
     ...file.profiled.findings.flatMap(({ rule, message, place }) =>
       at(file.lineNow(place.line), DiagnosticSeverity.Warning, rule, message),

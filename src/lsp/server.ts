@@ -13,7 +13,7 @@ import {
 import { TextDocument } from 'vscode-languageserver-textdocument';
 import { getOrCreate } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
-import { safe } from '../base/escaping.ts';
+import { printable } from '../base/escaping.ts';
 import { baseName } from '../base/format.ts';
 import { markdownText } from '../base/table.ts';
 import { diagnostics, hoverText, inlayHints, type Markup } from './annotations.ts';
@@ -32,10 +32,10 @@ const LOOK_EVERY_MS = 2000;
 /** Tells a client which profile is shown, as `{ path }`. With none, `path` is absent. */
 const PROFILE_NOTIFICATION = 'hotwarp/profile';
 
-const PLAIN: Markup = { text: safe, bold: safe };
+const PLAIN: Markup = { text: printable, bold: printable };
 const MARKDOWN: Markup = {
-  text: (words) => markdownText(safe(words)),
-  bold: (words) => `**${markdownText(safe(words))}**`,
+  text: (words) => markdownText(printable(words)),
+  bold: (words) => `**${markdownText(printable(words))}**`,
 };
 
 function pathOf(uri: string): string | undefined {
@@ -124,7 +124,7 @@ class Server {
     const tell = (type: MessageType, message: string): void =>
       void this.connection.sendNotification(ShowMessageNotification.type, {
         type,
-        message: safe(`hotwarp: ${message}`),
+        message: printable(`hotwarp: ${message}`),
       });
     try {
       this.shown =

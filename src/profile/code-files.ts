@@ -1,9 +1,9 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { formatBytes } from '../base/format.ts';
 import { LIMITS } from '../base/limits.ts';
-import { isText, misfit } from '../base/shape.ts';
+import { firstInvalidPath, isText } from '../base/shape.ts';
 import type { CodeModule, CodeSection } from '../gpu/code/module.ts';
-import { moduleMisfit } from '../gpu/code/module-shape.ts';
+import { invalidPathInModule } from '../gpu/code/module-shape.ts';
 
 type StoredModule = Omit<CodeModule, 'sections'> & {
   sections: (Omit<CodeSection, 'machineCode'> & { machineCode: string })[];
@@ -32,12 +32,12 @@ function refuse(place: string | undefined): void {
 
 export function decodeModule(bytes: Uint8Array): CodeModule {
   const stored: StoredModule = JSON.parse(unpacked(bytes));
-  refuse(misfit(stored, { sections: [{ machineCode: isText, '*': () => true }] }));
+  refuse(firstInvalidPath(stored, { sections: [{ machineCode: isText, '*': () => true }] }));
   const sections = stored.sections.map((section) => ({
     ...section,
     machineCode: Buffer.from(section.machineCode, 'base64'),
   }));
   const module = { ...stored, sections };
-  refuse(moduleMisfit(module));
+  refuse(invalidPathInModule(module));
   return module;
 }

@@ -2,7 +2,7 @@
 
 import { existsSync, renameSync, writeFileSync } from 'node:fs';
 import { layout } from './layout.ts';
-import { readDocument } from './own-files.ts';
+import { readPlainFile } from './plain-files.ts';
 import type { ProfileStore } from './store.ts';
 
 export function writeDisassembly(folder: string, module: string, symbol: string, texts: Map<number, string>): void {
@@ -14,7 +14,7 @@ export function writeDisassembly(folder: string, module: string, symbol: string,
 export function keptDisassembly(store: ProfileStore, module: string, symbol: string): Map<number, string> | undefined {
   const path = store.members.map(({ folder }) => layout.disassembly(folder, module, symbol)).find(existsSync);
   if (path === undefined) return undefined;
-  return new Map([...readDocument(path).matchAll(/^(\d+)\t(.*)$/gm)].map(([, pc, text]) => [Number(pc), text]));
+  return new Map([...readPlainFile(path).matchAll(/^(\d+)\t(.*)$/gm)].map(([, pc, text]) => [Number(pc), text]));
 }
 
 export function hasDisassembly(store: ProfileStore): boolean {

@@ -1,9 +1,9 @@
 import { HotwarpError, messageOf } from '../base/errors.ts';
-import { misfit } from '../base/shape.ts';
+import { firstInvalidPath } from '../base/shape.ts';
 import { layout } from './layout.ts';
 import { type Manifest, PROFILE_FORMAT, PROFILE_VERSION } from './manifest.ts';
 import { MANIFEST_SHAPE } from './manifest-shape.ts';
-import { readDocument, refuseLinks } from './own-files.ts';
+import { readPlainFile, refuseLinks } from './plain-files.ts';
 import { TABLE_NAMES, type TableName } from './tables.ts';
 
 /** Any other column may be absent, as one that a later release added is. */
@@ -25,7 +25,7 @@ export function readManifest(folder: string): Manifest {
   const path = layout.manifest(folder);
   let manifest: Manifest;
   try {
-    manifest = JSON.parse(readDocument(path));
+    manifest = JSON.parse(readPlainFile(path));
   } catch (error) {
     throw new HotwarpError(`Cannot read ${path}: ${messageOf(error)}. Copy the profile's folder again, whole.`);
   }
@@ -34,7 +34,7 @@ export function readManifest(folder: string): Manifest {
     throw new HotwarpError(
       `${folder} has format version ${manifest.version}, and this hotwarp reads up to ${PROFILE_VERSION}. Update hotwarp.`,
     );
-  const place = misfit(manifest, MANIFEST_SHAPE) ?? lackingColumns(manifest);
+  const place = firstInvalidPath(manifest, MANIFEST_SHAPE) ?? lackingColumns(manifest);
   if (place !== undefined) throw new HotwarpError(`${path} is damaged: ${place.slice(1)} is missing or not valid.`);
   refuseLinks(folder);
   return manifest;

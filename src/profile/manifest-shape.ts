@@ -1,12 +1,12 @@
 /** The types of manifest.ts, as checks. Its numbers go into SQL, so nothing else may stand in their place. */
 import {
-  fits,
+  hasShape,
   isAmount,
+  isBoolean,
   isCount,
   isInt,
   isLongText,
   isText,
-  isTruth,
   isWhole,
   oneOf,
   optional,
@@ -18,7 +18,7 @@ const ENDINGS: Shape[] = [
   { how: oneOf('signal'), signal: isText },
   { how: oneOf('unknown') },
 ];
-const isEnding = (value: unknown): boolean => ENDINGS.some((ending) => fits(value, ending));
+const isEnding = (value: unknown): boolean => ENDINGS.some((ending) => hasShape(value, ending));
 
 export const NOTICE_SHAPE = { code: isText, text: isText };
 export const RUN_SHAPE = { command: [isText], 'wallNs?': isAmount, ending: isEnding } as const;
@@ -26,7 +26,7 @@ export const RUN_SHAPE = { command: [isText], 'wallNs?': isAmount, ending: isEnd
 export const FILTERS_SHAPE = {
   'kernelFilter?': isText,
   'deviceFilter?': [isWhole],
-  'trigger?': { ...optional(isAmount, 'delayNs', 'durationNs'), 'range?': isText, 'awaitProfilerStart?': isTruth },
+  'trigger?': { ...optional(isAmount, 'delayNs', 'durationNs'), 'range?': isText, 'awaitProfilerStart?': isBoolean },
 } as const;
 
 /** What a device may say of itself. */
@@ -57,7 +57,7 @@ export const DEVICE_SHAPE = {
   name: isText,
   api: oneOf('cuda', 'opencl'),
   ordinal: isAmount,
-  ...optional(isTruth, 'isGpu', 'isAmd'),
+  ...optional(isBoolean, 'isGpu', 'isAmd'),
   'rank?': isInt,
   ...DEVICE_DETAILS_SHAPE,
 };
@@ -69,7 +69,7 @@ export const PROCESS_SHAPE = {
   ending: isEnding,
   dropped: isAmount,
   threadNames: { '*': isText },
-  'usesGpu?': isTruth,
+  'usesGpu?': isBoolean,
   ...optional(isInt, 'rank', 'worldSize'),
   'problems?': [isText],
 } as const;
@@ -82,16 +82,16 @@ export const MANIFEST_SHAPE: Shape = {
   processes: [PROCESS_SHAPE],
   devices: [DEVICE_SHAPE],
   notices: [NOTICE_SHAPE],
-  'sampled?': isTruth,
+  'sampled?': isBoolean,
   ...FILTERS_SHAPE,
   'deep?': {
     askedMetrics: [isText],
     refusedMetrics: [isText],
-    ...optional(isTruth, 'isInstrumented', 'hasFailed'),
+    ...optional(isBoolean, 'isInstrumented', 'hasFailed'),
     'counterPasses?': isAmount,
     skipped: [{ name: isText, reason: isText }],
   },
-  'hostBuilds?': [{ path: isText, optimised: isTruth, basis: isText }],
+  'hostBuilds?': [{ path: isText, optimised: isBoolean, basis: isText }],
   'spoolBytes?': isCount,
   tables: { '*': { rows: isCount, parts: isCount, columns: [isText] } },
   modules: [isText],

@@ -1,7 +1,7 @@
 /** A window function holds all its rows in memory, so a long run is queried one period at a time. */
 
 import type { Database } from './duckdb/database.ts';
-import { GPU_WORK, withCover } from './sql.ts';
+import { GPU_WORK, withRunningEnd } from './sql.ts';
 
 interface Reach {
   device?: number;
@@ -45,9 +45,9 @@ function withEarlier(period: Period, work: string, reaches: Reach[]): string {
   return `(${own} UNION ALL BY NAME FROM (VALUES ${earlier.join(', ')}) AS earlier(device, start_ns, end_ns))`;
 }
 
-/** As `withCover` by device, for a period's own part of `work`. */
+/** As `withRunningEnd` by device, for a period's own part of `work`. */
 export function coveredIn(period: Period, work = GPU_WORK, reaches = period.reaches): string {
-  return `(FROM ${withCover(withEarlier(period, work, reaches), 'device')} WHERE ${between(period.afterNs, Infinity)})`;
+  return `(FROM ${withRunningEnd(withEarlier(period, work, reaches), 'device')} WHERE ${between(period.afterNs, Infinity)})`;
 }
 
 /** Periods with about `rows` rows of `table` each, which end where one of those starts. */

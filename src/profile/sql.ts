@@ -7,14 +7,14 @@ export const GPU_WORK = `(
   ) WHERE start_ns IS NOT NULL AND duration_ns IS NOT NULL)`;
 
 /** Gives each interval `covered_ns`: how far all that started before it in its group reach. */
-export function withCover(intervals: string, group: string): string {
+export function withRunningEnd(intervals: string, group: string): string {
   return `(
     SELECT *, max(end_ns) OVER (
       PARTITION BY ${group} ORDER BY start_ns ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS covered_ns
     FROM ${intervals})`;
 }
 
-/** The length of the union of intervals that have been through `withCover`. */
+/** The length of the union of intervals that have been through `withRunningEnd`. */
 export const UNION_NS = 'sum(greatest(0, end_ns - greatest(start_ns, covered_ns)))';
 
 export function sqlText(text: string): string {

@@ -3,7 +3,7 @@ import { getOrCreate, sumOf, unique } from '../base/collections.ts';
 import { HotwarpError, messageOf } from '../base/errors.ts';
 import { absolutePath } from '../base/paths.ts';
 import type { CodeModule } from '../gpu/code/module.ts';
-import { type Flaws, findFlaws, flawNotices, NO_FLAWS, withoutFlaws } from './checks.ts';
+import { type Anomalies, anomalyNotices, findAnomalies, NO_ANOMALIES, withoutAnomalies } from './anomalies.ts';
 import { decodeModule } from './code-files.ts';
 import { Database } from './duckdb/database.ts';
 import { layout } from './layout.ts';
@@ -46,7 +46,7 @@ export class ProfileStore {
     readonly database: Database,
     private readonly sourceRoots: SourceRoots,
     private readonly conditions: Conditions = {},
-    private flaws: Flaws = NO_FLAWS,
+    private anomalies: Anomalies = NO_ANOMALIES,
   ) {}
 
   static async open(folders: readonly string[], sourceRoots: SourceRoots): Promise<ProfileStore> {
@@ -55,7 +55,7 @@ export class ProfileStore {
     const store = new ProfileStore(facts, members, await Database.open(), sourceRoots);
     try {
       await store.prepare();
-      await store.setFlawsAside();
+      await store.setAnomaliesAside();
       return store;
     } catch (error) {
       store.close();
@@ -71,21 +71,24 @@ export class ProfileStore {
       `(${this.conditions[table] ?? true}) AND (${further[table] ?? true})`,
     ]);
     const conditions = Object.fromEntries(both);
-    const { facts, members, sourceRoots, flaws } = this;
-    return new ProfileStore(facts, members, await Database.open(), sourceRoots, conditions, flaws).prepare();
+    const { facts, members, sourceRoots, anomalies } = this;
+    return new ProfileStore(facts, members, await Database.open(), sourceRoots, conditions, anomalies).prepare();
   }
 
-  private async setFlawsAside(): Promise<void> {
-    this.flaws = await findFlaws(this);
-    if (this.flaws.impossible.length > 0 || this.flaws.ambiguousLaunches > 0) await this.createViews(this.database);
+  private async setAnomaliesAside(): Promise<void> {
+    this.anomalies = await findAnomalies(this);
+    if (this.anomalies.impossible.length > 0 || this.anomalies.ambiguousLaunches > 0)
+      await this.createViews(this.database);
     const { notices } = this.facts;
     // A profile that was exported from another has that one's notices already.
-    notices.push(...[...flawNotices(this, this.flaws)].filter(({ code }) => !notices.some((own) => own.code === code)));
+    notices.push(
+      ...[...anomalyNotices(this, this.anomalies)].filter(({ code }) => !notices.some((own) => own.code === code)),
+    );
   }
 
   /** Kernels that have no time because theirs was impossible. */
   get setAsideKernels(): number {
-    return this.flaws.impossible.filter(({ table }) => table === 'kernels').length;
+    return this.anomalies.impossible.filter(({ table }) => table === 'kernels').length;
   }
 
   private async prepare(): Promise<this> {
@@ -100,7 +103,7 @@ export class ProfileStore {
   async createViews(database: Database, further: Conditions = {}): Promise<void> {
     const tables = TABLE_NAMES.map((table) => [
       `whole.${table}`,
-      withoutFlaws(tableRelation(this.members, table), table, this.flaws),
+      withoutAnomalies(tableRelation(this.members, table), table, this.anomalies),
     ]);
     const narrowed = TABLE_NAMES.map((table) => [
       table,

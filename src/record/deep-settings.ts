@@ -5,7 +5,7 @@ import { unique } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
 import { packageFile } from '../base/package-files.ts';
 import type { Environment } from '../base/search-paths.ts';
-import { Counter, PEAK_PER_CYCLE, TENSOR_COUNTERS, VERDICT_COUNTERS } from '../gpu/counters.ts';
+import { Counter, LIMITER_COUNTERS, PEAK_PER_CYCLE, TENSOR_COUNTERS } from '../gpu/counters.ts';
 import { termsOf } from '../gpu/named-metrics.ts';
 
 export interface DeepSettings {
@@ -41,7 +41,7 @@ export function deepVariables({ deep, metrics = [], everyLaunch, kernels }: Deep
     HOTWARP_PASSES: passes.filter(Boolean).join(','),
     HOTWARP_METRICS: unique([
       Counter.durationNs,
-      ...(deep ? VERDICT_COUNTERS : []),
+      ...(deep ? LIMITER_COUNTERS : []),
       ...metrics.flatMap((metric) => Object.keys(termsOf(metric))),
     ]).join(','),
     HOTWARP_MATRIX_METRICS: (deep ? TENSOR_COUNTERS : []).flatMap((name) => [name, name + PEAK_PER_CYCLE]).join(','),

@@ -9,7 +9,7 @@ import { liveLauncherOf } from '../import/spool/run-file.ts';
 import { SPOOL_FOLDER_NAMES } from '../import/spool/spool-folder.ts';
 import { layout } from '../profile/layout.ts';
 import { PROFILE_FORMAT } from '../profile/manifest.ts';
-import { readDocument } from '../profile/own-files.ts';
+import { readPlainFile } from '../profile/plain-files.ts';
 
 const INTERPRETERS = /^(python[\d.]*|julia|bash|sh|torchrun|node)$/;
 /** The files of a profile, by their paths within it. */
@@ -56,7 +56,7 @@ function isProfile(folder: string, entries: string[]): boolean {
     return OWN_FOLDERS.test(entry) && readdirSync(path).every((name) => holdsOurs(join(entry, name)));
   };
   const isLoneManifest = entries.length === 1 && join(folder, entries[0]) === layout.manifest(folder);
-  return isLoneManifest ? readDocument(layout.manifest(folder)).includes(PROFILE_FORMAT) : entries.every(holdsOurs);
+  return isLoneManifest ? readPlainFile(layout.manifest(folder)).includes(PROFILE_FORMAT) : entries.every(holdsOurs);
 }
 
 /** Makes an empty folder for a new profile. Only another profile is ever replaced, and only with `force`. */

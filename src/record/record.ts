@@ -1,7 +1,7 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { HotwarpError, messageOf } from '../base/errors.ts';
-import { shellWord } from '../base/format.ts';
+import { shellQuote } from '../base/format.ts';
 import { type Environment, findCudaTool } from '../base/search-paths.ts';
 import { withRun } from '../import/spool/convert.ts';
 import { spoolVariableOf } from '../import/spool/outliving.ts';
@@ -159,7 +159,7 @@ export async function record(command: string[], options: RecordOptions = {}): Pr
     await options.onReadable?.({ path, ending });
     return { path, ending };
   } catch (error) {
-    const message = `Could not finish ${path}: ${messageOf(error)}\nWhat was recorded is still there. Once that is mended: hotwarp report ${shellWord(path)}`;
+    const message = `Could not finish ${path}: ${messageOf(error)}\nWhat was recorded is still there. Once that is mended: hotwarp report ${shellQuote(path)}`;
     throw new UnsavedError({ path, ending }, message);
   } finally {
     await converter?.close();

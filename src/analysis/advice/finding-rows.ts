@@ -1,4 +1,4 @@
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { baseName, formatBytes, formatCount, formatDuration, formatShare } from '../../base/format.ts';
 import { type Screen, wrap } from '../../base/terminal.ts';
 import type { Finding } from './finding.ts';
@@ -41,10 +41,10 @@ export function findingRows(findings: Finding[], screen: Screen, isFull = false)
   return findings.map((finding, index) => {
     const { advice, confidence } = finding;
     const summary = `${confidence === 'low' ? 'Likely: ' : ''}${placed(finding)}`;
-    const rows = wrap(safe(isFull ? summary : `${summary} ${advice}`), room);
+    const rows = wrap(printable(isFull ? summary : `${summary} ${advice}`), room);
     const saving = screen.good(savingText(finding)?.padStart(SAVING_WIDTH) ?? '');
     const details = isFull
-      ? [...wrap(safe(`→ ${advice}`), room), ...wrap(safe(evidenceText(finding)), room).map(screen.dim)]
+      ? [...wrap(printable(`→ ${advice}`), room), ...wrap(printable(evidenceText(finding)), room).map(screen.dim)]
       : [];
     return [
       screen.bold(`${index + 1}.`.padEnd(indent)) + rows[0].padEnd(room) + saving,

@@ -47,7 +47,7 @@ export const RULES: readonly Rule[] = [
 /** Until the program works and its build is optimised, no other figure means much. */
 const URGENT: Record<string, number> = { [kernelFault.id]: Number.MAX_VALUE, [debugBuild.id]: Number.MAX_SAFE_INTEGER };
 
-export function ranked(findings: Finding[]): Finding[] {
+export function rankFindings(findings: Finding[]): Finding[] {
   const weightOf = ({ rule, savingNs }: Finding): number => URGENT[rule] ?? savingNs ?? 0;
   return findings.toSorted((a, b) => weightOf(b) - weightOf(a) || (b.faultNs ?? 0) - (a.faultNs ?? 0));
 }
@@ -67,5 +67,5 @@ export function advise(evidence: Evidence): { findings: Finding[]; skippedRules:
           savingBasis: draft.savingNs ? 'rule' : undefined,
         });
   }
-  return { findings: ranked(findings), skippedRules };
+  return { findings: rankFindings(findings), skippedRules };
 }

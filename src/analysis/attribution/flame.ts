@@ -27,7 +27,7 @@ function deviceStacks({ report, attribution }: AnalysedKernel): Shares {
 }
 
 /** Samples do not say which launch they are of, so every caller gets the same lines. The times add up to the kernels' exactly. */
-export function flameStacks(kernels: AnalysedKernel[], hostStacks: Map<string, Shares>): WeighedStack[] {
+export function flameStacks(kernels: AnalysedKernel[], hostStacks: Map<string, Shares>): WeightedStack[] {
   return kernels.flatMap((kernel) => {
     const { name, totalNs = 0 } = kernel.report;
     const inner = deviceStacks(kernel);
@@ -118,7 +118,7 @@ export interface NamedFrame {
 }
 
 /** Outermost first: the host's frames, the kernel, its device functions, and a line. */
-export interface WeighedStack {
+export interface WeightedStack {
   frames: NamedFrame[];
   timeNs: number;
 }

@@ -3,14 +3,20 @@
 import { maxBy, sumOf, Tally } from '../../base/collections.ts';
 import { SECTOR_BYTES } from '../../gpu/hardware.ts';
 import type { Instruction } from '../../gpu/sass/decode.ts';
-import { type Accesses, type Branches, type CountRow, type Counts, MEMORY_SPACES } from '../../gpu/sass-metrics.ts';
+import {
+  type Accesses,
+  type Branches,
+  type Counts,
+  MEMORY_SPACES,
+  type SassMetricRow,
+} from '../../gpu/sass-metrics.ts';
 import type { Program } from './program.ts';
 import type { Attribution } from './types.ts';
 
 /** By instruction. One that never ran has none. */
 export type ProgramCounts = (Counts | undefined)[];
 
-function branchesOf(program: Program, rows: (CountRow | undefined)[], at: number): Branches | undefined {
+function branchesOf(program: Program, rows: (SassMetricRow | undefined)[], at: number): Branches | undefined {
   const { kind, conditional } = program.instructions[at];
   if (!conditional || (kind !== 'branch' && kind !== 'exit')) return undefined;
   const { executed = 0, threads = 0, threadsOn = 0, divergent = 0, onHistogram } = rows[at] ?? {};
@@ -20,7 +26,7 @@ function branchesOf(program: Program, rows: (CountRow | undefined)[], at: number
     return { taken: executed - byNone, notTaken: byNone + divergent, divergent, takenThreads, notTakenThreads };
   }
   // What follows counts the warps that fell through, unless something else leads there too.
-  const next: Partial<CountRow> | undefined =
+  const next: Partial<SassMetricRow> | undefined =
     program.predecessors[at + 1]?.length === 1 ? (rows[at + 1] ?? {}) : undefined;
   const notTakenThreads = next ? Math.min(threads, next.threads ?? 0) : threads - threadsOn;
   const notTaken = next
@@ -35,7 +41,7 @@ function branchesOf(program: Program, rows: (CountRow | undefined)[], at: number
   };
 }
 
-function accessesOf({ accessBytes }: Instruction, row: CountRow): Pick<Counts, 'global' | 'local' | 'shared'> {
+function accessesOf({ accessBytes }: Instruction, row: SassMetricRow): Pick<Counts, 'global' | 'local' | 'shared'> {
   const requestedBytes = accessBytes && accessBytes * (row.threadsOn ?? 0);
   const of = (transactions = 0, ideal = transactions, bytes = requestedBytes): Accesses | undefined =>
     transactions > 0
@@ -51,8 +57,8 @@ function accessesOf({ accessBytes }: Instruction, row: CountRow): Pick<Counts, '
 }
 
 /** `rowsBySection` is in the order of the program's sections. */
-export function placeCounts(program: Program, rowsBySection: CountRow[][]): ProgramCounts | undefined {
-  const rows: (CountRow | undefined)[] = [];
+export function placeCounts(program: Program, rowsBySection: SassMetricRow[][]): ProgramCounts | undefined {
+  const rows: (SassMetricRow | undefined)[] = [];
   for (const [index, own] of rowsBySection.entries()) {
     for (const row of own) {
       const at = program.indexAt(program.sections[index], row.pc);

@@ -4,7 +4,7 @@ import { getOrCreate, groupBy, unique } from '../../base/collections.ts';
 import type { Place } from '../../base/format.ts';
 import type { CompiledFile } from '../../binary/dwarf-lines.ts';
 import type { CodeModule, CodeSection } from '../../gpu/code/module.ts';
-import type { CountRow } from '../../gpu/sass-metrics.ts';
+import type { SassMetricRow } from '../../gpu/sass-metrics.ts';
 import type { KernelIdentity } from '../kernels/summaries.ts';
 import { reachableSections } from './program.ts';
 import type { SampleSum } from './samples.ts';
@@ -14,7 +14,7 @@ import { timeOfSections } from './time-weights.ts';
 export interface KernelCode {
   module: CodeModule;
   /** The kernel's own comes first. `fraction` is the kernel's part of the section's samples. */
-  sections: { code: CodeSection; samples: SampleSum[]; fraction: number; counts: CountRow[] }[];
+  sections: { code: CodeSection; samples: SampleSum[]; fraction: number; counts: SassMetricRow[] }[];
   /** Where this is PTX: the machine code that the kernel runs without probes, if that was recorded. */
   compiled?: KernelCode;
 }
@@ -23,7 +23,7 @@ function codeInModule(
   module: CodeModule,
   kernels: Map<string, KernelIdentity[]>,
   samples: SampleSum[],
-  counts: CountRow[],
+  counts: SassMetricRow[],
 ): [string, KernelCode][] {
   const samplesBySymbol = groupBy(samples, ({ symbol }) => symbol);
   const samplesOf = ({ symbol }: CodeSection): SampleSum[] => samplesBySymbol.get(symbol) ?? [];
@@ -62,7 +62,7 @@ export function findKernelCode(
   modules: CodeModule[],
   kernels: KernelIdentity[],
   samples: SampleSum[],
-  counts: CountRow[] = [],
+  counts: SassMetricRow[] = [],
 ): Map<string, KernelCode[]> {
   const countsByModule = groupBy(counts, ({ module }) => module);
   const kernelsBySymbol = groupBy(kernels, ({ symbol }) => symbol);

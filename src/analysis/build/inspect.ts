@@ -13,7 +13,7 @@ import { Cubin } from '../../gpu/code/cubin.ts';
 import { deviceCodeIn } from '../../gpu/code/device-code.ts';
 import { ptxKernels } from '../../gpu/ptx/facts.ts';
 import type { Finding } from '../advice/finding.ts';
-import { advise, ranked } from '../advice/index.ts';
+import { advise, rankFindings } from '../advice/index.ts';
 import { missingCodeFinding } from '../advice/no-code-for-gpu.ts';
 import { definitionOf } from '../attribution/kernel-code.ts';
 import { describeMiss, matchingKernels } from '../kernels/filter.ts';
@@ -121,7 +121,7 @@ async function inspectFile(file: FileSource, options: InspectOptions): Promise<I
       }),
     ),
     host,
-    findings: ranked([...missingCodeFinding(chosen, options.architecture), ...findings]),
+    findings: rankFindings([...missingCodeFinding(chosen, options.architecture), ...findings]),
   };
 }
 

@@ -8,7 +8,7 @@ export interface GraphRuns {
   totalNs?: number;
 }
 
-export interface LaunchHealth {
+export interface LaunchStatistics {
   /** Calls that succeeded in launching a kernel, and a graph. */
   direct: number;
   graphs: number;
@@ -31,7 +31,7 @@ function graphWork(store: ProfileStore): string {
   return `(process, correlation) IN (FROM (${ids}) WHERE correlation IS NOT NULL)`;
 }
 
-export function launchHealth(store: ProfileStore): Promise<LaunchHealth> {
+export function launchStatistics(store: ProfileStore): Promise<LaunchStatistics> {
   return store.database.row(`
     SELECT count(*) FILTER (is_missing AND NOT is_graph) AS missing,
       count(*) FILTER (is_missing AND is_graph) AS missingGraphs,

@@ -57,7 +57,7 @@ export interface HostReport {
 }
 
 /** A node of the tree of all sampled stacks, with the CPU time of those that end there. */
-export interface WeighedFrame {
+export interface WeightedFrame {
   /** An index into the same list, always an earlier one. -1 for none. */
   caller: number;
   name: string;
@@ -76,7 +76,7 @@ export function threadTimes(store: ProfileStore): Promise<ThreadTime[]> {
   );
 }
 
-export async function weighedFrames(store: ProfileStore): Promise<WeighedFrame[]> {
+export async function weightedFrames(store: ProfileStore): Promise<WeightedFrame[]> {
   if (store.rowCount('host_samples') === 0) return [];
   // Names are fetched once and not for each of their frames, which is most of the cost.
   const groups = await store.database.rows<
@@ -88,12 +88,12 @@ export async function weighedFrames(store: ProfileStore): Promise<WeighedFrame[]
       SELECT process, frame, sum(duration_ns) AS self_ns FROM ${programsSamples(store)} JOIN stacks USING (process, stack)
       WHERE state <> 'blocked' GROUP BY ALL
     ) USING (process, frame) GROUP BY ALL`);
-  const byProcess = new Map<number, WeighedFrame[]>();
+  const byProcess = new Map<number, WeightedFrame[]>();
   for (const { process, name, where, ids, callers, times } of groups) {
     const frames = getOrCreate(byProcess, process, () => []);
     for (const [index, id] of ids.entries()) frames[id] = { caller: callers[index], name, where, selfNs: times[index] };
   }
-  const all: WeighedFrame[] = [];
+  const all: WeightedFrame[] = [];
   for (const frames of byProcess.values()) {
     const first = all.length;
     for (const [id, frame] of Object.values(frames).entries())
@@ -144,7 +144,7 @@ function keyOf({ name, where }: Pick<Node, 'name' | 'where'>): string {
 }
 
 /** Frames differ by line and by process, and functions do not. */
-function mergedTree(frames: WeighedFrame[]): Node {
+function mergedTree(frames: WeightedFrame[]): Node {
   const totals = frames.map(({ selfNs }) => selfNs);
   for (let index = frames.length - 1; index >= 0; index--)
     if (frames[index].caller >= 0) totals[frames[index].caller] += totals[index];
@@ -161,7 +161,7 @@ function mergedTree(frames: WeighedFrame[]): Node {
 }
 
 export function hostReport(
-  frames: WeighedFrame[],
+  frames: WeightedFrame[],
   threads: ThreadTime[],
   blocked: BlockedTime[],
   files: FileTime[],

@@ -6,7 +6,7 @@ import { sampleSums } from '../attribution/samples.ts';
 import type { KnownKernel } from './filter.ts';
 import { type AnalysedKernel, analyseKernel, type KernelInputs } from './kernel-report.ts';
 import { launchGroups, observedLaunches } from './launch-queries.ts';
-import { countRows, kernelMetrics, keyOf, launchCounters } from './metric-queries.ts';
+import { kernelMetrics, keyOf, launchCounters, sassMetricRows } from './metric-queries.ts';
 import { shortNames } from './names.ts';
 import type { AnalysisPool } from './pool.ts';
 import { type KernelSummary, kernelIdentities, kernelSummaries } from './summaries.ts';
@@ -41,7 +41,7 @@ export async function loadKernelAnalyses(store: ProfileStore): Promise<KernelAna
   );
   const measured = [...variants.values()].flat();
   const [counts, counters] = await Promise.all([
-    countRows(
+    sassMetricRows(
       store,
       measured.flatMap(({ launch }) => (launch?.instructions === undefined ? [] : launch)),
     ),

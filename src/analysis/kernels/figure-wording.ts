@@ -74,13 +74,13 @@ export function countCells(counts: Counts | undefined): string {
 }
 
 /** The resources that a launch needs most, by its model. */
-export function needsText({ needs }: KernelModel): string {
-  return largestNeeds(needs)
+export function demandText({ needs }: KernelModel): string {
+  return largestDemands(needs)
     .map(({ label, share }) => `${formatShare(share)} ${label}`)
     .join(', ');
 }
 
-export function largestNeeds(needs: KernelModel['needs']): { label: string; share: number }[] {
+export function largestDemands(needs: KernelModel['needs']): { label: string; share: number }[] {
   return Object.entries(needs)
     .sort((a, b) => b[1] - a[1])
     .slice(0, SHOWN_NEEDS)
@@ -94,7 +94,7 @@ export function coverageText({ exactShare, knownShare, missing }: AddressCoverag
   return `${exact}${known}${missing ? `: ${missing}` : ''}`;
 }
 
-export function boundText({ bound, verdict, isCommunication }: KernelReport): string | undefined {
+export function limiterText({ bound, verdict, isCommunication }: KernelReport): string | undefined {
   if (isCommunication) return 'communication';
   return bound && (verdict?.basis === 'counters' ? bound : `${bound}~`);
 }

@@ -2,7 +2,7 @@
 
 import { groupBy } from '../../base/collections.ts';
 import { termsOf } from '../../gpu/named-metrics.ts';
-import { type CountRow, parseHistogram } from '../../gpu/sass-metrics.ts';
+import { parseHistogram, type SassMetricRow } from '../../gpu/sass-metrics.ts';
 import { sqlText } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { ObservedLaunch } from './launch-queries.ts';
@@ -17,8 +17,8 @@ function among(launches: LaunchKey[]): string {
   return `(VALUES ${[...keys, '(NULL, NULL)'].join(', ')}) AS chosen(process, correlation)`;
 }
 
-export async function countRows(store: ProfileStore, launches: ObservedLaunch[]): Promise<CountRow[]> {
-  type Group = Pick<CountRow, 'process' | 'correlation' | 'module' | 'symbol'> & {
+export async function sassMetricRows(store: ProfileStore, launches: ObservedLaunch[]): Promise<SassMetricRow[]> {
+  type Group = Pick<SassMetricRow, 'process' | 'correlation' | 'module' | 'symbol'> & {
     counts: (number | null)[][];
     histograms: (string | null)[][];
   };
@@ -57,7 +57,7 @@ export async function countRows(store: ProfileStore, launches: ObservedLaunch[])
           activeHistogram: parseHistogram(histograms[row][0]),
           onHistogram: parseHistogram(histograms[row][1]),
           ...Object.fromEntries(keys.map((key, index) => [key, values[index] ?? undefined])),
-        }) as CountRow,
+        }) as SassMetricRow,
     ),
   );
 }

@@ -14,7 +14,7 @@ import {
   textColumn,
 } from '../report/columns.ts';
 import type { Report } from '../report/types.ts';
-import { boundText } from './figure-wording.ts';
+import { limiterText } from './figure-wording.ts';
 import type { KernelReport, MetricValue } from './types.ts';
 import { type KernelRow, rowsOfKernel } from './variant-rows.ts';
 import { isOpenCl } from './wording.ts';
@@ -74,12 +74,12 @@ export function variantsTable({ kernels }: Report): Table {
   );
 }
 
-export function limitsTable({ kernels }: Report): Table {
+export function limitersTable({ kernels }: Report): Table {
   const level = (kernel: KernelReport, wanted: string): NonNullable<KernelReport['memoryLevels']>[number] | undefined =>
     kernel.memoryLevels?.find((own) => own.level === wanted);
   return table<KernelReport>(
     [
-      textColumn('Bound by', undefined, boundText),
+      textColumn('Bound by', undefined, limiterText),
       { key: 'bound', value: (kernel) => kernel.bound },
       { key: 'basis', value: (kernel) => kernel.verdict?.basis },
       shareColumn('Compute', 'compute_share', (kernel) => kernel.sharesOfPeak?.compute),

@@ -1,6 +1,6 @@
 /** Phrases that several screens share. */
 
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { baseName, counted, formatCount, formatDuration, formatShare, type Place } from '../../base/format.ts';
 import { clip, type Screen } from '../../base/terminal.ts';
 import { sizeOf } from '../../gpu/dimensions.ts';
@@ -51,11 +51,11 @@ export function kernelHeading(kernel: KernelReport, screen: Screen): string {
       : samples === undefined
         ? 'no samples'
         : `${formatCount(samples)} samples`,
-    library && `from ${safe(library)}`,
+    library && `from ${printable(library)}`,
   ];
   const rest = ` · ${figures.filter(Boolean).join(' · ')}`;
   // A variant's label may be all that tells two headings apart, so it is the figures that give way.
-  const name = clip(safe(shortName), Math.max('label' in row && row.label ? 56 : 32, screen.width - rest.length));
+  const name = clip(printable(shortName), Math.max('label' in row && row.label ? 56 : 32, screen.width - rest.length));
   return screen.bold(name) + screen.dim(clip(rest, screen.width - name.length));
 }
 

@@ -1,6 +1,6 @@
 /** Each process's compute and communication time. */
 
-import { sqlText, UNION_NS, withCover } from '../../profile/sql.ts';
+import { sqlText, UNION_NS, withRunningEnd } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 
 /** What one process did within the time in which all had started. */
@@ -31,7 +31,7 @@ export function processKernels(store: ProfileStore): Promise<ProcessKernel[]> {
 export function processWork(store: ProfileStore, collectives: string[]): Promise<ProcessWork[]> {
   const isCollective = `name IN (${collectives.map(sqlText).join(', ') || "''"})`;
   const lengthOf = (intervals: string): string => `(
-    SELECT process, ${UNION_NS} AS ns FROM ${withCover(
+    SELECT process, ${UNION_NS} AS ns FROM ${withRunningEnd(
       `(SELECT process, greatest(start_ns, from_ns) AS start_ns, least(start_ns + duration_ns, to_ns) AS end_ns
         FROM (${intervals}), common WHERE duration_ns IS NOT NULL)`,
       'process',

@@ -8,7 +8,7 @@ import { originsOf, type SiteTime, sitesByName } from '../host/origins.ts';
 import { deepNotices } from '../kernels/deep-notices.ts';
 import type { KernelReport } from '../kernels/types.ts';
 import { jobNotices, withProcessNames } from '../ranks/job.ts';
-import type { DeviceReport, GpuState, Timeline } from '../utilization/devices.ts';
+import type { BusyTimes, DeviceReport, GpuState } from '../utilization/devices.ts';
 import { type ExplainedGaps, unseenWorkNotices } from '../utilization/gaps.ts';
 import { isLaunch, type RunEvidence, runNotices } from './run-notices.ts';
 import { deviceNotices } from './setting-notices.ts';
@@ -17,7 +17,7 @@ import type { Completeness, Report } from './types.ts';
 export interface ReportInputs {
   run: RunEvidence;
   code: CodeEvidence;
-  timeline: Timeline;
+  timeline: BusyTimes;
   states: (GpuState & { device: number })[];
   kernelSites: SiteTime[];
   callSites: SiteTime[];
@@ -54,7 +54,7 @@ function completenessOf({ facts, failures, launches }: RunEvidence, kernels: Ker
 }
 
 /** Processes that outlive the command make the run longer. */
-function wallNsOf({ run }: ProfileFacts, { lastNs = 0, spanNs = 0 }: Timeline): number | undefined {
+function wallNsOf({ run }: ProfileFacts, { lastNs = 0, spanNs = 0 }: BusyTimes): number | undefined {
   return run?.wallNs && Math.max(run.wallNs, lastNs, spanNs);
 }
 

@@ -4,8 +4,8 @@ import { unique } from '../../base/collections.ts';
 import { onlyKernels } from '../../profile/narrowing.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { jitTimes, programBuilds, repeatedBuilds } from '../build/programs.ts';
-import { graphRunTotals, type LaunchHealth, launchHealth } from '../calls/launches.ts';
-import { blockedTimes, fileTimes, type HostReport, hostReport, threadTimes, weighedFrames } from '../host/samples.ts';
+import { graphRunTotals, type LaunchStatistics, launchStatistics } from '../calls/launches.ts';
+import { blockedTimes, fileTimes, type HostReport, hostReport, threadTimes, weightedFrames } from '../host/samples.ts';
 import { memoryReport } from '../memory/allocations.ts';
 import { copySummaries } from '../memory/transfers.ts';
 import { thrashingOf } from '../memory/unified.ts';
@@ -13,12 +13,12 @@ import { rangeSummaries } from '../ranges/ranges.ts';
 import { isCommunication } from '../ranks/communication.ts';
 import { type JobReport, jobReport } from '../ranks/job.ts';
 import { processKernels, processWork } from '../ranks/queries.ts';
-import { HIDING_NOTICES } from '../simulation/predictions.ts';
-import { timeline } from '../utilization/devices.ts';
+import { INCOMPLETE_TIMELINE_NOTICES } from '../simulation/predictions.ts';
+import { busyTimes } from '../utilization/devices.ts';
 import { firstKernelStart, longGaps } from '../utilization/gap-queries.ts';
 import { explainGaps } from '../utilization/gaps.ts';
 import type { Overhead } from '../utilization/overhead.ts';
-import { findPhases, kernelVariants, measurePhases, type Phase } from '../utilization/phases.ts';
+import { findPhases, kernelSpans, measurePhases, type Phase } from '../utilization/phases.ts';
 import { usageOf } from '../utilization/usage.ts';
 import type { ReportInputs } from './assemble.ts';
 
@@ -27,7 +27,7 @@ const MUCH_MISSING = 0.1;
 
 async function loadHost(store: ProfileStore): Promise<HostReport | undefined> {
   return hostReport(
-    ...(await Promise.all([weighedFrames(store), threadTimes(store), blockedTimes(store), fileTimes(store)])),
+    ...(await Promise.all([weightedFrames(store), threadTimes(store), blockedTimes(store), fileTimes(store)])),
   );
 }
 
@@ -40,7 +40,7 @@ async function loadJob(store: ProfileStore): Promise<JobReport | undefined> {
 }
 
 async function loadPhases(store: ProfileStore): Promise<Phase[]> {
-  return measurePhases(store, findPhases(await kernelVariants(store), store.facts.run?.wallNs));
+  return measurePhases(store, findPhases(await kernelSpans(store), store.facts.run?.wallNs));
 }
 
 /** `isPartOfRun` leaves out the phases, which are those of the whole. */
@@ -72,7 +72,7 @@ export async function loadSections(store: ProfileStore, isPartOfRun: boolean): P
   };
 }
 
-function lacksMuchWork({ isMissingInside, missing, direct, missingGraphs, graphs }: LaunchHealth): boolean {
+function lacksMuchWork({ isMissingInside, missing, direct, missingGraphs, graphs }: LaunchStatistics): boolean {
   return isMissingInside && (missing > direct * MUCH_MISSING || missingGraphs > graphs * MUCH_MISSING);
 }
 
@@ -81,14 +81,14 @@ export async function loadApplication(
   store: ProfileStore,
   isScattered: boolean,
   overhead: Promise<Overhead | undefined>,
-  launches: Promise<LaunchHealth>,
+  launches: Promise<LaunchStatistics>,
 ): Promise<ReportInputs['application']> {
   const { notices, trigger, processes } = store.facts;
   const hidesWork =
     isScattered ||
     Boolean(trigger?.range ?? trigger?.awaitProfilerStart) ||
     processes.some(({ dropped }) => dropped > 0) ||
-    notices.some(({ code }) => HIDING_NOTICES.includes(code));
+    notices.some(({ code }) => INCOMPLETE_TIMELINE_NOTICES.includes(code));
   const [usage, thrashing, jit, rebuilds] = await Promise.all([
     hidesWork ? undefined : usageOf(store, overhead),
     thrashingOf(store),
@@ -106,7 +106,11 @@ export async function narrowedToKernels(
 ): Promise<ReportInputs> {
   const own = await store.narrowed(onlyKernels(inputs.code.kernels.map(({ name }) => name)));
   try {
-    const [{ busy }, launches, ranges] = await Promise.all([timeline(own), launchHealth(own), rangeSummaries(own)]);
+    const [{ busy }, launches, ranges] = await Promise.all([
+      busyTimes(own),
+      launchStatistics(own),
+      rangeSummaries(own),
+    ]);
     return {
       ...inputs,
       kernelFilter,

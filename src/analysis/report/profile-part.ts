@@ -6,14 +6,14 @@ import { hasDisassembly } from '../../profile/kept-disassembly.ts';
 import type { Notice } from '../../profile/manifest.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { Finding } from '../advice/finding.ts';
-import { ranked } from '../advice/index.ts';
+import { rankFindings } from '../advice/index.ts';
 import type { FaultEvidence } from '../advice/kernel-fault.ts';
 import { sampleProgram } from '../attribution/attribute.ts';
 import { NO_NVDISASM } from '../attribution/disassembly.ts';
 import { type CodeEvidence, codeNotices } from '../attribution/notices.ts';
 import { sampleTotals } from '../attribution/samples.ts';
 import { FAULT_ERROR, kernelFault } from '../calls/faults.ts';
-import { launchHealth } from '../calls/launches.ts';
+import { launchStatistics } from '../calls/launches.ts';
 import { callSummaries, failedCalls } from '../calls/summaries.ts';
 import { callSites, kernelSites } from '../host/origins.ts';
 import { type KernelAnalyses, loadKernelAnalyses } from '../kernels/analyses.ts';
@@ -26,12 +26,12 @@ import type { KernelSummary } from '../kernels/summaries.ts';
 import type { CodeView, KernelReport } from '../kernels/types.ts';
 import { rangeNames } from '../ranges/ranges.ts';
 import { withProcessNames } from '../ranks/job.ts';
-import { replayEvents } from '../simulation/events.ts';
+import { simulationEvents } from '../simulation/events.ts';
 import { criticalPathOf, whatIf } from '../simulation/predictions.ts';
-import { shortensWork, withReplayedSavings } from '../simulation/savings.ts';
+import { shortensWork, withSimulatedSavings } from '../simulation/savings.ts';
 import { Simulator } from '../simulation/simulator.ts';
 import type { Change, CriticalPath, WhatIf } from '../simulation/types.ts';
-import { timeline as busyTimes, gpuStates } from '../utilization/devices.ts';
+import { busyTimes, gpuStates } from '../utilization/devices.ts';
 import { type Overhead, overheadOf } from '../utilization/overhead.ts';
 import { buildReport, type ReportInputs } from './assemble.ts';
 import { loadApplication, loadSections, narrowedToKernels } from './loading.ts';
@@ -95,7 +95,7 @@ export class ProfilePart {
     const isPartOfRun = (fromNs ?? toNs ?? range ?? store.facts.trigger) !== undefined;
     const pool = filter === undefined ? AnalysisPool.forSamples(store.rowCount('samples')) : undefined;
     if (pool || this.eventCount <= FEW_EVENTS) this.reportSimulator ??= this.loadSimulator(MAX_REPORT_EVENTS);
-    const health = launchHealth(store);
+    const health = launchStatistics(store);
     const [
       { kernels, notices },
       calls,
@@ -236,7 +236,7 @@ export class ProfilePart {
 
   private async loadSimulator(maxEvents: number): Promise<Simulator | undefined> {
     const { known } = await this.kernelAnalyses();
-    const events = await replayEvents(this.store, maxEvents, this.description !== undefined);
+    const events = await simulationEvents(this.store, maxEvents, this.description !== undefined);
     return events && new Simulator(events, this.store.facts.devices, known, (await this.overhead())?.perLaunchNs);
   }
 
@@ -245,7 +245,7 @@ export class ProfilePart {
     if (!findings.some(({ change }) => change && (mayFit || shortensWork(change)))) return findings;
     this.reportSimulator ??= this.loadSimulator(MAX_REPORT_EVENTS);
     const simulator = await this.reportSimulator;
-    return simulator ? ranked(withReplayedSavings(findings, simulator)) : findings;
+    return simulator ? rankFindings(withSimulatedSavings(findings, simulator)) : findings;
   }
 
   private async neededSimulator({ maxEvents = MAX_EVENTS }: ReplaySelection): Promise<Simulator> {

@@ -5,7 +5,7 @@ import { baseName, counted, formatCount, formatDuration, listed } from '../../ba
 import { describeEnding, isCleanExit } from '../../profile/endings.ts';
 import type { Notice, ProfileFacts } from '../../profile/manifest.ts';
 import { adviceForError } from '../calls/error-advice.ts';
-import type { LaunchHealth } from '../calls/launches.ts';
+import type { LaunchStatistics } from '../calls/launches.ts';
 import type { CallSummary, FailedCalls } from '../calls/summaries.ts';
 import type { KernelSummary } from '../kernels/summaries.ts';
 
@@ -14,7 +14,7 @@ export interface RunEvidence {
   kernels: KernelSummary[];
   calls: CallSummary[];
   failures: FailedCalls[];
-  launches: LaunchHealth;
+  launches: LaunchStatistics;
   hasTimeline: boolean;
   /** Kernels whose times were impossible. They have a notice of their own. */
   setAsideKernels: number;

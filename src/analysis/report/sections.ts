@@ -8,7 +8,7 @@ import { programsTable } from '../build/programs.ts';
 import { apiTable } from '../calls/summaries.ts';
 import { originTables } from '../host/origins.ts';
 import { hostTables } from '../host/section.ts';
-import { kernelsTable, limitsTable, metricsTable, variantsTable } from '../kernels/sections.ts';
+import { kernelsTable, limitersTable, metricsTable, variantsTable } from '../kernels/sections.ts';
 import { memoryTables } from '../memory/allocations.ts';
 import { copiesTable } from '../memory/transfers.ts';
 import { rangesTable } from '../ranges/ranges.ts';
@@ -58,7 +58,7 @@ export const SECTIONS: Record<string, Section> = {
   findings: { heading: 'Findings', tables: (report) => [findingsTable(report)], whenEmpty: 'There is no advice.' },
   limits: {
     heading: 'What bounds each kernel',
-    tables: (report) => [limitsTable(report)],
+    tables: (report) => [limitersTable(report)],
     whenEmpty: 'No kernel has samples, counters or a launch shape.',
     footnote: () => 'Compute and memory are shares of peak, and Warps is occupancy. ~ is an estimate: --deep measures.',
   },

@@ -8,7 +8,7 @@ import type { Notice, ProfileFacts } from '../../profile/manifest.ts';
 import type { Narrowing } from '../../profile/narrowing.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { hasRange, rangeNames } from '../ranges/ranges.ts';
-import { findPhases, kernelVariants } from '../utilization/phases.ts';
+import { findPhases, kernelSpans } from '../utilization/phases.ts';
 
 export interface Selection {
   /** A substring or /regex/ of a kernel's name or source file. */
@@ -36,7 +36,7 @@ export interface ResolvedSelection {
 const LISTED_ON_A_MISS = 20;
 
 async function steadyBounds(store: ProfileStore): Promise<{ fromNs: number; toNs: number }> {
-  const steady = findPhases(await kernelVariants(store)).find(({ name }) => name === 'steady');
+  const steady = findPhases(await kernelSpans(store)).find(({ name }) => name === 'steady');
   if (steady) return { fromNs: steady.startNs, toNs: steady.startNs + steady.durationNs };
   throw new HotwarpError(
     'This run has no steady state: no set of kernels repeats for long. Narrow it with --from, --to or --range.',

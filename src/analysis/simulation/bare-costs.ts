@@ -12,7 +12,7 @@ export function bareGraph(graph: Graph, perLaunchNs: number): Graph {
   const { events } = graph;
   const costs = copyOf(graph.costs);
   const isLaunch = labelTest(events, ({ callKind = '' }) => callKind.endsWith('launch'));
-  const stretches = groupBy(events.ownStretches.toReversed(), ({ process, thread }) => `${process} ${thread}`);
+  const stretches = groupBy(events.overheadIntervals.toReversed(), ({ process, thread }) => `${process} ${thread}`);
   const firstCall = graph.callOf[events.callCount];
   let originNs = graph.originNs;
   for (let call = 0; call < events.callCount; call++) {

@@ -1,7 +1,7 @@
 import type { DeviceInfo } from '../../gpu/device.ts';
 import { linkDependencies } from './dependencies.ts';
 import { enginesOf } from './engines.ts';
-import type { ReplayEvents } from './event-types.ts';
+import type { SimulationEvents } from './event-types.ts';
 import { Edges, type Graph, Mode, NONE, noNodes } from './graph.ts';
 import { hostOrder, laneNumbers } from './host-order.ts';
 import { setLatencies } from './latencies.ts';
@@ -64,7 +64,7 @@ function finalsOf({ events, order, costs }: Graph, lanes: Int32Array, workCount:
   return last.filter((_, lane) => matters[lane]);
 }
 
-export function buildGraph(events: ReplayEvents, devices: DeviceInfo[]): Graph {
+export function buildGraph(events: SimulationEvents, devices: DeviceInfo[]): Graph {
   const { count, startNs, endNs } = events;
   const lanes = laneNumbers(events);
   const host = hostOrder(events, lanes);

@@ -1,7 +1,7 @@
 /** Which calls hold the host for the GPU, though they are not called waits. */
 
 import { getOrCreate } from '../../base/collections.ts';
-import type { ReplayEvents } from './event-types.ts';
+import type { SimulationEvents } from './event-types.ts';
 import { CLOCK_SLACK_NS, crossesLink, labelOf, labelTest } from './graph.ts';
 
 /** Shorter work may well end before a call that does not wait for it has returned. */
@@ -17,7 +17,7 @@ export class CallHabits {
   private readonly quickNs = new Map<number, number>();
 
   constructor(
-    private readonly events: ReplayEvents,
+    private readonly events: SimulationEvents,
     private readonly workCount: Int32Array,
   ) {
     this.drainsDevice = labelTest(events, ({ name }) =>

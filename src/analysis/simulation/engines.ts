@@ -1,7 +1,7 @@
 /** What work on different streams still has to share: the link in each direction, and the SMs. */
 
 import type { DeviceInfo } from '../../gpu/device.ts';
-import type { ReplayEvents } from './event-types.ts';
+import type { SimulationEvents } from './event-types.ts';
 import { countUpTo, crossesLink, NONE, noNodes } from './graph.ts';
 
 const [SMS, UPLOADS, DOWNLOADS, ENGINES] = [0, 1, 2, 3];
@@ -11,7 +11,7 @@ const SHORTEST_PAUSE_NS = 3000;
 const MOST_PAUSES_TRIED = 64;
 
 /** A kernel with fewer blocks than there are SMs leaves room for others. A CPU copies with its cores. */
-export function enginesOf(events: ReplayEvents, devices: DeviceInfo[]): Int32Array {
+export function enginesOf(events: SimulationEvents, devices: DeviceInfo[]): Int32Array {
   const engines = noNodes(events.count);
   const kinds = events.labels.map((label) =>
     label.of === 'kernel' ? SMS : crossesLink(label) ? (label.name.startsWith('H') ? UPLOADS : DOWNLOADS) : NONE,

@@ -1,6 +1,6 @@
 /** The events of a stretch of time, as the columns that a replay works on. NaN is a value that was not recorded. */
 import type { Site } from '../host/sites.ts';
-import type { OwnStretch } from '../utilization/overhead.ts';
+import type { OverheadInterval } from '../utilization/overhead.ts';
 import type { ReplayWindow } from './types.ts';
 
 export type NumberColumns<Name extends string> = Record<Name, Float64Array>;
@@ -35,13 +35,13 @@ export const Link = { waitForEvent: 1, streamWaits: 2, waitForStream: 3, waitFor
 export const LINK_COLUMNS = ['link', 'process', 'correlation', 'context', 'stream', 'event'] as const;
 
 /** The calls come first and the GPU's work after them, each in the order of their starts. */
-export interface ReplayEvents extends NumberColumns<(typeof EVENT_COLUMNS)[number]> {
+export interface SimulationEvents extends NumberColumns<(typeof EVENT_COLUMNS)[number]> {
   callCount: number;
   count: number;
   labels: Label[];
   links: NumberColumns<(typeof LINK_COLUMNS)[number]>;
   sites: (Site & { process: number; stack: number })[];
-  ownStretches: OwnStretch[];
+  overheadIntervals: OverheadInterval[];
   /** Whether the host's calls are only those around the work, since the profile was narrowed. */
   isExcerpt: boolean;
   window?: ReplayWindow;

@@ -4,8 +4,15 @@ import { sumOf } from '../../base/collections.ts';
 import { WAIT_KINDS } from '../../gpu/cupti-codes.ts';
 import { sqlText } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
-import { ownStretches } from '../utilization/overhead.ts';
-import { EVENT_COLUMNS, type Label, LINK_COLUMNS, Link, type NumberColumns, type ReplayEvents } from './event-types.ts';
+import { overheadIntervals } from '../utilization/overhead.ts';
+import {
+  EVENT_COLUMNS,
+  type Label,
+  LINK_COLUMNS,
+  Link,
+  type NumberColumns,
+  type SimulationEvents,
+} from './event-types.ts';
 
 interface Stretch {
   fromNs: number;
@@ -86,7 +93,7 @@ async function callsAround(store: ProfileStore, work: string): Promise<string> {
   return `(FROM whole.calls WHERE ${within({ fromNs, toNs: firstNs })} UNION ALL FROM calls WHERE ${within({ fromNs, toNs })})`;
 }
 
-function linksOf(store: ProfileStore, calls: string): Promise<ReplayEvents['links']> {
+function linksOf(store: ProfileStore, calls: string): Promise<SimulationEvents['links']> {
   const kinds = WAIT_KINDS.slice(1).map((kind = '') => sqlText(kind));
   const rows = `FROM (
     SELECT list_position([${kinds.join(', ')}], kind) AS link, process, correlation, context, stream, event FROM whole.waits UNION ALL
@@ -100,7 +107,7 @@ async function eventsOf(
   store: ProfileStore,
   calls: string,
   work: string,
-): Promise<Omit<ReplayEvents, 'links' | 'sites' | 'ownStretches' | 'isExcerpt'>> {
+): Promise<Omit<SimulationEvents, 'links' | 'sites' | 'overheadIntervals' | 'isExcerpt'>> {
   const both = `(
     SELECT process, correlation, start_ns, duration_ns, thread AS lane, 'call' AS "of", name, kind AS callKind, stack AS detail
     FROM ${calls} WHERE ${TIMED} UNION ALL BY NAME FROM ${work})`;
@@ -119,11 +126,11 @@ async function eventsOf(
 }
 
 /** Launches that `--deep` slowed have no times, so only what follows the last of them counts. */
-export async function replayEvents(
+export async function simulationEvents(
   store: ProfileStore,
   mostEvents: number,
   isNarrowed: boolean,
-): Promise<ReplayEvents | undefined> {
+): Promise<SimulationEvents | undefined> {
   const [{ calls: callCount, allWork, ...undisturbed }] = await store.database.rows<
     Stretch & { calls: number; allWork: number }
   >(`
@@ -146,19 +153,19 @@ export async function replayEvents(
   const events = await eventsOf(store, calls, work);
   const [links, sites, own] = await Promise.all([
     linksOf(store, calls),
-    store.rowsIfAny<ReplayEvents['sites'][number]>(
+    store.rowsIfAny<SimulationEvents['sites'][number]>(
       'stacks',
       `SELECT process, stack, function, file, line FROM stacks
       SEMI JOIN (FROM ${calls} WHERE kind NOT LIKE '%launch') AS calls USING (process, stack)`,
     ),
-    events.callCount > 0 ? ownStretches(store, events.startNs[0], events.endNs[events.callCount - 1]) : [],
+    events.callCount > 0 ? overheadIntervals(store, events.startNs[0], events.endNs[events.callCount - 1]) : [],
   ]);
   const { fromNs, toNs } = stretch;
   return {
     ...events,
     links,
     sites,
-    ownStretches: own,
+    overheadIntervals: own,
     isExcerpt,
     window: reason && { reason, fromNs, toNs, share: stretch.work / allWork },
   };

@@ -5,7 +5,7 @@
  *                             \ lead                   / after
  *   stream   ──[ earlier work ]─ after ─[ work ]──────
  */
-import type { Label, ReplayEvents } from './event-types.ts';
+import type { Label, SimulationEvents } from './event-types.ts';
 
 export const NONE = -1;
 
@@ -64,7 +64,7 @@ export class Edges {
 }
 
 export interface Graph {
-  events: ReplayEvents;
+  events: SimulationEvents;
   /** Every node comes after all that it depends on. Calls made inside other calls are left out. */
   order: Int32Array;
   /** The previous call of a thread, or the previous work of a stream. */
@@ -94,7 +94,7 @@ export function noNodes(count: number): Int32Array {
   return new Int32Array(count).fill(NONE);
 }
 
-export function labelOf({ labels, label }: ReplayEvents, node: number): Label {
+export function labelOf({ labels, label }: SimulationEvents, node: number): Label {
   return labels[label[node]];
 }
 
@@ -103,7 +103,7 @@ export function crossesLink({ of, name }: Label): boolean {
 }
 
 /** A test of labels, answered once for each. */
-export function labelTest(events: ReplayEvents, test: (label: Label) => boolean): (node: number) => boolean {
+export function labelTest(events: SimulationEvents, test: (label: Label) => boolean): (node: number) => boolean {
   const answers = events.labels.map(test);
   return (node) => answers[events.label[node]];
 }

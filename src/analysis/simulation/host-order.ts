@@ -1,5 +1,5 @@
 /** The order of the host's calls, within threads and between them, and of the work that they queue. */
-import type { ReplayEvents } from './event-types.ts';
+import type { SimulationEvents } from './event-types.ts';
 import { labelOf, labelTest, NONE, noNodes } from './graph.ts';
 
 /** A thread that makes this many calls in a row has the floor. A watchdog makes fewer. */
@@ -21,7 +21,7 @@ export interface HostOrder {
 const keyOf = (process: number, id: number): number => process * 2 ** 33 + id;
 
 /** Numbers each thread, and each stream of each device. */
-export function laneNumbers({ count, callCount, process, device, lane }: ReplayEvents): Int32Array {
+export function laneNumbers({ count, callCount, process, device, lane }: SimulationEvents): Int32Array {
   const numbers = new Int32Array(count);
   const owners = new Map<number, Map<number, number>>();
   let lanes = 0;
@@ -40,7 +40,7 @@ export function laneNumbers({ count, callCount, process, device, lane }: ReplayE
  * handed over, as a framework's backward thread does. A new thread follows its process, and a new process those that
  * have ended.
  */
-function handOvers(events: ReplayEvents, calls: number[], before: Int32Array): Int32Array {
+function handOvers(events: SimulationEvents, calls: number[], before: Int32Array): Int32Array {
   const { startNs, endNs, process } = events;
   const follows = before.slice();
   const next = noNodes(events.callCount);
@@ -71,7 +71,7 @@ function handOvers(events: ReplayEvents, calls: number[], before: Int32Array): I
 }
 
 /** For each piece of work, the call after which it was queued. */
-function slotsOf(events: ReplayEvents, lanes: Int32Array, callOf: Int32Array, calls: number[]): Int32Array {
+function slotsOf(events: SimulationEvents, lanes: Int32Array, callOf: Int32Array, calls: number[]): Int32Array {
   const { count, callCount, startNs, endNs } = events;
   const slots = callOf.slice();
   const lastInStream: number[] = [];
@@ -87,7 +87,7 @@ function slotsOf(events: ReplayEvents, lanes: Int32Array, callOf: Int32Array, ca
   return slots;
 }
 
-function interleaved({ count, callCount }: ReplayEvents, calls: number[], slots: Int32Array): Int32Array {
+function interleaved({ count, callCount }: SimulationEvents, calls: number[], slots: Int32Array): Int32Array {
   const [firstInSlot, nextInSlot] = [noNodes(callCount + 1), noNodes(count)];
   for (let work = count - 1; work >= callCount; work--) {
     nextInSlot[work] = firstInSlot[slots[work] + 1];
@@ -102,7 +102,7 @@ function interleaved({ count, callCount }: ReplayEvents, calls: number[], slots:
   return issued;
 }
 
-export function hostOrder(events: ReplayEvents, lanes: Int32Array): HostOrder {
+export function hostOrder(events: SimulationEvents, lanes: Int32Array): HostOrder {
   const { count, callCount, process, correlation, startNs, endNs } = events;
   const [before, callOf, workCount] = [noNodes(count), noNodes(count), new Int32Array(callCount)];
   const byCorrelation = new Map<number, number>();

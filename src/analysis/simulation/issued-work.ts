@@ -1,6 +1,6 @@
 /** What one process has queued so far, as its calls are gone through in order. */
 
-import type { ReplayEvents } from './event-types.ts';
+import type { SimulationEvents } from './event-types.ts';
 import { countUpTo, NONE } from './graph.ts';
 
 /** Work that ended at about the same time, but was queued later, is passed over this often. */
@@ -19,7 +19,7 @@ export class IssuedWork {
   private byEnd?: { work: number[]; endsNs: Float64Array };
 
   constructor(
-    private readonly events: ReplayEvents,
+    private readonly events: SimulationEvents,
     private readonly all: number[],
     private readonly isIssued: Uint8Array,
   ) {}

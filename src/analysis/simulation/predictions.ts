@@ -15,7 +15,7 @@ const TRIED_KERNELS = 5;
 const TRIED_FACTOR = 2;
 
 /** Where work is missing, or ran one piece at a time because of the profiler, gaps say nothing about the program. */
-export const HIDING_NOTICES: readonly string[] = [
+export const INCOMPLETE_TIMELINE_NOTICES: readonly string[] = [
   'conditional-graph',
   'serialised',
   'graphs-untraced',
@@ -50,7 +50,7 @@ function warningsOf({ check, graph }: Simulator, facts: ProfileFacts): string[] 
       "No call in this timeline waits for the GPU. If waits were left out of it, their time counts as the host's.",
     hasCollectives && "A collective kernel's time includes waiting for other ranks, which the replay leaves as it is.",
     facts.processes.some(({ dropped }) => dropped > 0) && 'Records were dropped, so some dependencies are missing.',
-    ...facts.notices.filter(({ code }) => HIDING_NOTICES.includes(code)).map(({ text }) => text),
+    ...facts.notices.filter(({ code }) => INCOMPLETE_TIMELINE_NOTICES.includes(code)).map(({ text }) => text),
   ].filter((text) => typeof text === 'string');
 }
 

@@ -40,7 +40,7 @@ function withReplayedSaving(finding: Finding, simulator: Simulator): Finding {
 }
 
 /** A replay that misses the recording, or has few of the host's calls, is worth less than the rules' own figures. */
-export function withReplayedSavings(findings: Finding[], simulator: Simulator): Finding[] {
+export function withSimulatedSavings(findings: Finding[], simulator: Simulator): Finding[] {
   const { error, work, workWithoutCall } = simulator.check;
   if (Math.abs(error) > TRUSTED_ERROR || workWithoutCall > work / 2) return findings;
   return findings.map((finding) => withReplayedSaving(finding, simulator));

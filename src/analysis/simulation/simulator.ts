@@ -9,7 +9,7 @@ import { buildGraph } from './build-graph.ts';
 import { CallPlaces } from './call-places.ts';
 import { applyChange } from './changes.ts';
 import { copyOf, type Effect, type Setting } from './editing.ts';
-import type { ReplayEvents } from './event-types.ts';
+import type { SimulationEvents } from './event-types.ts';
 import { type Graph, NONE } from './graph.ts';
 import { endOf, type Outcome, replay, spanOf } from './schedule.ts';
 import type { Change, KernelChoice, ReplayCheck } from './types.ts';
@@ -33,7 +33,7 @@ export class Simulator implements Setting {
   private callPlaces?: CallPlaces;
 
   constructor(
-    events: ReplayEvents,
+    events: SimulationEvents,
     readonly devices: DeviceInfo[],
     private readonly known: KnownKernel[],
     perLaunchNs = 0,
@@ -41,7 +41,7 @@ export class Simulator implements Setting {
     const graph = buildGraph(events, devices);
     const unchanged = replay(graph);
     const [recordedSpanNs, replayedSpanNs] = [spanOf(graph, graph.recorded), spanOf(graph, unchanged.schedule)];
-    const hasOverhead = perLaunchNs > 0 || events.ownStretches.length > 0;
+    const hasOverhead = perLaunchNs > 0 || events.overheadIntervals.length > 0;
     this.graph = hasOverhead ? bareGraph(graph, perLaunchNs) : graph;
     this.bare = hasOverhead ? replay(this.graph) : undefined;
     this.unchangedEndNs = endOf(this.bare ?? unchanged);

@@ -1,6 +1,6 @@
 /** Single events, search and totals on a timeline. Kernels have their full names. */
 
-import { GPU_WORK, sqlText, UNION_NS, withCover } from '../../profile/sql.ts';
+import { GPU_WORK, sqlText, UNION_NS, withRunningEnd } from '../../profile/sql.ts';
 import { eventQueries, LANE_KEY, unionOf } from './sources.ts';
 import type { TimelineTiles } from './tiles.ts';
 import {
@@ -103,7 +103,7 @@ export async function totalsWithin({ store, index }: TimelineTiles, { startNs, e
       FROM ${unionOf(eventQueries(store))} WHERE start_ns < ${endNs} AND start_ns + duration_ns >= ${startNs} AND kind <> 'blocked'
       GROUP BY ALL ORDER BY timeNs DESC, name LIMIT ${MOST_TOTALS}`),
     busy: await store.database.rows(
-      `SELECT device, ${UNION_NS} AS busyNs FROM ${withCover(clipped, 'device')} GROUP BY device ORDER BY device`,
+      `SELECT device, ${UNION_NS} AS busyNs FROM ${withRunningEnd(clipped, 'device')} GROUP BY device ORDER BY device`,
     ),
   };
 }

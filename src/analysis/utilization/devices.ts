@@ -9,7 +9,7 @@ import type { ProfileStore } from '../../profile/store.ts';
 import { durationColumn, shareColumn, textColumn } from '../report/columns.ts';
 import type { Report } from '../report/types.ts';
 
-export interface Timeline {
+export interface BusyTimes {
   /** From the start of the first GPU work to the end of the last. */
   spanNs?: number;
   lastNs?: number;
@@ -42,7 +42,7 @@ export interface DeviceReport extends DeviceInfo {
   state?: GpuState;
 }
 
-export async function timeline(store: ProfileStore): Promise<Timeline> {
+export async function busyTimes(store: ProfileStore): Promise<BusyTimes> {
   const parts = await store.rowsByPeriod<{ device: number; busyNs: number; firstNs: number; lastNs: number }>(
     (period) => `
     SELECT device, ${UNION_NS} AS busyNs, min(start_ns) AS firstNs, max(end_ns) AS lastNs

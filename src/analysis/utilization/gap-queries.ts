@@ -2,7 +2,7 @@
 
 import { coveredIn } from '../../profile/periods.ts';
 import { scopedRanges } from '../../profile/range-scopes.ts';
-import { GPU_WORK, withCover } from '../../profile/sql.ts';
+import { GPU_WORK, withRunningEnd } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { Gap, HostActivity } from './gaps.ts';
 import { programsSamples } from './overhead.ts';
@@ -35,7 +35,7 @@ export async function gapAround(store: ProfileStore, device: number, timeNs: num
   const neighbours = `(${first(`start_ns <= ${timeNs}`, 'end_ns DESC')} UNION ALL ${first(`start_ns > ${timeNs}`, 'start_ns')})`;
   return withEvidence(
     store,
-    await store.database.rows(gapsIn(withCover(neighbours, 'device'), `covered_ns <= ${timeNs}`)),
+    await store.database.rows(gapsIn(withRunningEnd(neighbours, 'device'), `covered_ns <= ${timeNs}`)),
   );
 }
 

@@ -21,7 +21,7 @@ export interface Overhead {
 }
 
 /** One stretch in which a thread of the program's worked for us. */
-export interface OwnStretch {
+export interface OverheadInterval {
   process: number;
   thread: number;
   endNs: number;
@@ -98,7 +98,7 @@ export async function overheadOf(store: ProfileStore): Promise<Overhead | undefi
 }
 
 /** In the order of their ends. */
-export function ownStretches(store: ProfileStore, fromNs: number, toNs: number): Promise<OwnStretch[]> {
+export function overheadIntervals(store: ProfileStore, fromNs: number, toNs: number): Promise<OverheadInterval[]> {
   return store.rowsIfAny(
     'overheads',
     `SELECT process, thread, start_ns + duration_ns AS endNs, duration_ns AS durationNs FROM whole.overheads

@@ -3,14 +3,14 @@
 import { groupBy, maxBy, sumOf } from '../../base/collections.ts';
 import { formatDuration, listed } from '../../base/format.ts';
 import { type Table, table } from '../../base/table.ts';
-import { UNION_NS, withCover } from '../../profile/sql.ts';
+import { UNION_NS, withRunningEnd } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { countColumn, durationColumn, textColumn } from '../report/columns.ts';
 import type { Report } from '../report/types.ts';
 import { programsSamples } from './overhead.ts';
 
 /** A kernel as compiled and configured. Autotuning tries several under one name. */
-export interface KernelVariant {
+export interface KernelSpan {
   name: string;
   firstNs: number;
   lastNs: number;
@@ -37,7 +37,7 @@ export interface Phase extends PhaseBounds {
 }
 
 /** In the order of their first launches. */
-export function kernelVariants(store: ProfileStore): Promise<KernelVariant[]> {
+export function kernelSpans(store: ProfileStore): Promise<KernelSpan[]> {
   return store.rowsIfAny(
     'kernels',
     `
@@ -57,7 +57,7 @@ export async function measurePhases(store: ProfileStore, bounds: PhaseBounds[]):
   if (bounds.length === 0) return [];
   const tuples = bounds.map(({ startNs, durationNs }, phase) => `(${phase}, ${startNs}, ${startNs + durationNs})`);
   const timeIn = (intervals: string, name: string): string => `(
-    SELECT phase, ${UNION_NS} AS ${name} FROM ${withCover(
+    SELECT phase, ${UNION_NS} AS ${name} FROM ${withRunningEnd(
       `(SELECT phase, greatest(start_ns, from_ns) AS start_ns, least(start_ns + duration_ns, to_ns) AS end_ns
         FROM phases, (${intervals}) WHERE duration_ns IS NOT NULL)`,
       'phase',
@@ -92,11 +92,11 @@ const LEAST_STEADY_PART = 0.4;
  * The steady state is the stretch with the most work in which no new kernel appears. It starts once the kernels that
  * are not going to last, such as an autotuner's losers, have run for the last time.
  */
-function steadyState(variants: KernelVariant[], lastNs: number): [startNs: number, endNs: number] | undefined {
+function steadyState(variants: KernelSpan[], lastNs: number): [startNs: number, endNs: number] | undefined {
   const stretches = [...groupBy(variants, ({ firstNs }) => firstNs).values()].map(([first]) => first);
   const launches = sumOf(stretches, ({ launchesUntilNext }) => launchesUntilNext);
   const timeNs = sumOf(stretches, ({ kernelTimeUntilNextNs }) => kernelTimeUntilNextNs) || 1;
-  const partOf = (stretch: KernelVariant): number =>
+  const partOf = (stretch: KernelSpan): number =>
     (stretch.launchesUntilNext / launches + stretch.kernelTimeUntilNextNs / timeNs) / 2;
   const busiest = maxBy(stretches, partOf);
   if (!busiest || partOf(busiest) < LEAST_STEADY_PART || busiest.launchesUntilNext < FEWEST_STEADY_LAUNCHES)
@@ -110,18 +110,18 @@ function steadyState(variants: KernelVariant[], lastNs: number): [startNs: numbe
   return [Math.max(busiest.firstNs, retiredNs), endNs];
 }
 
-function autotunedBefore(variants: KernelVariant[], steadyNs: number): string[] {
+function autotunedBefore(variants: KernelSpan[], steadyNs: number): string[] {
   const early = groupBy(
     variants.filter(({ firstNs }) => firstNs <= steadyNs),
     ({ name }) => name,
   );
-  const isTuned = (forms: KernelVariant[]): boolean =>
+  const isTuned = (forms: KernelSpan[]): boolean =>
     forms.some(({ lastNs }) => lastNs > steadyNs) && forms.some(({ lastNs }) => lastNs <= steadyNs);
   return [...early].filter(([, forms]) => isTuned(forms)).map(([name]) => name);
 }
 
 /** `variants` are in the order of their first launches. */
-export function findPhases(variants: KernelVariant[], wallNs = 0): PhaseBounds[] {
+export function findPhases(variants: KernelSpan[], wallNs = 0): PhaseBounds[] {
   if (variants.length === 0) return [];
   const [{ firstNs }] = variants;
   const lastNs = variants.reduce((latest, variant) => Math.max(latest, variant.lastNs), firstNs + 1);

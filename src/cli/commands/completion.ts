@@ -1,6 +1,6 @@
 /** Shell completion, made from the commands' own definitions. Whatever is not a command, flag or choice is a file. */
 import { Argument, type Command, type Option } from 'commander';
-import { shellWord } from '../../base/format.ts';
+import { shellQuote } from '../../base/format.ts';
 import { withExamples } from './options.ts';
 
 const flagsOf = ({ long, short }: Option): string[] => [long, short].flatMap((flag) => flag ?? []);
@@ -12,7 +12,7 @@ const recordOf = (program: Command): Command =>
 function bashScript(program: Command): string {
   const commands = commandsOf(program);
   const offer = (pattern: string, words: readonly string[]): string =>
-    `    ${pattern}) words=${shellWord(words.join(' '))} ;;`;
+    `    ${pattern}) words=${shellQuote(words.join(' '))} ;;`;
   const flags = (command: Command): string[] => optionsOf(command).flatMap(flagsOf);
   const choices = commands.flatMap((command) => [
     ...optionsOf(command).flatMap(({ long, argChoices }) =>
@@ -26,7 +26,7 @@ function bashScript(program: Command): string {
   local word=\${COMP_WORDS[COMP_CWORD]} words=
   case "\${COMP_WORDS[1]}:\${COMP_WORDS[COMP_CWORD-1]}:$word" in
 ${[...choices, ...commands.map((command) => offer(`${command.name()}:*:-*`, flags(command))), offer('*:*:-*', [...flags(recordOf(program)), '--version'])].join('\n')}
-    *) [ "$COMP_CWORD" = 1 ] && words=${shellWord(commands.map((command) => command.name()).join(' '))} ;;
+    *) [ "$COMP_CWORD" = 1 ] && words=${shellQuote(commands.map((command) => command.name()).join(' '))} ;;
   esac
   COMPREPLY=($(compgen -W "$words" -- "$word"))
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { paragraphs, type Screen, wrap } from '../../base/terminal.ts';
 import { type Check, doctor } from '../../record/doctor.ts';
 import { printJson, printProgress, screenFor } from '../print.ts';
@@ -10,7 +10,7 @@ const LEAD_WIDTH = 25;
 function checkRows({ subject, status, detail }: Check, screen: Screen): string[] {
   const paint = { ok: screen.good, limited: screen.warning, missing: screen.hot }[status];
   const lead = paint(status.padEnd(9)) + screen.bold(subject.padEnd(LEAD_WIDTH - 9));
-  const rows = detail.split('\n').flatMap((line) => wrap(safe(line), screen.width - LEAD_WIDTH));
+  const rows = detail.split('\n').flatMap((line) => wrap(printable(line), screen.width - LEAD_WIDTH));
   return rows.map((row, index) => (index === 0 ? lead : ' '.repeat(LEAD_WIDTH)) + row);
 }
 

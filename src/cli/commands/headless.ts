@@ -1,7 +1,7 @@
 /** `env` and `collector`: recording with no hotwarp around the program. */
 
 import type { Command } from 'commander';
-import { shellWord } from '../../base/format.ts';
+import { shellQuote } from '../../base/format.ts';
 import {
   exportCollector,
   type HeadlessOptions,
@@ -21,11 +21,12 @@ async function printEnvironment(
     : recordingEnvironment(options.output, settings));
   if (options.json) printJson(variables);
   else
-    for (const [name, value] of Object.entries(variables)) process.stdout.write(`export ${name}=${shellWord(value)}\n`);
+    for (const [name, value] of Object.entries(variables))
+      process.stdout.write(`export ${name}=${shellQuote(value)}\n`);
   printProgress(
     options.legacy
       ? 'With these set, COMPUTE_PROFILE=1 ./app writes cuda_profile_0.log or opencl_profile_0.log.'
-      : `With these set, every GPU program records. Read it with: hotwarp report ${shellWord(options.output)}`,
+      : `With these set, every GPU program records. Read it with: hotwarp report ${shellQuote(options.output)}`,
   );
 }
 
@@ -48,7 +49,7 @@ export function addHeadlessCommands(program: Command): void {
     .requiredOption('--out <folder>', 'the folder to fill')
     .action(async ({ out }: { out: string }) => {
       const script = await exportCollector(out, { onProgress: printProgress });
-      printProgress(`Copy ${out} to the other machine, and run: ${shellWord(script)} FOLDER ./app`);
+      printProgress(`Copy ${out} to the other machine, and run: ${shellQuote(script)} FOLDER ./app`);
     });
   withExamples(collector, 'hotwarp collector --out kit');
 }

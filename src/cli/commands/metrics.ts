@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { HotwarpError } from '../../base/errors.ts';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { counted } from '../../base/format.ts';
 import { suggestionFor } from '../../base/suggestions.ts';
 import { paragraphs, type Screen, wrap } from '../../base/terminal.ts';
@@ -18,7 +18,7 @@ function metricRows(
   screen: Screen,
 ): string[] {
   const text = `${description}${supported ? '' : ' (not on this GPU)'}${showsCounters && counters ? `. From ${counters.join(', ')}` : ''}`;
-  const rows = wrap(safe(text), screen.width - NAME_WIDTH).map((row) => ' '.repeat(NAME_WIDTH) + row);
+  const rows = wrap(printable(text), screen.width - NAME_WIDTH).map((row) => ' '.repeat(NAME_WIDTH) + row);
   return name.length < NAME_WIDTH
     ? [screen.bold(name) + rows[0].slice(name.length), ...rows.slice(1)]
     : [screen.bold(name), ...rows];

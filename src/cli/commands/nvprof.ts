@@ -6,8 +6,8 @@ import { join } from 'node:path';
 import type { Command } from 'commander';
 import { parseKernelFilter } from '../../analysis/kernels/filter.ts';
 import { HotwarpError, messageOf } from '../../base/errors.ts';
-import { safe } from '../../base/escaping.ts';
-import { shellWord } from '../../base/format.ts';
+import { printable } from '../../base/escaping.ts';
+import { shellQuote } from '../../base/format.ts';
 import { dependencyText } from '../../compat/nvprof/dependency-text.ts';
 import { type Flags, printingOf, recordingOf, unhonouredFlags, withNvprofFlags } from '../../compat/nvprof/flags.ts';
 import { cpuText, systemText } from '../../compat/nvprof/host-text.ts';
@@ -55,7 +55,7 @@ class Log {
   }
 
   warn(text: string): void {
-    this.write(`======== Warning: ${safe(text)}\n`);
+    this.write(`======== Warning: ${printable(text)}\n`);
   }
 
   close(): void {
@@ -103,13 +103,13 @@ async function runProgram(command: string[], flags: Flags, log: Log): Promise<vo
       onStarted(pid) {
         banner = `==${pid}==`;
         log.open(pid);
-        log.write(`${banner} NVPROF is profiling process ${pid}, command: ${safe(command.join(' '))}\n`);
+        log.write(`${banner} NVPROF is profiling process ${pid}, command: ${printable(command.join(' '))}\n`);
       },
     });
     await printProfile([path], flags, log, true);
     if (!scratch)
       log.write(
-        `${banner} Generated result file: ${safe(path)} (a folder: hotwarp ${options.deep ? 'lines' : 'report'} ${safe(shellWord(path))})\n`,
+        `${banner} Generated result file: ${printable(path)} (a folder: hotwarp ${options.deep ? 'lines' : 'report'} ${printable(shellQuote(path))})\n`,
       );
     else if (flags.sourceLevelAnalysis || flags.analysisMetrics)
       log.warn('Source-level results are kept only with -o PROFILE. Then see hotwarp lines PROFILE.');
@@ -120,7 +120,7 @@ async function runProgram(command: string[], flags: Flags, log: Log): Promise<vo
   } catch (error) {
     if (scratch && !(error instanceof UnsavedError)) rmSync(scratch, { recursive: true, force: true });
     if (!(error instanceof UnsavedError)) throw error;
-    log.write(`======== Error: ${safe(error.message)}\n`);
+    log.write(`======== Error: ${printable(error.message)}\n`);
     endLike(error.recording.ending);
     return;
   }

@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import { parseKernelFilter } from '../../analysis/kernels/filter.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { messageOf } from '../../base/errors.ts';
-import { safe } from '../../base/escaping.ts';
-import { shellWord } from '../../base/format.ts';
+import { printable } from '../../base/escaping.ts';
+import { shellQuote } from '../../base/format.ts';
 import { commaList, wholeNumber } from '../../base/option-values.ts';
 import { dashed, FEATURES, type Feature } from '../../record/collector-settings.ts';
 import { type RecordOptions, record, UnsavedError } from '../../record/record.ts';
@@ -17,9 +17,9 @@ type Options = ProfileOptions & RecordOptions & { quiet?: boolean };
 function footerFor(path: string, { kernels, host }: Report): string[] {
   const next = kernels.some(({ lines }) => lines) ? 'lines' : 'report --section kernels';
   return [
-    safe(
+    printable(
       kernels.length > 0
-        ? `Saved ${path} · look closer: hotwarp ${next} ${shellWord(path)}`
+        ? `Saved ${path} · look closer: hotwarp ${next} ${shellQuote(path)}`
         : `Saved ${path} · check this machine: hotwarp doctor${host?.sampledNs ? ' · its CPU time: report --section host' : ''}`,
     ),
   ];

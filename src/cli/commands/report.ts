@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { SECTIONS, type Section } from '../../analysis/report/sections.ts';
 import type { Report } from '../../analysis/report/types.ts';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { markdownText, type Table } from '../../base/table.ts';
 import { paragraphs, warningLines } from '../../base/terminal.ts';
 import { printJson, printWarnings, screenFor } from '../print.ts';
@@ -25,7 +25,7 @@ function sectionScreen(section: Section, report: Report): string {
   const screen = screenFor(process.stdout);
   const tables = filledTables(section, report).map((table) => table.text(screen));
   const note = tables.length > 0 ? section.footnote?.(report) : section.whenEmpty;
-  return paragraphs(...tables, note ? note.split('\n').map(safe) : [], warningLines(report.warnings, screen));
+  return paragraphs(...tables, note ? note.split('\n').map(printable) : [], warningLines(report.warnings, screen));
 }
 
 function markdownReport(sections: Section[], report: Report): string {
@@ -36,11 +36,11 @@ function markdownReport(sections: Section[], report: Report): string {
       ? [
           [`## ${section.heading}`],
           ...tables,
-          footnote ? footnote.split('\n').map((line) => markdownText(safe(line))) : [],
+          footnote ? footnote.split('\n').map((line) => markdownText(printable(line))) : [],
         ]
       : [];
   });
-  const warnings = report.warnings.map((warning) => `- ${markdownText(safe(warning))}`);
+  const warnings = report.warnings.map((warning) => `- ${markdownText(printable(warning))}`);
   return paragraphs([`**${markdownText(headline(report))}**`], warnings, ...groups);
 }
 

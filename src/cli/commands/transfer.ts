@@ -2,7 +2,7 @@
 
 import { type Command, Option } from 'commander';
 import { HotwarpError } from '../../base/errors.ts';
-import { shellWord } from '../../base/format.ts';
+import { shellQuote } from '../../base/format.ts';
 import { EXPORT_FORMATS, type ExportFormat } from '../../export/export.ts';
 import { printProgress, printWarnings } from '../print.ts';
 import { type ProfileOptions, usingProfile, withExamples, withProfileOptions } from './options.ts';
@@ -29,7 +29,9 @@ async function save(paths: string[], options: Options): Promise<void> {
     printWarnings(notices.map(({ text }) => text));
   });
   if (output !== '-')
-    printProgress(`Saved ${output}${format === 'profile' ? ` · look at it: hotwarp report ${shellWord(output)}` : ''}`);
+    printProgress(
+      `Saved ${output}${format === 'profile' ? ` · look at it: hotwarp report ${shellQuote(output)}` : ''}`,
+    );
 }
 
 export function addTransferCommands(program: Command): void {

@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { hostname, userInfo } from 'node:os';
 import type { Command } from 'commander';
-import { safe } from '../../base/escaping.ts';
-import { shellWord } from '../../base/format.ts';
+import { printable } from '../../base/escaping.ts';
+import { shellQuote } from '../../base/format.ts';
 import { wholeNumber } from '../../base/option-values.ts';
 import type { Viewer, ViewOptions } from '../../viewer/server/server.ts';
 import { printProgress } from '../print.ts';
@@ -25,10 +25,10 @@ function openBrowser(url: string): void {
 function tunnelLines({ port }: Viewer, listenHost: string): string[] {
   const [, , server, sshPort] = process.env.SSH_CONNECTION?.split(' ') ?? [];
   if (!server) return [];
-  const login = shellWord(`${process.env.USER ?? userInfo().username}@${server}`);
-  const portOption = sshPort === '22' ? '' : ` -p ${shellWord(sshPort ?? '')}`;
+  const login = shellQuote(`${process.env.USER ?? userInfo().username}@${server}`);
+  const portOption = sshPort === '22' ? '' : ` -p ${shellQuote(sshPort ?? '')}`;
   // A batch job inherits the variable from the login node that it was started on.
-  const route = process.env.SLURM_JOB_ID ? `-J ${login} ${shellWord(hostname())}` : login;
+  const route = process.env.SLURM_JOB_ID ? `-J ${login} ${shellQuote(hostname())}` : login;
   return [
     'You are connected over SSH. First run this on your own computer:',
     `  ssh -N${portOption} -L ${port}:${listenHost}:${port} ${route}`,
@@ -49,7 +49,7 @@ async function view(paths: string[], options: Options): Promise<void> {
     `Open ${viewer.url}`,
     'Ctrl+C stops the viewer.',
   ];
-  process.stdout.write(`${lines.map(safe).join('\n')}\n`);
+  process.stdout.write(`${lines.map(printable).join('\n')}\n`);
   if (options.open) openBrowser(viewer.oneTimeUrl);
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const)
     process.once(signal, () => viewer.close().then(() => process.kill(process.pid, signal)));

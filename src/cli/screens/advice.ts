@@ -5,8 +5,8 @@ import { headroomTexts, kernelPriorities, NOTABLE_SHARE, noAdviceText } from '..
 import { causeInWords } from '../../analysis/attribution/causes.ts';
 import {
   coverageText,
+  demandText,
   levelText,
-  needsText,
   occupancyText,
   rooflineText,
 } from '../../analysis/kernels/figure-wording.ts';
@@ -16,7 +16,7 @@ import { windowName } from '../../analysis/report/run-figures.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { shownDevices } from '../../analysis/utilization/devices.ts';
 import { groupBy, sumOf } from '../../base/collections.ts';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { formatDuration, formatShare, listed } from '../../base/format.ts';
 import { clip, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
 
@@ -27,7 +27,7 @@ const SHOWN_DEVICES = 8;
 const SHOWN_CLASSES = 5;
 
 function labelled(label: string, text: string | undefined | false, screen: Screen): string[] {
-  const rows = text ? wrap(safe(text), screen.width - LABEL_WIDTH) : [];
+  const rows = text ? wrap(printable(text), screen.width - LABEL_WIDTH) : [];
   return rows.map((row, index) => screen.dim((index === 0 ? `  ${label}` : '').padEnd(LABEL_WIDTH)) + row);
 }
 
@@ -83,7 +83,7 @@ function kernelRows(kernel: KernelRow, screen: Screen): string[] {
         `${verdict.bound}${verdict.basis === 'counters' ? '' : ` (estimated from ${verdict.basis === 'launch' || verdict.basis === 'code' ? `its ${verdict.basis}` : verdict.basis})`}: ${verdict.evidence}`,
       screen,
     ),
-    ...labelled('Needs', model && needsText(model), screen),
+    ...labelled('Needs', model && demandText(model), screen),
     ...labelled('Addresses', addressAnalysis && coverageText(addressAnalysis), screen),
     ...labelled('Occupancy', occupancy && occupancyText(occupancy), screen),
     ...labelled(
@@ -141,7 +141,7 @@ export function adviceScreen(report: Report, screen: Screen): string {
         : noAdviceRows(report, screen).join('\n'),
     ],
     ...findingRows(findings, screen, true),
-    headroomTexts(report).flatMap((text) => wrap(safe(text), screen.width)),
+    headroomTexts(report).flatMap((text) => wrap(printable(text), screen.width)),
     skipped,
     warningLines(warnings, screen),
   );

@@ -1,7 +1,7 @@
 /** What `check` prints. */
 import type { CheckItem, CheckResult, Outcome } from '../../analysis/compare/types.ts';
 import { textColumn } from '../../analysis/report/columns.ts';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { counted } from '../../base/format.ts';
 import { table } from '../../base/table.ts';
 import { type Paint, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
@@ -36,13 +36,13 @@ export function checkScreen(result: CheckResult, screen: Screen): string {
   };
   const { outcome, comparison } = result;
   const rows = shownItems(result).flatMap((item) =>
-    wrap(safe(item.text), screen.width - MARK_WIDTH).map(
+    wrap(printable(item.text), screen.width - MARK_WIDTH).map(
       (row, index) => paints[item.outcome]((index === 0 ? MARKS[item.outcome] : '').padEnd(MARK_WIDTH)) + row,
     ),
   );
   const cautions = comparison.warnings.filter(({ voidsTimes }) => !voidsTimes).map(({ text }) => text);
   return paragraphs(
-    wrap(safe(`${TITLES[outcome]}. ${comparison.headline}`), screen.width).map(screen.bold),
+    wrap(printable(`${TITLES[outcome]}. ${comparison.headline}`), screen.width).map(screen.bold),
     rows,
     warningLines(cautions, screen),
     outcome === 'regression' ? [screen.dim('For the lines and every cause: hotwarp diff, with the same A and B.')] : [],

@@ -2,7 +2,7 @@
 
 import { placedFindings } from '../../analysis/advice/finding-places.ts';
 import type { Report } from '../../analysis/report/types.ts';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 
 export function compilerLines(report: Report): string {
   return placedFindings(report)
@@ -10,6 +10,6 @@ export function compilerLines(report: Report): string {
       ({ rule, message, place }) =>
         `${place ? `${place.file}:${place.line}` : 'hotwarp'}: warning: ${message} [${rule}]`,
     )
-    .map((line) => `${safe(line)}\n`)
+    .map((line) => `${printable(line)}\n`)
     .join('');
 }

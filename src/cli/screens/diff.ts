@@ -3,7 +3,7 @@
 import { kernelsTable, omittedKernelsText, partsTable, timesTable } from '../../analysis/compare/tables.ts';
 import type { ChangeCause, ComparedSide, Comparison } from '../../analysis/compare/types.ts';
 import { signedDuration } from '../../analysis/compare/wording.ts';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { counted } from '../../base/format.ts';
 import { markdownText, type Table } from '../../base/table.ts';
 import { clip, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
@@ -15,7 +15,7 @@ const INDENT = '   ';
 
 /** Users' text as Markdown that stays text. */
 export function inMarkdown(text: string): string {
-  return markdownText(safe(text));
+  return markdownText(printable(text));
 }
 
 function sideText({ label, command, devices }: ComparedSide): string {
@@ -38,12 +38,12 @@ function shownCauses({ of, causes }: Comparison): { main: ChangeCause[]; others:
 
 function causeRows({ summary, evidence, advice, deltaNs }: ChangeCause, index: number, screen: Screen): string[] {
   const room = screen.width - INDENT.length;
-  const [first, ...rest] = wrap(safe(summary), room - DELTA_WIDTH);
+  const [first, ...rest] = wrap(printable(summary), room - DELTA_WIDTH);
   const delta = deltaNs ? (deltaNs > 0 ? screen.hot : screen.good)(signedDuration(deltaNs).padStart(DELTA_WIDTH)) : '';
   const details = [
     ...rest,
-    ...evidence.map((text) => screen.dim(clip(safe(text), room))),
-    ...(advice ? wrap(safe(`→ ${advice}`), room) : []),
+    ...evidence.map((text) => screen.dim(clip(printable(text), room))),
+    ...(advice ? wrap(printable(`→ ${advice}`), room) : []),
   ];
   return [
     `${screen.bold(`${index + 1}.`)} ${first.padEnd(room - DELTA_WIDTH)}${delta}`,
@@ -60,11 +60,11 @@ export function diffScreen(comparison: Comparison, screen: Screen): string {
   const [times, kernels, parts] = tablesOf(comparison).map((own) => (own.rowCount > 0 ? own.text(screen) : []));
   const note = (text: string | undefined): string[] => (text ? [screen.dim(text)] : []);
   const bullet = ({ summary }: ChangeCause): string[] =>
-    wrap(safe(summary), screen.width - 2).map((row, index) => `${index === 0 ? '·' : ' '} ${row}`);
+    wrap(printable(summary), screen.width - 2).map((row, index) => `${index === 0 ? '·' : ' '} ${row}`);
   return paragraphs(
-    wrap(safe(comparison.headline), screen.width).map(screen.bold),
+    wrap(printable(comparison.headline), screen.width).map(screen.bold),
     [`A  ${sideText(comparison.before)}`, `B  ${sideText(comparison.after)}`].map((row) =>
-      screen.dim(clip(safe(row), screen.width)),
+      screen.dim(clip(printable(row), screen.width)),
     ),
     warningLines(
       comparison.warnings.map(({ text }) => text),

@@ -5,7 +5,7 @@ import { findingRows } from '../../analysis/advice/finding-rows.ts';
 import { headroomTexts } from '../../analysis/advice/headroom.ts';
 import type { LineCost } from '../../analysis/attribution/types.ts';
 import { callSiteText } from '../../analysis/host/sites.ts';
-import { boundText } from '../../analysis/kernels/figure-wording.ts';
+import { limiterText } from '../../analysis/kernels/figure-wording.ts';
 import { metricsTable } from '../../analysis/kernels/sections.ts';
 import { type KernelRow, kernelRowsOf, rowName } from '../../analysis/kernels/variant-rows.ts';
 import { isOpenCl, lineExplanation, placeText, shapeText } from '../../analysis/kernels/wording.ts';
@@ -14,7 +14,7 @@ import { launchesTexts, meanBusyNs, selectionText, windowName } from '../../anal
 import type { Report } from '../../analysis/report/types.ts';
 import { shownDevices } from '../../analysis/utilization/devices.ts';
 import { sumOf } from '../../base/collections.ts';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { baseName, counted, formatDuration, formatShare } from '../../base/format.ts';
 import { table } from '../../base/table.ts';
 import { clip, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
@@ -52,7 +52,7 @@ function busyTexts(report: Report): string[] {
 export function headline(report: Report): string {
   const { windowNs } = report.totals;
   const selection = selectionText(report);
-  return safe(
+  return printable(
     [
       selection && `Only ${selection}`,
       windowNs !== undefined && `${windowName(report)} ${formatDuration(windowNs)}`,
@@ -67,10 +67,10 @@ export function headline(report: Report): string {
 
 function lineRows(line: LineCost, screen: Screen): string[] {
   const lead = `${formatShare(line.share).padStart(7)}  `;
-  const place = `${clip(safe(baseName(line.file)), LONGEST_FILE_NAME)}:${line.line}`;
+  const place = `${clip(printable(baseName(line.file)), LONGEST_FILE_NAME)}:${line.line}`;
   const room = screen.width - lead.length - place.length - 2;
-  const source = clip(safe(line.text ?? '').replace(/(?<!\s)\s+(\/\/|# ).*$/, ''), room);
-  const why = safe(lineExplanation(line).join(', '));
+  const source = clip(printable(line.text ?? '').replace(/(?<!\s)\s+(\/\/|# ).*$/, ''), room);
+  const why = printable(lineExplanation(line).join(', '));
   const first = `${screen.hot(lead)}${screen.bold(place)}  ${source}`;
   if (source.length + 3 + why.length <= room) return [`${first}${source && '   '}${screen.dim(why)}`];
   return [first, ' '.repeat(lead.length) + screen.dim(clip(why, screen.width - lead.length))];
@@ -80,7 +80,7 @@ function detailRows(kernel: KernelRow, screen: Screen): string[] {
   const { lines = [], instructions = [], stalls = [], library, definedAt } = kernel;
   const origin = kernel.launchedFrom && callSiteText(kernel.launchedFrom[0]);
   const note = (lead: string, text: string): string[] => [
-    screen.dim(clip(`${lead.padStart(7)}  ${safe(text)}`, screen.width)),
+    screen.dim(clip(`${lead.padStart(7)}  ${printable(text)}`, screen.width)),
   ];
   if (kernel.isSuperseded) return note('', 'tried, and then replaced by a faster compilation');
   if (!kernel.isMain && kernel.samples === undefined) return [];
@@ -128,7 +128,7 @@ function kernelRows(report: Report, screen: Screen, rowBudget: number): { rows: 
       countColumn('Calls', '', (kernel) => kernel.launches),
       durationColumn('Mean', '', (kernel) => kernel.meanNs),
       ...(hasSamples ? [countColumn<KernelRow>('Samples', '', (kernel) => kernel.samples)] : []),
-      ...(shown.some(boundText) ? [textColumn('Bound by', '', boundText)] : []),
+      ...(shown.some(limiterText) ? [textColumn('Bound by', '', limiterText)] : []),
       { title: 'Kernel', value: rowName, align: 'left' },
     ],
     shown,
@@ -164,7 +164,7 @@ function adviceRows(report: Report, screen: Screen, showsEstimates: boolean): st
   ].filter(Boolean);
   return [
     ...(findings.length > 0 ? findingRows(shownFindings(findings), screen).flat() : noAdviceRows(report, screen)),
-    ...wrap(safe(headroomTexts(report)[0] ?? ''), screen.width).filter(Boolean),
+    ...wrap(printable(headroomTexts(report)[0] ?? ''), screen.width).filter(Boolean),
     ...(notes.length > 0 ? wrap(notes.join(' '), screen.width).map(screen.dim) : []),
   ];
 }

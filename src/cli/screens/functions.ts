@@ -10,7 +10,7 @@ import {
 } from '../../analysis/kernels/figure-wording.ts';
 import type { CodeView, KernelReport } from '../../analysis/kernels/types.ts';
 import { kernelHeading, omittedLines, placeText, shareCell } from '../../analysis/kernels/wording.ts';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { clip, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
 import { stallInWords } from '../../gpu/stalls.ts';
 
@@ -20,9 +20,9 @@ const HEADING = ' Total   Self  Function';
 
 function treeRows(node: CallTreeNode, branch: string, indent: string, kernel: KernelReport, screen: Screen): string[] {
   const route = node.calledAt ? `${node.inlined ? 'inlined' : 'called'} at ${placeText(node.calledAt)}` : '';
-  const note = safe([route, node.estimated && 'share estimated'].filter(Boolean).join(', '));
+  const note = printable([route, node.estimated && 'share estimated'].filter(Boolean).join(', '));
   const cells = `${shareCell(node.totalShare)} ${shareCell(node.selfShare)}${kernel.counts ? countCells(node.counts) : ''}`;
-  const name = clip(branch + safe(node.name), Math.max(40, screen.width - cells.length - 5 - note.length));
+  const name = clip(branch + printable(node.name), Math.max(40, screen.width - cells.length - 5 - note.length));
   const children = node.children.filter(({ totalShare }) => totalShare >= SHOWN_SHARE);
   const lead = `${' '.repeat(cells.length + 2)}${indent}${children.length > 0 ? '│' : ' '} `;
   const details = [
@@ -49,11 +49,11 @@ export function functionRows({ functions = [], instructions = [] }: KernelReport
     .filter(({ totalShare }) => totalShare >= SHOWN_SHARE)
     .map(
       ({ name, totalShare, selfShare }) =>
-        `${shareCell(totalShare)} ${shareCell(selfShare)}  ${clip(safe(name), screen.width - 15)}`,
+        `${shareCell(totalShare)} ${shareCell(selfShare)}  ${clip(printable(name), screen.width - 15)}`,
     );
   const hot = instructions.slice(0, SHOWN_INSTRUCTIONS).map(({ share, pc, mnemonic, stall = '' }) => {
     const address = pc.toString(16).padStart(4, '0').padStart(6);
-    return `${shareCell(share)} ${address}  ${mnemonic.padEnd(8)} ${screen.dim(safe(stallInWords(stall)))}`;
+    return `${shareCell(share)} ${address}  ${mnemonic.padEnd(8)} ${screen.dim(printable(stallInWords(stall)))}`;
   });
   return [
     ...(rows.length > 1 ? [screen.dim(HEADING), ...rows] : []),

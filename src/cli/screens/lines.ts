@@ -12,7 +12,7 @@ import {
 import type { CodeView, KernelReport } from '../../analysis/kernels/types.ts';
 import { kernelHeading, lineExplanation, omittedLines, shareCell } from '../../analysis/kernels/wording.ts';
 import { groupBy, unique } from '../../base/collections.ts';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { formatShare } from '../../base/format.ts';
 import { clip, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
 import type { SourceText } from '../../profile/source-files.ts';
@@ -29,7 +29,7 @@ function explanationRows(line: LineCost, kernel: KernelReport, screen: Screen): 
   const why =
     lineExplanation(line).join(', ') +
     (line.cause ? stalls : stalls.slice(1)).map((stall) => `; ${formatShare(stall.share)} ${stall.meaning}`).join('');
-  const rowsOf = (text: string): string[] => wrap(safe(text), screen.width - GUTTER_WIDTH - 2);
+  const rowsOf = (text: string): string[] => wrap(printable(text), screen.width - GUTTER_WIDTH - 2);
   const rows = [
     ...(line.share >= EXPLAINED_SHARE
       ? rowsOf(why).map((row, index) => screen.warning(`${index === 0 ? '└' : ' '} ${row}`))
@@ -66,7 +66,7 @@ function fileRows(source: SourceText, costs: LineCost[], kernel: KernelReport, s
   const rows = numbers.flatMap((number, index) => {
     const cost = byNumber.get(number);
     const isHot = (cost?.share ?? 0) >= EXPLAINED_SHARE;
-    const text = clip(safe(source.lines[number - 1] ?? ''), screen.width - gutterWidth);
+    const text = clip(printable(source.lines[number - 1] ?? ''), screen.width - gutterWidth);
     const caused = isHot ? screen.hot(shareCell(cost?.share)) : shareCell(cost?.share);
     const gutter = screen.dim(
       `${shareCell(cost?.feltShare)}${hasCounts ? countCells(cost?.counts) : ''} ${String(number).padStart(6)}`,
@@ -79,7 +79,7 @@ function fileRows(source: SourceText, costs: LineCost[], kernel: KernelReport, s
   });
   return [
     screen.dim(
-      `Causes   Felt${hasCounts ? COUNT_HEADING : ''}   Line  ${safe(source.path)}${STATE_NOTES[source.state]}`,
+      `Causes   Felt${hasCounts ? COUNT_HEADING : ''}   Line  ${printable(source.path)}${STATE_NOTES[source.state]}`,
     ),
     ...rows,
   ];

@@ -5,7 +5,7 @@ import { COUNT_HEADING, countCells, countDetails } from '../../analysis/kernels/
 import type { CodeView } from '../../analysis/kernels/types.ts';
 import { kernelHeading, omittedLines, placeText, shareCell } from '../../analysis/kernels/wording.ts';
 import { groupBy, sumOf } from '../../base/collections.ts';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { counted } from '../../base/format.ts';
 import { clip, paragraphs, type Screen, warningLines } from '../../base/terminal.ts';
 import { addCounts } from '../../gpu/sass-metrics.ts';
@@ -32,10 +32,10 @@ function cellsFor(hasCounts: boolean): Cells {
 function instructionRows(instruction: InstructionCost, cellsOf: Cells, screen: Screen): string[] {
   const { pc, text, mnemonic, share, stall = '', feltAtPc, counts } = instruction;
   const lead = `${cellsOf([instruction])}      ${address(pc)}  `;
-  const row = lead + safe(text ?? mnemonic);
+  const row = lead + printable(text ?? mnemonic);
   const details = countDetails(counts).map((detail) => screen.dim(`${' '.repeat(lead.length)}  ${detail}`));
   if (share < EXPLAINED_SHARE) return [row, ...details];
-  const why = `${safe(stallInWords(stall))}${feltAtPc === undefined ? '' : `, felt at ${address(feltAtPc)}`}`;
+  const why = `${printable(stallInWords(stall))}${feltAtPc === undefined ? '' : `, felt at ${address(feltAtPc)}`}`;
   return [
     `${screen.hot(row.padEnd(lead.length + (text ? SASS_WIDTH : MNEMONIC_WIDTH)))}  ${screen.warning(why)}`,
     ...details,
@@ -73,12 +73,12 @@ function listingRows(listing: Listing, sourceOf: (path: string) => SourceText, s
     const [{ place, routine }] = ofLine;
     const source = place && `${placeText(place)}  ${sourceOf(place.file).lines[place.line - 1]?.trim() ?? ''}`;
     return [
-      ...(routine ? [screen.dim(`Causes   Felt${countHeading}  ${clip(safe(routine), room)}`)] : []),
-      ...(source ? [screen.bold(`${sharesOf(ofLine)}  ${clip(safe(source), room)}`)] : []),
+      ...(routine ? [screen.dim(`Causes   Felt${countHeading}  ${clip(printable(routine), room)}`)] : []),
+      ...(source ? [screen.bold(`${sharesOf(ofLine)}  ${clip(printable(source), room)}`)] : []),
       ...runsOf(ofLine, ({ ptx }) => ptx?.line).flatMap((ofPtx) => {
         const [{ ptx }] = ofPtx;
         const ptxRow =
-          ptx && screen.dim(`${sharesOf(ofPtx)}    ${clip(safe(`ptx ${ptx.line}  ${ptx.text ?? ''}`), room - 2)}`);
+          ptx && screen.dim(`${sharesOf(ofPtx)}    ${clip(printable(`ptx ${ptx.line}  ${ptx.text ?? ''}`), room - 2)}`);
         return [
           ...(ptxRow ? [ptxRow] : []),
           ...ofPtx.flatMap((instruction) => instructionRows(instruction, sharesOf, screen)),

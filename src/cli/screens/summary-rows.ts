@@ -9,7 +9,7 @@ import { busiestText, stragglerText } from '../../analysis/ranks/section.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { activityText } from '../../analysis/utilization/gaps.ts';
 import { sumOf } from '../../base/collections.ts';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { counted, formatBytes, formatCount, formatDuration, formatShare } from '../../base/format.ts';
 import { clip, type Screen } from '../../base/terminal.ts';
 
@@ -38,7 +38,7 @@ const NOTABLE_OVERHEAD = 0.1;
 /** A label, and as many of the items as fit on its rows. */
 function summaryRow(label: string, items: Item[], screen: Screen): string[] {
   const room = screen.width - LABEL_WIDTH;
-  const left = items.flatMap((item) => (item ? [safe(item)] : []));
+  const left = items.flatMap((item) => (item ? [printable(item)] : []));
   const rows: string[] = [];
   for (let rowsLeft = LIST_ROWS[label] ?? 1; rowsLeft > 0 && left.length > 0; rowsLeft--) {
     const rest = (count: number): string =>

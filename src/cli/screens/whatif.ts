@@ -1,6 +1,6 @@
 import type { PathTotal, Prediction, WhatIf } from '../../analysis/simulation/types.ts';
 import { sumOf, unique } from '../../base/collections.ts';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { counted, formatDuration, formatShare } from '../../base/format.ts';
 import { table } from '../../base/table.ts';
 import { paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
@@ -111,7 +111,7 @@ function verdictRows(found: WhatIf, screen: Screen): string[] {
       : `${formatDuration(Math.abs(savingNs))} ${savingNs > 0 ? 'less' : 'more'} (${formatShare(Math.abs(share))})`;
   const times = `${formatDuration(found.wallNs ?? found.timeNs)} → ${formatDuration(wallNs ?? timeNs)}`;
   return [
-    ...wrap(safe(`With ${description}`), screen.width).map(screen.bold),
+    ...wrap(printable(`With ${description}`), screen.width).map(screen.bold),
     (share >= 0.001 ? screen.good : screen.warning)(`${wallNs ? 'Wall' : 'Time'} ${times}: ${gain}`),
   ];
 }
@@ -121,10 +121,10 @@ export function whatifScreen(found: WhatIf, isAsked: boolean, screen: Screen): s
   const { criticalPath, predictions, warnings } = found;
   const relevant = isAsked ? predictions : worthShowing(found);
   const assumptions = unique(relevant.flatMap((own) => own.assumptions)).flatMap((text) =>
-    wrap(safe(text), screen.width - 2).map((row, index) => screen.dim(`${index === 0 ? '-' : ' '} ${row}`)),
+    wrap(printable(text), screen.width - 2).map((row, index) => screen.dim(`${index === 0 ? '-' : ' '} ${row}`)),
   );
   return paragraphs(
-    wrap(safe(headline(found)), screen.width).map(screen.bold),
+    wrap(printable(headline(found)), screen.width).map(screen.bold),
     [screen.bold('The critical path'), ...pathRows(criticalPath, screen)],
     isAsked ? verdictRows(found, screen) : relevant.length > 0 ? comparisonRows(found, screen) : [],
     isAsked ? [screen.bold('The critical path then'), ...pathRows(predictions[0].criticalPath, screen)] : [],

@@ -3,7 +3,7 @@
 import type { HostCallNode } from '../../analysis/host/samples.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { groupBy, sumOf } from '../../base/collections.ts';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import type { Flags } from './flags.ts';
 
 interface Node {
@@ -50,7 +50,7 @@ export function cpuText({ host }: Report, flags: Flags): string {
       .filter(({ share }) => share > 0 && share * 100 >= cpuProfilingPercentageThreshold)
       .sort((a, b) => b.share - a.share)
       .flatMap(({ name, share, children }) => [
-        `${(share * 100).toFixed(2).padStart(6)}%  ${'| '.repeat(depth)}${safe(name)}\n`,
+        `${(share * 100).toFixed(2).padStart(6)}%  ${'| '.repeat(depth)}${printable(name)}\n`,
         ...(mode !== 'flat' && depth + 1 < (cpuProfilingMaxDepth || DEEPEST) ? rowsOf(children(), depth + 1) : []),
       ]);
   const roots = mode === 'top-down' ? topDown(host.callTree) : bottomUp(pathsIn(host.callTree));
@@ -68,7 +68,7 @@ export function systemText({ devices }: Report): string {
       'Power (mW), highest': state.highestPowerW && state.highestPowerW * 1000,
     };
     return [
-      `Device "${safe(name)} (${ordinal})"\n`,
+      `Device "${printable(name)} (${ordinal})"\n`,
       ...Object.entries(figures).map(([label, value]) => `${label.padStart(28)}  ${value?.toFixed(0) ?? '-'}\n`),
     ];
   });

@@ -1,5 +1,5 @@
 /** Numbers and rows as nvprof prints them. */
-import { csvCell, safe } from '../../base/escaping.ts';
+import { csvCell, printable } from '../../base/escaping.ts';
 
 export type TimeUnit = 's' | 'ms' | 'us' | 'ns';
 
@@ -126,7 +126,7 @@ export class PrintedTable {
 
   private textOf(cell: Cell, index: number): string {
     const [{ kind, isPrecise }, unit, { csv }] = [this.columns[index], this.units[index], this.options];
-    if (typeof cell === 'string') return csv ? csvCell(cell, true) : safe(cell);
+    if (typeof cell === 'string') return csv ? csvCell(cell, true) : printable(cell);
     if (cell === undefined) return csv ? '' : '-';
     if (!unit && isPrecise && cell >= 1000) return preciseText(kind, cell);
     if (!unit) return kind ? quantityText(kind, cell) : String(cell);

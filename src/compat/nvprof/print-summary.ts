@@ -4,7 +4,7 @@ import type { MetricValue } from '../../analysis/kernels/types.ts';
 import type { MigrationSizes } from '../../analysis/memory/unified.ts';
 import type { Durations } from '../../analysis/report/durations.ts';
 import { groupBy, sumOf } from '../../base/collections.ts';
-import { csvCell, safe } from '../../base/escaping.ts';
+import { csvCell, printable } from '../../base/escaping.ts';
 import { NAMED_METRICS } from '../../gpu/named-metrics.ts';
 import { type NvprofPrinting, type PrintedColumn, PrintedTable, preciseText, quantityText } from './print-format.ts';
 
@@ -121,7 +121,7 @@ export function migrationsText(migrations: Migrations[], { csv }: NvprofPrinting
   };
   const heading = aligned(['Count', 'Avg Size', 'Min Size', 'Max Size', 'Total Size', 'Total Time', 'Name']);
   const devices = [...groupBy(named, ({ device = '' }) => device)].map(
-    ([device, own]) => `Device "${safe(device)}"\n${heading}${own.map(rowOf).join('')}`,
+    ([device, own]) => `Device "${printable(device)}"\n${heading}${own.map(rowOf).join('')}`,
   );
   return devices.join('') + footer;
 }
@@ -148,7 +148,9 @@ export function metricsText(rows: MetricRow[], areEvents: boolean, { csv = false
   ];
   const cellsOf = ({ launches, metric, min, max, mean }: MetricRow): string[] => [
     String(launches),
-    ...(areEvents ? [metric] : [metric, descriptionOf(metric)]).map((text) => (csv ? csvCell(text, true) : safe(text))),
+    ...(areEvents ? [metric] : [metric, descriptionOf(metric)]).map((text) =>
+      csv ? csvCell(text, true) : printable(text),
+    ),
     ...[min, max, mean].map((value) => metricText(metric, areEvents ? Math.round(value) : value, csv)),
   ];
   if (csv) {
@@ -168,12 +170,15 @@ export function metricsText(rows: MetricRow[], areEvents: boolean, { csv = false
     `${cells.map((cell, index) => cell.padStart(widths[index])).join('  ')}\n`;
   const kernelsOf = (own: MetricRow[]): string =>
     [...groupBy(own, ({ kernel }) => kernel)]
-      .map(([kernel, values]) => `    Kernel: ${safe(kernel)}\n${values.map((row) => aligned(cellsOf(row))).join('')}`)
+      .map(
+        ([kernel, values]) =>
+          `    Kernel: ${printable(kernel)}\n${values.map((row) => aligned(cellsOf(row))).join('')}`,
+      )
       .join('');
   return (
     aligned(titles) +
     [...groupBy(rows, ({ device }) => device)]
-      .map(([device, own]) => `Device "${safe(device)}"\n${kernelsOf(own)}`)
+      .map(([device, own]) => `Device "${printable(device)}"\n${kernelsOf(own)}`)
       .join('')
   );
 }

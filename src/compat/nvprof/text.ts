@@ -8,7 +8,7 @@ import { migrationSizes } from '../../analysis/memory/unified.ts';
 import { rangeSummaries } from '../../analysis/ranges/ranges.ts';
 import { pooled } from '../../analysis/report/durations.ts';
 import { getOrCreate, groupBy, unique } from '../../base/collections.ts';
-import { safe } from '../../base/escaping.ts';
+import { printable } from '../../base/escaping.ts';
 import { busyPairs, eventsOf } from '../../export/event-source.ts';
 import type { CallEvent } from '../../export/events.ts';
 import { deviceLabel, nameOfWork } from '../../import/gpu-work.ts';
@@ -55,7 +55,7 @@ async function* summaries(
     if (device === undefined) continue;
     const own = await store.narrowed(processConditions(process, device));
     const rows = await activities(own, nameOf).finally(() => own.close());
-    yield `\n${banner} Device "${safe(deviceLabel(store.facts.devices[device]) ?? '')}"\n${summaryText({ 'GPU activities': rows }, options)}`;
+    yield `\n${banner} Device "${printable(deviceLabel(store.facts.devices[device]) ?? '')}"\n${summaryText({ 'GPU activities': rows }, options)}`;
   }
   yield summaryText({ 'GPU activities': summaryPerGpu ? [] : gpuRows, 'API calls': calls }, options);
   if (apiSummary && calls.length === 0) yield 'No API activities were profiled.\n';
@@ -109,7 +109,7 @@ async function* processText(store: ProfileStore, process: number, asked: NvprofP
       yield batch.filter((call) => isShownCall(call, options));
   }
 
-  if (options.isLive) yield `${banner} Profiling application: ${safe(command.join(' '))}\n`;
+  if (options.isLive) yield `${banner} Profiling application: ${printable(command.join(' '))}\n`;
   yield `${banner} Profiling result:\n`;
   yield* summaries(store, process, banner, nameOf, options);
   if (options.gpuTrace)

@@ -9,7 +9,7 @@ import { Elf, type ElfSection, type ElfSymbol } from '../../binary/elf.ts';
 import { decodeInstruction } from '../sass/decode.ts';
 import { attributesOf, type Resources, resourcesIn } from './cubin-attributes.ts';
 import { type BuildNotes, type CodeSection, type Frame, INSTRUCTION_BYTES, type Routine } from './module.ts';
-import { sectionMisfit } from './module-shape.ts';
+import { invalidPathInSection } from './module-shape.ts';
 
 const CODE_PREFIX = '.text.';
 const PTX_TEXT = '.nv_debug_ptx_txt';
@@ -109,7 +109,7 @@ export class Cubin {
       ...this.framesOf(text, routines, count),
       ...this.ptxOf(text, routines, count),
     };
-    const place = sectionMisfit(section, this.files.length);
+    const place = invalidPathInSection(section, this.files.length);
     if (place !== undefined)
       throw new HotwarpError(`The code of ${symbol.slice(0, 200)} is damaged (${place.slice(1)})`);
     return section;

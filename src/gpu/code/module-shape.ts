@@ -1,17 +1,17 @@
 /** The types of code.ts as checks, and the ties between their parts that the analyses rely on. */
 
 import { LIMITS } from '../../base/limits.ts';
-import { isCount, isText, isTruth, isWhole, misfit, optional, type Shape } from '../../base/shape.ts';
+import { firstInvalidPath, isBoolean, isCount, isText, isWhole, optional, type Shape } from '../../base/shape.ts';
 import { type CodeModule, type CodeSection, INSTRUCTION_BYTES } from './module.ts';
 
 const isBytes = (value: unknown): boolean => value instanceof Uint8Array && value.length % INSTRUCTION_BYTES === 0;
 
 const SECTION_SHAPE: Shape = {
   symbol: isText,
-  isKernel: isTruth,
+  isKernel: isBoolean,
   machineCode: isBytes,
   'assembly?': [isText],
-  'isPtx?': isTruth,
+  'isPtx?': isBoolean,
   routines: [{ name: isText, pc: isCount }],
   calls: [{ pc: isCount, symbol: isText }],
   jumpTables: [{ pc: isCount, targets: [isCount] }],
@@ -27,14 +27,14 @@ const MODULE_SHAPE: Shape = {
   architecture: isCount,
   'ptxArchitecture?': isCount,
   ...optional(isText, 'loadedBy', 'compilerOptions', 'compilerVersion'),
-  'hasDebugInfo?': isTruth,
+  'hasDebugInfo?': isBoolean,
   files: [{ path: isText, ...optional(Number.isFinite, 'bytes', 'modifiedS') }],
   sections: (value) => Array.isArray(value),
 };
 
 /** The key of a section that is not as its type says, or that refers to what is not there. */
-export function sectionMisfit(section: CodeSection, fileCount: number): string | undefined {
-  const place = misfit(section, SECTION_SHAPE);
+export function invalidPathInSection(section: CodeSection, fileCount: number): string | undefined {
+  const place = firstInvalidPath(section, SECTION_SHAPE);
   if (place !== undefined) return place;
   const { machineCode, assembly, routines, frames, frameOf } = section;
   const count = machineCode.length / INSTRUCTION_BYTES;
@@ -53,11 +53,11 @@ export function sectionMisfit(section: CodeSection, fileCount: number): string |
   return routines[0]?.pc === 0 && isInOrder ? undefined : '.routines';
 }
 
-export function moduleMisfit(module: CodeModule): string | undefined {
-  const place = misfit(module, MODULE_SHAPE);
+export function invalidPathInModule(module: CodeModule): string | undefined {
+  const place = firstInvalidPath(module, MODULE_SHAPE);
   if (place !== undefined) return place;
   for (const [index, section] of module.sections.entries()) {
-    const inner = sectionMisfit(section, module.files.length);
+    const inner = invalidPathInSection(section, module.files.length);
     if (inner !== undefined) return `.sections[${index}]${inner}`;
   }
   return undefined;

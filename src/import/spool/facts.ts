@@ -1,7 +1,17 @@
 /** The rare records of a spool, which are JSON. */
 
 import { hostname } from 'node:os';
-import { fits, isAmount, isInt, isLongText, isText, isWhole, oneOf, optional, type Shape } from '../../base/shape.ts';
+import {
+  hasShape,
+  isAmount,
+  isInt,
+  isLongText,
+  isText,
+  isWhole,
+  oneOf,
+  optional,
+  type Shape,
+} from '../../base/shape.ts';
 import type { DeviceInfo } from '../../gpu/device.ts';
 import { DEVICE_DETAILS_SHAPE } from '../../profile/manifest-shape.ts';
 import { type RecordBody, RecordType, SpoolFile } from './spool-file.ts';
@@ -112,7 +122,7 @@ const SHAPES: Record<Fact['kind'], Shape> = {
 export function parseFact(body: RecordBody): Fact | undefined {
   try {
     const fact: Fact = JSON.parse(body.tail(FACT_BYTES).toString());
-    const isSound = isText(fact.kind) && (!Object.hasOwn(SHAPES, fact.kind) || fits(fact, SHAPES[fact.kind]));
+    const isSound = isText(fact.kind) && (!Object.hasOwn(SHAPES, fact.kind) || hasShape(fact, SHAPES[fact.kind]));
     return isSound ? fact : undefined;
   } catch {
     return undefined;

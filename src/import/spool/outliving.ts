@@ -4,7 +4,7 @@ import { hostname } from 'node:os';
 import { basename } from 'node:path';
 import { spoolsIn } from './spool-folder.ts';
 
-export function procFileHolds(pid: string | number, name: string, text: string | Buffer): boolean {
+export function procFileContains(pid: string | number, name: string, text: string | Buffer): boolean {
   try {
     return readFileSync(`/proc/${pid}/${name}`).includes(text);
   } catch {
@@ -21,7 +21,7 @@ export function spoolVariableOf(spoolFolder: string): Buffer {
 export function recordingProcesses(spoolFolder: string): number[] {
   return (existsSync(spoolFolder) ? spoolsIn(spoolFolder) : []).flatMap((path) => {
     const [, host, pid] = /^(.*)-(\d+)-\d+\.spool$/.exec(basename(path)) ?? [];
-    return host === hostname() && procFileHolds(pid, 'maps', '/libhotwarp.so') ? Number(pid) : [];
+    return host === hostname() && procFileContains(pid, 'maps', '/libhotwarp.so') ? Number(pid) : [];
   });
 }
 
@@ -29,5 +29,5 @@ export function recordingProcesses(spoolFolder: string): number[] {
 export function inheritingProcesses(spoolFolder: string): number[] {
   const variable = Buffer.concat([Buffer.from('HOTWARP_SPOOL='), spoolVariableOf(spoolFolder), Buffer.alloc(1)]);
   const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
-  return pids.filter((pid) => procFileHolds(pid, 'environ', variable)).map(Number);
+  return pids.filter((pid) => procFileContains(pid, 'environ', variable)).map(Number);
 }

@@ -3,10 +3,10 @@
 import { createHash } from 'node:crypto';
 import { sumOf, Tally } from '../../base/collections.ts';
 import { baseName } from '../../base/format.ts';
-import { fits, isCount, optional, type Shape } from '../../base/shape.ts';
+import { hasShape, isCount, optional, type Shape } from '../../base/shape.ts';
 import type { CompiledFile } from '../../binary/dwarf-lines.ts';
 import { type CodeModule, type CodeSection, INSTRUCTION_BYTES } from '../../gpu/code/module.ts';
-import { moduleMisfit } from '../../gpu/code/module-shape.ts';
+import { invalidPathInModule } from '../../gpu/code/module-shape.ts';
 import { accessOf, parseOperation } from '../../gpu/ptx/operations.ts';
 import { type Histogram, histogramText } from '../../gpu/sass-metrics.ts';
 import type { Row } from '../../profile/tables.ts';
@@ -65,7 +65,7 @@ function rowOf(probes: InstructionProbes, text: string, counters: number[]): Cou
 }
 
 function hasProbes({ probes, assembly }: PlannedFunction): boolean {
-  return Array.isArray(assembly) && fits(probes, PROBES_SHAPE) && probes.length === assembly.length;
+  return Array.isArray(assembly) && hasShape(probes, PROBES_SHAPE) && probes.length === assembly.length;
 }
 
 function sectionOf({ probes: _, frames, ...own }: PlannedFunction, { demangle }: SpoolContext): CodeSection {
@@ -142,7 +142,7 @@ export class ProbeReader {
       files: files.map((file, index) => (index === own ? text : file)),
       sections,
     };
-    if (moduleMisfit(module) !== undefined) throw new Error('The plan is damaged.');
+    if (invalidPathInModule(module) !== undefined) throw new Error('The plan is damaged.');
     if (source) this.writer.addSource(text, source);
     this.writer.addModule(module);
     this.modules.set(module.id, module);

@@ -4,10 +4,10 @@ import { renameSync, statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { statOf } from '../../base/process-stat.ts';
-import { fits, isLongText, isText, isWhole, type Shape } from '../../base/shape.ts';
+import { hasShape, isLongText, isText, isWhole, type Shape } from '../../base/shape.ts';
 import type { Notice, ProfileFacts, RunInfo } from '../../profile/manifest.ts';
 import { FILTERS_SHAPE, NOTICE_SHAPE, RUN_SHAPE } from '../../profile/manifest-shape.ts';
-import { readDocument } from '../../profile/own-files.ts';
+import { readPlainFile } from '../../profile/plain-files.ts';
 
 export interface RunFile extends RunInfo, Pick<ProfileFacts, 'kernelFilter' | 'deviceFilter' | 'trigger'> {
   startEpochNs: string;
@@ -45,8 +45,8 @@ export function writeRunFile(spoolFolder: string, run: RunFile): void {
 
 export function readRunFile(spoolFolder: string): RunFile | undefined {
   try {
-    const run: RunFile = JSON.parse(readDocument(join(spoolFolder, NAME)));
-    return fits(run, SHAPE) ? run : undefined;
+    const run: RunFile = JSON.parse(readPlainFile(join(spoolFolder, NAME)));
+    return hasShape(run, SHAPE) ? run : undefined;
   } catch {
     return undefined;
   }

@@ -3,7 +3,7 @@
 import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ProcessStat, statOf } from '../../base/process-stat.ts';
-import { procFileHolds } from '../../import/spool/outliving.ts';
+import { procFileContains } from '../../import/spool/outliving.ts';
 
 /** How long the processes have to end by themselves. */
 const GRACE_MS = 3000;
@@ -68,7 +68,7 @@ export class ProcessTree {
       return (
         this.startTimes.get(pid) === stat.startTime ||
         stat.session === process.pid ||
-        procFileHolds(pid, 'environ', `${this.marker}\0`) ||
+        procFileContains(pid, 'environ', `${this.marker}\0`) ||
         isMember(stat.parentPid)
       );
     };

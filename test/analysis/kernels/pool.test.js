@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { loadKernelAnalyses } from '../../../dist/analysis/kernels/analyses.js';
 import { AnalysisPool } from '../../../dist/analysis/kernels/pool.js';
-import { finished } from '../../../dist/import/locate.js';
+import { ensureProfile } from '../../../dist/import/locate.js';
 import { SourceRoots } from '../../../dist/profile/source-files.js';
 import { ProfileStore } from '../../../dist/profile/store.js';
 import { fixture } from '../../support/fixtures.js';
@@ -11,7 +11,10 @@ test.for(['zoo', 'calls-rdc', 'deep-zoo', 'probed-zoo', 'softmax'])(
   'threads give %s the same reports',
   async (name) => {
     const roots = new SourceRoots();
-    const store = await ProfileStore.open([await finished({ spools: [fixture(name)] }, scratchFolder, roots)], roots);
+    const store = await ProfileStore.open(
+      [await ensureProfile({ spools: [fixture(name)] }, scratchFolder, roots)],
+      roots,
+    );
     const pool = new AnalysisPool(2);
     try {
       const { summaries, analyse, reportsOn } = await loadKernelAnalyses(store);

@@ -4,7 +4,7 @@ import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { KernelReport } from '../../../analysis/kernels/types.ts';
 import type { Report } from '../../../analysis/report/types.ts';
-import { shellWord } from '../../../base/format.ts';
+import { shellQuote } from '../../../base/format.ts';
 import { isLibraryKernel } from '../../../profile/source-origin.ts';
 import { ask } from '../state/profile.ts';
 import { Warnings } from './card.tsx';
@@ -31,12 +31,12 @@ export function CommandLine({ text }: { text: string }): JSX.Element {
 
 /** The command that records this profile's program again. */
 export function recordCommand(...flags: string[]): string {
-  return ['hotwarp', ...flags, ...(ask('summary').value?.command ?? ['./app'])].map(shellWord).join(' ');
+  return ['hotwarp', ...flags, ...(ask('summary').value?.command ?? ['./app'])].map(shellQuote).join(' ');
 }
 
 /** The open profile, as it is named on a command line. */
 export function profileWords(): string {
-  return (ask('summary').value?.paths ?? []).map(shellWord).join(' ');
+  return (ask('summary').value?.paths ?? []).map(shellQuote).join(' ');
 }
 
 export function Missing({ text, command }: { text: string; command?: string }): JSX.Element {

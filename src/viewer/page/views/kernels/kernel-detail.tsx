@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { callSiteText } from '../../../../analysis/host/sites.ts';
 import {
   coverageText,
-  largestNeeds,
+  largestDemands,
   occupancyText,
   rooflineText,
 } from '../../../../analysis/kernels/figure-wording.ts';
@@ -66,7 +66,7 @@ export function KernelSummary({ kernel }: { kernel: KernelReport }): JSX.Element
       {kernel.model && kernel.model.explained > 0 && (
         <>
           <h3>The time that each resource needs</h3>
-          <Bars rows={largestNeeds(kernel.model.needs)} />
+          <Bars rows={largestDemands(kernel.model.needs)} />
         </>
       )}
     </Card>

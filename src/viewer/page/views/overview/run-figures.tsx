@@ -3,7 +3,7 @@ import { launchesTexts, meanBusyNs, selectionText, windowName } from '../../../.
 import type { Report } from '../../../../analysis/report/types.ts';
 import { shownDevices } from '../../../../analysis/utilization/devices.ts';
 import { sumOf, unique } from '../../../../base/collections.ts';
-import { counted, formatCount, formatDuration, formatShare, listed, shellWord } from '../../../../base/format.ts';
+import { counted, formatCount, formatDuration, formatShare, listed, shellQuote } from '../../../../base/format.ts';
 import { ask } from '../../state/profile.ts';
 
 function endingText({ source, completeness: { ended, exitStatus, signal } }: Report): string {
@@ -32,7 +32,7 @@ export function RunFigures({ report }: { report: Report }): JSX.Element {
     ...(completeness.missingLaunches > 0 || completeness.graphLaunches ? launchesTexts(report) : []),
     endingText(report),
   ];
-  const title = ask('summary').value?.command?.map(shellWord).join(' ');
+  const title = ask('summary').value?.command?.map(shellQuote).join(' ');
   return (
     <div class="run-figures">
       <div class="run-name">

@@ -8,7 +8,7 @@ import { LIMITS } from '../base/limits.ts';
 /** Tables are two deep. */
 const DEEPEST_FOLDER = 4;
 
-export function readDocument(path: string): string {
+export function readPlainFile(path: string): string {
   const status = lstatSync(path);
   if (!status.isFile()) throw new Error('it is not a plain file');
   if (status.size > LIMITS.documentBytes)

@@ -20,13 +20,13 @@ interface ImpossibleWork {
   contained: number;
 }
 
-export interface Flaws {
+export interface Anomalies {
   impossible: ImpossibleWork[];
   /** Launch calls whose correlation id another launch call of their process has too. */
   ambiguousLaunches: number;
 }
 
-export const NO_FLAWS: Flaws = { impossible: [], ambiguousLaunches: 0 };
+export const NO_ANOMALIES: Anomalies = { impossible: [], ambiguousLaunches: 0 };
 
 const sharedIdsIn = (calls: string): string => `
   SELECT process, correlation, count(*) AS launches FROM ${calls}
@@ -71,18 +71,18 @@ async function ambiguousLaunches(store: ProfileStore): Promise<number> {
   return found?.launches ?? 0;
 }
 
-export async function findFlaws(store: ProfileStore): Promise<Flaws> {
+export async function findAnomalies(store: ProfileStore): Promise<Anomalies> {
   const [impossible, ambiguous] = await Promise.all([impossibleWork(store), ambiguousLaunches(store)]);
   return { impossible, ambiguousLaunches: ambiguous };
 }
 
 /** The rows of a table, with NULL for the values that cannot be true. */
-export function withoutFlaws(rows: string, table: TableName, flaws: Flaws): string {
-  if (table === 'calls' && flaws.ambiguousLaunches > 0)
+export function withoutAnomalies(rows: string, table: TableName, anomalies: Anomalies): string {
+  if (table === 'calls' && anomalies.ambiguousLaunches > 0)
     return `
       SELECT calls.* REPLACE (if(launches IS NULL, correlation, NULL) AS correlation)
       FROM (${rows}) AS calls LEFT JOIN (${sharedIdsIn(`(${rows})`)}) USING (process, correlation)`;
-  const own = flaws.impossible.filter((work) => work.table === table);
+  const own = anomalies.impossible.filter((work) => work.table === table);
   if (own.length === 0) return rows;
   const keys = own.map(({ process, startNs, durationNs }) => `[${process}, ${startNs}, ${durationNs}]`);
   // Doubles, because that is what these values were read as.
@@ -91,7 +91,7 @@ export function withoutFlaws(rows: string, table: TableName, flaws: Flaws): stri
   return `SELECT * REPLACE (${cleared('start_ns')}, ${cleared('duration_ns')}) FROM (${rows})`;
 }
 
-export function* flawNotices(store: ProfileStore, { impossible, ambiguousLaunches }: Flaws): Generator<Notice> {
+export function* anomalyNotices(store: ProfileStore, { impossible, ambiguousLaunches }: Anomalies): Generator<Notice> {
   if (impossible.length > 0) {
     const [{ durationNs, startNs, contained }] = impossible;
     const count = impossible.every(({ table }) => table === 'kernels')
