@@ -71,9 +71,14 @@ export type { MigrationSizes, UnifiedMemoryTotal } from './analysis/memory/unifi
 export type { RangeSummary } from './analysis/ranges/ranges.ts';
 export type { JobReport, RankReport } from './analysis/ranks/job.ts';
 export type { Durations } from './analysis/report/durations.ts';
-export type { CodeSelection, PathSelection, ReplaySelection } from './analysis/report/profile-part.ts';
+export type {
+  CodeSelection,
+  PathSelection,
+  ReplaySelection,
+  SimulationSelection,
+} from './analysis/report/profile-part.ts';
 export type { Selection } from './analysis/report/selection.ts';
-export type { Completeness, Report } from './analysis/report/types.ts';
+export type { Completeness, Report, SectionReport } from './analysis/report/types.ts';
 export type {
   Change,
   CriticalPath,
@@ -90,6 +95,7 @@ export type { DeviceReport, GpuState } from './analysis/utilization/devices.ts';
 export type { Gap, HostActivity, IdleTime } from './analysis/utilization/gaps.ts';
 export type { Overhead } from './analysis/utilization/overhead.ts';
 export type { Phase } from './analysis/utilization/phases.ts';
+export type { StreamSummary } from './analysis/utilization/streams.ts';
 export type { Bubbles, CopyGroup, Usage } from './analysis/utilization/usage.ts';
 export { HotwarpError } from './base/errors.ts';
 export type { Place } from './base/format.ts';

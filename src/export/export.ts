@@ -5,6 +5,7 @@ import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import { flameStacks } from '../analysis/attribution/flame.ts';
 import type { AnalysedKernel } from '../analysis/kernels/kernel-report.ts';
+import { deriveTables } from '../analysis/report/derive.ts';
 import type { Selection } from '../analysis/report/selection.ts';
 import { busyTimes } from '../analysis/utilization/devices.ts';
 import { HotwarpError } from '../base/errors.ts';
@@ -30,6 +31,8 @@ export interface ExportOptions extends Selection {
   source?: boolean;
   /** Called for each part of the profile that an HTML page has no room for. */
   onOmission?: (omission: Notice) => void;
+  /** Told before a step that takes long. */
+  onProgress?: (message: string) => void;
 }
 
 export interface Excerpt {
@@ -49,7 +52,7 @@ async function saveProfile({ store, kernels, narrowedTo }: Excerpt, folder: stri
   try {
     await writer.copyTables(store);
     const used = narrowedTo && new Set((await kernels()).flatMap(({ code }) => code.map(({ module }) => module.id)));
-    for (const module of store.modules().filter((own) => !used || used.has(own.id))) {
+    for (const module of store.modules().filter(({ id }) => !used || used.has(id))) {
       for (const { path } of module.files) writer.copySource(store.source(path));
       writer.addModule(module);
       for (const { symbol } of module.sections) {
@@ -101,11 +104,14 @@ export async function exportExcerpt(
   excerpt: Excerpt,
   format: ExportFormat,
   path: string,
-  force?: boolean,
+  { force, onProgress }: ExportOptions,
 ): Promise<void> {
   if (!EXPORT_FORMATS.includes(format))
     throw new HotwarpError(`There is no format ${format}. Choose from ${EXPORT_FORMATS.join(', ')}.`);
-  if (format === 'profile') return saveProfile(excerpt, path, force);
+  if (format === 'profile') {
+    await saveProfile(excerpt, path, force);
+    return deriveTables(path, onProgress);
+  }
   const isStream = path === '-' || (existsSync(path) && !statSync(path).isFile());
   if (!isStream && !force && existsSync(path))
     throw new HotwarpError(`${path} already exists. Add --force to replace it.`);

@@ -11,12 +11,13 @@ import {
   ProfilePart,
   type ReplaySelection,
 } from '../analysis/report/profile-part.ts';
-import { resolveSelection, type Selection } from '../analysis/report/selection.ts';
-import type { Report } from '../analysis/report/types.ts';
+import { SECTIONS } from '../analysis/report/sections.ts';
+import type { Selection } from '../analysis/report/selection.ts';
+import type { Report, SectionReport } from '../analysis/report/types.ts';
 import type { Change, CriticalPath, WhatIf } from '../analysis/simulation/types.ts';
-import { getOrCreate } from '../base/collections.ts';
+import { getOrCreate, unique } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
-import { counted } from '../base/format.ts';
+import { counted, listed } from '../base/format.ts';
 import { type LegacyLogOptions, writeLegacyLogs } from '../compat/compute-profile.ts';
 import type { NvprofPrinting } from '../compat/nvprof/print-format.ts';
 import { nvprofText } from '../compat/nvprof/text.ts';
@@ -24,7 +25,7 @@ import { eventsOf } from '../export/event-source.ts';
 import { type ExportFormat, type ExportOptions, exportExcerpt } from '../export/export.ts';
 import { ensureProfile, locate } from '../import/locate.ts';
 import type { Notice } from '../profile/manifest.ts';
-import { conditionsFor, kernelConditions } from '../profile/narrowing.ts';
+import { kernelConditions } from '../profile/narrowing.ts';
 import { SourceRoots, type SourceText } from '../profile/source-files.ts';
 import { sqlText } from '../profile/sql.ts';
 import { ProfileStore } from '../profile/store.ts';
@@ -45,7 +46,7 @@ export interface OpenOptions {
 /** An open profile. Close it when done. */
 export class Profile {
   private readonly parts = new Map<string, Promise<ProfilePart>>();
-  private readonly derived: { close(): void }[] = [];
+  private readonly dependents: { close(): void }[] = [];
 
   private constructor(
     private readonly store: ProfileStore,
@@ -66,10 +67,10 @@ export class Profile {
       for (const input of await locate([paths].flat()))
         folders.push(await ensureProfile(input, newFolder, sourceRoots, options.onProgress));
       if (folders.length === 0) throw new HotwarpError('Name the profile to open.');
-      const store = await ProfileStore.open(folders, sourceRoots);
-      if (store.allRows > SLOW_REPORT_ROWS)
+      const store = await ProfileStore.open(folders, sourceRoots, { isTemporary: scratch.length > 0 });
+      if (store.allRows > SLOW_REPORT_ROWS && !store.derived.isStored('busy-intervals'))
         options.onProgress?.(
-          `This profile has ${counted(store.allRows, 'row')}. A report on all of them can take minutes.`,
+          `This profile has ${counted(store.allRows, 'row')}. The first report on all of them can take minutes.`,
         );
       return new Profile(store, [paths].flat(), removeScratch);
     } catch (error) {
@@ -85,6 +86,17 @@ export class Profile {
 
   async report(selection: Selection = {}): Promise<Report> {
     return (await this.part(selection)).report(selection.kernels);
+  }
+
+  /** A report with only the keys that these sections of `report --section` read. The others are not computed. */
+  async reportSections(names: readonly string[], selection: Selection = {}): Promise<SectionReport> {
+    const unknown = names.filter((name) => !Object.hasOwn(SECTIONS, name));
+    if (unknown.length > 0)
+      throw new HotwarpError(
+        `There is no section ${listed(unknown)}. Choose from ${Object.keys(SECTIONS).join(', ')}.`,
+      );
+    const keys = unique(names.flatMap((name) => SECTIONS[name].reads));
+    return (await this.part(selection)).partialReport(keys, selection.kernels);
   }
 
   /** Each kernel's source lines, by the time that they cause. */
@@ -109,7 +121,7 @@ export class Profile {
     return { ...view, warnings: [...view.warnings, ...lacks.map(({ text }) => text)] };
   }
 
-  /** Replays the run under all the changes together. With none, it tries each change that applies. */
+  /** Simulates the run under all the changes together. With none, it tries each change that applies. */
   async whatif(changes: Change[] = [], selection: ReplaySelection = {}): Promise<WhatIf> {
     return (await this.part(selection)).whatif(changes, selection);
   }
@@ -141,13 +153,13 @@ export class Profile {
       const symbols = chosen.flatMap(({ code }) =>
         code.flatMap(({ sections }) => sections.map((section) => section.code.symbol)),
       );
-      store = await store.narrowed(
+      store = store.narrowed(
         kernelConditions(
           chosen.map(({ report }) => report.name),
           symbols,
         ),
       );
-      this.derived.push(store);
+      this.dependents.push(store);
     }
     const narrowedTo = [part.description, options.kernels !== undefined && `kernels that match "${options.kernels}"`]
       .filter(Boolean)
@@ -157,13 +169,13 @@ export class Profile {
       for (const omission of omissionsOf(embedded)) options.onOmission?.(omission);
       return pageDocument(embedded);
     };
-    await exportExcerpt({ store, kernels, page, narrowedTo: narrowedTo || undefined }, format, path, options.force);
+    await exportExcerpt({ store, kernels, page, narrowedTo: narrowedTo || undefined }, format, path, options);
   }
 
   /** @internal What the viewer asks of this profile. `paths` are what it calls the profile. */
   async viewQueries(selection: Selection = {}, paths = this.paths): Promise<ProfileQueries> {
     const queries = new ProfileQueries(await this.part(selection), paths, selection.kernels);
-    this.derived.push(queries);
+    this.dependents.push(queries);
     return queries;
   }
 
@@ -178,18 +190,16 @@ export class Profile {
   }
 
   close(): void {
-    for (const opened of [this.store, ...this.derived]) opened.close();
+    for (const opened of [this.store, ...this.dependents]) opened.close();
     this.removeScratch();
   }
 
   private part(selection: Selection): Promise<ProfilePart> {
     const { devices, ranks, fromNs, toNs, range, steady } = selection;
     return getOrCreate(this.parts, JSON.stringify([devices, ranks, fromNs, toNs, range, steady]), async () => {
-      const resolved = await resolveSelection(this.store, selection);
-      if (resolved.description === undefined) return new ProfilePart(this.store, resolved);
-      const store = await this.store.narrowed(conditionsFor(resolved.narrowing));
-      this.derived.push(store);
-      return new ProfilePart(store, resolved);
+      const part = await ProfilePart.select(this.store, selection);
+      this.dependents.push(part);
+      return part;
     });
   }
 

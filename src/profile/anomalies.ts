@@ -2,7 +2,9 @@
 
 import { sumOf } from '../base/collections.ts';
 import { counted, formatDuration } from '../base/format.ts';
+import { derivedTable } from './derived/table.ts';
 import type { Notice } from './manifest.ts';
+import { sqlNumber } from './sql.ts';
 import type { ProfileStore } from './store.ts';
 import { type TableName, WORK_TABLES } from './tables.ts';
 
@@ -71,10 +73,19 @@ async function ambiguousLaunches(store: ProfileStore): Promise<number> {
   return found?.launches ?? 0;
 }
 
-export async function findAnomalies(store: ProfileStore): Promise<Anomalies> {
-  const [impossible, ambiguous] = await Promise.all([impossibleWork(store), ambiguousLaunches(store)]);
-  return { impossible, ambiguousLaunches: ambiguous };
+export function hasAnomalies({ impossible, ambiguousLaunches }: Anomalies): boolean {
+  return impossible.length > 0 || ambiguousLaunches > 0;
 }
+
+export const findAnomalies = derivedTable<Anomalies>(
+  'anomalies',
+  async (store) => {
+    const [impossible, ambiguous] = await Promise.all([impossibleWork(store), ambiguousLaunches(store)]);
+    return { impossible, ambiguousLaunches: ambiguous };
+  },
+  // Nothing is merged unless every member is free of them.
+  () => NO_ANOMALIES,
+);
 
 /** The rows of a table, with NULL for the values that cannot be true. */
 export function withoutAnomalies(rows: string, table: TableName, anomalies: Anomalies): string {
@@ -82,9 +93,11 @@ export function withoutAnomalies(rows: string, table: TableName, anomalies: Anom
     return `
       SELECT calls.* REPLACE (if(launches IS NULL, correlation, NULL) AS correlation)
       FROM (${rows}) AS calls LEFT JOIN (${sharedIdsIn(`(${rows})`)}) USING (process, correlation)`;
-  const own = anomalies.impossible.filter((work) => work.table === table);
-  if (own.length === 0) return rows;
-  const keys = own.map(({ process, startNs, durationNs }) => `[${process}, ${startNs}, ${durationNs}]`);
+  const ofTable = anomalies.impossible.filter((work) => work.table === table);
+  if (ofTable.length === 0) return rows;
+  const keys = ofTable.map(
+    ({ process, startNs, durationNs }) => `[${[process, startNs, durationNs].map(sqlNumber).join(', ')}]`,
+  );
   // Doubles, because that is what these values were read as.
   const isImpossible = `list_contains([${keys.join(', ')}]::DOUBLE[][], [process, start_ns, duration_ns]::DOUBLE[])`;
   const cleared = (column: string): string => `if(${isImpossible}, NULL, ${column}) AS ${column}`;

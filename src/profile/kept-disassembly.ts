@@ -1,6 +1,6 @@
 /** What nvdisasm printed for a section where it was recorded. Each line has a PC, a tab and an instruction. */
 
-import { existsSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, renameSync, writeFileSync } from 'node:fs';
 import { layout } from './layout.ts';
 import { readPlainFile } from './plain-files.ts';
 import type { ProfileStore } from './store.ts';
@@ -17,10 +17,7 @@ export function keptDisassembly(store: ProfileStore, module: string, symbol: str
   return new Map([...readPlainFile(path).matchAll(/^(\d+)\t(.*)$/gm)].map(([, pc, text]) => [Number(pc), text]));
 }
 
-export function hasDisassembly(store: ProfileStore): boolean {
-  return store.members.some(({ folder }) =>
-    store
-      .modules()
-      .some(({ id, sections }) => sections.some(({ symbol }) => existsSync(layout.disassembly(folder, id, symbol)))),
-  );
+export function hasDisassembly({ members }: ProfileStore): boolean {
+  const folders = members.map(({ folder }) => layout.codeFolder(folder)).filter(existsSync);
+  return folders.some((folder) => readdirSync(folder).some((name) => name.endsWith('.sass')));
 }

@@ -12,6 +12,8 @@ export const layout = {
   spools: (profile: string): string => join(profile, 'spool'),
   part: (profile: string, table: TableName, part: number): string =>
     join(profile, 'tables', table, `part-${String(part).padStart(5, '0')}.parquet`),
+  derived: (profile: string): string => join(profile, 'derived'),
+  derivedFileName: /^[\w.-]+-[\da-f]{24}\.(bin|parquet|partial)$/,
   codeFolder: (profile: string): string => join(profile, 'code'),
   code: (profile: string, module: string): string => join(profile, 'code', `${fileNameFor(module)}.json.gz`),
   disassembly: (profile: string, module: string, symbol: string): string =>

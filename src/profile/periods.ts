@@ -1,6 +1,6 @@
 /** A window function holds all its rows in memory, so a long run is queried one period at a time. */
 
-import type { Database } from './duckdb/database.ts';
+import type { LazyDatabase } from './duckdb/lazy-database.ts';
 import { GPU_WORK, withRunningEnd } from './sql.ts';
 
 interface Reach {
@@ -51,7 +51,7 @@ export function coveredIn(period: Period, work = GPU_WORK, reaches = period.reac
 }
 
 /** Periods with about `rows` rows of `table` each, which end where one of those starts. */
-export async function cutPeriods(database: Database, table: 'kernels' | 'copies', rows: number): Promise<Period[]> {
+export async function cutPeriods(database: LazyDatabase, table: 'kernels' | 'copies', rows: number): Promise<Period[]> {
   const stride = Math.ceil(rows / SAMPLES_IN_A_PERIOD);
   const cuts = await database.rows<{ ns: number }>(`
     SELECT ns FROM (SELECT DISTINCT start_ns AS ns FROM ${table} WHERE start_ns IS NOT NULL AND hash(start_ns) % ${stride} = 0)

@@ -8,12 +8,16 @@ import { LIMITS } from '../base/limits.ts';
 /** Tables are two deep. */
 const DEEPEST_FOLDER = 4;
 
-export function readPlainFile(path: string): string {
+export function readPlainBytes(path: string): Buffer {
   const status = lstatSync(path);
   if (!status.isFile()) throw new Error('it is not a plain file');
   if (status.size > LIMITS.documentBytes)
     throw new Error(`it is over the limit of ${formatBytes(LIMITS.documentBytes)}`);
-  return readFileSync(path, 'utf8').replace(/^\ufeff/, '');
+  return readFileSync(path);
+}
+
+export function readPlainFile(path: string): string {
+  return new TextDecoder().decode(readPlainBytes(path));
 }
 
 /** The profile's own folder may be reached by a link, but nothing within it. */

@@ -64,6 +64,10 @@ export class SourceRoots {
     }
   }
 
+  get isEmpty(): boolean {
+    return this.roots.length === 0;
+  }
+
   /** For a recording made on this host: its files are read where it says that they are, even if they have changed. */
   trustingPaths(): SourceRoots {
     return new SourceRoots(this.roots, true);

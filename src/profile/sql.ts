@@ -20,3 +20,8 @@ export const UNION_NS = 'sum(greatest(0, end_ns - greatest(start_ns, covered_ns)
 export function sqlText(text: string): string {
   return `'${text.replaceAll("'", "''").replaceAll('\0', '')}'`;
 }
+
+/** A number from a derived table is anyone's to write, like all else in a profile, and must not become SQL. */
+export function sqlNumber(value: number | undefined): string {
+  return Number.isFinite(value) ? String(value) : 'NULL';
+}

@@ -1,25 +1,35 @@
-import { lstatSync, readFileSync } from 'node:fs';
 import { getOrCreate, sumOf, unique } from '../base/collections.ts';
 import { HotwarpError, messageOf } from '../base/errors.ts';
+import { listed } from '../base/format.ts';
 import { absolutePath } from '../base/paths.ts';
 import type { CodeModule } from '../gpu/code/module.ts';
-import { type Anomalies, anomalyNotices, findAnomalies, NO_ANOMALIES, withoutAnomalies } from './anomalies.ts';
+import {
+  type Anomalies,
+  anomalyNotices,
+  findAnomalies,
+  hasAnomalies,
+  NO_ANOMALIES,
+  withoutAnomalies,
+} from './anomalies.ts';
 import { decodeModule } from './code-files.ts';
-import { Database } from './duckdb/database.ts';
+import { DerivedTables } from './derived/derived-tables.ts';
+import type { Database } from './duckdb/database.ts';
+import { LazyDatabase } from './duckdb/lazy-database.ts';
 import { layout } from './layout.ts';
-import type { ProfileFacts } from './manifest.ts';
+import type { Notice, ProfileFacts } from './manifest.ts';
 import { readManifest } from './manifest-file.ts';
 import { type Member, mergeProfiles } from './merge.ts';
 import { cutPeriods, type Period, WHOLE_RUN } from './periods.ts';
+import { readPlainBytes } from './plain-files.ts';
 import { type SourceRoots, type SourceText, sourceLines } from './source-files.ts';
 import { TABLE_NAMES, type TableName, WORK_TABLES } from './tables.ts';
-import { factRelations, tableRelation } from './views.ts';
+import { factRelations, processShiftsOf, tableRelation } from './views.ts';
 
 /** For some tables, the SQL that says which rows to keep. */
 export type Conditions = Partial<Record<TableName, string>>;
 
 /** Side by side and unbounded, the queries of a larger one would take several times the budget. */
-const LARGE_PROFILE_ROWS = 400_000;
+export const LARGE_PROFILE_ROWS = 400_000;
 /** These are only added up, which takes far less memory than the sorting and joining of events. */
 const SUMMED_TABLES: readonly TableName[] = ['samples', 'arguments'];
 const SUMMED_ROW_WEIGHT = 0.2;
@@ -28,14 +38,15 @@ const MOST_BUDGET_BYTES = 700e6;
 /** As much GPU work as the budget can sort. */
 const PERIOD_ROWS = 1_000_000;
 
-/** A link in a stranger's profile could lead anywhere. */
-function readOwnFile(path: string): Uint8Array {
-  if (!lstatSync(path).isFile()) throw new Error('it is not a plain file');
-  return readFileSync(path);
+export interface StoreOptions {
+  /** The profiles were converted for this one use, so nothing derived from them is worth storing. */
+  isTemporary?: boolean;
 }
 
 /** One or more finished profiles on disk, open for queries. */
 export class ProfileStore {
+  readonly database = new LazyDatabase((database) => this.prepare(database));
+  readonly derived: DerivedTables;
   private readonly sources = new Map<string, SourceText>();
   private cachedModules?: CodeModule[];
   private cachedPeriods?: Promise<Period[]>;
@@ -43,47 +54,45 @@ export class ProfileStore {
   private constructor(
     readonly facts: ProfileFacts,
     readonly members: Member[],
-    readonly database: Database,
-    private readonly sourceRoots: SourceRoots,
+    readonly sourceRoots: SourceRoots,
+    derivedTablesFor: (store: ProfileStore) => DerivedTables,
     private readonly conditions: Conditions = {},
     private anomalies: Anomalies = NO_ANOMALIES,
-  ) {}
+  ) {
+    this.derived = derivedTablesFor(this);
+  }
 
-  static async open(folders: readonly string[], sourceRoots: SourceRoots): Promise<ProfileStore> {
+  static async open(
+    folders: readonly string[],
+    sourceRoots: SourceRoots,
+    { isTemporary = false }: StoreOptions = {},
+  ): Promise<ProfileStore> {
     const profiles = folders.map((folder) => ({ folder: absolutePath(folder), manifest: readManifest(folder) }));
     const { facts, members } = mergeProfiles(profiles);
-    const store = new ProfileStore(facts, members, await Database.open(), sourceRoots);
+    const derivedTablesFor = isTemporary ? DerivedTables.unstored : DerivedTables.stored;
+    const store = new ProfileStore(facts, members, sourceRoots, derivedTablesFor);
     try {
-      await store.prepare();
       await store.setAnomaliesAside();
       return store;
     } catch (error) {
       store.close();
-      if (error instanceof HotwarpError) throw error;
-      throw new HotwarpError(`A table of ${folders.join(', ')} is damaged: ${messageOf(error).split('\n')[0]}`);
+      throw store.asDamage(error);
     }
   }
 
-  /** The same profile with fewer rows. It needs closing too. */
-  async narrowed(further: Conditions): Promise<ProfileStore> {
-    const both = TABLE_NAMES.map((table) => [
+  /**
+   * The same profile with fewer rows. It needs closing too. Give a `label` only to conditions that are the same on every
+   * opening: their derived tables are stored under it.
+   */
+  narrowed(further: Conditions, label?: string): ProfileStore {
+    const combined = TABLE_NAMES.map((table) => [
       table,
       `(${this.conditions[table] ?? true}) AND (${further[table] ?? true})`,
     ]);
-    const conditions = Object.fromEntries(both);
+    const derivedTablesFor = (store: ProfileStore): DerivedTables =>
+      label === undefined ? DerivedTables.unstored(store) : this.derived.storedBeside(store, label);
     const { facts, members, sourceRoots, anomalies } = this;
-    return new ProfileStore(facts, members, await Database.open(), sourceRoots, conditions, anomalies).prepare();
-  }
-
-  private async setAnomaliesAside(): Promise<void> {
-    this.anomalies = await findAnomalies(this);
-    if (this.anomalies.impossible.length > 0 || this.anomalies.ambiguousLaunches > 0)
-      await this.createViews(this.database);
-    const { notices } = this.facts;
-    // A profile that was exported from another has that one's notices already.
-    notices.push(
-      ...[...anomalyNotices(this, this.anomalies)].filter(({ code }) => !notices.some((own) => own.code === code)),
-    );
+    return new ProfileStore(facts, members, sourceRoots, derivedTablesFor, Object.fromEntries(combined), anomalies);
   }
 
   /** Kernels that have no time because theirs was impossible. */
@@ -91,12 +100,40 @@ export class ProfileStore {
     return this.anomalies.impossible.filter(({ table }) => table === 'kernels').length;
   }
 
-  private async prepare(): Promise<this> {
-    await this.createViews(this.database);
+  /** The one profile whose files hold exactly the rows that queries see, if there is such a one. */
+  get verbatimMember(): Member | undefined {
+    const [member, ...others] = this.members;
+    const isChanged =
+      others.length > 0 ||
+      Object.keys(this.conditions).length > 0 ||
+      hasAnomalies(this.anomalies) ||
+      processShiftsOf(member).some((shiftNs) => shiftNs !== 0);
+    return isChanged ? undefined : member;
+  }
+
+  private async setAnomaliesAside(): Promise<void> {
+    this.anomalies = await findAnomalies(this);
+    const opened = await this.database.opened;
+    if (opened && hasAnomalies(this.anomalies)) await this.createViews(opened);
+    const { notices } = this.facts;
+    // A profile that was exported from another has that one's notices already.
+    const isNew = ({ code }: Notice): boolean => !notices.some((notice) => notice.code === code);
+    notices.push(...[...anomalyNotices(this, this.anomalies)].filter(isNew));
+  }
+
+  private async prepare(database: Database): Promise<void> {
+    await this.createViews(database).catch((error) => {
+      throw this.asDamage(error);
+    });
     const rows = this.allRows;
     if (rows - (1 - SUMMED_ROW_WEIGHT) * sumOf(SUMMED_TABLES, (table) => this.rowCount(table)) > LARGE_PROFILE_ROWS)
-      await this.database.limitMemory(Math.min(LEAST_BUDGET_BYTES + 16 * rows, MOST_BUDGET_BYTES));
-    return this;
+      await database.limitMemory(Math.min(LEAST_BUDGET_BYTES + 16 * rows, MOST_BUDGET_BYTES));
+  }
+
+  private asDamage(error: unknown): HotwarpError {
+    if (error instanceof HotwarpError) return error;
+    const folders = this.members.map(({ folder }) => folder);
+    return new HotwarpError(`A table of ${listed(folders)} is damaged: ${messageOf(error).split('\n')[0]}`);
   }
 
   /** The schema `whole` has every row, whatever the conditions. */
@@ -128,11 +165,16 @@ export class ProfileStore {
     return this.rowCount(table) > 0 ? this.database.rows(sql) : [];
   }
 
-  /** The rows of a query that is run for each period of the run in turn. */
-  async rowsByPeriod<Row>(sqlFor: (period: Period) => string | undefined): Promise<Row[]> {
+  /** The run, cut into periods whose GPU work fits in memory. */
+  cutIntoPeriods(): Promise<Period[]> {
     this.cachedPeriods ??= this.periods();
+    return this.cachedPeriods;
+  }
+
+  /** The rows of a query that is run for each period of the run in turn. */
+  async rowsByPeriod<Row>(sqlFor: (period: Period) => string): Promise<Row[]> {
     const parts: Row[][] = [];
-    for (const sql of (await this.cachedPeriods).map(sqlFor)) if (sql) parts.push(await this.database.rows(sql));
+    for (const period of await this.cutIntoPeriods()) parts.push(await this.database.rows(sqlFor(period)));
     return parts.flat();
   }
 
@@ -162,13 +204,14 @@ export class ProfileStore {
   }
 
   close(): void {
+    this.derived.save();
     this.database.close();
   }
 
   private readModule(folder: string, id: string): CodeModule {
     const path = layout.code(folder, id);
     try {
-      return decodeModule(readOwnFile(path));
+      return decodeModule(readPlainBytes(path));
     } catch (error) {
       throw new HotwarpError(`Cannot read ${path}: ${messageOf(error)}. Copy the profile's folder again, whole.`);
     }
@@ -182,7 +225,7 @@ export class ProfileStore {
     const kept = copies.find(({ source }) => source.state === 'current') ?? copies[0];
     const stored = (): SourceText | undefined => {
       try {
-        return { path, state: kept.source.state, lines: sourceLines(readOwnFile(layout.source(kept.folder, path))) };
+        return { path, state: kept.source.state, lines: sourceLines(readPlainBytes(layout.source(kept.folder, path))) };
       } catch {
         return undefined;
       }

@@ -2,6 +2,10 @@
 
 export type ColumnType = 'int' | 'long' | 'double' | 'bool' | 'text';
 
+/** What the `process` and `device` columns hold: indices into the manifest's `processes` and `devices`. */
+export type ProcessIndex = number;
+export type DeviceIndex = number;
+
 const INTERVAL = { start_ns: 'long', duration_ns: 'long' } as const;
 
 const WORK = {

@@ -6,14 +6,14 @@ import { HotwarpError } from '../base/errors.ts';
 import { SQL_TYPES } from './duckdb/database.ts';
 import { layout } from './layout.ts';
 import type { ProfileFacts } from './manifest.ts';
-import type { Member } from './merge.ts';
+import type { Member, StoredProfile } from './merge.ts';
 import { sqlText } from './sql.ts';
 import { type ColumnType, columnsOf, type TableName } from './tables.ts';
 
 /** A scan of its own lets a filter skip a member's parts, but costs each query time and memory. */
 const MOST_SCANS = 16;
 
-export function partsOf({ folder, manifest }: Member, table: TableName): string[] {
+export function partsOf({ folder, manifest }: StoredProfile, table: TableName): string[] {
   const paths: string[] = [];
   for (let part = 0; part < (manifest.tables[table]?.parts ?? 0); part++) {
     const path = layout.part(folder, table, part);
@@ -28,35 +28,34 @@ export function literalPattern(path: string): string {
   return path.replace(/[*?[]/g, '[$&]');
 }
 
-/** Members that one scan reads. They have the same columns. */
+interface MemberFile {
+  member: Member;
+  path: string;
+}
+
+/** One scan of several members' files, and SQL that renumbers their columns to fit among each other's. */
 class Scan {
-  private readonly files: { member: Member; path: string }[];
+  constructor(private readonly files: MemberFile[]) {}
 
-  constructor(
-    private readonly members: Member[],
-    private readonly table: TableName,
-  ) {
-    this.files = members.flatMap((member) => partsOf(member, table).map((path) => ({ member, path })));
-  }
-
-  get sql(): string {
-    const columns = columnsOf(this.table).map(([name, type]) => `${this.column(name, type)} AS "${name}"`);
+  get source(): string {
     const paths = this.files.map(({ path }) => sqlText(literalPattern(path)));
-    return `SELECT ${columns.join(', ')} FROM read_parquet([${paths.join(', ')}], hive_partitioning = false) AS stored`;
+    return `read_parquet([${paths.join(', ')}], hive_partitioning = false) AS stored`;
   }
 
-  private column(name: string, type: ColumnType): string {
-    const { members } = this;
-    // A column that a later release added is NULL in an older profile.
-    if (!members[0].manifest.tables[this.table]?.columns.includes(name)) return `NULL::${SQL_TYPES[type]}`;
-    if (name === 'process') return this.plus(name, ({ firstProcess }) => firstProcess);
-    if (/^(start|queued|submitted)_ns$/.test(name))
-      return members.every((member) => unique(shiftsOf(member)).length === 1)
-        ? this.plus(name, (member) => shiftsOf(member)[0])
-        : `${name} + ${this.lookUp(shiftsOf, 'stored.process')}`;
-    if (/device$/.test(name) && members.some(renumbersDevices))
-      return this.lookUp(({ deviceIndices }) => deviceIndices, name);
-    return `"${name}"`;
+  get process(): string {
+    return this.plus('process', ({ firstProcess }) => firstProcess);
+  }
+
+  device(column: string): string {
+    const isRenumbered = this.files.some(({ member }) => renumbersDevices(member));
+    return isRenumbered ? this.lookUp(({ deviceIndices }) => deviceIndices, column) : column;
+  }
+
+  /** `shiftsOf` gives a member's shift for each of its processes, or one for all. */
+  moment(column: string, shiftsOf: (member: Member) => number[]): string {
+    if (this.files.every(({ member }) => unique(shiftsOf(member)).length === 1))
+      return this.plus(column, (member) => shiftsOf(member)[0]);
+    return `${column} + ${this.lookUp(shiftsOf, 'stored.process')}`;
   }
 
   private plus(column: string, amountOf: (member: Member) => number): string {
@@ -74,12 +73,35 @@ class Scan {
   }
 }
 
+/** The members must have stored the same columns. */
+function scanTable(members: Member[], table: TableName): string {
+  const scan = new Scan(members.flatMap((member) => partsOf(member, table).map((path) => ({ member, path }))));
+  const columnSql = (name: string, type: ColumnType): string => {
+    // A column that a later release added is NULL in an older profile.
+    if (!members[0].manifest.tables[table]?.columns.includes(name)) return `NULL::${SQL_TYPES[type]}`;
+    if (name === 'process') return scan.process;
+    if (/^(start|queued|submitted)_ns$/.test(name)) return scan.moment(name, processShiftsOf);
+    return name.endsWith('device') ? scan.device(name) : `"${name}"`;
+  };
+  const columns = columnsOf(table).map(([name, type]) => `${columnSql(name, type)} AS "${name}"`);
+  return `SELECT ${columns.join(', ')} FROM ${scan.source}`;
+}
+
+/** The rows of a derived relation, which has a `process` and a `device`, from every member. */
+export function mergedRelation(files: MemberFile[], momentColumns: string[]): string {
+  const scan = new Scan(files);
+  const moments = momentColumns.map((column) => `${scan.moment(column, ({ shiftNs }) => [shiftNs])} AS ${column}`);
+  return `SELECT * REPLACE (${scan.process} AS process, ${scan.device('device')} AS device, ${moments.join(', ')}) FROM ${scan.source}`;
+}
+
 function renumbersDevices({ deviceIndices }: Member): boolean {
   return deviceIndices.some((merged, own) => merged !== own);
 }
 
-function shiftsOf({ manifest: { processes }, shiftNs }: Member): number[] {
-  return processes.length > 0 ? processes.map((own) => shiftNs + Math.round(Number(own.shiftNs) || 0)) : [shiftNs];
+export function processShiftsOf({ manifest: { processes }, shiftNs }: Member): number[] {
+  return processes.length > 0
+    ? processes.map((process) => shiftNs + Math.round(Number(process.shiftNs) || 0))
+    : [shiftNs];
 }
 
 function emptyRelation(columns: [string, ColumnType][]): string {
@@ -92,7 +114,7 @@ export function tableRelation(members: Member[], table: TableName): string {
   const scans = groupBy(filled, (member) =>
     filled.length > MOST_SCANS ? member.manifest.tables[table]?.columns.join() : member,
   );
-  const selects = [...scans.values()].map((group) => new Scan(group, table).sql);
+  const selects = [...scans.values()].map((group) => scanTable(group, table));
   return selects.length > 0 ? selects.join(' UNION ALL ') : emptyRelation(columnsOf(table));
 }
 

@@ -1,5 +1,5 @@
 import { renameSync, writeFileSync } from 'node:fs';
-import { open } from 'node:fs/promises';
+import { constants, copyFile, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { makeFolders } from '../base/paths.ts';
 import type { CompiledFile } from '../binary/dwarf-lines.ts';
@@ -7,13 +7,14 @@ import type { CodeModule } from '../gpu/code/module.ts';
 import { encodeModule } from './code-files.ts';
 import { compactTable } from './compact-tables.ts';
 import { Database } from './duckdb/database.ts';
-import { copyStatement, ParquetWriter } from './duckdb/parquet-writer.ts';
+import { copyStatement, ParquetWriter, type PartWriting } from './duckdb/parquet-writer.ts';
 import { layout } from './layout.ts';
 import { type Manifest, PROFILE_FORMAT, PROFILE_VERSION, type ProfileFacts, type SourceInfo } from './manifest.ts';
 import { RowBatch, type RowSink } from './row-batch.ts';
 import { readSource, type SourceRoots, type SourceText } from './source-files.ts';
 import type { ProfileStore } from './store.ts';
 import { TABLE_NAMES, TABLES, type TableName } from './tables.ts';
+import { partsOf } from './views.ts';
 
 /** Each part is sorted in memory, so this bounds what conversion needs. */
 const PART_ROWS = 120_000;
@@ -30,6 +31,7 @@ export class ProfileWriter implements RowSink {
   private readonly modules = new Set<string>();
   private readonly sources = new Map<string, SourceInfo>();
   private readonly written: string[] = [];
+  private writing: Promise<void> = Promise.resolve();
 
   private constructor(
     private readonly folder: string,
@@ -52,17 +54,33 @@ export class ProfileWriter implements RowSink {
     return batch as RowBatch<Table>;
   }
 
+  /** Full batches become parts. DuckDB sorts and compresses one while the caller fills the next. */
   async drain(): Promise<void> {
-    for (const batch of this.batches.values()) if (batch.length >= PART_ROWS) await this.writePart(batch);
+    for (const batch of this.batches.values()) {
+      if (batch.length < PART_ROWS) continue;
+      await this.writing;
+      const { read, written } = this.writePart(batch);
+      this.writing = written;
+      await Promise.race([read, written]);
+    }
   }
 
   /** Stores what an open profile shows of its tables. */
   async copyTables(store: ProfileStore): Promise<void> {
+    const verbatim = store.verbatimMember;
     for (const table of TABLE_NAMES.filter((name) => store.rowCount(name) > 0)) {
-      const path = this.prepare(layout.part(this.folder, table, 0));
-      const { relation, rows } = await compactTable(store, table);
-      await store.database.rows(copyStatement(table, `FROM ${relation}`, path));
-      this.tables[table] = { rows, parts: 1, columns: Object.keys(TABLES[table]) };
+      const columns = Object.keys(TABLES[table]);
+      const stored = verbatim?.manifest.tables[table];
+      if (verbatim && stored?.columns.join() === columns.join()) {
+        for (const [part, path] of partsOf(verbatim, table).entries())
+          await copyFile(path, this.prepare(layout.part(this.folder, table, part)), constants.COPYFILE_FICLONE);
+        this.tables[table] = stored;
+      } else {
+        const path = this.prepare(layout.part(this.folder, table, 0));
+        const { relation, rows } = await compactTable(store, table);
+        await store.database.rows(copyStatement(table, `FROM ${relation}`, path));
+        this.tables[table] = { rows, parts: 1, columns };
+      }
     }
   }
 
@@ -92,7 +110,10 @@ export class ProfileWriter implements RowSink {
   }
 
   async finish(facts: ProfileFacts): Promise<void> {
-    const writes = [...this.batches.values()].filter(({ length }) => length > 0).map((batch) => this.writePart(batch));
+    await this.writing;
+    const writes = [...this.batches.values()]
+      .filter(({ length }) => length > 0)
+      .map((batch) => this.writePart(batch).written);
     // A failure must wait for the others, which would go on writing into a folder that the caller removes.
     await Promise.allSettled(writes);
     await Promise.all(writes);
@@ -104,6 +125,7 @@ export class ProfileWriter implements RowSink {
       modules: [...this.modules],
       sources: [...this.sources.values()],
     };
+    makeFolders(layout.derived(this.folder));
     const path = layout.manifest(this.folder);
     writeFileSync(`${this.prepare(path)}.new`, `${JSON.stringify(manifest, null, 2)}\n`);
     renameSync(`${path}.new`, path);
@@ -118,12 +140,12 @@ export class ProfileWriter implements RowSink {
     this.database.close();
   }
 
-  private async writePart(batch: RowBatch): Promise<void> {
+  private writePart(batch: RowBatch): PartWriting {
     const { table, length, byName } = batch;
     const { rows, parts, columns } = this.tables[table] ?? { rows: 0, parts: 0, columns: [...byName.keys()] };
     this.tables[table] = { rows: rows + length, parts: parts + 1, columns };
-    await this.parquet.write(batch, this.prepare(layout.part(this.folder, table, parts)));
     this.batches.delete(table);
+    return this.parquet.write(batch, this.prepare(layout.part(this.folder, table, parts)));
   }
 
   private prepare(path: string): string {

@@ -14,8 +14,8 @@ import { readPlainFile } from '../profile/plain-files.ts';
 const INTERPRETERS = /^(python[\d.]*|julia|bash|sh|torchrun|node)$/;
 /** The files of a profile, by their paths within it. */
 const OWN_FILES =
-  /^(manifest\.json(\.new)?|(code|sources)\/[0-9a-f]{24}\.[^/]*|tables\/[a-z_]+\/(tmp_)?part-\d+\.parquet)$/;
-const OWN_FOLDERS = /^(spool|code|sources|tables(\/[a-z_]+)?)$/;
+  /^(manifest\.json(\.new)?|(code|sources)\/[0-9a-f]{24}\.[^/]*|derived\/[\w.-]+-[0-9a-f]{24}\.[a-z]+|tables\/[a-z_]+\/(tmp_)?part-\d+\.parquet)$/;
+const OWN_FOLDERS = /^(spool|code|derived|sources|tables(\/[a-z_]+)?)$/;
 
 /** "train" for `python train.py`. */
 function programName([program, ...rest]: string[]): string {

@@ -1,5 +1,6 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { deriveTables } from '../analysis/report/derive.ts';
 import { HotwarpError, messageOf } from '../base/errors.ts';
 import { shellQuote } from '../base/format.ts';
 import { type Environment, findCudaTool } from '../base/search-paths.ts';
@@ -153,10 +154,13 @@ export async function record(command: string[], options: RecordOptions = {}): Pr
     await converter.flush();
     const isGrowing = facts.notices.some(({ code }) => code === 'still-running');
     if (!options.keepSpool && !isGrowing) removeConverted(spoolFolder, spools);
-    if (finalPath === claimed) return { path, ending };
-    renameSync(claimed, finalPath);
-    path = finalPath;
-    await options.onReadable?.({ path, ending });
+    if (finalPath !== claimed) {
+      renameSync(claimed, finalPath);
+      path = finalPath;
+      await options.onReadable?.({ path, ending });
+    }
+    // What a report has just derived is stored already.
+    await deriveTables(path, options.onProgress);
     return { path, ending };
   } catch (error) {
     const message = `Could not finish ${path}: ${messageOf(error)}\nWhat was recorded is still there. Once that is mended: hotwarp report ${shellQuote(path)}`;

@@ -3,6 +3,7 @@
 import { type Table, table } from '../../base/table.ts';
 import type { Confidence } from '../attribution/causes.ts';
 import { durationColumn, textColumn } from '../report/columns.ts';
+import { defineSection } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
 import type { Change } from '../simulation/types.ts';
 
@@ -15,9 +16,9 @@ export interface Finding {
   line?: number;
   /** An estimate of what the run would gain. Findings may overlap, so savings do not add up. */
   savingNs?: number;
-  /** Whether the run was replayed with `change`, or the saving is simply the time that the fault takes. */
+  /** 'replay' where the run was simulated with `change`, and 'rule' where the saving is simply the time that the issue takes. */
   savingBasis?: 'replay' | 'rule';
-  /** Beside a replayed saving: the time that the fault takes, on the critical path or off it. */
+  /** Beside a simulated saving: the time that the issue takes, on the critical path or off it. */
   faultNs?: number;
   /** What following the advice would do to the timeline, for `whatif`. */
   change?: Change;
@@ -31,7 +32,7 @@ export interface SkippedRule {
   needs: string;
 }
 
-export function findingsTable({ findings }: Report): Table {
+function findingsTable({ findings }: Pick<Report, 'findings'>): Table {
   return table<Finding>(
     [
       durationColumn('Saving', 'saving_ns', (finding) => finding.savingNs),
@@ -46,3 +47,10 @@ export function findingsTable({ findings }: Report): Table {
     { clipLast: false },
   );
 }
+
+export const findingsSection = defineSection({
+  heading: 'Findings',
+  reads: ['findings'],
+  tables: (report) => [findingsTable(report)],
+  whenEmpty: 'There is no advice.',
+});

@@ -5,7 +5,10 @@ import { MEMORY_SPACES } from '../../gpu/sass-metrics.ts';
 import type { KernelReport } from '../kernels/types.ts';
 import { lineExplanation, placeText } from '../kernels/wording.ts';
 import { countColumn, share } from '../report/columns.ts';
+import { defineSection } from '../report/section.ts';
 import type { LineCost } from './types.ts';
+
+const NOTABLE_LINE_SHARE = 0.05;
 
 export function linesTable(kernels: KernelReport[], leastShare = 0): Table {
   type Row = LineCost & { kernel: KernelReport };
@@ -38,3 +41,10 @@ export function linesTable(kernels: KernelReport[], leastShare = 0): Table {
     rows.filter((line) => line.share >= leastShare),
   );
 }
+
+export const linesSection = defineSection({
+  heading: 'Costly lines',
+  reads: ['kernels'],
+  tables: ({ kernels }) => [linesTable(kernels, NOTABLE_LINE_SHARE)],
+  whenEmpty: 'No source lines were sampled.',
+});

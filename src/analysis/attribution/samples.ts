@@ -1,4 +1,5 @@
 /** PC samples, summed by instruction and stall reason. */
+import { derivedTable } from '../../profile/derived/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 
 export interface SampleTotals {
@@ -19,26 +20,34 @@ export interface SampleSum {
   notIssuedCycles: number;
 }
 
-export async function sampleTotals(store: ProfileStore): Promise<SampleTotals | undefined> {
+export const sampleTotals = derivedTable<SampleTotals | undefined>('sample-totals', async (store) => {
   if (store.rowCount('sample_batches') === 0) return undefined;
   return store.database.row(`
     SELECT (SELECT coalesce(sum(samples), 0) FROM samples) AS samples, coalesce(sum(dropped), 0) AS dropped,
       min(period_cycles) AS shortestPeriodCycles, max(period_cycles) AS longestPeriodCycles
     FROM sample_batches`);
-}
+});
 
-export async function sampleSums(store: ProfileStore): Promise<SampleSum[]> {
-  type Lists = Pick<SampleSum, 'module' | 'symbol' | 'stall'> &
-    Record<'pcs' | 'counts' | 'cycles' | 'notIssued', number[]>;
-  // As lists, because fetching a long name for every instruction is most of the cost.
-  const groups = await store.database.rows<Lists>(`
+type SampleLists = Pick<SampleSum, 'module' | 'symbol' | 'stall'> &
+  Record<'pcs' | 'counts' | 'cycles' | 'notIssued', number[]>;
+
+/** The sums come as lists, because fetching a long name for every instruction would be most of the cost. */
+const sampleLists = derivedTable<SampleLists[]>('sample-sums', (store) =>
+  store.rowsIfAny(
+    'samples',
+    `
     SELECT module, symbol, stall, list(pc ORDER BY pc) AS pcs, list(samples ORDER BY pc) AS counts,
       list(cycles ORDER BY pc) AS cycles, list(not_issued ORDER BY pc) AS notIssued
     FROM (
       SELECT module, symbol, pc, stall, sum(samples)::DOUBLE AS samples,
         sum(samples::DOUBLE * period_cycles) AS cycles, sum(not_issued::DOUBLE * period_cycles) AS not_issued
       FROM samples WHERE stall IS NOT NULL GROUP BY ALL
-    ) GROUP BY ALL ORDER BY module, symbol, stall`);
+    ) GROUP BY ALL ORDER BY module, symbol, stall`,
+  ),
+);
+
+export async function sampleSums(store: ProfileStore): Promise<SampleSum[]> {
+  const groups = await sampleLists(store);
   return groups.flatMap(({ module, symbol, stall, pcs, counts, cycles, notIssued }) =>
     pcs.map((pc, index) => ({
       module,

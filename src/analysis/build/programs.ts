@@ -1,10 +1,12 @@
 /** Device code that was compiled while the program ran: OpenCL builds and the driver's JIT. */
 
 import { type Table, table } from '../../base/table.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
 import { sqlText } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { Site } from '../host/sites.ts';
 import { durationColumn, textColumn } from '../report/columns.ts';
+import { defineSection } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
 
 /** One build of an OpenCL program. */
@@ -26,14 +28,14 @@ export interface Rebuilds extends Site {
 }
 
 /** The time that the driver spent compiling PTX, and fetching what it had compiled before. */
-export function jitTimes(store: ProfileStore): Promise<{ kind: string; count: number; timeNs: number }[]> {
-  return store.rowsIfAny(
+export const jitTimes = derivedTable<{ kind: string; count: number; timeNs: number }[]>('jit-times', (store) =>
+  store.rowsIfAny(
     'compilations',
     'SELECT kind, count(*) AS count, sum(duration_ns) AS timeNs FROM compilations GROUP BY kind',
-  );
-}
+  ),
+);
 
-export async function repeatedBuilds(store: ProfileStore): Promise<Rebuilds | undefined> {
+export const repeatedBuilds = derivedTable<Rebuilds | undefined>('repeated-builds', async (store) => {
   const [found] = await store.rowsIfAny<Rebuilds>(
     'programs',
     `SELECT count(*) AS count, sum(again.duration_ns) AS timeNs, mode(kernels) AS kernels,
@@ -47,19 +49,19 @@ export async function repeatedBuilds(store: ProfileStore): Promise<Rebuilds | un
     LEFT JOIN stacks ON stacks.process = calls.process AND stacks.stack = calls.stack`,
   );
   return found?.count ? found : undefined;
-}
+});
 
-export function programBuilds(store: ProfileStore): Promise<ProgramBuild[]> {
-  return store.rowsIfAny(
+const programBuilds = derivedTable<ProgramBuild[]>('program-builds', (store) =>
+  store.rowsIfAny(
     'programs',
     `
     SELECT start_ns AS startNs, duration_ns AS durationNs, kernels, nullif(options, '') AS options,
       nullif(trim(log, e' \\n'), '') AS log, error
     FROM programs ORDER BY start_ns`,
-  );
-}
+  ),
+);
 
-export function programsTable({ programs }: Report): Table {
+function programsTable({ programs }: Pick<Report, 'programs'>): Table {
   return table<ProgramBuild>(
     [
       durationColumn('Start', 'start_ns', (build) => build.startNs),
@@ -82,3 +84,13 @@ export async function programSourceOf(store: ProfileStore, kernel: string): Prom
   );
   return program?.source;
 }
+
+export const programsSection = defineSection({
+  heading: 'OpenCL programs',
+  provides: { programs: ({ store }) => programBuilds(store) },
+  reads: ['programs'],
+  tables: (report) => [programsTable(report)],
+  whenEmpty: 'No OpenCL program was built.',
+  footnote: ({ programs }) =>
+    programs.flatMap(({ log }, index) => (log ? [`Log of build ${index + 1}:\n${log}`] : [])).join('\n\n'),
+});

@@ -1,14 +1,14 @@
 /** A fault in a kernel (a bad address, a failed assert or a trap), and the launches that may have caused it. */
 
 import type { Dimensions } from '../../gpu/dimensions.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
 import { sqlText } from '../../profile/sql.ts';
-import type { ProfileStore } from '../../profile/store.ts';
 import type { Site } from '../host/sites.ts';
 import type { LaunchArguments } from '../kernels/launch-queries.ts';
 
 const MOST_SUSPECTS = 64;
 
-export async function kernelFault(store: ProfileStore): Promise<KernelFault | undefined> {
+export const kernelFault = derivedTable<KernelFault | undefined>('kernel-fault', async (store) => {
   const [first] = await store.database.rows<{ process: number; atNs: number; call: string; error: string }>(`
     SELECT process, start_ns AS atNs, name AS call, error FROM calls
     WHERE regexp_matches(error, ${sqlText(FAULT_ERROR.source)}) ORDER BY start_ns LIMIT 1`);
@@ -37,7 +37,7 @@ export async function kernelFault(store: ProfileStore): Promise<KernelFault | un
     arguments: words?.map(([parameter, offset, value]) => ({ parameter, offset, value })),
   }));
   return { call, error, suspects, allocations };
-}
+});
 
 /** Runtime and driver spell each error differently. */
 export const FAULT_ERROR =

@@ -1,4 +1,6 @@
 /** Ties launch calls to their kernels, to find launch latency and work that is missing. */
+import { maxBy, summedBy } from '../../base/collections.ts';
+import { derivedTable, type MemberValue } from '../../profile/derived/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { WORK_TABLES } from '../../profile/tables.ts';
 
@@ -23,7 +25,7 @@ export interface LaunchStatistics {
   meanLatencyNs?: number;
 }
 
-/** A graph may consist of copies or fills alone, or have been traced as a whole. */
+/** A graph may consist of memcpy or memset nodes alone, or have been traced as a whole. */
 function graphWork(store: ProfileStore): string {
   const tables = WORK_TABLES.filter((table) => table !== 'kernels' && store.rowCount(table) > 0);
   if (tables.length === 0) return 'false';
@@ -31,28 +33,67 @@ function graphWork(store: ProfileStore): string {
   return `(process, correlation) IN (FROM (${ids}) WHERE correlation IS NOT NULL)`;
 }
 
-export function launchStatistics(store: ProfileStore): Promise<LaunchStatistics> {
-  return store.database.row(`
-    SELECT count(*) FILTER (is_missing AND NOT is_graph) AS missing,
-      count(*) FILTER (is_missing AND is_graph) AS missingGraphs,
-      count(DISTINCT (process, correlation)) FILTER (is_graph) AS graphs,
-      coalesce(min(called_ns) FILTER (is_missing) < max(called_ns) FILTER (NOT is_missing)
-        AND max(called_ns) FILTER (is_missing) > min(called_ns) FILTER (NOT is_missing), false) AS isMissingInside,
-      count(*) FILTER (NOT is_graph) AS direct,
-      count(*) FILTER (started_ns < called_ns) AS early,
-      max(called_ns - started_ns) FILTER (started_ns < called_ns) AS skewNs,
-      avg(greatest(0, started_ns - called_ns)) FILTER (started_ns IS NOT NULL) AS meanLatencyNs
-    FROM (
-      SELECT process, correlation, calls.start_ns AS called_ns, kernels.start_ns AS started_ns, calls.kind = 'graph-launch' AS is_graph,
-        kernels.process IS NULL AND NOT (is_graph AND ${graphWork(store)}) AS is_missing
-      FROM calls LEFT JOIN whole.kernels USING (process, correlation)
-      WHERE calls.kind IN ('launch', 'graph-launch') AND correlation IS NOT NULL AND error IS NULL AND captured IS NOT true)`);
+/** What can be added up over profiles. The moments are those of the first and last calls with and without their work. */
+interface LaunchSums extends Omit<LaunchStatistics, 'isMissingInside' | 'meanLatencyNs'> {
+  started: number;
+  latencyNs: number;
+  missingSpanNs?: [first: number, last: number];
+  recordedSpanNs?: [first: number, last: number];
 }
 
-export async function graphRunTotals(store: ProfileStore): Promise<GraphRuns | undefined> {
+function mergeSums(parts: MemberValue<LaunchSums>[]): LaunchSums {
+  const spanOf = (key: 'missingSpanNs' | 'recordedSpanNs'): [number, number] | undefined => {
+    const moments = parts.flatMap(({ member, value }) => value[key]?.map((ns) => ns + member.shiftNs) ?? []);
+    return moments.length > 0 ? [Math.min(...moments), Math.max(...moments)] : undefined;
+  };
+  const values = parts.map(({ value }) => value);
+  const amounts = ['direct', 'graphs', 'missing', 'missingGraphs', 'early', 'started', 'latencyNs'] as const;
+  return {
+    ...summedBy(values, () => 'all', amounts)[0],
+    skewNs: maxBy(values, ({ skewNs = 0 }) => skewNs)?.skewNs,
+    missingSpanNs: spanOf('missingSpanNs'),
+    recordedSpanNs: spanOf('recordedSpanNs'),
+  };
+}
+
+function callSpan(condition: string): string {
+  const first = `min(called_ns) FILTER (${condition})`;
+  return `if(${first} IS NULL, NULL, [${first}, max(called_ns) FILTER (${condition})])`;
+}
+
+const launchSums = derivedTable<LaunchSums>(
+  'launch-sums',
+  (store) =>
+    store.database.row(`
+      SELECT count(*) FILTER (is_missing AND NOT is_graph) AS missing,
+        count(*) FILTER (is_missing AND is_graph) AS missingGraphs,
+        count(DISTINCT (process, correlation)) FILTER (is_graph) AS graphs,
+        ${callSpan('is_missing')} AS missingSpanNs, ${callSpan('NOT is_missing')} AS recordedSpanNs,
+        count(*) FILTER (NOT is_graph) AS direct,
+        count(*) FILTER (started_ns < called_ns) AS early,
+        max(called_ns - started_ns) FILTER (started_ns < called_ns) AS skewNs,
+        count(started_ns) AS started, coalesce(sum(greatest(0, started_ns - called_ns)), 0) AS latencyNs
+      FROM (
+        SELECT process, correlation, calls.start_ns AS called_ns, kernels.start_ns AS started_ns, calls.kind = 'graph-launch' AS is_graph,
+          kernels.process IS NULL AND NOT (is_graph AND ${graphWork(store)}) AS is_missing
+        FROM calls LEFT JOIN whole.kernels USING (process, correlation)
+        WHERE calls.kind IN ('launch', 'graph-launch') AND correlation IS NOT NULL AND error IS NULL AND captured IS NOT true)`),
+  mergeSums,
+);
+
+export async function launchStatistics(store: ProfileStore): Promise<LaunchStatistics> {
+  const { started, latencyNs, missingSpanNs: missing, recordedSpanNs: recorded, ...counts } = await launchSums(store);
+  return {
+    ...counts,
+    isMissingInside: Boolean(missing && recorded && missing[0] < recorded[1] && missing[1] > recorded[0]),
+    meanLatencyNs: started > 0 ? latencyNs / started : undefined,
+  };
+}
+
+export const graphRunTotals = derivedTable<GraphRuns | undefined>('graph-runs', async (store) => {
   const [runs] = await store.rowsIfAny<GraphRuns>(
     'graph_runs',
     'SELECT count(*) AS count, sum(duration_ns) AS totalNs FROM graph_runs HAVING count(*) > 0',
   );
   return runs;
-}
+});

@@ -1,9 +1,11 @@
 /** API calls, summed by name. */
 
 import { type Table, table } from '../../base/table.ts';
-import type { ProfileStore } from '../../profile/store.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
+import { callSites, sitesByName } from '../host/origins.ts';
 import { countColumn, durationColumn, spreadColumns } from '../report/columns.ts';
 import { type Durations, durationColumns, withTotals } from '../report/durations.ts';
+import { defineSection } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
 
 export interface CallSummary extends Durations {
@@ -19,7 +21,7 @@ export interface FailedCalls {
   count: number;
 }
 
-export function callSummaries(store: ProfileStore): Promise<CallSummary[]> {
+export const callSummaries = derivedTable<CallSummary[]>('call-summaries', (store) => {
   const fromEvents = store.database.rows<CallSummary>(`
     SELECT name, count(*) AS calls, count(error) AS errors, ${durationColumns(store, 'calls')}
     FROM calls GROUP BY name ORDER BY totalNs DESC NULLS LAST, name`);
@@ -30,16 +32,16 @@ export function callSummaries(store: ProfileStore): Promise<CallSummary[]> {
     (call) => ({ ...call, count: call.calls }),
     ({ count, ...call }) => ({ errors: 0, ...call, calls: count }),
   );
-}
+});
 
 /** In the order in which they first happened: the first failure tends to cause the rest. */
-export function failedCalls(store: ProfileStore): Promise<FailedCalls[]> {
-  return store.database.rows(`
+export const failedCalls = derivedTable<FailedCalls[]>('failed-calls', (store) =>
+  store.database.rows(`
     SELECT name, kind, error, count(*) AS count FROM calls WHERE error IS NOT NULL
-    GROUP BY ALL ORDER BY min(start_ns)`);
-}
+    GROUP BY ALL ORDER BY min(start_ns)`),
+);
 
-export function apiTable({ api }: Report): Table {
+function apiTable({ api }: Pick<Report, 'api'>): Table {
   return table<Report['api'][number]>(
     [
       durationColumn('Time', 'total_ns', (call) => call.totalNs),
@@ -51,3 +53,16 @@ export function apiTable({ api }: Report): Table {
     api,
   );
 }
+
+export const apiSection = defineSection({
+  heading: 'API calls',
+  provides: {
+    async api({ store }) {
+      const [calls, sites] = await Promise.all([callSummaries(store), callSites(store).then(sitesByName)]);
+      return calls.map((call) => ({ ...call, calledFrom: sites.get(call.name) }));
+    },
+  },
+  reads: ['api'],
+  tables: (report) => [apiTable(report)],
+  whenEmpty: 'No API calls were recorded.',
+});

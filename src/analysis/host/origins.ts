@@ -1,10 +1,13 @@
 /** Ties GPU work to the host code that launched it. */
 
-import { groupBy, sumOf, Tally } from '../../base/collections.ts';
+import { groupBy, summedBy, sumOf, Tally } from '../../base/collections.ts';
+import { formatShare } from '../../base/format.ts';
 import { type Table, table } from '../../base/table.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { KernelSummary } from '../kernels/summaries.ts';
 import { durationColumn, siteColumns, textColumn } from '../report/columns.ts';
+import { defineSection } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
 import { type CallSite, callSiteText, type Site } from './sites.ts';
 
@@ -26,36 +29,50 @@ export interface Origins {
   sites: (Site & { kernelTimeNs: number })[];
 }
 
+/** The time of one kernel or API function that came from one site, before it is made a share. */
+type SiteWeight = Omit<SiteTime, 'share'> & { timeNs: number };
+
 /** `rows` have a name, a duration and a stack, which stands for as many calls as its weight says. */
-function siteTimes(store: ProfileStore, rows: string): Promise<SiteTime[]> {
-  return store.rowsIfAny(
-    'stacks',
-    `
-    SELECT * EXCLUDE (time_ns), time_ns / sum(time_ns) OVER (PARTITION BY name) AS share FROM (
-      SELECT name, function, file, line, operator, is_users AS isUsers,
-        sum(greatest(1, duration_ns)::DOUBLE * stack_weight) AS time_ns
-      FROM ${rows} JOIN stacks USING (process, stack) GROUP BY ALL
-    ) ORDER BY share DESC, function, line`,
+function siteTimes(tableName: string, rows: string): (store: ProfileStore) => Promise<SiteTime[]> {
+  const weightsOf = derivedTable<SiteWeight[]>(
+    tableName,
+    (store) =>
+      store.rowsIfAny(
+        'stacks',
+        `
+        SELECT name, function, file, line, operator, is_users AS isUsers, sum(greatest(1, duration_ns)::DOUBLE * stack_weight) AS timeNs
+        FROM ${rows} JOIN stacks USING (process, stack) GROUP BY ALL ORDER BY function, line, file, operator`,
+      ),
+    (parts) =>
+      summedBy(
+        parts.flatMap(({ value }) => value),
+        ({ timeNs: _, ...site }) => JSON.stringify(site),
+        ['timeNs'],
+      ),
   );
+  return async (store) => {
+    const weights = await weightsOf(store);
+    const totals = new Tally<string>();
+    for (const { name, timeNs } of weights) totals.add(name, timeNs);
+    const shares = weights.map(({ timeNs, ...site }) => ({ ...site, share: timeNs / (totals.get(site.name) || 1) }));
+    return shares.sort((a, b) => b.share - a.share);
+  };
 }
 
+const CALLS_WITH_STACKS = '(SELECT process, correlation, stack, stack_weight FROM whole.calls WHERE stack IS NOT NULL)';
+
 /** A graph's kernels come from where they were captured, if that call has a stack. */
-export function kernelSites(store: ProfileStore): Promise<SiteTime[]> {
-  const stacked = '(SELECT process, correlation, stack, stack_weight FROM whole.calls WHERE stack IS NOT NULL)';
-  return siteTimes(
-    store,
-    `(
+export const kernelSites = siteTimes(
+  'kernel-sites',
+  `(
     SELECT kernels.process, name, duration_ns, coalesce(capture.stack, launch.stack) AS stack,
       coalesce(capture.stack_weight, launch.stack_weight) AS stack_weight
     FROM kernels
-    LEFT JOIN ${stacked} AS launch ON launch.process = kernels.process AND launch.correlation = kernels.correlation
-    LEFT JOIN ${stacked} AS capture ON capture.process = kernels.process AND capture.correlation = capture_correlation)`,
-  );
-}
+    LEFT JOIN ${CALLS_WITH_STACKS} AS launch ON launch.process = kernels.process AND launch.correlation = kernels.correlation
+    LEFT JOIN ${CALLS_WITH_STACKS} AS capture ON capture.process = kernels.process AND capture.correlation = capture_correlation)`,
+);
 
-export function callSites(store: ProfileStore): Promise<SiteTime[]> {
-  return siteTimes(store, 'calls');
-}
+export const callSites = siteTimes('call-sites', 'calls');
 
 const SITES_PER_NAME = 10;
 const LISTED_SITES = 50;
@@ -71,7 +88,7 @@ export function siteKey({ function: name, file, line }: Site): string {
   return JSON.stringify([name, file, line]);
 }
 
-export function originsOf(kernels: KernelSummary[], times: SiteTime[]): Origins | undefined {
+function originsOf(kernels: KernelSummary[], times: SiteTime[]): Origins | undefined {
   const totals = new Map(kernels.map(({ name, totalNs = 0 }) => [name, totalNs]));
   const allNs = sumOf(totals.values(), (ns) => ns);
   if (times.length === 0 || allNs === 0) return undefined;
@@ -98,7 +115,7 @@ export function originsOf(kernels: KernelSummary[], times: SiteTime[]): Origins 
 
 const SHOWN_CALL_SITES = 20;
 
-export function originTables({ origins, api }: Report): Table[] {
+function originTables({ origins, api }: Pick<Report, 'origins' | 'api'>): Table[] {
   const calls = api.flatMap(({ name, totalNs = 0, calledFrom = [] }) =>
     calledFrom.map((site) => ({ ...site, name, timeNs: totalNs * site.share })),
   );
@@ -124,3 +141,20 @@ export function originTables({ origins, api }: Report): Table[] {
     ),
   ];
 }
+
+function originsFootnote({ origins }: Pick<Report, 'origins'>): string | undefined {
+  if (!origins) return undefined;
+  const hint = origins.sites.some(({ line }) => line === undefined) ? ' Compile host code with -g to see lines.' : '';
+  return `${formatShare(origins.knownShare)} of kernel time is tied to an operator or your code. Frequent calls are sampled.${hint}`;
+}
+
+export const originsSection = defineSection({
+  heading: 'Launch sites',
+  provides: {
+    origins: async ({ store, get }) => originsOf(...(await Promise.all([get('kernels'), kernelSites(store)]))),
+  },
+  reads: ['origins', 'api'],
+  tables: originTables,
+  whenEmpty: 'No call has a host stack.',
+  footnote: originsFootnote,
+});

@@ -1,6 +1,7 @@
 /** What the program's threads did on the CPU, from sampled stacks and timed file accesses. */
 
 import { getOrCreate, sumOf } from '../../base/collections.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { programsSamples } from '../utilization/overhead.ts';
 import type { Site } from './sites.ts';
@@ -67,7 +68,7 @@ export interface WeightedFrame {
 
 const LISTED = 50;
 
-export function threadTimes(store: ProfileStore): Promise<ThreadTime[]> {
+function threadTimes(store: ProfileStore): Promise<ThreadTime[]> {
   return store.rowsIfAny(
     'threads',
     `
@@ -76,7 +77,7 @@ export function threadTimes(store: ProfileStore): Promise<ThreadTime[]> {
   );
 }
 
-export async function weightedFrames(store: ProfileStore): Promise<WeightedFrame[]> {
+async function weightedFrames(store: ProfileStore): Promise<WeightedFrame[]> {
   if (store.rowCount('host_samples') === 0) return [];
   // Names are fetched once and not for each of their frames, which is most of the cost.
   const groups = await store.database.rows<
@@ -103,7 +104,7 @@ export async function weightedFrames(store: ProfileStore): Promise<WeightedFrame
 }
 
 /** Libraries keep workers that sleep all their lives, so only the user's code and the main thread count. */
-export function blockedTimes(store: ProfileStore): Promise<BlockedTime[]> {
+function blockedTimes(store: ProfileStore): Promise<BlockedTime[]> {
   return store.rowsIfAny(
     'host_samples',
     `
@@ -113,7 +114,7 @@ export function blockedTimes(store: ProfileStore): Promise<BlockedTime[]> {
   );
 }
 
-export function fileTimes(store: ProfileStore): Promise<FileTime[]> {
+function fileTimes(store: ProfileStore): Promise<FileTime[]> {
   return store.rowsIfAny(
     'file_accesses',
     `
@@ -160,7 +161,7 @@ function mergedTree(frames: WeightedFrame[]): Node {
   return root;
 }
 
-export function hostReport(
+function buildHostReport(
   frames: WeightedFrame[],
   threads: ThreadTime[],
   blocked: BlockedTime[],
@@ -205,3 +206,9 @@ export function hostReport(
     files,
   };
 }
+
+export const hostReport = derivedTable<HostReport | undefined>('host', async (store) =>
+  buildHostReport(
+    ...(await Promise.all([weightedFrames(store), threadTimes(store), blockedTimes(store), fileTimes(store)])),
+  ),
+);

@@ -3,8 +3,10 @@
 import { baseName } from '../../base/format.ts';
 import { type Column, type Table, table } from '../../base/table.ts';
 import { bytesColumn, countColumn, durationColumn, shareColumn, siteColumns, textColumn } from '../report/columns.ts';
+import { defineSection } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
 import type { BlockedTime, FileTime, HostCallNode, HostFunction, ThreadTime } from './samples.ts';
+import { hostReport } from './samples.ts';
 
 const SHOWN_ROWS = 15;
 const SHOWN_BRANCH = 0.03;
@@ -35,7 +37,7 @@ function treeRows(nodes: HostCallNode[], indent: string): HostFunction[] {
   });
 }
 
-export function hostTables({ host }: Report): Table[] {
+function hostTables({ host }: Pick<Report, 'host'>): Table[] {
   if (!host) return [];
   const options = { shownRows: SHOWN_ROWS };
   return [
@@ -83,3 +85,11 @@ export function hostTables({ host }: Report): Table[] {
     ),
   ];
 }
+
+export const hostSection = defineSection({
+  heading: 'Host',
+  provides: { host: ({ store }) => hostReport(store) },
+  reads: ['host'],
+  tables: hostTables,
+  whenEmpty: 'The host was not sampled.',
+});

@@ -1,9 +1,11 @@
 /** A kernel's launches by configuration, and those whose arguments or metrics were recorded. */
 
 import { Counter } from '../../gpu/counters.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { Durations } from '../report/durations.ts';
 import type { KernelSummary } from './summaries.ts';
+import { octaveOf, queryKernelSums } from './sums.ts';
 
 /** Tracing gives no kernel fewer registers than this, while the driver gives its real number. */
 const FEWEST_REGISTERS = 16;
@@ -16,20 +18,18 @@ const configured = (kernels: string): string => `(
     coalesce(static_shared_bytes::BIGINT + dynamic_shared_bytes, static_shared_bytes) AS sharedBytes
   FROM ${kernels})`;
 
-const octaveOf = (value: string): string => `floor(log2(greatest(1, ${value})))`;
 const KIND = `name, held_registers, block_x, block_y, block_z, ${octaveOf('sharedBytes')},
   ${octaveOf('grid_x::DOUBLE * grid_y * grid_z')}, duration_ns IS NULL, ${octaveOf('duration_ns')}`;
 
-export function launchGroups(store: ProfileStore): Promise<LaunchGroup[]> {
-  return store.rowsIfAny(
-    'kernels',
+export const launchGroups = derivedTable<LaunchGroup[]>('launch-groups', (store) =>
+  queryKernelSums(
+    store,
     `WITH exact AS (
       SELECT name, held_registers, grid_x, grid_y, grid_z, block_x, block_y, block_z, static_shared_bytes, dynamic_shared_bytes,
-        count(*) AS launches, count(duration_ns) AS timed, count(*) FILTER (disturbed) AS replaced, sum(duration_ns) AS time_ns,
-        min(duration_ns) AS least_ns, max(duration_ns) AS most_ns, min(start_ns) AS first_ns, max(start_ns) AS last_ns
-      FROM ${configured('kernels')}
-      GROUP BY name, held_registers, grid_x, grid_y, grid_z, block_x, block_y, block_z, static_shared_bytes, dynamic_shared_bytes,
-        duration_ns IS NULL, ${octaveOf('duration_ns')}
+        sum(launches) AS launches, sum(timed) AS timed, sum(disturbed) AS replaced, sum(time_ns) AS time_ns,
+        min(shortest_ns) AS least_ns, max(longest_ns) AS most_ns, min(first_start_ns) AS first_ns, max(last_start_ns) AS last_ns
+      FROM ${configured('kernel_sums')}
+      GROUP BY name, held_registers, grid_x, grid_y, grid_z, block_x, block_y, block_z, static_shared_bytes, dynamic_shared_bytes, octave
     )
     SELECT name, first(held_registers) AS registers, first(block) AS block, first(grid ORDER BY time_ns DESC, grid) AS grid,
       first(sharedBytes ORDER BY time_ns DESC, sharedBytes) AS sharedBytes, sum(launches) AS launches, sum(timed) AS timed,
@@ -38,8 +38,8 @@ export function launchGroups(store: ProfileStore): Promise<LaunchGroup[]> {
       min(grid_x::DOUBLE * grid_y * grid_z) AS fewestBlocks, max(grid_x::DOUBLE * grid_y * grid_z) AS mostBlocks
     FROM ${configured('(SELECT * EXCLUDE (held_registers), held_registers AS registers, least_ns AS duration_ns FROM exact)')}
     GROUP BY ${KIND} ORDER BY ALL`,
-  );
-}
+  ),
+);
 
 /** By name, whatever the narrowing. */
 export async function launchTotals({ database }: ProfileStore): Promise<Map<string, number>> {
@@ -50,7 +50,7 @@ export async function launchTotals({ database }: ProfileStore): Promise<Map<stri
 }
 
 /** They are early launches, so a narrowing keeps them. A graph's node has the arguments of the call that was captured. */
-export async function observedLaunches(store: ProfileStore): Promise<ObservedLaunch[]> {
+export const observedLaunches = derivedTable<ObservedLaunch[]>('observed-launches', async (store) => {
   if (store.rowCount('arguments') + store.rowCount('instruction_counts') + store.rowCount('counters') === 0) return [];
   type Row = Omit<ObservedLaunch, 'arguments'> & { words?: number[][] };
   const counted = (metric: string): string => `max(value) FILTER (metric = '${metric}' AND isfinite(value))`;
@@ -76,7 +76,7 @@ export async function observedLaunches(store: ProfileStore): Promise<ObservedLau
     ...launch,
     arguments: words?.map(([parameter, offset, value]) => ({ parameter, offset, value })),
   }));
-}
+});
 
 /** How a kernel is launched. */
 export type Configuration = Pick<KernelSummary, 'name' | 'grid' | 'block' | 'registers' | 'sharedBytes'>;

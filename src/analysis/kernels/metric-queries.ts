@@ -3,6 +3,7 @@
 import { groupBy } from '../../base/collections.ts';
 import { termsOf } from '../../gpu/named-metrics.ts';
 import { parseHistogram, type SassMetricRow } from '../../gpu/sass-metrics.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
 import { sqlText } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { ObservedLaunch } from './launch-queries.ts';
@@ -98,7 +99,7 @@ export function launchMetrics({ facts: { deep } }: ProfileStore): string {
 }
 
 /** By kernel name. */
-export async function kernelMetrics(store: ProfileStore): Promise<Map<string, MetricValue[]>> {
+export const kernelMetrics = derivedTable<Map<string, MetricValue[]>>('kernel-metrics', async (store) => {
   if (store.rowCount('counters') + store.rowCount('metric_totals') === 0) return new Map();
   const rows = await store.database.rows<MetricValue & { name: string }>(`
     SELECT name, metric, sum(launches) AS launches, weighted_avg(mean, launches) AS mean, min(min) AS min, max(max) AS max FROM (
@@ -109,4 +110,4 @@ export async function kernelMetrics(store: ProfileStore): Promise<Map<string, Me
   return new Map(
     [...groupBy(rows, ({ name }) => name)].map(([name, own]) => [name, own.map(({ name: _, ...value }) => value)]),
   );
-}
+});

@@ -13,6 +13,7 @@ import {
   spreadColumns,
   textColumn,
 } from '../report/columns.ts';
+import { defineSection } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
 import { limiterText } from './figure-wording.ts';
 import type { KernelReport, MetricValue } from './types.ts';
@@ -37,7 +38,7 @@ const OPENCL_SHAPE: Column<KernelReport>[] = [
   bytesColumn('Local', 'shared_bytes', (kernel) => kernel.sharedBytes),
 ];
 
-export function kernelsTable({ kernels, devices }: Report): Table {
+export function kernelsTable({ kernels, devices }: Pick<Report, 'kernels' | 'devices'>): Table {
   return table<KernelReport>(
     [
       durationColumn('Time', 'total_ns', (kernel) => kernel.totalNs),
@@ -56,7 +57,7 @@ export function kernelsTable({ kernels, devices }: Report): Table {
   );
 }
 
-export function variantsTable({ kernels }: Report): Table {
+function variantsTable({ kernels }: Pick<Report, 'kernels'>): Table {
   return table<KernelRow>(
     [
       durationColumn('Time', 'total_ns', (row) => row.totalNs),
@@ -74,7 +75,7 @@ export function variantsTable({ kernels }: Report): Table {
   );
 }
 
-export function limitersTable({ kernels }: Report): Table {
+function limitersTable({ kernels }: Pick<Report, 'kernels'>): Table {
   const level = (kernel: KernelReport, wanted: string): NonNullable<KernelReport['memoryLevels']>[number] | undefined =>
     kernel.memoryLevels?.find((own) => own.level === wanted);
   return table<KernelReport>(
@@ -110,7 +111,7 @@ function metricText(value: number, { metric }: MetricValue): string {
   return `${Math.abs(value) >= 1000 || Number.isInteger(value) ? formatCount(value) : value.toPrecision(3)}${unit === '%' ? '%' : ''}`;
 }
 
-export function metricsTable({ kernels }: Report, shownRows = Infinity): Table {
+export function metricsTable({ kernels }: Pick<Report, 'kernels'>, shownRows = Infinity): Table {
   type Row = MetricValue & { kernel: string };
   const rows = kernels.flatMap(({ shortName, metrics = [] }) =>
     metrics.map((value) => ({ ...value, kernel: shortName })),
@@ -129,3 +130,37 @@ export function metricsTable({ kernels }: Report, shownRows = Infinity): Table {
     { shownRows },
   );
 }
+
+export const kernelsSection = defineSection({
+  heading: 'Kernels',
+  reads: ['kernels', 'devices'],
+  tables: (report) => [kernelsTable(report)],
+  whenEmpty: 'No kernels were recorded.',
+  footnote: ({ kernels }) =>
+    kernels.some(({ shapes = 1 }) => shapes > 1)
+      ? '* The costliest of several launch shapes. --section variants has those that differ much.'
+      : undefined,
+});
+
+export const variantsSection = defineSection({
+  heading: 'Launch variants',
+  reads: ['kernels'],
+  tables: (report) => [variantsTable(report)],
+  whenEmpty: "Each kernel's launches are alike.",
+});
+
+export const limitersSection = defineSection({
+  heading: 'Limiters and speed of light',
+  reads: ['kernels'],
+  tables: (report) => [limitersTable(report)],
+  whenEmpty: 'No kernel has samples, counters or a launch shape.',
+  footnote: () =>
+    'Compute and Memory are speed of light (shares of peak), and Warps is occupancy. ~ is an estimate: --deep measures.',
+});
+
+export const metricsSection = defineSection({
+  heading: 'Metrics',
+  reads: ['kernels'],
+  tables: (report) => [metricsTable(report)],
+  whenEmpty: 'None were read. Record with --metrics.',
+});

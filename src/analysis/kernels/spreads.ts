@@ -1,9 +1,9 @@
-import type { ProfileStore } from '../../profile/store.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
 
 const BINS = 32;
 
 /** By kernel name. */
-export async function durationSpreads(store: ProfileStore): Promise<[string, Spread][]> {
+export const durationSpreads = derivedTable<[string, Spread][]>('duration-spreads', async (store) => {
   const timed = '(SELECT name, greatest(1, duration_ns) AS duration_ns FROM kernels WHERE duration_ns IS NOT NULL)';
   const rows = await store.rowsIfAny<{ name: string; minNs: number; maxNs: number; bins: number[]; counts: number[] }>(
     'kernels',
@@ -18,7 +18,7 @@ export async function durationSpreads(store: ProfileStore): Promise<[string, Spr
     const launches = Array.from({ length: minNs === maxNs ? 1 : BINS }, (_, bin) => counts[bins.indexOf(bin)] ?? 0);
     return [name, { minNs, maxNs, launches }];
   });
-}
+});
 
 /** A histogram of a kernel's durations. Its bins divide `minNs` to `maxNs` evenly on a logarithmic scale. */
 export interface Spread {

@@ -3,8 +3,10 @@
 import { Counter } from '../../gpu/counters.ts';
 import type { GpuApi } from '../../gpu/device.ts';
 import type { Dimensions } from '../../gpu/dimensions.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { type Durations, durationColumns, withTotals } from '../report/durations.ts';
+import { queryKernelSums } from './sums.ts';
 
 export interface KernelSummary extends Durations {
   name: string;
@@ -56,7 +58,7 @@ function disturbedTimes(
   );
 }
 
-export async function kernelSummaries(store: ProfileStore): Promise<KernelSummary[]> {
+export const kernelSummaries = derivedTable<KernelSummary[]>('kernel-summaries', async (store) => {
   const [summaries, disturbed] = await Promise.all([
     withTotals(
       store,
@@ -80,14 +82,16 @@ export async function kernelSummaries(store: ProfileStore): Promise<KernelSummar
     if (timeNs !== undefined) summary.totalNs = Math.round((summary.totalNs ?? 0) + timeNs);
   }
   return summaries;
-}
+});
 
 function undisturbedSummaries(store: ProfileStore): Promise<KernelSummary[]> {
-  return store.database.rows(`
+  return queryKernelSums(
+    store,
+    `
     WITH by_shape AS (
-      SELECT kernels.name, api, min(device) AS device, global_x, global_y, global_z, grid_x, grid_y, grid_z, block_x, block_y, block_z, registers, local_bytes,
-        coalesce(static_shared_bytes::BIGINT + dynamic_shared_bytes, static_shared_bytes) AS shared_bytes, coalesce(sum(duration_ns), 0) AS time_ns
-      FROM kernels LEFT JOIN devices USING (device) GROUP BY ALL
+      SELECT kernel_sums.name, api, min(device) AS device, global_x, global_y, global_z, grid_x, grid_y, grid_z, block_x, block_y, block_z, registers, local_bytes,
+        coalesce(static_shared_bytes::BIGINT + dynamic_shared_bytes, static_shared_bytes) AS shared_bytes, coalesce(sum(time_ns), 0) AS time_ns
+      FROM kernel_sums LEFT JOIN devices USING (device) GROUP BY ALL
     ), shapes AS (
       SELECT name, api, device,
         CASE WHEN global_x IS NOT NULL THEN [global_x, global_y, global_z] END AS globalSize,
@@ -102,22 +106,26 @@ function undisturbedSummaries(store: ProfileStore): Promise<KernelSummary[]> {
       SELECT name, count(*) AS launches, count(*) - count(duration_ns) AS untimed, ${durationColumns(store, 'kernels')}
       FROM kernels GROUP BY name
     ) JOIN shapes USING (name)
-    ORDER BY totalNs DESC NULLS LAST, name`);
+    ORDER BY totalNs DESC NULLS LAST, name`,
+  );
 }
 
-export function kernelIdentities(store: ProfileStore): Promise<KernelIdentity[]> {
-  return store.database.rows(`
-    SELECT kernels.name, coalesce(symbol, kernels.name) AS symbol,
-      coalesce(sum(duration_ns * least(1,
+export const kernelIdentities = derivedTable<KernelIdentity[]>('kernel-identities', (store) =>
+  queryKernelSums(
+    store,
+    `
+    SELECT kernel_sums.name, coalesce(symbol, kernel_sums.name) AS symbol,
+      coalesce(sum(time_ns * least(1,
         grid_x::DOUBLE * grid_y * grid_z * least(4, ceil(block_x::DOUBLE * block_y * block_z / 32)) / 4 / sm_count)), 0)
         AS schedulerNs
-    FROM kernels LEFT JOIN devices USING (device)
-    GROUP BY ALL ORDER BY ALL`);
-}
+    FROM kernel_sums LEFT JOIN devices USING (device)
+    GROUP BY ALL ORDER BY ALL`,
+  ),
+);
 
-export async function kernelNames(store: ProfileStore): Promise<string[]> {
+export const kernelNames = derivedTable<string[]>('kernel-names', async (store) => {
   const rows = await store.database.rows<{ name: string }>(
     `SELECT DISTINCT name FROM kernels WHERE name IS NOT NULL UNION SELECT name FROM totals WHERE "of" = 'kernels'`,
   );
   return rows.map(({ name }) => name);
-}
+});

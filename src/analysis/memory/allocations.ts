@@ -1,10 +1,12 @@
 /** Memory in use over time, and what was never freed. */
 
 import { type Table, table } from '../../base/table.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { Site } from '../host/sites.ts';
 import { bytesColumn, countColumn, durationColumn, siteColumns, textColumn } from '../report/columns.ts';
 import { withTotals } from '../report/durations.ts';
+import { defineSection } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
 import { type UnifiedMemoryTotal, unifiedKindText } from './unified.ts';
 
@@ -74,7 +76,7 @@ async function memoryUse(store: ProfileStore): Promise<MemoryUse[]> {
   });
 }
 
-export async function memoryReport(store: ProfileStore): Promise<MemoryReport> {
+const memoryReport = derivedTable<MemoryReport>('memory', async (store) => {
   const [use, unfreed, unified] = await Promise.all([
     memoryUse(store),
     store.rowsIfAny<UnfreedMemory>(
@@ -98,11 +100,11 @@ export async function memoryReport(store: ProfileStore): Promise<MemoryReport> {
     ),
   ]);
   return { use, unfreed, unified };
-}
+});
 
 const BARS = ' ▁▂▃▄▅▆▇█';
 
-export function memoryTables({ memory, devices }: Report): Table[] {
+function memoryTables({ memory, devices }: Pick<Report, 'memory' | 'devices'>): Table[] {
   const bars = ({ history, peakBytes }: MemoryUse): string =>
     history.map((bytes) => BARS[Math.ceil((8 * bytes) / (peakBytes || 1))]).join('');
   return [
@@ -139,3 +141,11 @@ export function memoryTables({ memory, devices }: Report): Table[] {
     ),
   ];
 }
+
+export const memorySection = defineSection({
+  heading: 'Memory',
+  provides: { memory: ({ store }) => memoryReport(store) },
+  reads: ['memory', 'devices'],
+  tables: memoryTables,
+  whenEmpty: 'No allocations were recorded.',
+});

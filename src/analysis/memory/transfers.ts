@@ -3,9 +3,10 @@
 import { formatBytes } from '../../base/format.ts';
 import { type Table, table } from '../../base/table.ts';
 import type { GpuApi } from '../../gpu/device.ts';
-import type { ProfileStore } from '../../profile/store.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
 import { countColumn, durationColumn } from '../report/columns.ts';
 import { type Durations, durationColumns, withTotals } from '../report/durations.ts';
+import { defineSection } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
 
 export interface CopySummary extends Durations {
@@ -19,7 +20,7 @@ export interface CopySummary extends Durations {
   bytesPerSecond?: number;
 }
 
-export function copySummaries(store: ProfileStore): Promise<CopySummary[]> {
+export const copySummaries = derivedTable<CopySummary[]>('copy-summaries', (store) => {
   const fromEvents = store.database.rows<CopySummary>(`
     SELECT kind, api, hostMemory, count(*) AS count, sum(bytes) AS bytes, ${durationColumns(store, 'copies')},
       1e9 * sum(bytes) FILTER (duration_ns IS NOT NULL) / nullif(sum(duration_ns), 0) AS bytesPerSecond
@@ -36,7 +37,7 @@ export function copySummaries(store: ProfileStore): Promise<CopySummary[]> {
     (copy) => ({ ...copy, name: copy.kind }),
     ({ name, ...copy }) => ({ ...copy, kind: name }),
   );
-}
+});
 
 const DIRECTIONS: Record<string, string> = { H: 'host', D: 'device', A: 'array', P: 'peer' };
 
@@ -50,7 +51,7 @@ export function copyKindText({ kind, hostMemory, api }: CopySummary): string {
 
 export const bandwidth = (bytesPerSecond: number): string => `${formatBytes(bytesPerSecond)}/s`;
 
-export function copiesTable({ copies }: Report): Table {
+export function copiesTable({ copies }: Pick<Report, 'copies'>): Table {
   return table<CopySummary>(
     [
       durationColumn('Time', 'total_ns', (copy) => copy.totalNs),
@@ -65,3 +66,11 @@ export function copiesTable({ copies }: Report): Table {
     copies,
   );
 }
+
+export const transfersSection = defineSection({
+  heading: 'Memcpy and memset',
+  provides: { copies: ({ store }) => copySummaries(store) },
+  reads: ['copies'],
+  tables: (report) => [copiesTable(report)],
+  whenEmpty: 'No memcpy or memset was recorded.',
+});

@@ -1,4 +1,5 @@
 /** Page faults and migrations of unified memory. */
+import { derivedTable } from '../../profile/derived/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { copyKindText } from './transfers.ts';
 
@@ -31,7 +32,7 @@ export interface Thrashing {
 
 const PAGE_BYTES = 65536;
 
-export async function thrashingOf(store: ProfileStore): Promise<Thrashing | undefined> {
+export const thrashingOf = derivedTable<Thrashing | undefined>('thrashing', async (store) => {
   const [found] = await store.rowsIfAny<Partial<Thrashing>>(
     'unified_memory',
     `WITH pages AS (
@@ -43,7 +44,7 @@ export async function thrashingOf(store: ProfileStore): Promise<Thrashing | unde
     FROM moved`,
   );
   return found?.bytes ? { timeNs: 0, migratedBytes: 0, ...found, bytes: found.bytes } : undefined;
-}
+});
 
 export function unifiedKindText({ kind }: UnifiedMemoryTotal): string {
   return /to/.test(kind) ? copyKindText({ kind, count: 0 }) : kind;

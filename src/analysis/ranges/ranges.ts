@@ -2,11 +2,13 @@
 
 import { summedBy } from '../../base/collections.ts';
 import { type Column, type Table, table } from '../../base/table.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
 import { type Period, startsIn } from '../../profile/periods.ts';
 import { rangesNamed, scopedRanges, WHOLE_PROCESS } from '../../profile/range-scopes.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { countColumn, durationColumn, spreadColumns } from '../report/columns.ts';
 import { type Durations, durationColumns } from '../report/durations.ts';
+import { defineSection } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
 
 export interface RangeSummary extends Durations {
@@ -66,10 +68,24 @@ function launchedIn(period: Period): string {
     FROM running WHERE id IS NOT NULL GROUP BY ALL`;
 }
 
-export async function rangeSummaries(store: ProfileStore): Promise<RangeSummary[]> {
-  if (store.rowCount('ranges') === 0) return [];
-  const [ranges, parts] = await Promise.all([
-    store.database.rows<RangeSummary & { id: number }>(`
+const LAUNCH_AMOUNTS = TOTALS.map(([name]) => name);
+
+function summedByRange(rows: Launched[]): Launched[] {
+  return summedBy(rows, ({ id }) => id, LAUNCH_AMOUNTS);
+}
+
+/** Each kernel is tied to its launch call, and that to the ranges that were open around it. */
+const rangeLaunches = derivedTable<Launched[]>(
+  'range-launches',
+  async (store) => (store.rowCount('ranges') > 0 ? summedByRange(await store.rowsByPeriod(launchedIn)) : []),
+  (parts) => summedByRange(parts.flatMap(({ value }) => value)),
+);
+
+export const rangeSummaries = derivedTable<RangeSummary[]>('range-summaries', async (store) => {
+  const [ranges, launches] = await Promise.all([
+    store.rowsIfAny<RangeSummary & { id: number }>(
+      'ranges',
+      `
       WITH named AS NOT MATERIALIZED (SELECT ${RANGE_ID} AS id, * FROM ${scopedRanges()})
       SELECT * FROM (SELECT DISTINCT id, name, domain FROM named) JOIN (
         SELECT id, count(*) AS count, ${durationColumns(store, 'ranges')} FROM (
@@ -77,30 +93,30 @@ export async function rangeSummaries(store: ProfileStore): Promise<RangeSummary[
           SELECT id, duration_ns FROM (SELECT id, process, thread, kind, start_ns, duration_ns, end_ns FROM named)
           QUALIFY NOT coalesce(kind = 'thread' AND end_ns <= ${earlierReach('thread, kind')} AND start_ns < ${earlierReach('thread, kind')}, false)
         ) GROUP BY id
-      ) USING (id) ORDER BY totalNs DESC, name`),
-    store.rowsByPeriod<Launched>(launchedIn),
+      ) USING (id) ORDER BY totalNs DESC, name`,
+    ),
+    rangeLaunches(store),
   ]);
-  const amounts = TOTALS.map(([name]) => name);
-  const byId = new Map(summedBy(parts, ({ id }) => id, amounts).map((launched) => [launched.id, launched]));
+  const byId = new Map(launches.map((launched) => [launched.id, launched]));
   return ranges.map(({ id, ...range }) => {
     const { kernelLaunches = 0, kernelTimeNs = 0, capturedLaunches, capturedTimeNs } = byId.get(id) ?? {};
     return {
       ...range,
       kernelLaunches,
       kernelTimeNs,
-      ...(capturedLaunches && { capturedLaunches }),
-      ...(capturedTimeNs && { capturedTimeNs }),
+      capturedLaunches: capturedLaunches || undefined,
+      capturedTimeNs: capturedTimeNs || undefined,
     };
   });
-}
+});
 
 /** The names of all ranges, the commonest first. */
-export async function rangeNames(store: ProfileStore): Promise<string[]> {
+export const rangeNames = derivedTable<string[]>('range-names', async (store) => {
   const rows = await store.database.rows<{ name: string }>(
     `SELECT name FROM ${scopedRanges('whole.ranges')} GROUP BY name ORDER BY count(*) DESC, name`,
   );
   return rows.map(({ name }) => name);
-}
+});
 
 export async function hasRange(store: ProfileStore, name: string): Promise<boolean> {
   return (await store.database.rows(`SELECT 1 AS found FROM ${rangesNamed(name)} LIMIT 1`)).length > 0;
@@ -111,7 +127,7 @@ const CAPTURED_COLUMNS: Column<Report['ranges'][number]>[] = [
   durationColumn('Their time', 'captured_time_ns', (range) => range.capturedTimeNs),
 ];
 
-export function rangesTable({ ranges }: Report): Table {
+export function rangesTable({ ranges }: Pick<Report, 'ranges'>): Table {
   return table<Report['ranges'][number]>(
     [
       durationColumn('Time', 'total_ns', (range) => range.totalNs),
@@ -127,3 +143,11 @@ export function rangesTable({ ranges }: Report): Table {
     ranges,
   );
 }
+
+export const rangesSection = defineSection({
+  heading: 'NVTX ranges',
+  provides: { ranges: async (scope) => rangeSummaries(await scope.chosenKernelsStore()) },
+  reads: ['ranges'],
+  tables: (report) => [rangesTable(report)],
+  whenEmpty: 'The program opened no NVTX ranges.',
+});

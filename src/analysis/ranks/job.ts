@@ -3,8 +3,10 @@
 import { groupBy, maxBy, medianOf, sumOf } from '../../base/collections.ts';
 import { counted, listed } from '../../base/format.ts';
 import type { Notice, ProcessInfo, ProfileFacts } from '../../profile/manifest.ts';
+import type { ProfileStore } from '../../profile/store.ts';
 import { isCommunication } from './communication.ts';
 import type { ProcessKernel, ProcessWork } from './queries.ts';
+import { processKernels, processWork } from './queries.ts';
 
 /** A kernel's time in one rank, beside the median of the others. */
 export interface KernelExcess {
@@ -87,7 +89,7 @@ function busiestOf(
   return { process, extraNs, kernels: notable.sort((a, b) => excessOf(b) - excessOf(a)).slice(0, LISTED_KERNELS) };
 }
 
-export function jobReport(
+function compareRanks(
   { processes }: ProfileFacts,
   work: ProcessWork[],
   kernels: ProcessKernel[],
@@ -138,6 +140,12 @@ export function jobReport(
     unjudged: peers.length === 1 ? 'one-rank' : communicates || late ? undefined : 'no-collectives',
     busiest: busiest && { ...identityOf(busiest.process), extraNs: busiest.extraNs, kernels: busiest.kernels },
   };
+}
+
+export async function jobReport(store: ProfileStore): Promise<JobReport | undefined> {
+  const users = store.facts.processes.filter(({ usesGpu, worldSize }) => usesGpu || worldSize);
+  if (users.length < 2 && !users[0]?.worldSize) return undefined;
+  return compareRanks(store.facts, ...(await Promise.all([processWork(store), processKernels(store)])));
 }
 
 /** "Ranks 1 and 2", or "Process 4021". */

@@ -3,10 +3,12 @@
 import { formatDuration } from '../../base/format.ts';
 import { type Table, table } from '../../base/table.ts';
 import { countColumn, durationColumn, textColumn } from '../report/columns.ts';
+import { defineSection } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
 import type { JobReport, RankReport } from './job.ts';
+import { jobReport } from './job.ts';
 
-export function ranksTable({ job }: Report): Table {
+function ranksTable({ job }: Pick<Report, 'job'>): Table {
   return table<RankReport>(
     [
       { title: 'Rank', key: 'rank', value: (rank) => rank.rank },
@@ -39,14 +41,24 @@ export function stragglerText({ straggler, unjudged, ranks, missingRanks }: JobR
 }
 
 /** Which rank computes longest, and in which kernel most of all. */
-export function busiestText({ job, kernels }: Report): string | undefined {
+export function busiestText({ job, kernels }: Pick<Report, 'job' | 'kernels'>): string | undefined {
   if (!job?.busiest) return undefined;
   const [first] = job.busiest.kernels;
   const kernel = first && (kernels.find(({ name }) => name === first.name)?.shortName ?? first.name);
   return `${rankName(job.busiest)} computes ${formatDuration(job.busiest.extraNs)} longer${kernel ? `, most of all in ${kernel}` : ''}`;
 }
 
-export function rankSentences(report: Report): string[] {
+export function rankSentences(report: Pick<Report, 'job' | 'kernels'>): string[] {
   const texts = [report.job && stragglerText(report.job), busiestText(report)];
   return texts.flatMap((text) => (text ? `${text[0].toUpperCase()}${text.slice(1)}.` : []));
 }
+
+export const ranksSection = defineSection({
+  heading: 'Ranks',
+  provides: { job: ({ store }) => jobReport(store) },
+  reads: ['job', 'kernels'],
+  tables: (report) => [ranksTable(report)],
+  whenEmpty: 'At most one process launched kernels.',
+  footnote: (report) =>
+    `${rankSentences(report).join(' ')} Waiting is estimated: time in collectives beyond the rank with the least.`,
+});

@@ -1,45 +1,72 @@
-import { sumOf } from '../../base/collections.ts';
+/**
+ * Puts a report together, key by key. Each key is computed when it is first asked for, by the provider that a section or
+ * `RUN_PROVIDERS` has for it, so a report of one section costs only what that section reads.
+ */
+import { getOrCreate, once, sumOf } from '../../base/collections.ts';
 import { overallEnding } from '../../profile/endings.ts';
-import type { Notice, ProfileFacts } from '../../profile/manifest.ts';
+import { onlyKernels } from '../../profile/narrowing.ts';
+import type { ProfileStore } from '../../profile/store.ts';
 import { advise } from '../advice/index.ts';
-import type { Evidence } from '../advice/rule.ts';
-import { type CodeEvidence, codeNotices } from '../attribution/notices.ts';
-import { originsOf, type SiteTime, sitesByName } from '../host/origins.ts';
-import { deepNotices } from '../kernels/deep-notices.ts';
+import { sampleTotals } from '../attribution/samples.ts';
+import { jitTimes, repeatedBuilds } from '../build/programs.ts';
+import { FAULT_ERROR } from '../calls/faults.ts';
+import { graphRunTotals, type LaunchStatistics, launchStatistics } from '../calls/launches.ts';
+import { failedCalls } from '../calls/summaries.ts';
+import { kernelSites, sitesByName } from '../host/origins.ts';
 import type { KernelReport } from '../kernels/types.ts';
-import { jobNotices, withProcessNames } from '../ranks/job.ts';
-import type { BusyTimes, DeviceReport, GpuState } from '../utilization/devices.ts';
-import { type ExplainedGaps, unseenWorkNotices } from '../utilization/gaps.ts';
-import { isLaunch, type RunEvidence, runNotices } from './run-notices.ts';
-import { deviceNotices } from './setting-notices.ts';
-import type { Completeness, Report } from './types.ts';
+import { thrashingOf } from '../memory/unified.ts';
+import { INCOMPLETE_TIMELINE_NOTICES } from '../simulation/predictions.ts';
+import { busyTimes, type DeviceReport, gpuStates } from '../utilization/devices.ts';
+import { explainGaps } from '../utilization/gaps.ts';
+import { overheadOf } from '../utilization/overhead.ts';
+import { type Usage, usageOf } from '../utilization/usage.ts';
+import { reportNotices } from './notices.ts';
+import type { ProfilePart } from './profile-part.ts';
+import { isLaunch } from './run-notices.ts';
+import type { Providers, ReportKey, ReportScope } from './section.ts';
+import { SECTIONS } from './sections.ts';
+import type { Completeness, Report, SectionReport } from './types.ts';
 
-export interface ReportInputs {
-  run: RunEvidence;
-  code: CodeEvidence;
-  timeline: BusyTimes;
-  states: (GpuState & { device: number })[];
-  kernelSites: SiteTime[];
-  callSites: SiteTime[];
-  /** Parts that need no further work. */
-  sections: Pick<Report, 'copies' | 'ranges' | 'programs' | 'host' | 'memory' | 'phases' | 'job' | 'graphRuns'> &
-    ExplainedGaps;
-  application: Pick<Evidence, 'usage' | 'thrashing' | 'jit' | 'rebuilds'>;
-  overhead?: Report['overhead'];
-  fault?: Evidence['fault'];
-  narrowedTo?: string;
-  kernelFilter?: string;
-  /** Indices of the devices that a selection leaves. Absent where it leaves all. */
-  selectedDevices?: number[];
-  isOfChosenRanks: boolean;
-  /** Whether only a part of the run's time is covered. */
-  isPartOfRun: boolean;
-  furtherNotices: Notice[];
+const NOT_MEMCPY: readonly string[] = ['fill', 'map', 'unmap'];
+/** With more than this share of the launches missing, gaps say nothing about the program. */
+const MUCH_MISSING = 0.1;
+
+async function windowOf({
+  store,
+  isPartOfRun,
+}: ReportScope): Promise<Pick<Report['totals'], 'spanNs' | 'wallNs' | 'windowNs'>> {
+  const { spanNs, lastNs = 0 } = await busyTimes(store);
+  const commandNs = isPartOfRun ? undefined : store.facts.run?.wallNs;
+  // Processes that outlive the command make the run longer.
+  const wallNs = commandNs ? Math.max(commandNs, lastNs, spanNs ?? 0) : commandNs;
+  return { spanNs, wallNs, windowNs: wallNs ?? spanNs };
 }
 
-const NOT_COPIES: readonly string[] = ['fill', 'map', 'unmap'];
+async function totalsOf(scope: ReportScope): Promise<Report['totals']> {
+  const [kernels, copies, window, launches] = await Promise.all([
+    scope.get('kernels'),
+    scope.get('copies'),
+    windowOf(scope),
+    scope.chosenKernelsStore().then(launchStatistics),
+  ]);
+  const isUntimed = kernels.length > 0 && kernels.every(({ totalNs }) => totalNs === undefined);
+  return {
+    kernelLaunches: sumOf(kernels, (kernel) => kernel.launches),
+    kernelTimeNs: isUntimed ? undefined : sumOf(kernels, ({ totalNs }) => totalNs ?? 0),
+    distinctKernels: kernels.length,
+    memcpyCount: sumOf(copies, ({ kind, count }) => (NOT_MEMCPY.includes(kind) ? 0 : count)),
+    ...window,
+    meanLaunchLatencyNs: launches.meanLatencyNs,
+  };
+}
 
-function completenessOf({ facts, failures, launches }: RunEvidence, kernels: KernelReport[]): Completeness {
+async function completenessOf(scope: ReportScope): Promise<Completeness> {
+  const { facts } = scope.store;
+  const [kernels, failures, launches] = await Promise.all([
+    scope.get('kernels'),
+    failedCalls(scope.store),
+    scope.chosenKernelsStore().then(launchStatistics),
+  ]);
   const ending = overallEnding(facts);
   return {
     ended: ending.how,
@@ -53,78 +80,155 @@ function completenessOf({ facts, failures, launches }: RunEvidence, kernels: Ker
   };
 }
 
-/** Processes that outlive the command make the run longer. */
-function wallNsOf({ run }: ProfileFacts, { lastNs = 0, spanNs = 0 }: BusyTimes): number | undefined {
-  return run?.wallNs && Math.max(run.wallNs, lastNs, spanNs);
-}
-
-function deviceReports({ run, timeline, states, selectedDevices }: ReportInputs, windowNs?: number): DeviceReport[] {
+async function devicesOf(assembly: ReportAssembly): Promise<DeviceReport[]> {
+  const { store, part } = assembly;
+  const [all, chosen, states, { windowNs, spanNs }] = await Promise.all([
+    busyTimes(store),
+    assembly.chosenKernelsStore().then(busyTimes),
+    gpuStates(store),
+    windowOf(assembly),
+  ]);
+  const { devices, processes } = part.selection.narrowing;
+  const selected = devices ?? (processes && all.busy.map(({ device }) => device));
   const stateOf = new Map(states.map(({ device, ...state }) => [device, state]));
-  const isTimed = run.facts.source.format === 'hotwarp' || run.hasTimeline;
-  return run.facts.devices.map((device, index) => {
-    if (selectedDevices && !selectedDevices.includes(index)) return { ...device, busyNs: 0, isLeftOut: true };
-    const busyNs = timeline.busy.find((busy) => busy.device === index)?.busyNs ?? (isTimed ? 0 : undefined);
-    const parts = windowNs && busyNs !== undefined && { idleNs: windowNs - busyNs, busyShare: busyNs / windowNs };
-    return { ...device, busyNs, ...parts, state: stateOf.get(index) };
+  const isTimed = store.facts.source.format === 'hotwarp' || spanNs !== undefined;
+  return store.facts.devices.map((device, index) => {
+    if (selected && !selected.includes(index)) return { ...device, busyNs: 0, isLeftOut: true };
+    const busyNs = chosen.busy.find((busy) => busy.device === index)?.busyNs ?? (isTimed ? 0 : undefined);
+    const state = stateOf.get(index);
+    if (!windowNs || busyNs === undefined) return { ...device, busyNs, state };
+    return { ...device, busyNs, idleNs: windowNs - busyNs, busyShare: busyNs / windowNs, state };
   });
 }
 
-export function buildReport(inputs: ReportInputs): Report {
-  const { run, code, timeline } = inputs;
-  const { idleBetweenKernels, unseenNs, ...sections } = inputs.sections;
-  const { facts } = run;
-  const [launchSites, callSites] = [sitesByName(inputs.kernelSites), sitesByName(inputs.callSites)];
-  const kernels = code.kernels.map((kernel) => ({ ...kernel, launchedFrom: launchSites.get(kernel.name) }));
-  const isUntimed = kernels.length > 0 && kernels.every(({ totalNs }) => totalNs === undefined);
-  const wallNs = inputs.isPartOfRun ? undefined : wallNsOf(facts, timeline);
-  const windowNs = wallNs ?? timeline.spanNs;
-  const devices = deviceReports(inputs, windowNs);
-  const notices = [
-    ...withProcessNames(facts),
-    ...runNotices(run),
-    ...inputs.furtherNotices,
-    ...(inputs.application.usage ? unseenWorkNotices(unseenNs, devices, timeline.spanNs) : []),
-    ...(inputs.isOfChosenRanks ? [] : jobNotices(sections.job, facts)),
-    ...deviceNotices({ devices, programs: sections.programs, kernels }),
-    ...deepNotices(facts.deep, kernels),
-    ...codeNotices(code),
-  ];
-  return {
-    schema: 1,
-    source: facts.source,
-    command: facts.run?.command,
-    narrowedTo: inputs.narrowedTo,
-    kernelFilter: inputs.kernelFilter,
-    totals: {
-      kernelLaunches: sumOf(kernels, ({ launches }) => launches),
-      kernelTimeNs: isUntimed ? undefined : sumOf(kernels, ({ totalNs }) => totalNs ?? 0),
-      distinctKernels: kernels.length,
-      memcpyCount: sumOf(sections.copies, ({ kind, count }) => (NOT_COPIES.includes(kind) ? 0 : count)),
-      spanNs: timeline.spanNs,
-      wallNs,
-      windowNs,
-      meanLaunchLatencyNs: run.launches.meanLatencyNs,
-    },
-    completeness: completenessOf(run, kernels),
-    overhead: inputs.overhead,
-    sampling: code.sampling,
-    devices,
-    kernels,
-    api: run.calls.map((call) => ({ ...call, calledFrom: callSites.get(call.name) })),
-    origins: originsOf(kernels, inputs.kernelSites),
-    ...sections,
-    usage: inputs.application.usage,
-    ...advise({
-      ...inputs.application,
-      kernels,
-      devices,
-      hostBuilds: facts.hostBuilds ?? [],
-      idle: idleBetweenKernels,
-      programs: sections.programs,
-      failures: run.failures,
-      fault: inputs.fault,
-    }),
-    warnings: notices.map(({ text }) => text),
-    notices,
-  };
+async function kernelsOf({ store, part, askedFilter, isAdvising }: ReportAssembly): Promise<KernelReport[]> {
+  const [sites, kernels] = await Promise.all([
+    kernelSites(store).then(sitesByName),
+    part.kernelReports(askedFilter, isAdvising),
+  ]);
+  return kernels.map((kernel) => ({ ...kernel, launchedFrom: sites.get(kernel.name) }));
+}
+
+function lacksMuchWork({ isMissingInside, missing, direct, missingGraphs, graphs }: LaunchStatistics): boolean {
+  return isMissingInside && (missing > direct * MUCH_MISSING || missingGraphs > graphs * MUCH_MISSING);
+}
+
+/** Absent where work is missing, or was serialised by the profiler: the gaps are then not the program's. */
+async function trustedUsage({ store, part }: ReportAssembly): Promise<Usage | undefined> {
+  const { notices, trigger, processes } = store.facts;
+  const hidesWork =
+    part.selection.narrowing.range !== undefined ||
+    Boolean(trigger?.range ?? trigger?.awaitProfilerStart) ||
+    processes.some(({ dropped }) => dropped > 0) ||
+    notices.some(({ code }) => INCOMPLETE_TIMELINE_NOTICES.includes(code));
+  if (hidesWork) return undefined;
+  const [usage, launches] = await Promise.all([usageOf(store), launchStatistics(store)]);
+  return lacksMuchWork(launches) ? undefined : usage;
+}
+
+type Advice = Pick<Report, 'findings' | 'skippedRules'>;
+
+async function adviceOf(assembly: ReportAssembly): Promise<Advice> {
+  const { store, part, get } = assembly;
+  const [kernels, devices, usage, programs, gaps, thrashing, jit, rebuilds, failures] = await Promise.all([
+    get('kernels'),
+    get('devices'),
+    get('usage'),
+    get('programs'),
+    explainGaps(assembly),
+    thrashingOf(store),
+    jitTimes(store),
+    repeatedBuilds(store),
+    failedCalls(store),
+  ]);
+  const fault = failures.some(({ error }) => FAULT_ERROR.test(error)) ? await part.faultEvidence() : undefined;
+  const hostBuilds = store.facts.hostBuilds ?? [];
+  const idle = gaps.idleBetweenKernels;
+  return advise({ kernels, devices, usage, programs, thrashing, jit, rebuilds, failures, fault, hostBuilds, idle });
+}
+
+/** The keys that belong to no one section. */
+const RUN_PROVIDERS: Providers<ReportAssembly> = {
+  source: ({ store }) => store.facts.source,
+  command: ({ store }) => store.facts.run?.command,
+  narrowedTo: ({ part }) => part.description,
+  kernelFilter: async (assembly) =>
+    (await assembly.chosenKernelsStore()) === assembly.store ? undefined : assembly.kernelFilter,
+  totals: totalsOf,
+  completeness: completenessOf,
+  overhead: ({ store }) => overheadOf(store),
+  sampling: ({ store }) => sampleTotals(store),
+  devices: devicesOf,
+  kernels: kernelsOf,
+  graphRuns: ({ store }) => graphRunTotals(store),
+};
+
+const ADVICE_PROVIDERS: Providers<ReportAssembly> = {
+  usage: trustedUsage,
+  findings: async (assembly) => assembly.part.withSimulatedSavings((await assembly.advice()).findings),
+  skippedRules: async (assembly) => (await assembly.advice()).skippedRules,
+};
+
+/** In the order of the JSON. */
+const PROVIDERS: Providers<ReportAssembly> = Object.assign(
+  {},
+  RUN_PROVIDERS,
+  ...Object.values(SECTIONS).map(({ provides }) => provides),
+  ADVICE_PROVIDERS,
+);
+
+export class ReportAssembly implements ReportScope {
+  readonly store: ProfileStore;
+  readonly isPartOfRun: boolean;
+  /** The one asked for now, or else the one that the profile was recorded with. */
+  readonly kernelFilter?: string;
+  private readonly values = new Map<ReportKey, Promise<unknown>>();
+  private narrowedStore?: ProfileStore;
+
+  private constructor(
+    readonly part: ProfilePart,
+    readonly askedFilter: string | undefined,
+    readonly isAdvising: boolean,
+  ) {
+    const { fromNs, toNs, range } = part.selection.narrowing;
+    this.store = part.store;
+    this.isPartOfRun = (fromNs ?? toNs ?? range ?? this.store.facts.trigger) !== undefined;
+    this.kernelFilter = askedFilter ?? this.store.facts.kernelFilter;
+  }
+
+  /** The given keys, or all, with the notices that bear on them. */
+  static async report(
+    part: ProfilePart,
+    askedFilter: string | undefined,
+    keys = Object.keys(PROVIDERS) as ReportKey[],
+  ): Promise<SectionReport> {
+    const assembly = new ReportAssembly(part, askedFilter, keys.includes('findings'));
+    try {
+      const entries = await Promise.all(keys.map(async (key) => [key, await assembly.get(key)]));
+      const notices = await reportNotices(assembly);
+      return { schema: 1, ...Object.fromEntries(entries), warnings: notices.map(({ text }) => text), notices };
+    } finally {
+      assembly.narrowedStore?.close();
+      part.store.derived.save();
+    }
+  }
+
+  readonly get = <Key extends ReportKey>(key: Key): Promise<Report[Key]> =>
+    getOrCreate(this.values, key, async () => PROVIDERS[key]?.(this)) as Promise<Report[Key]>;
+
+  /** Whether something that is being reported has needed this key. */
+  has(key: ReportKey): boolean {
+    return this.values.has(key);
+  }
+
+  readonly advice = once((): Promise<Advice> => adviceOf(this));
+
+  readonly chosenKernelsStore = once(async (): Promise<ProfileStore> => {
+    if (this.kernelFilter === undefined) return this.store;
+    const { names } = await this.part.filteredKernels(this.askedFilter);
+    if (names.length === 0) return this.store;
+    const label = this.askedFilter === undefined ? 'recorded-kernels' : undefined;
+    this.narrowedStore = this.store.narrowed(onlyKernels(names), label);
+    return this.narrowedStore;
+  });
 }

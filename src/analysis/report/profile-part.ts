@@ -1,43 +1,35 @@
 import { setImmediate } from 'node:timers/promises';
 import { sumOf } from '../../base/collections.ts';
 import { HotwarpError } from '../../base/errors.ts';
-import { findCudaTool } from '../../base/search-paths.ts';
-import { hasDisassembly } from '../../profile/kept-disassembly.ts';
 import type { Notice } from '../../profile/manifest.ts';
+import { conditionsFor } from '../../profile/narrowing.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { Finding } from '../advice/finding.ts';
 import { rankFindings } from '../advice/index.ts';
 import type { FaultEvidence } from '../advice/kernel-fault.ts';
 import { sampleProgram } from '../attribution/attribute.ts';
-import { NO_NVDISASM } from '../attribution/disassembly.ts';
 import { type CodeEvidence, codeNotices } from '../attribution/notices.ts';
 import { sampleTotals } from '../attribution/samples.ts';
-import { FAULT_ERROR, kernelFault } from '../calls/faults.ts';
-import { launchStatistics } from '../calls/launches.ts';
-import { callSummaries, failedCalls } from '../calls/summaries.ts';
-import { callSites, kernelSites } from '../host/origins.ts';
+import { kernelFault } from '../calls/faults.ts';
 import { type KernelAnalyses, loadKernelAnalyses } from '../kernels/analyses.ts';
 import { deepNotices } from '../kernels/deep-notices.ts';
-import { describeIndirectMatches, describeMiss, matchingKernels } from '../kernels/filter.ts';
+import { describeIndirectMatches, describeMiss, type KnownKernel, matchingKernels } from '../kernels/filter.ts';
 import type { AnalysedKernel } from '../kernels/kernel-report.ts';
 import { launchTotals } from '../kernels/launch-queries.ts';
 import { AnalysisPool } from '../kernels/pool.ts';
 import type { KernelSummary } from '../kernels/summaries.ts';
 import type { CodeView, KernelReport } from '../kernels/types.ts';
-import { rangeNames } from '../ranges/ranges.ts';
 import { withProcessNames } from '../ranks/job.ts';
 import { simulationEvents } from '../simulation/events.ts';
 import { criticalPathOf, whatIf } from '../simulation/predictions.ts';
 import { shortensWork, withSimulatedSavings } from '../simulation/savings.ts';
 import { Simulator } from '../simulation/simulator.ts';
 import type { Change, CriticalPath, WhatIf } from '../simulation/types.ts';
-import { busyTimes, gpuStates } from '../utilization/devices.ts';
-import { type Overhead, overheadOf } from '../utilization/overhead.ts';
-import { buildReport, type ReportInputs } from './assemble.ts';
-import { loadApplication, loadSections, narrowedToKernels } from './loading.ts';
-import type { ResolvedSelection, Selection } from './selection.ts';
-import { triggerNotice } from './setting-notices.ts';
-import type { Report } from './types.ts';
+import { overheadOf } from '../utilization/overhead.ts';
+import { ReportAssembly } from './assemble.ts';
+import type { ReportKey } from './section.ts';
+import { type ResolvedSelection, resolveSelection, type Selection } from './selection.ts';
+import type { Report, SectionReport } from './types.ts';
 
 export interface CodeSelection extends Selection {
   /** At most this many kernels, costliest first. */
@@ -45,9 +37,12 @@ export interface CodeSelection extends Selection {
 }
 
 export interface ReplaySelection extends Selection {
-  /** A run with more calls and pieces of GPU work than this is replayed only in its middle. */
+  /** A run with more calls and pieces of GPU work than this is simulated only in its middle. */
   maxEvents?: number;
 }
+
+/** The same under the name of what it selects for. */
+export type SimulationSelection = ReplaySelection;
 
 export interface PathSelection extends ReplaySelection {
   /** Past this many segments, neighbouring short ones are merged. */
@@ -55,9 +50,9 @@ export interface PathSelection extends ReplaySelection {
 }
 
 const MAX_EVENTS = 1_000_000;
-/** Few enough that a report does not wait for its replay. */
+/** Few enough that a report does not wait for its simulation. */
 const MAX_REPORT_EVENTS = 30_000;
-/** So few are made ready for a replay beside the analysis, before it is known whether a finding needs one. With a pool any number are. */
+/** So few events are loaded for simulation beside the kernels' analysis, before any finding is known to need them. */
 const FEW_EVENTS = 2000;
 const MAX_SEGMENTS = 50_000;
 /** A report's queries run on other cores while kernels are analysed, but each of their steps needs the event loop. */
@@ -69,92 +64,80 @@ interface ChosenKernels {
   notices: Notice[];
 }
 
-/** A profile as one selection of time, range and devices leaves it, with the analyses of that. */
+interface FilteredKernels {
+  /** Empty where there is no filter. */
+  names: string[];
+  notices: Notice[];
+}
+
+/** A profile as one selection of time, range, devices and ranks leaves it, with the analyses of that. */
 export class ProfilePart {
   private analyses?: Promise<KernelAnalyses>;
-  private measuredOverhead?: Promise<Overhead | undefined>;
   private reportSimulator?: Promise<Simulator | undefined>;
   private asked?: { maxEvents: number; simulator: Promise<Simulator | undefined> };
 
-  constructor(
+  private constructor(
     readonly store: ProfileStore,
-    private readonly resolved: ResolvedSelection,
+    readonly selection: ResolvedSelection,
   ) {}
 
+  /** It needs closing, which leaves `whole` open. */
+  static async select(whole: ProfileStore, selection: Selection): Promise<ProfilePart> {
+    const resolved = await resolveSelection(whole, selection);
+    if (resolved.description === undefined) return new ProfilePart(whole, resolved);
+    const label = resolved.isAsRecorded ? 'recorded-devices' : undefined;
+    return new ProfilePart(whole.narrowed(conditionsFor(resolved.narrowing), label), resolved);
+  }
+
   get description(): string | undefined {
-    return this.resolved.description;
+    return this.selection.description;
   }
 
   private get eventCount(): number {
     return sumOf(['calls', 'kernels', 'copies', 'fills'] as const, (table) => this.store.rowCount(table));
   }
 
-  async report(filter: string | undefined): Promise<Report> {
-    const { store } = this;
-    const { fromNs, toNs, range, devices, processes } = this.resolved.narrowing;
-    const isPartOfRun = (fromNs ?? toNs ?? range ?? store.facts.trigger) !== undefined;
-    const pool = filter === undefined ? AnalysisPool.forSamples(store.rowCount('samples')) : undefined;
-    if (pool || this.eventCount <= FEW_EVENTS) this.reportSimulator ??= this.loadSimulator(MAX_REPORT_EVENTS);
-    const health = launchStatistics(store);
-    const [
-      { kernels, notices },
-      calls,
-      failures,
-      launches,
-      timeline,
-      states,
-      launchedFrom,
-      calledFrom,
-      sections,
-      application,
-      overhead,
-    ] = await Promise.all([
-      this.kernelReports(filter, pool),
-      callSummaries(store),
-      failedCalls(store),
-      health,
-      busyTimes(store),
-      gpuStates(store),
-      kernelSites(store),
-      callSites(store),
-      loadSections(store, isPartOfRun),
-      loadApplication(store, range !== undefined, this.overhead(), health),
-      this.overhead(),
-      this.reportSimulator,
-    ]);
-    const showsInstructions = kernels.some(({ instructions, build }) => instructions && build);
-    if (showsInstructions && !findCudaTool('nvdisasm', process.env) && !hasDisassembly(store))
-      notices.push(NO_NVDISASM);
-    const missedTrigger = store.rowCount('calls') === 0 && triggerNotice(store.facts, await rangeNames(store));
-    const inputs: ReportInputs = {
-      run: {
-        facts: store.facts,
-        kernels: (await this.kernelAnalyses()).summaries,
-        calls,
-        failures,
-        launches,
-        hasTimeline: timeline.spanNs !== undefined,
-        setAsideKernels: store.setAsideKernels,
-      },
-      code: await this.codeEvidence(kernels),
-      timeline,
-      states,
-      kernelSites: launchedFrom,
-      callSites: calledFrom,
-      sections,
-      application,
-      overhead,
-      fault: failures.some(({ error }) => FAULT_ERROR.test(error)) ? await this.faultEvidence() : undefined,
-      narrowedTo: this.resolved.description,
-      selectedDevices: devices ?? (processes && timeline.busy.map(({ device }) => device)),
-      isOfChosenRanks: processes !== undefined,
-      isPartOfRun,
-      furtherNotices: [...this.resolved.notices, ...(missedTrigger ? [missedTrigger] : []), ...notices],
-    };
-    const kernelFilter = filter ?? store.facts.kernelFilter;
-    const isFiltered = kernelFilter !== undefined && kernels.length > 0;
-    const report = buildReport(isFiltered ? await narrowedToKernels(store, inputs, kernelFilter) : inputs);
-    return { ...report, findings: await this.replayed(report.findings) };
+  report(filter: string | undefined): Promise<Report> {
+    return ReportAssembly.report(this, filter) as Promise<Report>;
+  }
+
+  /** Computes only these keys. */
+  partialReport(keys: ReportKey[], filter: string | undefined): Promise<SectionReport> {
+    return ReportAssembly.report(this, filter, keys);
+  }
+
+  /** They are stored, unless a filter or the user's source folders have a part in them. */
+  kernelReports(filter: string | undefined, willAdvise: boolean): Promise<KernelReport[]> {
+    const compute = (): Promise<KernelReport[]> => this.analyseKernels(filter, willAdvise);
+    if (filter !== undefined || !this.store.sourceRoots.isEmpty) return compute();
+    return this.store.derived.value({ name: 'kernel-reports', compute });
+  }
+
+  /** A filter that the profile was recorded with may miss and still leave a report. One given now may not. */
+  async filteredKernels(asked: string | undefined): Promise<FilteredKernels> {
+    const filter = asked ?? this.store.facts.kernelFilter;
+    if (filter === undefined) return { names: [], notices: [] };
+    const known = await this.knownKernels();
+    const names = [...matchingKernels(known, filter)];
+    const notices: Notice[] = [];
+    if (names.length === 0) {
+      const text = describeMiss(known, filter);
+      if (asked !== undefined) throw new HotwarpError(text);
+      notices.push({ code: 'filter-missed', text });
+    }
+    const indirect = describeIndirectMatches(known, filter);
+    if (indirect) notices.push({ code: 'filter-indirect', text: indirect });
+    return { names, notices };
+  }
+
+  async withSimulatedSavings(findings: Finding[]): Promise<Finding[]> {
+    const mayFit = this.eventCount <= MAX_REPORT_EVENTS || this.description !== undefined;
+    if (!findings.some(({ change }) => change && (mayFit || shortensWork(change)))) return findings;
+    return rankFindings(await withSimulatedSavings(findings, this.store, () => this.simulatorForReport()));
+  }
+
+  close(): void {
+    if (this.description !== undefined) this.store.close();
   }
 
   async choose({ kernels: asked, top }: CodeSelection): Promise<ChosenKernels> {
@@ -201,51 +184,45 @@ export class ProfilePart {
     return criticalPathOf(await this.neededSimulator(selection), this.store.facts, maxSegments);
   }
 
-  /** A filter that the profile was recorded with may miss and still leave a report. One given now may not. */
   private async matching(asked: string | undefined): Promise<{ chosen: KernelSummary[]; notices: Notice[] }> {
-    const { summaries, known } = await this.kernelAnalyses();
-    const filter = asked ?? this.store.facts.kernelFilter;
-    const names = filter === undefined ? undefined : matchingKernels(known, filter);
-    const miss = filter !== undefined && names?.size === 0 ? describeMiss(known, filter) : undefined;
-    if (miss && asked !== undefined) throw new HotwarpError(miss);
-    const indirect = filter !== undefined && describeIndirectMatches(known, filter);
-    return {
-      chosen: summaries.filter(({ name }) => names?.has(name) ?? true),
-      notices: [
-        ...(miss ? [{ code: 'filter-missed', text: miss }] : []),
-        ...(indirect ? [{ code: 'filter-indirect', text: indirect }] : []),
-      ],
-    };
+    const [{ summaries }, { names, notices }] = await Promise.all([this.kernelAnalyses(), this.filteredKernels(asked)]);
+    if ((asked ?? this.store.facts.kernelFilter) === undefined) return { chosen: summaries, notices };
+    const wanted = new Set(names);
+    return { chosen: summaries.filter(({ name }) => wanted.has(name)), notices };
   }
 
-  private async kernelReports(
-    filter: string | undefined,
-    pool: AnalysisPool | undefined,
-  ): Promise<{ kernels: KernelReport[]; notices: Notice[] }> {
-    if (!pool) {
-      const { kernels, notices } = await this.choose({ kernels: filter });
-      return { kernels: kernels.map(({ report }) => report), notices };
-    }
+  private async analyseKernels(filter: string | undefined, willAdvise: boolean): Promise<KernelReport[]> {
+    const pool = filter === undefined ? AnalysisPool.forSamples(this.store.rowCount('samples')) : undefined;
+    // Whoever needs the simulator meets its failure.
+    if (willAdvise && (pool || this.eventCount <= FEW_EVENTS)) this.simulatorForReport().catch(() => undefined);
+    if (!pool) return (await this.choose({ kernels: filter })).kernels.map(({ report }) => report);
     try {
-      const { chosen, notices } = await this.matching(filter);
-      return { kernels: await (await this.kernelAnalyses()).reportsOn(pool, chosen), notices };
+      const { chosen } = await this.matching(filter);
+      return await (await this.kernelAnalyses()).reportsOn(pool, chosen);
     } finally {
       pool.close();
     }
   }
 
-  private async loadSimulator(maxEvents: number): Promise<Simulator | undefined> {
-    const { known } = await this.kernelAnalyses();
-    const events = await simulationEvents(this.store, maxEvents, this.description !== undefined);
-    return events && new Simulator(events, this.store.facts.devices, known, (await this.overhead())?.perLaunchNs);
+  private knownKernels(): Promise<KnownKernel[]> {
+    return this.store.derived.value({
+      name: 'known-kernels',
+      compute: async () => (await this.kernelAnalyses()).known,
+    });
   }
 
-  private async replayed(findings: Finding[]): Promise<Finding[]> {
-    const mayFit = this.eventCount <= MAX_REPORT_EVENTS || this.description !== undefined;
-    if (!findings.some(({ change }) => change && (mayFit || shortensWork(change)))) return findings;
+  private simulatorForReport(): Promise<Simulator | undefined> {
     this.reportSimulator ??= this.loadSimulator(MAX_REPORT_EVENTS);
-    const simulator = await this.reportSimulator;
-    return simulator ? rankFindings(withSimulatedSavings(findings, simulator)) : findings;
+    return this.reportSimulator;
+  }
+
+  private async loadSimulator(maxEvents: number): Promise<Simulator | undefined> {
+    const [known, events, overhead] = await Promise.all([
+      this.knownKernels(),
+      simulationEvents(this.store, maxEvents, this.description !== undefined),
+      overheadOf(this.store),
+    ]);
+    return events && new Simulator(events, this.store.facts.devices, known, overhead?.perLaunchNs);
   }
 
   private async neededSimulator({ maxEvents = MAX_EVENTS }: ReplaySelection): Promise<Simulator> {
@@ -260,20 +237,15 @@ export class ProfilePart {
     throw new HotwarpError(`There is no timeline to replay: ${cause}.`);
   }
 
-  private overhead(): Promise<Overhead | undefined> {
-    this.measuredOverhead ??= overheadOf(this.store);
-    return this.measuredOverhead;
-  }
-
   private kernelAnalyses(): Promise<KernelAnalyses> {
     this.analyses ??= loadKernelAnalyses(this.store);
     return this.analyses;
   }
 
-  private async faultEvidence(): Promise<FaultEvidence | undefined> {
+  async faultEvidence(): Promise<FaultEvidence | undefined> {
     const [fault, { summaries, analyse }] = await Promise.all([kernelFault(this.store), this.kernelAnalyses()]);
     const kernelOf = (name: string): AnalysedKernel | undefined => {
-      const summary = summaries.find((own) => own.name === name);
+      const summary = summaries.find((kernel) => kernel.name === name);
       return summary && analyse(summary);
     };
     return (
@@ -288,12 +260,12 @@ export class ProfilePart {
     );
   }
 
-  private async codeEvidence(kernels: KernelReport[]): Promise<CodeEvidence> {
+  async codeEvidence(kernels: KernelReport[]): Promise<CodeEvidence> {
     return {
       kernels,
       sampled: this.store.facts.sampled ?? false,
       sampling: await sampleTotals(this.store),
-      wholeLaunches: this.resolved.narrowing.range === undefined ? undefined : await launchTotals(this.store),
+      wholeLaunches: this.selection.narrowing.range === undefined ? undefined : await launchTotals(this.store),
       stateOf: (file) => this.store.source(file).state,
     };
   }

@@ -30,6 +30,8 @@ export interface ResolvedSelection {
   narrowing: Narrowing;
   /** Absent where nothing is left out. */
   description?: string;
+  /** Nothing was asked for, so only the filters that the profile was recorded with narrow it. */
+  isAsRecorded: boolean;
   notices: Notice[];
 }
 
@@ -93,6 +95,7 @@ export async function resolveSelection(store: ProfileStore, selection: Selection
   return {
     narrowing: { fromNs, toNs, range, devices, processes: ranks && processesOf(store.facts, ranks) },
     description: parts.filter(Boolean).join(', ') || undefined,
+    isAsRecorded: !steady && [range, ranks, fromNs, toNs, selection.devices].every((asked) => asked === undefined),
     notices: miss ? [{ code: 'filter-missed', text: miss }] : [],
   };
 }

@@ -1,4 +1,4 @@
-/** The shape of `report --json`. Keys are only ever added. What was not measured is absent, never 0. */
+/** The shape of `report --json`. Keys are only ever added, and a section may declare its own. What was not measured is absent, never 0. */
 
 import type { Ending, Notice } from '../../profile/manifest.ts';
 import type { Finding, SkippedRule } from '../advice/finding.ts';
@@ -81,3 +81,6 @@ export interface Report {
   /** The warnings again, each with a code that scripts can rely on. */
   notices: Notice[];
 }
+
+/** A report that has only the keys that some sections read. */
+export type SectionReport = Partial<Report> & Pick<Report, 'schema' | 'warnings' | 'notices'>;

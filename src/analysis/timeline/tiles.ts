@@ -1,9 +1,61 @@
-import type { ProfileStore } from '../../profile/store.ts';
+/**
+ * Answers for a stretch of the timeline at a cost that follows the screen's width, and not the number of events.
+ *
+ * The derived relation `overview` cuts the run into buckets, and has a row for each lane's events in each bucket: their
+ * count, their time and the longest one's name. A wide view merges those rows. A view narrower than the buckets reads the
+ * short events of its own stretch from the tables, and takes the long ones, which may have begun far earlier, from the overview.
+ */
+import { type DerivedRelation, derivedTable } from '../../profile/derived/table.ts';
+import { LARGE_PROFILE_ROWS, type ProfileStore } from '../../profile/store.ts';
 import { eventQueries, LANE_KEY, NESTED_RANGES, unionOf } from './sources.ts';
 import { LANE_FAMILIES, type Lane, type Slice, type Span, type TimelineIndex } from './types.ts';
 
 /** Shared among the processes, so that a job of many ranks does not outgrow memory. */
 const OVERVIEW_BUCKETS = { inAll: 2 ** 17, least: 2 ** 10, most: 2 ** 14 };
+
+/** The overview's buckets are `2 ** level` nanoseconds long, and the first starts at `firstNs`. */
+interface OverviewGrid {
+  firstNs: number;
+  level: number;
+}
+
+const overviewGrid = derivedTable<OverviewGrid | undefined>('overview-grid', async (store) => {
+  const queries = eventQueries(store);
+  if (queries.length === 0) return undefined;
+  const { firstNs, lastNs } = await store.database.row<{ firstNs?: number; lastNs: number }>(
+    `SELECT min(start_ns) AS firstNs, max(start_ns) AS lastNs FROM ${unionOf(queries)}`,
+  );
+  if (firstNs === undefined) return undefined;
+  const { inAll, least, most } = OVERVIEW_BUCKETS;
+  const buckets = Math.max(least, Math.min(most, inAll / store.facts.processes.length));
+  return { firstNs, level: Math.max(0, Math.ceil(Math.log2((lastNs - firstNs + 1) / buckets))) };
+});
+
+/** An event as long as a bucket keeps a row of its own, which its negative key gives it. */
+function overviewOf(store: ProfileStore, { firstNs, level }: OverviewGrid): DerivedRelation {
+  const summarised = (events: string): string => `
+    SELECT ${LANE_KEY}, kind, arg_max(name, duration_ns) AS name, min(start_ns) AS start_ns, max(start_ns + duration_ns) AS end_ns,
+      count(*) AS count, sum(duration_ns)::BIGINT AS busy_ns, max(duration_ns) AS longest_ns, min(correlation) AS correlation
+    FROM (${events}) GROUP BY ${LANE_KEY}, kind,
+      if(duration_ns >= ${2 ** level}, ${firstNs} - start_ns - 1, (start_ns - ${firstNs}) >> ${level}),
+      if(duration_ns >= ${2 ** level}, duration_ns, 0)`;
+  return { name: 'overview', query: `FROM ${unionOf(eventQueries(store).map(summarised))}` };
+}
+
+/** A process's lanes are in the order of their families, but each thread's stand together. */
+async function numberLanes({ database }: ProfileStore): Promise<Lane[]> {
+  const familyOrder = `list_position(['${LANE_FAMILIES.join("', '")}'], family)`;
+  await database.rows(`
+    CREATE TABLE lanes AS SELECT *, row_number() OVER (
+      ORDER BY process, least(${familyOrder}, ${LANE_FAMILIES.indexOf('range') + 1}), owner, ${familyOrder}, variant, slot) - 1 AS lane
+    FROM (
+      SELECT * REPLACE (process::INTEGER AS process, owner::BIGINT AS owner, slot::BIGINT AS slot) FROM (
+        SELECT ${LANE_KEY}, sum(count) AS events, min(start_ns)::BIGINT AS startNs, max(end_ns)::BIGINT AS endNs FROM overview GROUP BY ALL))`);
+  return database.rows<Lane>(`
+    SELECT lanes.* EXCLUDE (lane), threadName FROM lanes LEFT JOIN (
+      SELECT process, thread AS owner, max(name) AS threadName FROM whole.threads GROUP BY ALL
+    ) USING (process, owner) ORDER BY lane`);
+}
 
 export class TimelineTiles {
   private constructor(
@@ -12,41 +64,28 @@ export class TimelineTiles {
     private readonly overviewBucketNs: number,
   ) {}
 
-  /** Adds the tables `nested_ranges`, `overview` and `lanes` to the store's database. */
-  static async build(store: ProfileStore): Promise<TimelineTiles> {
-    const { database } = store;
-    if (store.rowCount('ranges') > 0) await database.rows(`CREATE TABLE nested_ranges AS ${NESTED_RANGES}`);
-    const queries = eventQueries(store);
-    const [starts] =
-      queries.length === 0
-        ? []
-        : await database.rows<{ firstNs?: number; lastNs: number }>(
-            `SELECT min(start_ns) AS firstNs, max(start_ns) AS lastNs FROM ${unionOf(queries)}`,
-          );
-    if (starts?.firstNs === undefined) return new TimelineTiles(store, { startNs: 0, endNs: 0, lanes: [] }, 1);
+  /** The tiles get a database of their own, so that a long report does not hold them up. They need closing. */
+  static async build(whole: ProfileStore): Promise<TimelineTiles> {
+    const store = whole.narrowed({}, whole.allRows > LARGE_PROFILE_ROWS ? 'timeline' : undefined);
+    try {
+      if (store.rowCount('ranges') > 0) await store.derived.load({ name: 'nested_ranges', query: NESTED_RANGES });
+      const stored = await overviewGrid(store);
+      if (!stored) return new TimelineTiles(store, { startNs: 0, endNs: 0, lanes: [] }, 1);
+      // These go into SQL, and a derived table is anyone's to write.
+      const grid = { firstNs: Number(stored.firstNs), level: Number(stored.level) };
+      await store.derived.load(overviewOf(store, grid));
+      store.derived.save();
+      const lanes = await numberLanes(store);
+      const endNs = lanes.reduce((latest, lane) => Math.max(latest, lane.endNs), grid.firstNs + 1);
+      return new TimelineTiles(store, { startNs: grid.firstNs, endNs, lanes }, 2 ** grid.level);
+    } catch (error) {
+      store.close();
+      throw error;
+    }
+  }
 
-    const { firstNs, lastNs } = starts;
-    const { inAll, least, most } = OVERVIEW_BUCKETS;
-    const buckets = Math.max(least, Math.min(most, inAll / store.facts.processes.length));
-    const level = Math.max(0, Math.ceil(Math.log2((lastNs - firstNs + 1) / buckets)));
-    const summarised = (events: string): string => `
-      SELECT ${LANE_KEY}, kind, arg_max(name, duration_ns) AS name, min(start_ns) AS start_ns, max(start_ns + duration_ns) AS end_ns,
-        count(*) AS count, sum(duration_ns)::BIGINT AS busy_ns, max(duration_ns) AS longest_ns, min(correlation) AS correlation
-      FROM (${events}) GROUP BY ${LANE_KEY}, kind,
-        if(duration_ns >= ${2 ** level}, ${firstNs} - start_ns - 1, (start_ns - ${firstNs}) >> ${level}),
-        if(duration_ns >= ${2 ** level}, duration_ns, 0)`;
-    await database.rows(`CREATE TABLE overview AS FROM ${unionOf(queries.map(summarised))}`);
-    await database.rows(`
-      CREATE TABLE lanes AS SELECT *, row_number() OVER (
-        ORDER BY process, least(list_position(['${LANE_FAMILIES.join("', '")}'], family), ${LANE_FAMILIES.indexOf('range') + 1}),
-          owner, list_position(['${LANE_FAMILIES.join("', '")}'], family), variant, slot) - 1 AS lane
-      FROM (SELECT ${LANE_KEY}, sum(count) AS events, min(start_ns) AS startNs, max(end_ns) AS endNs FROM overview GROUP BY ALL)`);
-    const lanes = await database.rows<Lane>(`
-      SELECT lanes.* EXCLUDE (lane), threadName FROM lanes LEFT JOIN (
-        SELECT process, thread AS owner, max(name) AS threadName FROM whole.threads GROUP BY ALL
-      ) USING (process, owner) ORDER BY lane`);
-    const endNs = lanes.reduce((latest, lane) => Math.max(latest, lane.endNs), firstNs + 1);
-    return new TimelineTiles(store, { startNs: firstNs, endNs, lanes }, 2 ** level);
+  close(): void {
+    this.store.close();
   }
 
   /** The slices that touch a span, on lanes from `firstLane` to before `endLane`. Kernels have their full names. */

@@ -1,13 +1,13 @@
 /** How busy each GPU was, by its timeline and by NVML. */
 
-import { summedBy } from '../../base/collections.ts';
 import { type Table, table } from '../../base/table.ts';
 import { type DeviceInfo, gpuLabel, gpuModel } from '../../gpu/device.ts';
-import { coveredIn } from '../../profile/periods.ts';
-import { UNION_NS } from '../../profile/sql.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { durationColumn, shareColumn, textColumn } from '../report/columns.ts';
+import { defineSection } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
+import { busyIntervals } from './busy-intervals.ts';
 
 export interface BusyTimes {
   /** From the start of the first GPU work to the end of the last. */
@@ -32,7 +32,7 @@ export interface GpuState {
 }
 
 export interface DeviceReport extends DeviceInfo {
-  /** In which any kernel, copy, fill or graph ran. */
+  /** In which any kernel, memcpy, memset or graph ran. */
   busyNs?: number;
   /** The rest of `totals.windowNs`. */
   idleNs?: number;
@@ -43,22 +43,16 @@ export interface DeviceReport extends DeviceInfo {
 }
 
 export async function busyTimes(store: ProfileStore): Promise<BusyTimes> {
-  const parts = await store.rowsByPeriod<{ device: number; busyNs: number; firstNs: number; lastNs: number }>(
-    (period) => `
-    SELECT device, ${UNION_NS} AS busyNs, min(start_ns) AS firstNs, max(end_ns) AS lastNs
-    FROM ${coveredIn(period)} GROUP BY device`,
-  );
-  const firstNs = parts.reduce((earliest, part) => Math.min(earliest, part.firstNs), Infinity);
-  const lastNs = parts.reduce((latest, part) => Math.max(latest, part.lastNs), -Infinity);
-  return {
-    spanNs: parts.length > 0 ? lastNs - firstNs : undefined,
-    lastNs: parts.length > 0 ? lastNs : undefined,
-    busy: summedBy(parts, ({ device }) => device, ['busyNs']).map(({ device, busyNs }) => ({ device, busyNs })),
-  };
+  const { devices } = await busyIntervals(store);
+  if (devices.length === 0) return { busy: [] };
+  const firstNs = Math.min(...devices.map((device) => device.firstNs));
+  const lastNs = Math.max(...devices.map((device) => device.lastNs));
+  const busy = devices.flatMap(({ device, busyNs }) => (device === undefined ? [] : [{ device, busyNs }]));
+  return { spanNs: lastNs - firstNs, lastNs, busy };
 }
 
-export function gpuStates(store: ProfileStore): Promise<(GpuState & { device: number })[]> {
-  return store.rowsIfAny(
+export const gpuStates = derivedTable<(GpuState & { device: number })[]>('gpu-states', (store) =>
+  store.rowsIfAny(
     'gpu_states',
     `
     SELECT device, count(*) AS readings, avg(busy_percent) / 100 AS meanUtilization,
@@ -66,10 +60,10 @@ export function gpuStates(store: ProfileStore): Promise<(GpuState & { device: nu
       avg(power_mw) / 1000 AS meanPowerW, max(power_mw) / 1000 AS highestPowerW, max(celsius) AS highestCelsius,
       count(throttling) / count(*) AS throttledShare, mode(throttling) AS throttledBy
     FROM gpu_states GROUP BY device`,
-  );
-}
+  ),
+);
 
-export function devicesTable(report: Report): Table {
+function devicesTable(report: Pick<Report, 'devices'>): Table {
   const devices = shownDevices(report);
   const hasHosts = devices.some(({ host }) => host !== devices[0].host);
   return table<ShownDevice>(
@@ -105,8 +99,15 @@ export interface ShownDevice extends DeviceReport {
 }
 
 /** Those that the selection leaves. */
-export function shownDevices({ devices }: Report): ShownDevice[] {
+export function shownDevices({ devices }: Pick<Report, 'devices'>): ShownDevice[] {
   return devices.flatMap((device, index) =>
     device.isLeftOut ? [] : [{ ...device, label: gpuLabel(devices, index), model: gpuModel(device) }],
   );
 }
+
+export const devicesSection = defineSection({
+  heading: 'Devices',
+  reads: ['devices'],
+  tables: (report) => [devicesTable(report)],
+  whenEmpty: 'No device was used.',
+});

@@ -1,32 +1,67 @@
 /** Finds the long stretches in which a GPU had no work, and what the host did in them. */
 
-import { coveredIn } from '../../profile/periods.ts';
+import { groupBy } from '../../base/collections.ts';
+import { derivedTable, type MemberValue } from '../../profile/derived/table.ts';
 import { scopedRanges } from '../../profile/range-scopes.ts';
-import { GPU_WORK, withRunningEnd } from '../../profile/sql.ts';
+import { GPU_WORK, sqlNumber, withRunningEnd } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
+import {
+  areTimelinesApart,
+  busyIntervals,
+  type IdleInterval,
+  longestGaps,
+  MOST_GAPS,
+  renumberedInterval,
+  SHORTEST_GAP_NS,
+} from './busy-intervals.ts';
 import type { Gap, HostActivity } from './gaps.ts';
 import { programsSamples } from './overhead.ts';
 
-/** Host samples are 4 ms apart, but calls and file accesses are timed exactly. */
-const SHORTEST_GAP_NS = 1_000_000;
-const MOST_GAPS = 1000;
 /** A range this many times as long as a gap is about something else. */
 const LONGEST_COVER = 10;
 
 /** With the process and thread that queued the work that ends it. */
 type EndedGap = Gap & { process?: number; thread?: number };
 
-export async function longGaps(store: ProfileStore): Promise<FoundGaps> {
-  const found = await store.rowsByPeriod<EndedGap>((period) =>
-    gapsIn(coveredIn(period), `start_ns - covered_ns >= ${SHORTEST_GAP_NS}`),
+/** Each gap with the piece of work that ends it. */
+function endingWork(gaps: IdleInterval[]): string {
+  const tuples = gaps.map(
+    ({ device, startNs, durationNs }) =>
+      `(${[device, startNs, startNs + durationNs].map((value) => `${sqlNumber(value)}::BIGINT`).join(', ')})`,
   );
-  return withEvidence(store, found.sort((a, b) => b.durationNs - a.durationNs).slice(0, MOST_GAPS));
+  return `(
+    SELECT work.*, covered_ns FROM ${GPU_WORK} AS work JOIN (VALUES ${tuples.join(', ')}) AS gaps(device, covered_ns, end_ns)
+      ON work.start_ns = gaps.end_ns AND work.device IS NOT DISTINCT FROM gaps.device
+    QUALIFY row_number() OVER (PARTITION BY work.device, work.start_ns ORDER BY process, correlation) = 1)`;
 }
 
-export async function firstKernelStart(store: ProfileStore): Promise<number> {
-  const [first] = await store.rowsIfAny<{ ns?: number }>('kernels', 'SELECT min(start_ns) AS ns FROM kernels');
-  return first?.ns ?? Infinity;
+function mergeGaps(parts: MemberValue<FoundGaps>[], store: ProfileStore): FoundGaps | undefined {
+  if (!areTimelinesApart(store)) return undefined;
+  const withTheirEvidence = parts.flatMap(({ member, value }) => {
+    const evidence = groupBy(value.evidence, ({ gap }) => gap);
+    const covers = groupBy(value.covers, ({ gap }) => gap);
+    return value.gaps.map((gap, index) => ({
+      ...renumberedInterval(member, gap),
+      evidence: evidence.get(index) ?? [],
+      covers: covers.get(index) ?? [],
+    }));
+  });
+  const longest = longestGaps(withTheirEvidence);
+  return {
+    gaps: longest.map(({ evidence: _evidence, covers: _covers, ...gap }) => gap),
+    evidence: longest.flatMap(({ evidence }, gap) => evidence.map((row) => ({ ...row, gap }))),
+    covers: longest.flatMap(({ covers }, gap) => covers.map((row) => ({ ...row, gap }))),
+  };
 }
+
+export const longGaps = derivedTable<FoundGaps>(
+  'gaps',
+  async (store) => {
+    const { gaps } = await busyIntervals(store);
+    return withEvidence(store, gaps.length > 0 ? await store.database.rows(gapsIn(endingWork(gaps), 'true')) : []);
+  },
+  mergeGaps,
+);
 
 /** The gap of any length that holds a moment, if one does. */
 export async function gapAround(store: ProfileStore, device: number, timeNs: number): Promise<FoundGaps> {
@@ -74,7 +109,7 @@ async function withEvidence(store: ProfileStore, found: EndedGap[]): Promise<Fou
     device,
     startNs,
     durationNs,
-    ...(isQueued && { isQueued }),
+    isQueued: isQueued || undefined,
   }));
   if (found.length === 0) return { gaps, evidence: [], covers: [] };
   const tuples = found.map(
@@ -93,7 +128,7 @@ async function withEvidence(store: ProfileStore, found: EndedGap[]): Promise<Fou
 function activitiesIn(store: ProfileStore, gaps: string, isShort: boolean): Promise<GapEvidence[]> {
   return store.database.rows(`
     WITH ${gaps},
-    doings AS (
+    activities AS (
       SELECT process, thread, start_ns, duration_ns, stack, 'file' AS kind, operation || ' ' || path AS detail, NULL AS callKind
       FROM whole.file_accesses UNION ALL
       SELECT process, thread, start_ns, duration_ns, stack, 'call', name, kind FROM whole.calls
@@ -103,11 +138,11 @@ function activitiesIn(store: ProfileStore, gaps: string, isShort: boolean): Prom
       SELECT process, thread, start_ns, duration_ns, NULL, 'overhead', NULL, NULL FROM whole.overheads
     ),
     overlaps_gap AS (
-      SELECT gap, doings.*, thread IS NOT DISTINCT FROM launcher AS isLauncher,
+      SELECT gap, activities.*, thread IS NOT DISTINCT FROM launcher AS isLauncher,
         least(start_ns + duration_ns, to_ns) - greatest(start_ns, from_ns) AS time_ns
       -- Written so that the join goes by time, and not by the few processes.
-      FROM gaps JOIN doings ON start_ns < to_ns AND start_ns + duration_ns > from_ns
-      WHERE gaps.process - doings.process = 0
+      FROM gaps JOIN activities ON start_ns < to_ns AND start_ns + duration_ns > from_ns
+      WHERE gaps.process - activities.process = 0
     )
     SELECT gap, isLauncher, callKind, function, file, line, sum(time_ns) AS timeNs,
       if(kind IN ('file', 'call'), kind, coalesce(activity, kind)) AS kind,

@@ -8,8 +8,11 @@ import type { Notice } from '../../profile/manifest.ts';
 import { siteKey } from '../host/origins.ts';
 import { type Site, siteText } from '../host/sites.ts';
 import { durationColumn, textColumn } from '../report/columns.ts';
+import { defineSection, type ReportScope } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
 import type { FoundGaps, GapCover, GapEvidence } from './gap-queries.ts';
+import { longGaps } from './gap-queries.ts';
+import { kernelSpans } from './phases.ts';
 
 export interface HostActivity extends Site {
   kind:
@@ -172,12 +175,14 @@ export interface ExplainedGaps {
 
 /**
  * Where the host waits for the GPU, the GPU is not idle: it runs what we cannot see, such as another process or a
- * graph's conditional node. `hidesWork` says that the profile is known to lack some. Our own time is left out.
+ * graph's conditional node. So gaps count for less in a profile that is known to lack work. Our own time is left out.
  */
-export function explainGaps(
-  found: FoundGaps,
-  { hidesWork, isImported, firstKernelNs }: { hidesWork: boolean; isImported: boolean; firstKernelNs: number },
-): ExplainedGaps {
+export async function explainGaps({ store, isPartOfRun }: ReportScope): Promise<ExplainedGaps> {
+  const [found, spans] = await Promise.all([longGaps(store), kernelSpans(store)]);
+  const { notices, trigger, source } = store.facts;
+  const hidesWork = trigger !== undefined || isPartOfRun || notices.some(({ code }) => code === 'conditional-graph');
+  const isImported = source.format !== 'hotwarp';
+  const firstKernelNs = spans[0]?.firstNs ?? Infinity;
   const explained = withCauses(found);
   // Another tool's file may begin while earlier work still runs, and a blocking copy then waits for that.
   const isWaitedFor = ({ gap, callKind }: (typeof explained)[number]): boolean =>
@@ -213,7 +218,7 @@ export function* unseenWorkNotices(
   };
 }
 
-export function gapTables({ gaps, idle, devices }: Report): Table[] {
+function gapTables({ gaps, idle, devices }: Pick<Report, 'gaps' | 'idle' | 'devices'>): Table[] {
   return [
     table<IdleTime>(
       [
@@ -234,3 +239,14 @@ export function gapTables({ gaps, idle, devices }: Report): Table[] {
     ),
   ];
 }
+
+export const gapsSection = defineSection({
+  heading: 'Idle time',
+  provides: {
+    gaps: async (scope) => (await explainGaps(scope)).gaps,
+    idle: async (scope) => (await explainGaps(scope)).idle,
+  },
+  reads: ['gaps', 'idle', 'devices'],
+  tables: gapTables,
+  whenEmpty: 'No GPU was idle for a millisecond between two pieces of work.',
+});

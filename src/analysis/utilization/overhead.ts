@@ -1,6 +1,7 @@
 /** What recording cost the program. */
 
 import { sumOf } from '../../base/collections.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 
 /** Loading CUPTI and starting the sampler; keeping code and arguments; `--deep` or `--instrument`; the last flush. */
@@ -78,7 +79,7 @@ function perLaunchOf({ launches, quickNs, samples, sampledNs = 0 }: LaunchCosts)
 }
 
 /** Absent for other tools' files, and for recordings that did not measure it. */
-export async function overheadOf(store: ProfileStore): Promise<Overhead | undefined> {
+export const overheadOf = derivedTable<Overhead | undefined>('overhead', async (store) => {
   if (store.rowCount('overheads') === 0) return undefined;
   const [stretches, costs] = await Promise.all([
     store.database.rows<{ kind: OverheadKind; timeNs?: number }>(
@@ -95,7 +96,7 @@ export async function overheadOf(store: ProfileStore): Promise<Overhead | undefi
     ...perLaunch,
     totalNs: timedNs + costs.launches * (perLaunch.perLaunchNs ?? 0),
   };
-}
+});
 
 /** In the order of their ends. */
 export function overheadIntervals(store: ProfileStore, fromNs: number, toNs: number): Promise<OverheadInterval[]> {

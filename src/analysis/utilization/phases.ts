@@ -1,11 +1,14 @@
 /** Sets start-up, warm-up and autotuning apart from the steady state. */
 
-import { groupBy, maxBy, sumOf } from '../../base/collections.ts';
+import { groupBy, maxBy, sumOf, unique } from '../../base/collections.ts';
 import { formatDuration, listed } from '../../base/format.ts';
 import { type Table, table } from '../../base/table.ts';
-import { UNION_NS, withRunningEnd } from '../../profile/sql.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
+import { sqlNumber, UNION_NS, withRunningEnd } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
+import { queryKernelSums } from '../kernels/sums.ts';
 import { countColumn, durationColumn, textColumn } from '../report/columns.ts';
+import { defineSection } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
 import { programsSamples } from './overhead.ts';
 
@@ -36,26 +39,59 @@ export interface Phase extends PhaseBounds {
   overheadNs?: number;
 }
 
-/** In the order of their first launches. */
-export function kernelSpans(store: ProfileStore): Promise<KernelSpan[]> {
-  return store.rowsIfAny(
-    'kernels',
-    `
-    WITH variants AS (
-      SELECT name, min(start_ns) AS first_ns, max(start_ns + duration_ns) AS last_ns FROM kernels WHERE start_ns IS NOT NULL
-      GROUP BY process, name, block_x, block_y, block_z, registers, static_shared_bytes
-    )
-    SELECT name, first_ns AS firstNs, last_ns AS lastNs, launches AS launchesUntilNext, time_ns AS kernelTimeUntilNextNs
-    FROM variants JOIN (
-      SELECT first_ns, count(*) AS launches, sum(duration_ns) AS time_ns
-      FROM kernels ASOF JOIN (SELECT DISTINCT first_ns FROM variants) ON start_ns >= first_ns GROUP BY first_ns
-    ) USING (first_ns) ORDER BY first_ns`,
-  );
+type LaunchesFrom = { firstNs: number; launches: number; timeNs?: number };
+
+/**
+ * The launches from each of `firstsNs` to the next. Joining every launch to its stretch would need a sort, so the longest
+ * stretch, which is nearly all of most runs, is left to subtraction.
+ */
+async function launchesByStretch(
+  store: ProfileStore,
+  firstsNs: number[],
+  all: Omit<LaunchesFrom, 'firstNs'>,
+  lastNs: number,
+): Promise<LaunchesFrom[]> {
+  const stretches = firstsNs.map((fromNs, index) => ({ fromNs, toNs: firstsNs[index + 1] ?? lastNs + 1 }));
+  const longest = maxBy(stretches, ({ fromNs, toNs }) => toNs - fromNs) ?? stretches[0];
+  const others = await store.database.rows<LaunchesFrom>(`
+    SELECT first_ns AS firstNs, count(*) AS launches, sum(duration_ns) AS timeNs
+    FROM (FROM kernels WHERE start_ns < ${sqlNumber(longest.fromNs)} OR start_ns >= ${sqlNumber(longest.toNs)})
+    ASOF JOIN (SELECT unnest([${firstsNs.map(sqlNumber).join(', ')}]::BIGINT[]) AS first_ns) ON start_ns >= first_ns GROUP BY first_ns`);
+  const launches = all.launches - sumOf(others, (other) => other.launches);
+  const timeNs = (all.timeNs ?? 0) - sumOf(others, (other) => other.timeNs ?? 0);
+  return [...others, { firstNs: longest.fromNs, launches, timeNs }];
 }
 
-export async function measurePhases(store: ProfileStore, bounds: PhaseBounds[]): Promise<Phase[]> {
+/** In the order of their first launches. */
+export const kernelSpans = derivedTable<KernelSpan[]>('kernel-spans', async (store) => {
+  type Row = LaunchesFrom & Pick<KernelSpan, 'name' | 'lastNs'> & { lastStartNs: number };
+  const rows = await queryKernelSums<Row>(
+    store,
+    `
+    SELECT name, min(first_start_ns) AS firstNs, max(last_end_ns) AS lastNs, max(last_start_ns) AS lastStartNs,
+      sum(launches) AS launches, sum(time_ns) AS timeNs
+    FROM kernel_sums WHERE has_start GROUP BY process, name, block_x, block_y, block_z, registers, static_shared_bytes
+    ORDER BY firstNs, name`,
+  );
+  if (rows.length === 0) return [];
+  const all = { launches: sumOf(rows, ({ launches }) => launches), timeNs: sumOf(rows, ({ timeNs = 0 }) => timeNs) };
+  const lastStartNs = rows.reduce((latest, row) => Math.max(latest, row.lastStartNs), -Infinity);
+  const stretches = await launchesByStretch(store, unique(rows.map(({ firstNs }) => firstNs)), all, lastStartNs);
+  const byStart = new Map(stretches.map((stretch) => [stretch.firstNs, stretch]));
+  return rows.map(({ name, firstNs, lastNs }) => ({
+    name,
+    firstNs,
+    lastNs,
+    launchesUntilNext: byStart.get(firstNs)?.launches ?? 0,
+    kernelTimeUntilNextNs: byStart.get(firstNs)?.timeNs ?? 0,
+  }));
+});
+
+async function measurePhases(store: ProfileStore, bounds: PhaseBounds[]): Promise<Phase[]> {
   if (bounds.length === 0) return [];
-  const tuples = bounds.map(({ startNs, durationNs }, phase) => `(${phase}, ${startNs}, ${startNs + durationNs})`);
+  const tuples = bounds.map(
+    ({ startNs, durationNs }, phase) => `(${phase}, ${sqlNumber(startNs)}, ${sqlNumber(startNs + durationNs)})`,
+  );
   const timeIn = (intervals: string, name: string): string => `(
     SELECT phase, ${UNION_NS} AS ${name} FROM ${withRunningEnd(
       `(SELECT phase, greatest(start_ns, from_ns) AS start_ns, least(start_ns + duration_ns, to_ns) AS end_ns
@@ -92,8 +128,8 @@ const LEAST_STEADY_PART = 0.4;
  * The steady state is the stretch with the most work in which no new kernel appears. It starts once the kernels that
  * are not going to last, such as an autotuner's losers, have run for the last time.
  */
-function steadyState(variants: KernelSpan[], lastNs: number): [startNs: number, endNs: number] | undefined {
-  const stretches = [...groupBy(variants, ({ firstNs }) => firstNs).values()].map(([first]) => first);
+function steadyState(spans: KernelSpan[], lastNs: number): [startNs: number, endNs: number] | undefined {
+  const stretches = [...groupBy(spans, ({ firstNs }) => firstNs).values()].map(([first]) => first);
   const launches = sumOf(stretches, ({ launchesUntilNext }) => launchesUntilNext);
   const timeNs = sumOf(stretches, ({ kernelTimeUntilNextNs }) => kernelTimeUntilNextNs) || 1;
   const partOf = (stretch: KernelSpan): number =>
@@ -103,16 +139,16 @@ function steadyState(variants: KernelSpan[], lastNs: number): [startNs: number, 
     return undefined;
   const endNs = stretches[stretches.indexOf(busiest) + 1]?.firstNs ?? lastNs;
   const middleNs = (busiest.firstNs + endNs) / 2;
-  const retiredNs = variants.reduce(
-    (latest, variant) => (variant.lastNs < middleNs ? Math.max(latest, variant.lastNs) : latest),
+  const retiredNs = spans.reduce(
+    (latest, span) => (span.lastNs < middleNs ? Math.max(latest, span.lastNs) : latest),
     0,
   );
   return [Math.max(busiest.firstNs, retiredNs), endNs];
 }
 
-function autotunedBefore(variants: KernelSpan[], steadyNs: number): string[] {
+function autotunedBefore(spans: KernelSpan[], steadyNs: number): string[] {
   const early = groupBy(
-    variants.filter(({ firstNs }) => firstNs <= steadyNs),
+    spans.filter(({ firstNs }) => firstNs <= steadyNs),
     ({ name }) => name,
   );
   const isTuned = (forms: KernelSpan[]): boolean =>
@@ -120,18 +156,18 @@ function autotunedBefore(variants: KernelSpan[], steadyNs: number): string[] {
   return [...early].filter(([, forms]) => isTuned(forms)).map(([name]) => name);
 }
 
-/** `variants` are in the order of their first launches. */
-export function findPhases(variants: KernelSpan[], wallNs = 0): PhaseBounds[] {
-  if (variants.length === 0) return [];
-  const [{ firstNs }] = variants;
-  const lastNs = variants.reduce((latest, variant) => Math.max(latest, variant.lastNs), firstNs + 1);
-  const steady = steadyState(variants, lastNs);
+/** `spans` are in the order of their first launches. */
+export function findPhases(spans: KernelSpan[], wallNs = 0): PhaseBounds[] {
+  if (spans.length === 0) return [];
+  const [{ firstNs }] = spans;
+  const lastNs = spans.reduce((latest, span) => Math.max(latest, span.lastNs), firstNs + 1);
+  const steady = steadyState(spans, lastNs);
   const between = (name: PhaseBounds['name'], startNs: number, endNs: number): PhaseBounds => ({
     name,
     startNs,
     durationNs: endNs - startNs,
   });
-  const autotuned = steady ? autotunedBefore(variants, steady[0]) : [];
+  const autotuned = steady ? autotunedBefore(spans, steady[0]) : [];
   const middle = steady
     ? [
         { ...between('warm-up', firstNs, steady[0]), autotuned: autotuned.length > 0 ? autotuned : undefined },
@@ -146,7 +182,7 @@ export function findPhases(variants: KernelSpan[], wallNs = 0): PhaseBounds[] {
   return phases.filter(({ durationNs }) => durationNs > 0);
 }
 
-export function phasesTable({ phases, kernels }: Report): Table {
+function phasesTable({ phases, kernels }: Pick<Report, 'phases' | 'kernels'>): Table {
   const shortNameOf = (name: string): string => kernels.find((kernel) => kernel.name === name)?.shortName ?? name;
   return table<Phase>(
     [
@@ -167,3 +203,15 @@ export function phasesTable({ phases, kernels }: Report): Table {
     phases,
   );
 }
+
+const phasesOf = derivedTable<Phase[]>('phases', async (store) =>
+  measurePhases(store, findPhases(await kernelSpans(store), store.facts.run?.wallNs)),
+);
+
+export const phasesSection = defineSection({
+  heading: 'Phases',
+  provides: { phases: ({ store, isPartOfRun }) => (isPartOfRun ? [] : phasesOf(store)) },
+  reads: ['phases', 'kernels'],
+  tables: (report) => [phasesTable(report)],
+  whenEmpty: 'Only a whole run with kernels has phases.',
+});

@@ -1,10 +1,14 @@
 /** How the application uses its busiest GPU, from its first kernel to its last. Start-up is left out. */
 
 import { summedBy, sumOf } from '../../base/collections.ts';
+import { derivedTable } from '../../profile/derived/table.ts';
 import { coveredIn, type Period, startsNear } from '../../profile/periods.ts';
 import type { ProfileStore } from '../../profile/store.ts';
+import type { DeviceIndex } from '../../profile/tables.ts';
 import type { Site } from '../host/sites.ts';
-import type { Overhead } from './overhead.ts';
+import { queryKernelSums } from '../kernels/sums.ts';
+import { areTimelinesApart, busyIntervals, type UsageWindow } from './busy-intervals.ts';
+import { overheadOf } from './overhead.ts';
 
 /** Idle stretches of one kind. */
 export interface Bubbles extends Site {
@@ -60,16 +64,7 @@ const LEAST_GAP_NS = 1000;
 /** The copies and fills just before a kernel's first launch are part of its start-up. */
 const LOOKED_AHEAD = 64;
 
-interface Window {
-  device: number;
-  fromNs: number;
-  toNs: number;
-}
-
-const TIMES = ['busyNs', 'kernelNs', 'copyNs', 'overlapNs', 'concurrentNs', 'duplexNs'] as const;
-type Times = Pick<Usage, (typeof TIMES)[number]>;
-
-function workIn({ device, fromNs, toNs }: Window): string {
+function workIn({ device, fromNs, toNs }: UsageWindow): string {
   const rows = [
     "SELECT *, 'kernel' AS what, false AS is_small FROM kernels",
     `SELECT *, kind AS what, bytes < ${SMALL_COPY_BYTES} AS is_small FROM copies`,
@@ -81,32 +76,8 @@ function workIn({ device, fromNs, toNs }: Window): string {
     WHERE device = ${device} AND start_ns + duration_ns >= ${fromNs} AND start_ns <= ${toNs})`;
 }
 
-function overlapsIn(period: Period, { device, ...whole }: Window): string | undefined {
-  const window = { device, fromNs: Math.max(whole.fromNs, period.afterNs), toNs: Math.min(whole.toNs, period.lastNs) };
-  if (window.fromNs > window.toNs) return undefined;
-  const running = (name: string, condition: string): string =>
-    `sum(if(${condition}, change, 0)) OVER so_far AS ${name}`;
-  const timeWith = (name: string, condition: string): string =>
-    `coalesce(sum(length_ns) FILTER (${condition}), 0) AS ${name}`;
-  return `
-    SELECT ${timeWith('busyNs', 'work > 0')}, ${timeWith('kernelNs', 'kernels > 0')}, ${timeWith('copyNs', 'ups + downs > 0')},
-      ${timeWith('overlapNs', 'kernels > 0 AND ups + downs > 0')}, ${timeWith('concurrentNs', 'kernels > 1')},
-      ${timeWith('duplexNs', 'ups > 0 AND downs > 0')}
-    FROM (
-      SELECT lead(at_ns) OVER (ORDER BY at_ns, change) - at_ns AS length_ns, ${running('work', 'true')},
-        ${running('kernels', "what = 'kernel'")}, ${running('ups', "what = 'HtoD'")}, ${running('downs', "what = 'DtoH'")}
-      FROM (
-        SELECT what, unnest([greatest(start_ns, ${window.fromNs}), least(end_ns, ${window.toNs})]) AS at_ns, unnest([1, -1]) AS change
-        FROM ${workIn(window)} WHERE ${startsNear(period)}
-      ) WINDOW so_far AS (ORDER BY at_ns, change ROWS UNBOUNDED PRECEDING))`;
-}
-
-async function overlaps(store: ProfileStore, window: Window): Promise<Times> {
-  return summedBy(await store.rowsByPeriod<Times>((period) => overlapsIn(period, window)), () => 'all', TIMES)[0];
-}
-
 /** A gap before a kernel's first launch is start-up, wherever in the run it falls: its code is loaded then. */
-function bubblesIn(period: Period, window: Window, firstLaunchesNs: number[]): string {
+function bubblesIn(period: Period, window: UsageWindow, firstLaunchesNs: number[]): string {
   const firsts = firstLaunchesNs.filter((ns) => ns > period.afterNs && ns <= period.lastNs);
   const reaches = period.reaches.filter(({ device, endNs }) => device === window.device && endNs >= window.fromNs);
   const near = startsNear(period, CLOCK_SLACK_NS);
@@ -151,34 +122,33 @@ function bubblesIn(period: Period, window: Window, firstLaunchesNs: number[]): s
 type RecordedBubbles = Bubbles & { lateLaunches: number };
 
 /** Each late launch would have come that much sooner without tracing. */
-function asBare({ lateLaunches, ...own }: RecordedBubbles, perLaunchNs: number): Bubbles {
-  const leastNs = Math.min(own.timeNs, own.beforeSmallCopyNs + own.count * LEAST_GAP_NS);
-  return { ...own, timeNs: Math.max(leastNs, own.timeNs - lateLaunches * perLaunchNs) };
+function asBare({ lateLaunches, ...bubbles }: RecordedBubbles, perLaunchNs: number): Bubbles {
+  const leastNs = Math.min(bubbles.timeNs, bubbles.beforeSmallCopyNs + bubbles.count * LEAST_GAP_NS);
+  return { ...bubbles, timeNs: Math.max(leastNs, bubbles.timeNs - lateLaunches * perLaunchNs) };
 }
 
-async function bubbles(
-  store: ProfileStore,
-  window: Window,
-  overhead: Promise<Overhead | undefined>,
-): Promise<Bubbles[]> {
-  const firsts = await store.database.rows<{ ns: number }>(`
-    SELECT min(start_ns) AS ns FROM kernels WHERE start_ns IS NOT NULL GROUP BY process, name
-    HAVING arg_min(device, start_ns) = ${window.device}`);
-  const firstLaunchesNs = firsts.map(({ ns }) => ns);
+function longestFirst(a: Bubbles, b: Bubbles): number {
+  return b.timeNs - a.timeNs;
+}
+
+async function recordedBubbles(store: ProfileStore, window: UsageWindow): Promise<RecordedBubbles[]> {
+  const firsts = await queryKernelSums<{ ns: number }>(
+    store,
+    `
+    SELECT min(first_start_ns) AS ns FROM kernel_sums WHERE has_start GROUP BY process, name
+    HAVING arg_min(device, first_start_ns) = ${window.device}`,
+  );
+  const firstLaunchesNs = firsts.map(({ ns }) => Number(ns));
   const parts = await store.rowsByPeriod<RecordedBubbles>((period) => bubblesIn(period, window, firstLaunchesNs));
-  const longestFirst = (a: Bubbles, b: Bubbles): number => b.timeNs - a.timeNs;
   // Stacks are sampled, so some periods have none.
   const placedFirst = (a: Bubbles, b: Bubbles): number =>
     Number(!a.function) - Number(!b.function) || longestFirst(a, b);
   const amounts = ['count', 'timeNs', 'beforeSmallCopyNs', 'lateLaunches'] as const;
-  const perLaunchNs = (await overhead)?.perLaunchNs ?? 0;
-  return summedBy(parts.sort(placedFirst), ({ after, call }) => `${after} ${call}`, amounts)
-    .map((own) => asBare(own, perLaunchNs))
-    .sort(longestFirst);
+  return summedBy(parts.sort(placedFirst), ({ after, call }) => `${after} ${call}`, amounts);
 }
 
 /** Those between the first kernel and the last: a program's first upload and last download are not a loop to mend. */
-function copyGroups(store: ProfileStore, { device, fromNs, toNs }: Window): Promise<CopyGroup[]> {
+function copyGroups(store: ProfileStore, { device, fromNs, toNs }: UsageWindow): Promise<CopyGroup[]> {
   return store.rowsIfAny(
     'copies',
     `SELECT * EXCLUDE (usual, process, stack, frame, is_users, operator, activity, in_profiler) FROM (
@@ -193,28 +163,45 @@ function copyGroups(store: ProfileStore, { device, fromNs, toNs }: Window): Prom
   );
 }
 
-export async function usageOf(
-  store: ProfileStore,
-  overhead: Promise<Overhead | undefined>,
-): Promise<Usage | undefined> {
-  const [window] = await store.rowsIfAny<Window>(
-    'kernels',
-    `SELECT device, min(start_ns) AS fromNs, max(start_ns + duration_ns) AS toNs FROM kernels
-    WHERE start_ns + duration_ns IS NOT NULL AND device IS NOT NULL
-      AND start_ns >= (SELECT coalesce(max(start_ns + duration_ns), -'inf'::DOUBLE) FROM whole.disturbances)
-    GROUP BY device ORDER BY sum(duration_ns) DESC LIMIT 1`,
-  );
-  if (!window) return undefined;
-  const [times, idle, copies] = await Promise.all([
-    overlaps(store, window),
-    bubbles(store, window, overhead),
-    copyGroups(store, window),
+/** What the busiest GPU's idle time and copies are made of. */
+interface UsageDetail {
+  device?: DeviceIndex;
+  bubbles: RecordedBubbles[];
+  copies: CopyGroup[];
+}
+
+const usageDetail = derivedTable<UsageDetail>(
+  'usage',
+  async (store) => {
+    const { busiest } = await busyIntervals(store);
+    if (!busiest) return { bubbles: [], copies: [] };
+    const { device, fromNs, toNs } = busiest.window;
+    // These go into SQL, and a derived table is anyone's to write.
+    const window = { ...busiest.window, device: Number(device), fromNs: Number(fromNs), toNs: Number(toNs) };
+    const [bubbles, copies] = await Promise.all([recordedBubbles(store, window), copyGroups(store, window)]);
+    return { device, bubbles, copies };
+  },
+  async (parts, store) => {
+    if (!areTimelinesApart(store)) return undefined;
+    const device = (await busyIntervals(store)).busiest?.window.device;
+    const owner = parts.find(({ member, value }) => member.deviceIndices[value.device ?? -1] === device);
+    return owner && { ...owner.value, device };
+  },
+);
+
+export async function usageOf(store: ProfileStore): Promise<Usage | undefined> {
+  const [{ busiest }, detail, overhead] = await Promise.all([
+    busyIntervals(store),
+    usageDetail(store),
+    overheadOf(store),
   ]);
+  if (!busiest) return undefined;
+  const bubbles = detail.bubbles.map((recorded) => asBare(recorded, overhead?.perLaunchNs ?? 0)).sort(longestFirst);
   return {
-    device: window.device,
-    spanNs: times.busyNs + sumOf(idle, ({ timeNs }) => timeNs),
-    ...times,
-    bubbles: idle,
-    copies,
+    device: busiest.window.device,
+    spanNs: busiest.overlaps.busyNs + sumOf(bubbles, ({ timeNs }) => timeNs),
+    ...busiest.overlaps,
+    bubbles,
+    copies: detail.copies,
   };
 }

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
-import { SECTIONS, type Section } from '../../analysis/report/sections.ts';
+import type { Section } from '../../analysis/report/section.ts';
+import { SECTIONS } from '../../analysis/report/sections.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { printable } from '../../base/escaping.ts';
 import { markdownText, type Table } from '../../base/table.ts';
@@ -44,17 +45,26 @@ function markdownReport(sections: Section[], report: Report): string {
   return paragraphs([`**${markdownText(headline(report))}**`], warnings, ...groups);
 }
 
+/** It has the keys that the section reads, which are all that its tables may touch. */
+function sectionReport(paths: string[], options: Options, name: string): Promise<Report> {
+  return usingProfile(paths, options, (profile) => profile.reportSections([name], options) as Promise<Report>);
+}
+
 async function printReport(paths: string[], options: Options): Promise<void> {
-  const report = await usingProfile(paths, options, (profile) => profile.report(options));
-  const section = options.section === undefined ? undefined : SECTIONS[options.section];
-  if (options.json) printJson(report);
-  else if (options.markdown)
-    process.stdout.write(markdownReport(section ? [section] : Object.values(SECTIONS), report));
-  else if (options.csv) {
-    process.stdout.write((section ?? SECTIONS.kernels).tables(report)[0]?.csv() ?? '');
+  const { section: name } = options;
+  if (options.csv) {
+    const report = await sectionReport(paths, options, name ?? 'kernels');
+    process.stdout.write(SECTIONS[name ?? 'kernels'].tables(report)[0]?.csv() ?? '');
     printWarnings(report.warnings);
-  } else
-    process.stdout.write(section ? sectionScreen(section, report) : firstScreen(report, screenFor(process.stdout)));
+  } else if (name !== undefined && !options.json && !options.markdown) {
+    process.stdout.write(sectionScreen(SECTIONS[name], await sectionReport(paths, options, name)));
+  } else {
+    const report = await usingProfile(paths, options, (profile) => profile.report(options));
+    if (options.json) printJson(report);
+    else if (options.markdown)
+      process.stdout.write(markdownReport(name === undefined ? Object.values(SECTIONS) : [SECTIONS[name]], report));
+    else process.stdout.write(firstScreen(report, screenFor(process.stdout)));
+  }
 }
 
 export function addReportCommand(program: Command): void {

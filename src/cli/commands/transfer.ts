@@ -25,7 +25,11 @@ async function save(paths: string[], options: Options): Promise<void> {
   if (options.source === false && format !== 'html') throw new HotwarpError('--no-source is for --format html.');
   await usingProfile(paths, options, async (profile) => {
     const notices = profile.notices.filter(({ code }) => code.startsWith('import-'));
-    await profile.export(format, output, { ...options, onOmission: (omission) => notices.push(omission) });
+    await profile.export(format, output, {
+      ...options,
+      onProgress: printProgress,
+      onOmission: (omission) => notices.push(omission),
+    });
     printWarnings(notices.map(({ text }) => text));
   });
   if (output !== '-')

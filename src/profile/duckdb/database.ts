@@ -90,6 +90,18 @@ export class Database {
     return this.inTurn(() => this.query<Row>(sql));
   }
 
+  /** The same as columns, which are far quicker to read. DuckDB holds the whole result meanwhile. */
+  async *batches<Row>(sql: string): AsyncGenerator<ColumnBatch<Row>> {
+    const connection = await this.keepingOpen(() => this.instance.connect());
+    try {
+      const result = await this.inTurn(() => connection.run(sql));
+      const reader = new ChunkReader<Row>(result);
+      for (let index = 0; index < result.chunkCount; index++) yield reader.read(result.getChunk(index));
+    } finally {
+      connection.closeSync();
+    }
+  }
+
   private inTurn<Result>(attempt: () => Promise<Result>): Promise<Result> {
     if (this.budgetBytes === undefined) return attempt();
     const result = this.lastQuery.then(() => this.withinBudget(attempt));
@@ -119,7 +131,7 @@ export class Database {
   }
 
   /**
-   * The same in batches of columns, for results that may not fit in memory. DuckDB ends a stream that fails midway as it does a
+   * Batches of columns, for results that may not fit in memory. DuckDB ends a stream that fails midway as it does a
    * whole one, so the caller says how many rows must come.
    */
   async *stream<Row>(sql: string, leastRows = 0): AsyncGenerator<ColumnBatch<Row>> {

@@ -44,6 +44,13 @@ interface PendingRows {
   columns: [name: string, data: Float64Array<ArrayBuffer> | EnumColumn][];
   count: number;
   next: number;
+  onRead: () => void;
+}
+
+export interface PartWriting {
+  /** DuckDB has taken the last row, and needs this thread no more. It never settles if writing fails before that. */
+  read: Promise<void>;
+  written: Promise<void>;
 }
 
 /**
@@ -74,23 +81,31 @@ export class ParquetWriter {
     return new ParquetWriter(database, loadBindings());
   }
 
-  async write(batch: RowBatch, path: string): Promise<void> {
+  /** One batch of a table must be written before the next is begun. */
+  write(batch: RowBatch, path: string): PartWriting {
     const { table, length, byName } = batch;
-    this.pending.set(table, {
-      columns: [...byName].map(([name, column]) => [
-        name,
-        column instanceof TextColumn ? asEnum(column, length) : column.values,
-      ]),
-      count: length,
-      next: 0,
+    const read = new Promise<void>((onRead) => {
+      this.pending.set(table, {
+        columns: [...byName].map(([name, column]) => [
+          name,
+          column instanceof TextColumn ? asEnum(column, length) : column.values,
+        ]),
+        count: length,
+        next: 0,
+        onRead,
+      });
     });
     const selected = columnsOf(table).map(([name, type]) =>
       type === 'text' ? `"${name}"` : `nullif("${name}", 'NaN'::DOUBLE)::${SQL_TYPES[type]} AS "${name}"`,
     );
     const order = byName.has('start_ns') ? 'ORDER BY start_ns' : '';
     const query = `SELECT ${selected.join(', ')} FROM pending_rows(${sqlText(table)}) ${order}`;
-    await this.database.rows(copyStatement(table, query, path));
-    this.pending.delete(table);
+    const written = this.database.rows(copyStatement(table, query, path)).then(() => {
+      this.pending.delete(table);
+    });
+    // Its failure is for whoever awaits it, which may be later.
+    written.catch(() => undefined);
+    return { read, written };
   }
 
   /** Bind data holds only the table's name, so that the rows are freed when we are done with them. */
@@ -113,7 +128,10 @@ export class ParquetWriter {
     const { columns, next } = rows;
     const count = Math.min(CHUNK_ROWS, rows.count - next);
     bindings.data_chunk_set_size(chunk.chunk, count);
-    if (count === 0) return;
+    if (count === 0) {
+      rows.onRead();
+      return;
+    }
     for (const [index, [, data]] of columns.entries()) {
       const vector = bindings.data_chunk_get_vector(chunk.chunk, index);
       const values = data instanceof Float64Array ? data : data.indices;

@@ -1,4 +1,4 @@
-/** The viewer's questions about events. They have a database of their own, so that a long report does not hold them up. */
+/** The viewer's questions about events. */
 
 import { eventAt, searchEvents, totalsWithin } from '../../analysis/timeline/lookups.ts';
 import { TimelineTiles } from '../../analysis/timeline/tiles.ts';
@@ -27,12 +27,15 @@ export class TimelineQueries {
   ) {}
 
   static async open(whole: ProfileStore, shortNames: Promise<Map<string, string>>): Promise<TimelineQueries> {
-    const store = await whole.narrowed({});
+    const building = TimelineTiles.build(whole);
     try {
-      const [names, tiles] = await Promise.all([shortNames, TimelineTiles.build(store)]);
+      const [names, tiles] = await Promise.all([shortNames, building]);
       return new TimelineQueries(tiles, names);
     } catch (error) {
-      store.close();
+      building.then(
+        (tiles) => tiles.close(),
+        () => undefined,
+      );
       throw error;
     }
   }
@@ -84,7 +87,7 @@ export class TimelineQueries {
   }
 
   close(): void {
-    this.tiles.store.close();
+    this.tiles.close();
   }
 
   private readonly named = <Named extends Label>(own: Named): Named =>
