@@ -38,7 +38,10 @@ function earlierReach(partition: string): string {
   return `max(end_ns) OVER (PARTITION BY process, ${partition}, id ORDER BY start_ns, end_ns DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)`;
 }
 
-/** A range's kernels are the running total at its end less that at its start, however deeply ranges nest. */
+/**
+ * A range's kernels are the running total at its end less that just before its start, however deeply ranges nest. Launches
+ * are first summed between neighbouring edges, so that the running total passes over edges and not over launches.
+ */
 function launchedIn(period: Period): string {
   return `
     WITH launched AS MATERIALIZED (
@@ -50,19 +53,25 @@ function launchedIn(period: Period): string {
     ),
     edges AS (
       -- Each range keeps only what no earlier one of its name covers, so that a kernel counts once for a name.
-      SELECT process, scope, unnest([greatest(start_ns, reach_ns + 1), end_ns]) AS at_ns, unnest([-1, 1])::TINYINT AS side, id
+      SELECT process, scope, unnest([greatest(start_ns - 1, reach_ns), end_ns]) AS until_ns, unnest([-1, 1])::TINYINT AS side, id
       FROM (
         SELECT process, scope, start_ns, end_ns, ${RANGE_ID} AS id, ${earlierReach('scope')} AS reach_ns
         FROM ${scopedRanges()} WHERE end_ns >= (SELECT min(at_ns) FROM launched) AND start_ns <= (SELECT max(at_ns) FROM launched)
       ) WHERE reach_ns IS NULL OR end_ns > reach_ns
     ),
-    running AS (
-      SELECT id, side, ${TOTALS.map(([name, when, value]) => `sum(if(${when}, ${value}, 0)) OVER earlier AS ${name}`).join(', ')}
+    between_edges AS (
+      SELECT edge.process, edge.scope, until_ns, ${TOTALS.map(([name, when, value]) => `sum(if(${when}, ${value}, 0)) AS ${name}`).join(', ')}
       FROM (
-        FROM edges UNION ALL BY NAME
-        FROM (SELECT * EXCLUDE (thread), unnest([thread, ${WHOLE_PROCESS}]) AS scope, 0::TINYINT AS side FROM launched)
-        SEMI JOIN (SELECT DISTINCT process, scope FROM edges) USING (process, scope))
-      WINDOW earlier AS (ORDER BY process, scope, at_ns, side ROWS UNBOUNDED PRECEDING)
+        FROM (SELECT * EXCLUDE (thread), unnest([thread, ${WHOLE_PROCESS}]) AS scope FROM launched)
+        SEMI JOIN (SELECT DISTINCT process, scope FROM edges) USING (process, scope)
+      ) AS launch ASOF JOIN (SELECT DISTINCT process, scope, until_ns FROM edges) AS edge
+        ON launch.process = edge.process AND launch.scope = edge.scope AND launch.at_ns <= until_ns
+      GROUP BY ALL
+    ),
+    running AS (
+      SELECT id, side, ${TOTALS.map(([name]) => `sum(${name}) OVER earlier AS ${name}`).join(', ')}
+      FROM (FROM edges UNION ALL BY NAME FROM between_edges)
+      WINDOW earlier AS (ORDER BY process, scope, until_ns, id NULLS FIRST ROWS UNBOUNDED PRECEDING)
     )
     SELECT id, ${TOTALS.map(([name]) => `sum(side * coalesce(${name}, 0)) AS ${name}`).join(', ')}
     FROM running WHERE id IS NOT NULL GROUP BY ALL`;
