@@ -48,7 +48,8 @@ export function cacheFolder(env: Environment): string {
 
 /** False once the folder has appeared, true when it falls to us to build it. */
 async function waitForTurn(folder: string, lock: string): Promise<boolean> {
-  let [lastBeat, lastChangeMs] = [0, performance.now()];
+  let lastBeat = 0;
+  let lastChangeMs = performance.now();
   while (!existsSync(folder)) {
     try {
       mkdirSync(lock);
@@ -56,7 +57,10 @@ async function waitForTurn(folder: string, lock: string): Promise<boolean> {
     } catch {
       // Hosts that share a folder may disagree on the time, so watch for change and not for age.
       const beat = statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-      if (beat !== lastBeat) [lastBeat, lastChangeMs] = [beat, performance.now()];
+      if (beat !== lastBeat) {
+        lastBeat = beat;
+        lastChangeMs = performance.now();
+      }
       if (performance.now() - lastChangeMs > ABANDONED_MS) return true;
       await sleep(POLL_MS);
     }

@@ -40,7 +40,7 @@ export interface Excerpt {
   kernels: () => Promise<AnalysedKernel[]>;
   /** The viewer's page, with the profile in it. */
   page: () => Promise<string>;
-  /** In words, if it is not the whole profile. */
+  /** The selection in words, if it is not the whole profile. */
   narrowedTo?: string;
 }
 

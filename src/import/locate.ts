@@ -63,8 +63,8 @@ function profileIn(folder: string): Input[] {
 }
 
 function inputsIn(folder: string): Input[] {
-  const own = profileIn(folder);
-  if (own.length > 0) return own;
+  const itself = profileIn(folder);
+  if (itself.length > 0) return itself;
   const inner = readdirSync(folder)
     .sort()
     .map((name) => join(folder, name))
@@ -75,7 +75,8 @@ function inputsIn(folder: string): Input[] {
 
 /** The files of other profilers in a folder or, where it has none, in the folders below, as JAX leaves them. */
 async function foreignFilesIn(folder: string, depth = 0): Promise<string[]> {
-  const [files, inner]: [string[], string[]] = [[], []];
+  const files: string[] = [];
+  const inner: string[] = [];
   for (const name of readdirSync(folder).sort()) {
     const path = join(folder, name);
     const status = name.startsWith('.') ? undefined : statSync(path, { throwIfNoEntry: false });
@@ -89,7 +90,8 @@ async function foreignFilesIn(folder: string, depth = 0): Promise<string[]> {
 
 export async function locate(paths: readonly string[]): Promise<Input[]> {
   const inputs: Input[] = [];
-  const [spools, foreign]: [string[], string[]] = [[], []];
+  const spools: string[] = [];
+  const foreign: string[] = [];
   for (const path of paths) {
     const status = statSync(path, { throwIfNoEntry: false });
     if (!status) throw new HotwarpError(`${path} does not exist. To record a profile: hotwarp ./app`);
@@ -106,7 +108,9 @@ export async function locate(paths: readonly string[]): Promise<Input[]> {
     inputs.push(...ours);
     foreign.push(...others);
   }
-  return [...inputs, ...(spools.length > 0 ? [{ spools }] : []), ...(foreign.length > 0 ? [{ foreign }] : [])];
+  if (spools.length > 0) inputs.push({ spools });
+  if (foreign.length > 0) inputs.push({ foreign });
+  return inputs;
 }
 
 /** Returns the folder of a finished profile. Spools are only read, since a program may still be writing them. */

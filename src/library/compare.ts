@@ -111,7 +111,8 @@ export async function compare(
   options: ComparePathOptions = {},
 ): Promise<Comparison> {
   const { labels = { before: [before].flat().join(' '), after: [after].flat().join(' ') } } = options;
-  const [first, second] = [binaryAt(before), binaryAt(after)];
+  const first = binaryAt(before);
+  const second = binaryAt(after);
   if (first !== undefined && second !== undefined) {
     if (
       (options.devices ?? options.ranks ?? options.fromNs ?? options.toNs ?? options.range ?? options.steady) !==

@@ -11,6 +11,7 @@ import {
   ProfilePart,
   type ReplaySelection,
 } from '../analysis/report/profile-part.ts';
+import { selectionText } from '../analysis/report/run-figures.ts';
 import { SECTIONS } from '../analysis/report/sections.ts';
 import type { Selection } from '../analysis/report/selection.ts';
 import type { Report, SectionReport } from '../analysis/report/types.ts';
@@ -58,7 +59,11 @@ export class Profile {
   static async open(paths: string | readonly string[], options: OpenOptions = {}): Promise<Profile> {
     const sourceRoots = new SourceRoots(options.sourceRoots);
     const scratch: string[] = [];
-    const newFolder = (): string => scratch[scratch.push(mkdtempSync(join(tmpdir(), 'hotwarp-'))) - 1];
+    const newFolder = (): string => {
+      const folder = mkdtempSync(join(tmpdir(), 'hotwarp-'));
+      scratch.push(folder);
+      return folder;
+    };
     const removeScratch = (): void => {
       for (const folder of scratch) rmSync(folder, { recursive: true, force: true });
     };
@@ -113,9 +118,9 @@ export class Profile {
   async sass(selection: CodeSelection = {}): Promise<CodeView<{ listings: Listing[] }>> {
     const listings = new Map<AnalysedKernel, Listing[]>();
     const view = await this.codeView(selection, (kernel) => {
-      const own = kernel.attribution?.listings() ?? [];
-      listings.set(kernel, own);
-      return { listings: own };
+      const ofKernel = kernel.attribution?.listings() ?? [];
+      listings.set(kernel, ofKernel);
+      return { listings: ofKernel };
     });
     const lacks = await addDisassembly(this.store, listings);
     return { ...view, warnings: [...view.warnings, ...lacks.map(({ text }) => text)] };
@@ -161,15 +166,13 @@ export class Profile {
       );
       this.dependents.push(store);
     }
-    const narrowedTo = [part.description, options.kernels !== undefined && `kernels that match "${options.kernels}"`]
-      .filter(Boolean)
-      .join(', ');
+    const narrowedTo = selectionText({ narrowedTo: part.description, kernelFilter: options.kernels });
     const page = async (): Promise<string> => {
       const embedded = await embedProfile(await this.viewQueries(options), options.source ?? true);
       for (const omission of omissionsOf(embedded)) options.onOmission?.(omission);
       return pageDocument(embedded);
     };
-    await exportExcerpt({ store, kernels, page, narrowedTo: narrowedTo || undefined }, format, path, options);
+    await exportExcerpt({ store, kernels, page, narrowedTo }, format, path, options);
   }
 
   /** @internal What the viewer asks of this profile. `paths` are what it calls the profile. */

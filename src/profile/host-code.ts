@@ -25,7 +25,8 @@ export function ownerOfObject(path: string): Owner {
 export function ownerOfFunction(name: string, file: string | undefined, objectOwner: Owner): Owner {
   if (objectOwner !== 'user') return objectOwner;
   if (RUNTIME_FUNCTIONS.test(name)) return 'runtime';
-  return (file ? originOf(file) !== Origin.user : /^(std|thrust|cub|cl)::/.test(name)) ? 'library' : 'user';
+  const isLibrary = file ? originOf(file) !== Origin.user : /^(std|thrust|cub|cl)::/.test(name);
+  return isLibrary ? 'library' : 'user';
 }
 
 /** A frame without an object is Python's. */

@@ -2,6 +2,7 @@
 
 import { deviceIndexIn } from '../gpu/device.ts';
 import type { Manifest, ProfileFacts, RunInfo } from './manifest.ts';
+import type { DeviceIndex, ProcessIndex } from './tables.ts';
 
 export interface StoredProfile {
   folder: string;
@@ -10,8 +11,9 @@ export interface StoredProfile {
 
 /** How to renumber one profile's rows so that they fit among the others'. */
 export interface Member extends StoredProfile {
-  firstProcess: number;
-  deviceIndices: number[];
+  firstProcess: ProcessIndex;
+  /** For each of its own devices, that device's index among all. */
+  deviceIndices: DeviceIndex[];
   shiftNs: number;
 }
 

@@ -3,21 +3,19 @@
 import { rangesNamed, WHOLE_PROCESS } from './range-scopes.ts';
 import { sqlText } from './sql.ts';
 import type { Conditions } from './store.ts';
-import { TABLE_NAMES, TABLES, type TableName, WORK_TABLES } from './tables.ts';
+import { type DeviceIndex, type ProcessIndex, TABLE_NAMES, TABLES, type TableName, WORK_TABLES } from './tables.ts';
 
 export interface Narrowing {
   fromNs?: number;
   toNs?: number;
   range?: string;
-  /** Indices into the profile's devices. */
-  devices?: number[];
-  /** Indices into the profile's processes. */
-  processes?: number[];
+  devices?: DeviceIndex[];
+  processes?: ProcessIndex[];
 }
 
 /** Memory in use depends on all that went before. */
 const TIMELESS: readonly TableName[] = ['allocations'];
-/** These have no moment of their own, so a batch that overlaps is kept whole. */
+/** PC samples have no moment of their own, so a batch that overlaps the selection is kept whole. */
 const BATCHED: readonly TableName[] = ['samples', 'sample_batches'];
 
 function rangeCondition(table: TableName, name: string): string | undefined {
@@ -41,9 +39,9 @@ function listOf(indices: number[]): string {
 }
 
 /** The host's rows stay, but for the calls that gave work to other GPUs and the processes that used only those. */
-function deviceCondition(table: TableName, devices: number[]): string {
+function deviceCondition(table: TableName, devices: DeviceIndex[]): string {
   if ('device' in TABLES[table]) return `device IS NULL OR device IN ${listOf(devices)}`;
-  const work = `(${WORK_TABLES.map((own) => `SELECT process, correlation, device IN ${listOf(devices)} AS is_chosen FROM whole.${own}`).join(' UNION ALL ')})`;
+  const work = `(${WORK_TABLES.map((workTable) => `SELECT process, correlation, device IN ${listOf(devices)} AS is_chosen FROM whole.${workTable}`).join(' UNION ALL ')})`;
   const elsewhere = (key: string): string =>
     `SELECT ${key} FROM ${work} WHERE ${key.split(', ').at(-1)} IS NOT NULL GROUP BY ALL HAVING NOT bool_or(is_chosen IS TRUE)`;
   const ofProcess = `process NOT IN (${elsewhere('process')})`;
@@ -51,17 +49,17 @@ function deviceCondition(table: TableName, devices: number[]): string {
   return `${ofProcess} AND (correlation IS NULL OR (process, correlation) NOT IN (${elsewhere('process, correlation')}))`;
 }
 
-function conditionsOn(table: TableName, narrowing: Narrowing): (string | undefined | false)[] {
-  const { fromNs, toNs, range, devices, processes } = narrowing;
-  const isTimed = 'start_ns' in TABLES[table] && !TIMELESS.includes(table);
-  const lastNs = BATCHED.includes(table) ? 'start_ns + duration_ns' : 'start_ns';
-  return [
-    isTimed && fromNs !== undefined && `${lastNs} >= ${Number(fromNs)}`,
-    isTimed && toNs !== undefined && `start_ns < ${Number(toNs)}`,
-    range !== undefined && rangeCondition(table, range),
-    devices && deviceCondition(table, devices),
-    processes && `process IN ${listOf(processes)}`,
-  ];
+function conditionsOn(table: TableName, { fromNs, toNs, range, devices, processes }: Narrowing): string[] {
+  const conditions: string[] = [];
+  if ('start_ns' in TABLES[table] && !TIMELESS.includes(table)) {
+    const lastNs = BATCHED.includes(table) ? 'start_ns + duration_ns' : 'start_ns';
+    if (fromNs !== undefined) conditions.push(`${lastNs} >= ${Number(fromNs)}`);
+    if (toNs !== undefined) conditions.push(`start_ns < ${Number(toNs)}`);
+  }
+  if (range !== undefined) conditions.push(rangeCondition(table, range) ?? 'true');
+  if (devices) conditions.push(deviceCondition(table, devices));
+  if (processes) conditions.push(`process IN ${listOf(processes)}`);
+  return conditions;
 }
 
 /** Leaves the named kernels, the calls that launched them, and their samples. `symbols` are those of all their code. */
@@ -81,14 +79,14 @@ export function kernelConditions(names: string[], symbols: string[]): Conditions
   };
 }
 
-/** As `kernelConditions`, and no other GPU work. */
+/** Leaves the named kernels and their calls, and no other GPU work. */
 export function onlyKernels(names: string[]): Conditions {
   const { kernels, calls, totals } = kernelConditions(names, []);
   return { ...Object.fromEntries(WORK_TABLES.map((table) => [table, 'false'])), kernels, calls, totals };
 }
 
 /** Leaves one process's rows, and of those one device's. */
-export function processConditions(process: number, device?: number): Conditions {
+export function processConditions(process: ProcessIndex, device?: DeviceIndex): Conditions {
   const conditionOn = (table: TableName): string =>
     `process = ${process}${device !== undefined && 'device' in TABLES[table] ? ` AND device = ${device}` : ''}`;
   return Object.fromEntries(TABLE_NAMES.map((table) => [table, conditionOn(table)]));
@@ -97,7 +95,7 @@ export function processConditions(process: number, device?: number): Conditions 
 export function conditionsFor(narrowing: Narrowing): Conditions {
   const entries = TABLE_NAMES.map((table) => [
     table,
-    ['true', ...conditionsOn(table, narrowing).filter(Boolean)].map((condition) => `(${condition})`).join(' AND '),
+    ['true', ...conditionsOn(table, narrowing)].map((condition) => `(${condition})`).join(' AND '),
   ]);
   return Object.fromEntries(entries);
 }

@@ -2,14 +2,16 @@
 
 import type { LazyDatabase } from './duckdb/lazy-database.ts';
 import { GPU_WORK, withRunningEnd } from './sql.ts';
+import type { DeviceIndex } from './tables.ts';
 
+/** The latest end of a device's work so far. */
 interface Reach {
-  device?: number;
+  device?: DeviceIndex;
   endNs: number;
 }
 
 export interface Period {
-  /** It has the work that starts after this and no later than `lastNs`. Either may be infinite. */
+  /** A period has the work that starts after `afterNs` and no later than `lastNs`. Either may be infinite. */
   afterNs: number;
   lastNs: number;
   /** How far each device's work from earlier periods reaches. */
@@ -23,8 +25,10 @@ export const WHOLE_RUN: Period = { afterNs: -Infinity, lastNs: Infinity, reaches
 const SAMPLES_IN_A_PERIOD = 64;
 
 function between(afterNs: number, lastNs: number): string {
-  const bounds = [afterNs > -Infinity && `start_ns > ${afterNs}`, lastNs < Infinity && `start_ns <= ${lastNs}`];
-  return bounds.filter(Boolean).join(' AND ') || 'true';
+  const bounds: string[] = [];
+  if (afterNs > -Infinity) bounds.push(`start_ns > ${afterNs}`);
+  if (lastNs < Infinity) bounds.push(`start_ns <= ${lastNs}`);
+  return bounds.join(' AND ') || 'true';
 }
 
 /** The condition for a period's own rows, which for the first include those with no time. */
@@ -39,13 +43,13 @@ export function startsNear({ earliestNs, lastNs }: Period, slackNs = 0): string 
 
 /** A period's own part of `work`, after a row for each reach. */
 function withEarlier(period: Period, work: string, reaches: Reach[]): string {
-  const own = `FROM ${work} WHERE ${between(period.afterNs, period.lastNs)}`;
-  if (reaches.length === 0) return `(${own})`;
+  const inPeriod = `FROM ${work} WHERE ${between(period.afterNs, period.lastNs)}`;
+  if (reaches.length === 0) return `(${inPeriod})`;
   const earlier = reaches.map(({ device, endNs }) => `(${device ?? 'NULL'}, ${period.afterNs}, ${endNs})`);
-  return `(${own} UNION ALL BY NAME FROM (VALUES ${earlier.join(', ')}) AS earlier(device, start_ns, end_ns))`;
+  return `(${inPeriod} UNION ALL BY NAME FROM (VALUES ${earlier.join(', ')}) AS earlier(device, start_ns, end_ns))`;
 }
 
-/** As `withRunningEnd` by device, for a period's own part of `work`. */
+/** Gives a period's own part of `work` each device's running end, which earlier periods carry into it. */
 export function coveredIn(period: Period, work = GPU_WORK, reaches = period.reaches): string {
   return `(FROM ${withRunningEnd(withEarlier(period, work, reaches), 'device')} WHERE ${between(period.afterNs, Infinity)})`;
 }

@@ -73,7 +73,7 @@ export class SourceRoots {
     return new SourceRoots(this.roots, true);
   }
 
-  /** Of the files with the same name, the one whose path ends most like the original, then one of the right size. */
+  /** Among the files with the same name, finds the one whose path ends most like the original, then one of the right size. */
   find(compiled: Compiled): FoundSource | undefined {
     const named = this.trustsPaths ? readAnyVersion(compiled.path, compiled) : undefined;
     if (named) return named;

@@ -25,17 +25,17 @@ import { type SourceRoots, type SourceText, sourceLines } from './source-files.t
 import { TABLE_NAMES, type TableName, WORK_TABLES } from './tables.ts';
 import { factRelations, processShiftsOf, tableRelation } from './views.ts';
 
-/** For some tables, the SQL that says which rows to keep. */
+/** The SQL conditions that say which rows of some tables to keep. */
 export type Conditions = Partial<Record<TableName, string>>;
 
 /** Side by side and unbounded, the queries of a larger one would take several times the budget. */
 export const LARGE_PROFILE_ROWS = 400_000;
-/** These are only added up, which takes far less memory than the sorting and joining of events. */
+/** These tables are only added up, which takes far less memory than sorting and joining events. */
 const SUMMED_TABLES: readonly TableName[] = ['samples', 'arguments'];
 const SUMMED_ROW_WEIGHT = 0.2;
 const LEAST_BUDGET_BYTES = 110e6;
 const MOST_BUDGET_BYTES = 700e6;
-/** As much GPU work as the budget can sort. */
+/** A period has as much GPU work as the memory budget can sort. */
 const PERIOD_ROWS = 1_000_000;
 
 export interface StoreOptions {
@@ -232,7 +232,7 @@ export class ProfileStore {
     };
     const moved = (): SourceText | undefined => {
       const found = this.sourceRoots.find(kept?.source ?? { path });
-      return found && { path, state: found.state, lines: sourceLines(found.bytes) };
+      return found ? { path, state: found.state, lines: sourceLines(found.bytes) } : undefined;
     };
     const best = kept?.source.state === 'current' ? (stored() ?? moved()) : (moved() ?? stored());
     return best ?? { path, state: 'missing', lines: [] };

@@ -95,7 +95,7 @@ export function mergedRelation(files: MemberFile[], momentColumns: string[]): st
 }
 
 function renumbersDevices({ deviceIndices }: Member): boolean {
-  return deviceIndices.some((merged, own) => merged !== own);
+  return deviceIndices.some((merged, stored) => merged !== stored);
 }
 
 export function processShiftsOf({ manifest: { processes }, shiftNs }: Member): number[] {

@@ -90,7 +90,7 @@ export class ProfileWriter implements RowSink {
     this.sources.set(path, { path, state });
   }
 
-  /** It replaces an earlier one with the same id. */
+  /** A module replaces an earlier one with the same id. */
   addModule(module: CodeModule): void {
     writeFileSync(this.prepare(layout.code(this.folder, module.id)), encodeModule(module));
     this.modules.add(module.id);

@@ -18,7 +18,7 @@ export interface ConversionOrder {
   originEpochNs?: bigint;
 }
 
-/** Its steps, in their order. */
+/** The steps of a conversion, in their order. */
 export interface Converter {
   readRest(spools: string[]): Promise<ProfileFacts>;
   /** The profile can then be opened. */
@@ -31,7 +31,7 @@ export interface Converter {
 export type ConverterRequest = { step: keyof Converter; argument?: unknown };
 export type ConverterAnswer = { value?: unknown; error?: string };
 
-/** Less than this is converted in a few hundredths of a second, and is not worth a thread. */
+/** Smaller spools are converted in a few hundredths of a second, and are not worth a thread. */
 const WORTH_A_THREAD_BYTES = 2 ** 20;
 const SIZE_POLL_MS = 250;
 

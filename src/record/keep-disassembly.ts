@@ -24,7 +24,7 @@ export async function keepDisassembly(folder: string, nvdisasm: string): Promise
       for (let next = measured.shift(); next && performance.now() - startMs < LAST_START_MS; next = measured.shift()) {
         const { symbol } = next;
         const module = modules.get(next.module);
-        const section = module?.sections.find((own) => own.symbol === symbol);
+        const section = module?.sections.find((candidate) => candidate.symbol === symbol);
         if (module && section && !section.assembly && section.machineCode.length <= LARGEST_SECTION_BYTES)
           writeDisassembly(folder, module.id, symbol, await disassemble(nvdisasm, section.machineCode, module));
       }

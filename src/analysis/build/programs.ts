@@ -13,7 +13,7 @@ import type { Report } from '../report/types.ts';
 export interface ProgramBuild {
   startNs: number;
   durationNs: number;
-  /** Their names, separated by semicolons. */
+  /** The names of its kernels, separated by semicolons. */
   kernels?: string;
   options?: string;
   log?: string;

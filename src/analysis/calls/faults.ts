@@ -43,7 +43,7 @@ export const kernelFault = derivedTable<KernelFault | undefined>('kernel-fault',
 export const FAULT_ERROR =
   /IllegalAddress|ILLEGAL_(ADD|INS)|Misaligned|MISALIGNED|LaunchFailure|LAUNCH_FAILED|IllegalInstruction|Assert|ASSERT/;
 
-/** With the place of its launch call. */
+/** A launch that may have faulted, with the place of its launch call. */
 export interface SuspectLaunch extends Site {
   name: string;
   grid: Dimensions;
@@ -58,6 +58,6 @@ export interface KernelFault {
   error: string;
   /** The launches that were not known to have ended by then, earliest first. */
   suspects: SuspectLaunch[];
-  /** Those that the process then held. */
+  /** The allocations that the process held at the fault. */
   allocations: { address: number; bytes: number }[];
 }

@@ -14,7 +14,7 @@ export interface LaunchStatistics {
   /** Calls that succeeded in launching a kernel, and a graph. */
   direct: number;
   graphs: number;
-  /** Those of them whose work is not in the profile. */
+  /** The kernel and graph launch calls whose work is not in the profile. */
   missing: number;
   missingGraphs: number;
   /** Whether work is missing between recorded work, and not only before or after it. */

@@ -34,7 +34,7 @@ export const callSummaries = derivedTable<CallSummary[]>('call-summaries', (stor
   );
 });
 
-/** In the order in which they first happened: the first failure tends to cause the rest. */
+/** Failures come in the order in which they first happened, since the first tends to cause the rest. */
 export const failedCalls = derivedTable<FailedCalls[]>('failed-calls', (store) =>
   store.database.rows(`
     SELECT name, kind, error, count(*) AS count FROM calls WHERE error IS NOT NULL

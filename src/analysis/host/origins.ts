@@ -23,7 +23,7 @@ export interface OperatorTime {
 
 /** Kernel time by where it was launched. */
 export interface Origins {
-  /** Of all kernel time, what is tied to an operator or to the user's own code. */
+  /** The share of all kernel time that is tied to an operator or to the user's own code. */
   knownShare: number;
   operators: OperatorTime[];
   sites: (Site & { kernelTimeNs: number })[];
@@ -80,7 +80,10 @@ const LISTED_SITES = 50;
 export function sitesByName(times: SiteTime[]): Map<string, CallSite[]> {
   const groups = [...groupBy(times, ({ name }) => name)];
   return new Map(
-    groups.map(([name, own]) => [name, own.slice(0, SITES_PER_NAME).map(({ name: _, isUsers: __, ...site }) => site)]),
+    groups.map(([name, sites]) => [
+      name,
+      sites.slice(0, SITES_PER_NAME).map(({ name: _, isUsers: __, ...site }) => site),
+    ]),
   );
 }
 
@@ -100,11 +103,11 @@ function originsOf(kernels: KernelSummary[], times: SiteTime[]): Origins | undef
       times.filter((time) => time.isUsers && timeOf(time) > 0),
       siteKey,
     ).values(),
-  ].map((alike) => ({
-    function: alike[0].function,
-    file: alike[0].file,
-    line: alike[0].line,
-    kernelTimeNs: Math.round(sumOf(alike, timeOf)),
+  ].map((sameSite) => ({
+    function: sameSite[0].function,
+    file: sameSite[0].file,
+    line: sameSite[0].line,
+    kernelTimeNs: Math.round(sumOf(sameSite, timeOf)),
   }));
   return {
     knownShare: Math.min(1, sumOf(times, (time) => (time.operator || time.isUsers ? timeOf(time) : 0)) / allNs),

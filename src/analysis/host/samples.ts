@@ -20,7 +20,7 @@ export interface HostFunction {
   where?: string;
   selfNs: number;
   totalNs: number;
-  /** Of all sampled CPU time. */
+  /** Shares are of all sampled CPU time. */
   selfShare: number;
   totalShare: number;
 }
@@ -45,12 +45,12 @@ export interface FileTime extends Site {
 }
 
 export interface HostReport {
-  /** Of all threads over the whole run, as the kernel counted it. */
+  /** The CPU time of all threads over the whole run, as the operating system counted it. */
   userNs: number;
   kernelNs: number;
   sampledNs: number;
   threads: ThreadTime[];
-  /** By their own time, costliest first. */
+  /** The functions with the most self time, costliest first. */
   functions: HostFunction[];
   callTree: HostCallNode[];
   blocked: BlockedTime[];

@@ -25,11 +25,16 @@ function functionColumns(title: string): Column<HostFunction>[] {
   ];
 }
 
-/** A function with one callee is not indented under it, or deep stacks would run off the screen. */
+/** The marks before a callee and before those below it. An only callee has none, or deep stacks would run off the screen. */
+function treeMarks(index: number, callees: number): [branch: string, below: string] {
+  if (callees === 1) return ['', ''];
+  return index < callees - 1 ? ['├ ', '│ '] : ['└ ', '  '];
+}
+
 function treeRows(nodes: HostCallNode[], indent: string): HostFunction[] {
   const shown = nodes.filter(({ totalShare }) => totalShare >= SHOWN_BRANCH);
   return shown.flatMap((node, index) => {
-    const [branch, below] = shown.length === 1 ? ['', ''] : index < shown.length - 1 ? ['├ ', '│ '] : ['└ ', '  '];
+    const [branch, below] = treeMarks(index, shown.length);
     return [
       { ...node, where: undefined, name: indent + branch + node.name },
       ...treeRows(node.children, indent + below),

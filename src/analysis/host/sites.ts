@@ -12,7 +12,7 @@ export interface Site {
 export interface CallSite extends Site {
   /** PyTorch's, such as "aten::linear" or "AddmmBackward0". */
   operator?: string;
-  /** Of that kernel's or function's time. An estimate, since the stacks of frequent calls are sampled. */
+  /** The site's share of that kernel's or function's time. It is an estimate, since the stacks of frequent calls are sampled. */
   share: number;
 }
 
@@ -23,7 +23,7 @@ export function siteText({ function: name, file, line }: Site): string {
   return place ? `${name} (${place})` : name;
 }
 
-/** With its operator, and without the framework's own function where the user's is not known. */
+/** Names a site by its operator, and leaves out the framework's own function where the user's is not known. */
 export function callSiteText(site: Omit<CallSite, 'share'>): string {
   if (!site.operator) return siteText(site);
   return site.file ? `${site.operator} from ${siteText(site)}` : site.operator;

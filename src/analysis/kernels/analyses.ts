@@ -18,7 +18,7 @@ export interface KernelAnalyses {
   summaries: KernelSummary[];
   known: KnownKernel[];
   analyse(summary: KernelSummary): AnalysedKernel;
-  /** The same reports, without the code and its attribution. */
+  /** Analyses kernels on the pool's threads, which return the reports without the code and its attribution. */
   reportsOn(pool: AnalysisPool, chosen: KernelSummary[]): Promise<KernelReport[]>;
 }
 

@@ -9,7 +9,7 @@ import { octaveOf, queryKernelSums } from './sums.ts';
 
 /** Tracing gives no kernel fewer registers than this, while the driver gives its real number. */
 const FEWEST_REGISTERS = 16;
-/** For each kind of launch. */
+/** So many observed launches are kept for each kind of launch. */
 const MOST_OBSERVED = 16;
 
 const configured = (kernels: string): string => `(
@@ -41,7 +41,7 @@ export const launchGroups = derivedTable<LaunchGroup[]>('launch-groups', (store)
   ),
 );
 
-/** By name, whatever the narrowing. */
+/** Counts each kernel's launches in the whole run, whatever the selection. */
 export async function launchTotals({ database }: ProfileStore): Promise<Map<string, number>> {
   const rows = await database.rows<{ name: string; launches: number }>(
     'SELECT name, count(*) AS launches FROM whole.kernels GROUP BY ALL',
@@ -49,7 +49,7 @@ export async function launchTotals({ database }: ProfileStore): Promise<Map<stri
   return new Map(rows.map(({ name, launches }) => [name, launches]));
 }
 
-/** They are early launches, so a narrowing keeps them. A graph's node has the arguments of the call that was captured. */
+/** Observed launches are early ones, so a selection keeps them all. A graph's node has the arguments of the call that was captured. */
 export const observedLaunches = derivedTable<ObservedLaunch[]>('observed-launches', async (store) => {
   if (store.rowCount('arguments') + store.rowCount('instruction_counts') + store.rowCount('counters') === 0) return [];
   type Row = Omit<ObservedLaunch, 'arguments'> & { words?: number[][] };
@@ -102,10 +102,10 @@ export interface ObservedLaunch extends Configuration {
   durationNs?: number;
   isClustered: boolean;
   arguments?: LaunchArguments;
-  /** Set where it has counts: their sum. */
+  /** The instructions that it executed, where it has SASS metrics. */
   instructions?: number;
   hasCounters: boolean;
-  /** By its counters. */
+  /** Its duration and instructions by its hardware counters. */
   replayedNs?: number;
   countedInstructions?: number;
 }

@@ -63,7 +63,7 @@ export async function sassMetricRows(store: ProfileStore, launches: ObservedLaun
   );
 }
 
-/** By `keyOf` a launch. Those that a file gives only as totals are by the kernel's name. */
+/** Hardware counters by `keyOf` their launch, or by the kernel's name where a file gives only totals. */
 export async function launchCounters(
   store: ProfileStore,
   launches: LaunchKey[],
@@ -98,7 +98,7 @@ export function launchMetrics({ facts: { deep } }: ProfileStore): string {
     JOIN whole.counters USING (metric) WHERE isfinite(value) GROUP BY process, correlation, position, asked, needed HAVING count(*) = needed)`;
 }
 
-/** By kernel name. */
+/** The metrics of each kernel, by its name. */
 export const kernelMetrics = derivedTable<Map<string, MetricValue[]>>('kernel-metrics', async (store) => {
   if (store.rowCount('counters') + store.rowCount('metric_totals') === 0) return new Map();
   const rows = await store.database.rows<MetricValue & { name: string }>(`
@@ -108,6 +108,9 @@ export const kernelMetrics = derivedTable<Map<string, MetricValue[]>>('kernel-me
       UNION ALL SELECT name, metric, 0, launches, mean, min, max FROM metric_totals WHERE mean IS NOT NULL
     ) GROUP BY name, metric, position ORDER BY position, metric`);
   return new Map(
-    [...groupBy(rows, ({ name }) => name)].map(([name, own]) => [name, own.map(({ name: _, ...value }) => value)]),
+    [...groupBy(rows, ({ name }) => name)].map(([name, values]) => [
+      name,
+      values.map(({ name: _, ...value }) => value),
+    ]),
   );
 });

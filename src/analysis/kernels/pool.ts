@@ -66,13 +66,13 @@ export class AnalysisPool {
     this.failure.catch(() => undefined);
   }
 
-  /** Absent where threads would gain nothing. */
+  /** There is no pool where threads would gain nothing. */
   static forSamples(sampleRows: number): AnalysisPool | undefined {
     const threads = Math.min(MOST_THREADS, availableParallelism() - SPARED_CORES);
     return threads > 1 && sampleRows >= LEAST_SAMPLE_ROWS ? new AnalysisPool(threads) : undefined;
   }
 
-  /** In the order of the jobs, which are also begun in that order. */
+  /** Jobs are begun in their order, and the reports come in the same. */
   async analyse(jobs: AnalysisJob[]): Promise<KernelReport[]> {
     const reports: KernelReport[] = [];
     const done = new Promise<void>((resolve) => {

@@ -77,7 +77,7 @@ function variantsTable({ kernels }: Pick<Report, 'kernels'>): Table {
 
 function limitersTable({ kernels }: Pick<Report, 'kernels'>): Table {
   const level = (kernel: KernelReport, wanted: string): NonNullable<KernelReport['memoryLevels']>[number] | undefined =>
-    kernel.memoryLevels?.find((own) => own.level === wanted);
+    kernel.memoryLevels?.find((candidate) => candidate.level === wanted);
   return table<KernelReport>(
     [
       textColumn('Bound by', undefined, limiterText),

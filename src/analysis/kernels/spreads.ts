@@ -2,7 +2,7 @@ import { derivedTable } from '../../profile/derived/table.ts';
 
 const BINS = 32;
 
-/** By kernel name. */
+/** A histogram of each kernel's durations, by its name. */
 export const durationSpreads = derivedTable<[string, Spread][]>('duration-spreads', async (store) => {
   const timed = '(SELECT name, greatest(1, duration_ns) AS duration_ns FROM kernels WHERE duration_ns IS NOT NULL)';
   const rows = await store.rowsIfAny<{ name: string; minNs: number; maxNs: number; bins: number[]; counts: number[] }>(

@@ -22,7 +22,7 @@ export interface KernelSummary extends Durations {
   /** The launch shape that took the most time, and how many there were. */
   grid?: Dimensions;
   block?: Dimensions;
-  /** In OpenCL's work-items. Its `block` is absent where the runtime was left to choose. */
+  /** OpenCL's global size, in work-items. `block` is then absent where the runtime was left to choose it. */
   globalSize?: Dimensions;
   shapes?: number;
   /** For a variant whose grids differ: the fewest and the most blocks. */

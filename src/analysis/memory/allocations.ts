@@ -53,10 +53,10 @@ async function memoryUse(store: ProfileStore): Promise<MemoryUse[]> {
     'allocations',
     `
     WITH levels AS (
-      SELECT *, sum(change) OVER (own ORDER BY start_ns, correlation) AS level,
-        floor(${HISTORY_PARTS} * (start_ns - min(start_ns) OVER own) / (1 + max(start_ns) OVER own - min(start_ns) OVER own)) AS part
+      SELECT *, sum(change) OVER (pool ORDER BY start_ns, correlation) AS level,
+        floor(${HISTORY_PARTS} * (start_ns - min(start_ns) OVER pool) / (1 + max(start_ns) OVER pool - min(start_ns) OVER pool)) AS part
       FROM (SELECT * REPLACE (if(memory = 'pinned', NULL, device) AS device) FROM ${MEMORY_CHANGES})
-      WINDOW own AS (PARTITION BY process, device, memory)
+      WINDOW pool AS (PARTITION BY process, device, memory)
     ), by_part AS (
       SELECT process, device, memory, part, count(*) FILTER (NOT released) AS allocations, max(level) AS peak,
         arg_max(start_ns, level) AS peak_ns, arg_max(level, start_ns) AS last, sum(change) AS change

@@ -15,10 +15,10 @@ export interface RangeSummary extends Durations {
   name: string;
   domain?: string;
   count: number;
-  /** Of the kernels launched while it was open, wherever and whenever they ran. */
+  /** The number and time of the kernels launched while it was open, wherever and whenever they ran. */
   kernelLaunches: number;
   kernelTimeNs: number;
-  /** Of the kernels captured into a graph while it was open, each time that the graph ran. */
+  /** The same for kernels captured into a graph while it was open, counted each time that the graph ran. */
   capturedLaunches?: number;
   capturedTimeNs?: number;
 }

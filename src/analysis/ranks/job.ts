@@ -4,6 +4,7 @@ import { groupBy, maxBy, medianOf, sumOf } from '../../base/collections.ts';
 import { counted, listed } from '../../base/format.ts';
 import type { Notice, ProcessInfo, ProfileFacts } from '../../profile/manifest.ts';
 import type { ProfileStore } from '../../profile/store.ts';
+import type { ProcessIndex } from '../../profile/tables.ts';
 import { isCommunication } from './communication.ts';
 import type { ProcessKernel, ProcessWork } from './queries.ts';
 import { processKernels, processWork } from './queries.ts';
@@ -47,15 +48,18 @@ export interface JobReport {
   busiest?: { rank?: number; pid: number; extraNs: number; kernels: KernelExcess[] };
 }
 
-/** Of the job's time. Ranks are never exactly in step. */
+/** A straggler delays the others by this share of the job's time. Ranks are never exactly in step. */
 const NOTABLE_DELAY = 0.1;
-/** Of a rank's compute time, and for one kernel of what the rank computes more. */
+/** The busiest rank computes this share longer, and a listed kernel has this share of the excess. */
 const NOTABLE_EXTRA = 0.02;
 const LISTED_KERNELS = 5;
 const LARGEST_WORLD = 1_000_000;
 
 /** Everyone waits inside a collective for the last to arrive, so that is the one which spends least time there. */
-function stragglerOf(work: ProcessWork[], communicates: boolean): { process: number; delayNs: number } | undefined {
+function stragglerOf(
+  work: ProcessWork[],
+  communicates: boolean,
+): { process: ProcessIndex; delayNs: number } | undefined {
   if (work.length < 2) return undefined;
   const lateness = ({ collectiveNs, lastNs }: ProcessWork): number => (communicates ? -collectiveNs : lastNs);
   const last = maxBy(work, lateness) as ProcessWork;
@@ -66,13 +70,13 @@ function stragglerOf(work: ProcessWork[], communicates: boolean): { process: num
 function busiestOf(
   peers: ProcessWork[],
   kernels: ProcessKernel[],
-): { process: number; extraNs: number; kernels: KernelExcess[] } | undefined {
+): { process: ProcessIndex; extraNs: number; kernels: KernelExcess[] } | undefined {
   if (peers.length < 2) return undefined;
-  const { process, computeNs } = maxBy(peers, (own) => own.computeNs) as ProcessWork;
+  const { process, computeNs } = maxBy(peers, (peer) => peer.computeNs) as ProcessWork;
   const others = peers.filter((other) => other.process !== process);
   const computing = kernels.filter(({ name }) => !isCommunication(name));
   const byProcess = groupBy(computing, (kernel) => kernel.process);
-  const summedNs = (own: number): number => sumOf(byProcess.get(own) ?? [], ({ timeNs }) => timeNs);
+  const summedNs = (index: ProcessIndex): number => sumOf(byProcess.get(index) ?? [], ({ timeNs }) => timeNs);
   // The common time cuts more from a rank that began early, and a longer recording has more kernels. Both must agree.
   const extraNs = Math.min(
     computeNs - medianOf(others.map((other) => other.computeNs)),
@@ -103,16 +107,16 @@ function compareRanks(
   const communicates = peers.some(({ collectiveNs }) => collectiveNs > 0);
   const late = stragglerOf(peers, communicates);
   const busiest = busiestOf(peers, kernels);
-  const identityOf = (process: number): { rank?: number; pid: number } => ({
+  const identityOf = (process: ProcessIndex): { rank?: number; pid: number } => ({
     rank: processes[process].rank,
     pid: processes[process].pid,
   });
   const leastNs = peers.reduce((least, { collectiveNs }) => Math.min(least, collectiveNs), Infinity);
-  const ranks = work.map((own): RankReport => {
-    const { rank, host, pid } = processes[own.process];
-    const { kernelLaunches, computeNs, collectiveNs, samples } = own;
-    const communicationNs = peers.includes(own) ? leastNs : collectiveNs;
-    const isStraggler = own.process === late?.process;
+  const ranks = work.map((totals): RankReport => {
+    const { rank, host, pid } = processes[totals.process];
+    const { kernelLaunches, computeNs, collectiveNs, samples } = totals;
+    const communicationNs = peers.includes(totals) ? leastNs : collectiveNs;
+    const isStraggler = totals.process === late?.process;
     return {
       rank,
       host,
@@ -125,6 +129,10 @@ function compareRanks(
       isStraggler,
     };
   });
+  const basis = communicates ? 'collectives' : 'ending';
+  let unjudged: JobReport['unjudged'];
+  if (peers.length === 1) unjudged = 'one-rank';
+  else if (!communicates && !late) unjudged = 'no-collectives';
   const seen = new Set(processes.map(({ rank }) => rank));
   return {
     ranks: ranks.sort((a, b) => (a.rank ?? LARGEST_WORLD) - (b.rank ?? LARGEST_WORLD) || a.pid - b.pid),
@@ -132,13 +140,11 @@ function compareRanks(
     missingRanks: Array.from({ length: Math.min(worldSize ?? 0, LARGEST_WORLD) }, (_, rank) => rank).filter(
       (rank) => !seen.has(rank),
     ),
-    straggler: late && {
-      ...identityOf(late.process),
-      delayNs: late.delayNs,
-      basis: communicates ? 'collectives' : 'ending',
-    },
-    unjudged: peers.length === 1 ? 'one-rank' : communicates || late ? undefined : 'no-collectives',
-    busiest: busiest && { ...identityOf(busiest.process), extraNs: busiest.extraNs, kernels: busiest.kernels },
+    straggler: late ? { ...identityOf(late.process), delayNs: late.delayNs, basis } : undefined,
+    unjudged,
+    busiest: busiest
+      ? { ...identityOf(busiest.process), extraNs: busiest.extraNs, kernels: busiest.kernels }
+      : undefined,
   };
 }
 

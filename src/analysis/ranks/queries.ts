@@ -15,7 +15,7 @@ export interface ProcessWork {
   windowNs: number;
   lastNs: number;
   computeNs: number;
-  /** In collectives and peer copies, on the GPU or the host. */
+  /** The time in collectives and peer copies, on the GPU or the host. */
   collectiveNs: number;
   samples: number;
 }
@@ -79,7 +79,8 @@ export const processWork = derivedTable<ProcessWork[]>('process-work', async (st
   const haveCommonTime = Math.max(...firstsNs) < Math.min(...lastsNs);
   const fromNs = haveCommonTime ? Math.max(...firstsNs) : Math.min(...firstsNs);
   const toNs = Math.max(...lastsNs);
-  const [from, to] = [fromNs, toNs].map(sqlNumber);
+  const from = sqlNumber(fromNs);
+  const to = sqlNumber(toNs);
   const outsideWindow = `
     SELECT process, is_collective, unnest([start_ns, greatest(start_ns, ${to})]) AS start_ns, unnest([least(end_ns, ${from}), end_ns]) AS end_ns
     FROM intervals WHERE start_ns < ${from} OR end_ns > ${to}`;

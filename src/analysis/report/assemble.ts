@@ -113,7 +113,7 @@ function lacksMuchWork({ isMissingInside, missing, direct, missingGraphs, graphs
   return isMissingInside && (missing > direct * MUCH_MISSING || missingGraphs > graphs * MUCH_MISSING);
 }
 
-/** Absent where work is missing, or was serialised by the profiler: the gaps are then not the program's. */
+/** There is no usage where work is missing or was serialised by the profiler: the gaps are then not the program's. */
 async function trustedUsage({ store, part }: ReportAssembly): Promise<Usage | undefined> {
   const { notices, trigger, processes } = store.facts;
   const hidesWork =
@@ -169,7 +169,7 @@ const ADVICE_PROVIDERS: Providers<ReportAssembly> = {
   skippedRules: async (assembly) => (await assembly.advice()).skippedRules,
 };
 
-/** In the order of the JSON. */
+/** The provider of every key, in the order of the JSON. */
 const PROVIDERS: Providers<ReportAssembly> = Object.assign(
   {},
   RUN_PROVIDERS,

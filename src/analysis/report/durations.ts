@@ -26,7 +26,8 @@ export function pooled<Part extends Total>(parts: Part[]): Part {
   const totalNs = timed.length > 0 ? sumOf(timed, (part) => part.totalNs ?? 0) : undefined;
   return {
     ...costliest,
-    ...(parts.length > 1 && { medianNs: undefined, stddevNs: undefined }),
+    medianNs: parts.length > 1 ? undefined : costliest.medianNs,
+    stddevNs: parts.length > 1 ? undefined : costliest.stddevNs,
     count: sumOf(parts, ({ count }) => count),
     bytes: parts.some(({ bytes }) => bytes === undefined) ? undefined : sumOf(parts, ({ bytes = 0 }) => bytes),
     totalNs,

@@ -41,7 +41,7 @@ export interface ReplaySelection extends Selection {
   maxEvents?: number;
 }
 
-/** The same under the name of what it selects for. */
+/** Another name for `ReplaySelection`. */
 export type SimulationSelection = ReplaySelection;
 
 export interface PathSelection extends ReplaySelection {
@@ -81,7 +81,7 @@ export class ProfilePart {
     readonly selection: ResolvedSelection,
   ) {}
 
-  /** It needs closing, which leaves `whole` open. */
+  /** The part needs closing, which leaves `whole` open. */
   static async select(whole: ProfileStore, selection: Selection): Promise<ProfilePart> {
     const resolved = await resolveSelection(whole, selection);
     if (resolved.description === undefined) return new ProfilePart(whole, resolved);
@@ -106,7 +106,7 @@ export class ProfilePart {
     return ReportAssembly.report(this, filter, keys);
   }
 
-  /** They are stored, unless a filter or the user's source folders have a part in them. */
+  /** The kernels' reports are a derived table, unless a filter or the user's source folders have a part in them. */
   kernelReports(filter: string | undefined, willAdvise: boolean): Promise<KernelReport[]> {
     const compute = (): Promise<KernelReport[]> => this.analyseKernels(filter, willAdvise);
     if (filter !== undefined || !this.store.sourceRoots.isEmpty) return compute();
@@ -244,20 +244,19 @@ export class ProfilePart {
 
   async faultEvidence(): Promise<FaultEvidence | undefined> {
     const [fault, { summaries, analyse }] = await Promise.all([kernelFault(this.store), this.kernelAnalyses()]);
+    if (!fault) return undefined;
     const kernelOf = (name: string): AnalysedKernel | undefined => {
       const summary = summaries.find((kernel) => kernel.name === name);
       return summary && analyse(summary);
     };
-    return (
-      fault && {
-        ...fault,
-        shortNameOf: (name) => kernelOf(name)?.report.shortName ?? name,
-        programOf: (name) => {
-          const code = kernelOf(name)?.code ?? [];
-          return code.length === 1 ? sampleProgram(code[0], 1, (path) => this.store.source(path).lines) : undefined;
-        },
-      }
-    );
+    return {
+      ...fault,
+      shortNameOf: (name) => kernelOf(name)?.report.shortName ?? name,
+      programOf: (name) => {
+        const code = kernelOf(name)?.code ?? [];
+        return code.length === 1 ? sampleProgram(code[0], 1, (path) => this.store.source(path).lines) : undefined;
+      },
+    };
   }
 
   async codeEvidence(kernels: KernelReport[]): Promise<CodeEvidence> {

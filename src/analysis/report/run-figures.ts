@@ -9,7 +9,7 @@ export function windowName({ totals }: Report): 'Wall' | 'Span' {
   return totals.wallNs === undefined ? 'Span' : 'Wall';
 }
 
-/** Of the average GPU. Absent where the profile has no timeline. */
+/** The busy time of the average GPU, if the profile has a timeline. */
 export function meanBusyNs(report: Report): number | undefined {
   const devices = shownDevices(report);
   if (!report.totals.windowNs || devices.length === 0) return undefined;
@@ -32,10 +32,12 @@ export function launchesTexts(
   ];
 }
 
-/** To follow "only". Absent where the report is of the whole profile. */
-export function selectionText({ narrowedTo, kernelFilter }: Report): string | undefined {
-  return (
-    [narrowedTo, kernelFilter !== undefined && `kernels that match "${kernelFilter}"`].filter(Boolean).join(', ') ||
-    undefined
-  );
+/** Describes the selection, if there is one, in words that follow "only". */
+export function selectionText({
+  narrowedTo,
+  kernelFilter,
+}: Pick<Report, 'narrowedTo' | 'kernelFilter'>): string | undefined {
+  if (kernelFilter === undefined) return narrowedTo;
+  const kernels = `kernels that match "${kernelFilter}"`;
+  return narrowedTo ? `${narrowedTo}, ${kernels}` : kernels;
 }

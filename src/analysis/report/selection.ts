@@ -17,7 +17,7 @@ export interface Selection {
   devices?: number[];
   /** The processes of a job, by their ranks. */
   ranks?: number[];
-  /** From the start of the run. */
+  /** Times count from the start of the run. */
   fromNs?: number;
   toNs?: number;
   /** Only work launched inside NVTX ranges of this name. */
@@ -28,7 +28,7 @@ export interface Selection {
 
 export interface ResolvedSelection {
   narrowing: Narrowing;
-  /** Absent where nothing is left out. */
+  /** The selection in words, which is absent where nothing is left out. */
   description?: string;
   /** Nothing was asked for, so only the filters that the profile was recorded with narrow it. */
   isAsRecorded: boolean;
@@ -79,22 +79,23 @@ export async function resolveSelection(store: ProfileStore, selection: Selection
     LISTED_ON_A_MISS,
   );
   const miss =
-    unknown.length > 0 && `There is no device ${listed(unknown.map(String))}. Devices seen: ${seen || 'none'}.`;
+    unknown.length > 0
+      ? `There is no device ${listed(unknown.map(String))}. Devices seen: ${seen || 'none'}.`
+      : undefined;
   if (miss && selection.devices) throw new HotwarpError(miss);
   const devices =
     ordinals && !miss ? known.flatMap(({ ordinal }, index) => (ordinals.includes(ordinal) ? [index] : [])) : undefined;
 
-  const parts = [
-    steady && 'the steady state',
-    range !== undefined && `range "${range}"`,
-    (fromNs ?? toNs) !== undefined &&
-      `${formatDuration(fromNs ?? 0)} to ${toNs === undefined ? 'the end' : formatDuration(toNs)}`,
-    devices && `device ${ordinals?.join(', ')}`,
-    ranks && `rank ${ranks.join(', ')}`,
-  ];
+  const parts: string[] = [];
+  if (steady) parts.push('the steady state');
+  if (range !== undefined) parts.push(`range "${range}"`);
+  if ((fromNs ?? toNs) !== undefined)
+    parts.push(`${formatDuration(fromNs ?? 0)} to ${toNs === undefined ? 'the end' : formatDuration(toNs)}`);
+  if (devices) parts.push(`device ${ordinals?.join(', ')}`);
+  if (ranks) parts.push(`rank ${ranks.join(', ')}`);
   return {
     narrowing: { fromNs, toNs, range, devices, processes: ranks && processesOf(store.facts, ranks) },
-    description: parts.filter(Boolean).join(', ') || undefined,
+    description: parts.join(', ') || undefined,
     isAsRecorded: !steady && [range, ranks, fromNs, toNs, selection.devices].every((asked) => asked === undefined),
     notices: miss ? [{ code: 'filter-missed', text: miss }] : [],
   };

@@ -7,7 +7,7 @@ import type { Report } from './types.ts';
 const NOTABLE_THROTTLING = 0.1;
 const LOG_LINES = 2;
 
-/** For a recording that holds no GPU call although the program used a GPU. */
+/** Explains a recording that holds no GPU call although the program used a GPU. */
 export function triggerNotice({ trigger, run, devices }: ProfileFacts, rangeNames: string[]): Notice | undefined {
   if (!trigger || devices.length === 0) return undefined;
   const { range, awaitProfilerStart, delayNs = 0, durationNs } = trigger;

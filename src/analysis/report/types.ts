@@ -37,7 +37,7 @@ export interface Report {
   schema: 1;
   source: { format: string };
   command?: string[];
-  /** In words, if the report covers only a part of the profile. */
+  /** The selection in words, if the report covers only a part of the profile. */
   narrowedTo?: string;
   /** The filter that chose the kernels. Busy time, launches and ranges' GPU time are then those kernels' alone. */
   kernelFilter?: string;
@@ -50,7 +50,7 @@ export interface Report {
     wallNs?: number;
     /** What busy and idle time are parts of: the wall time, or the span where that is absent. */
     windowNs?: number;
-    /** From a launch call's start to its kernel's, queueing included. */
+    /** The mean time from a launch call's start to its kernel's, queueing included. */
     meanLaunchLatencyNs?: number;
   };
   completeness: Completeness;

@@ -1,4 +1,4 @@
-/** Loads a bounded stretch of the timeline for a replay. */
+/** Loads a bounded stretch of the timeline for a simulation. */
 
 import { sumOf } from '../../base/collections.ts';
 import { WAIT_KINDS } from '../../gpu/cupti-codes.ts';
@@ -40,7 +40,7 @@ function within({ fromNs, toNs }: Pick<Stretch, 'fromNs' | 'toNs'>): string {
   return `start_ns >= ${fromNs} AND start_ns < ${toNs}`;
 }
 
-/** An object for each row would cost more than the replay does. */
+/** An object for each row would cost more than the simulation does. */
 async function numberColumns<Name extends string>(
   { database }: ProfileStore,
   names: readonly Name[],
@@ -134,15 +134,17 @@ export async function simulationEvents(
   const [{ calls: callCount, allWork, ...undisturbed }] = await store.database.rows<
     Stretch & { calls: number; allWork: number }
   >(`
-    SELECT min(start_ns) FILTER (is_calm) AS fromNs, max(start_ns) + 1 AS toNs, count(*) FILTER (is_calm) AS work,
+    SELECT min(start_ns) FILTER (is_undisturbed) AS fromNs, max(start_ns) + 1 AS toNs, count(*) FILTER (is_undisturbed) AS work,
       count(*) AS allWork, (SELECT count(*) FROM calls) AS calls
     FROM (
-      SELECT start_ns, start_ns >= (SELECT coalesce(max(start_ns + duration_ns), -'inf'::DOUBLE) FROM whole.disturbances) AS is_calm
+      SELECT start_ns, start_ns >= (SELECT coalesce(max(start_ns + duration_ns), -'inf'::DOUBLE) FROM whole.disturbances) AS is_undisturbed
       FROM ${WORK})`);
   if (undisturbed.work === 0) return undefined;
   const mostWork = Math.ceil((mostEvents * allWork) / (allWork + callCount));
   const stretch = undisturbed.work > mostWork ? await middleOf(store, undisturbed, mostWork) : undisturbed;
-  const reason = stretch.work < undisturbed.work ? 'length' : store.rowCount('disturbances') > 0 ? 'deep' : undefined;
+  let reason: 'length' | 'deep' | undefined;
+  if (stretch.work < undisturbed.work) reason = 'length';
+  else if (store.rowCount('disturbances') > 0) reason = 'deep';
   const isExcerpt = isNarrowed || reason !== undefined;
 
   // Calls are not spread evenly over the work, and work may share one moment.
@@ -151,7 +153,7 @@ export async function simulationEvents(
   const work = bounded(`(FROM ${WORK} WHERE ${within(stretch)})`);
   const calls = bounded(isExcerpt ? await callsAround(store, work) : 'calls');
   const events = await eventsOf(store, calls, work);
-  const [links, sites, own] = await Promise.all([
+  const [links, sites, overhead] = await Promise.all([
     linksOf(store, calls),
     store.rowsIfAny<SimulationEvents['sites'][number]>(
       'stacks',
@@ -165,8 +167,8 @@ export async function simulationEvents(
     ...events,
     links,
     sites,
-    overheadIntervals: own,
+    overheadIntervals: overhead,
     isExcerpt,
-    window: reason && { reason, fromNs, toNs, share: stretch.work / allWork },
+    window: reason ? { reason, fromNs, toNs, share: stretch.work / allWork } : undefined,
   };
 }

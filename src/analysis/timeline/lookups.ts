@@ -29,9 +29,9 @@ export async function eventAt(
   { lane, startNs }: EventKey,
   longestOf?: { endNs: number; names: string[] },
 ): Promise<EventDetail | undefined> {
-  const own = index.lanes[lane];
-  if (!own) return undefined;
-  const { process, family } = own;
+  const shown = index.lanes[lane];
+  if (!shown) return undefined;
+  const { process, family } = shown;
   type Found = Slice & EventFacts & { stack?: number };
   const choice = longestOf
     ? `AND start_ns + duration_ns <= ${longestOf.endNs} AND coalesce(name, '') IN (${longestOf.names.map(sqlText).join(', ')}) ORDER BY duration_ns DESC, start_ns`

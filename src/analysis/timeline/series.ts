@@ -12,8 +12,8 @@ function thinned(readings: string): string {
       SELECT process, device, name, unit, max(value) AS peak, arg_max(start_ns, value) AS peak_ns,
         arg_max(value, start_ns) AS last, max(start_ns) AS last_ns
       FROM (
-        SELECT *, floor(${MOST_STRETCHES} * (start_ns - min(start_ns) OVER own) / (1 + max(start_ns) OVER own - min(start_ns) OVER own)) AS stretch
-        FROM (${readings}) WHERE start_ns IS NOT NULL AND value IS NOT NULL WINDOW own AS (PARTITION BY process, device, name)
+        SELECT *, floor(${MOST_STRETCHES} * (start_ns - min(start_ns) OVER one_series) / (1 + max(start_ns) OVER one_series - min(start_ns) OVER one_series)) AS stretch
+        FROM (${readings}) WHERE start_ns IS NOT NULL AND value IS NOT NULL WINDOW one_series AS (PARTITION BY process, device, name)
       ) GROUP BY process, device, name, unit, stretch
     )
     SELECT process, device, name, unit, list(time_ns ORDER BY time_ns) AS timesNs, list(value ORDER BY time_ns) AS "values" FROM (

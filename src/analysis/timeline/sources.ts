@@ -16,7 +16,7 @@ interface Source {
   variant?: string;
   duration?: string;
   correlation?: string;
-  /** Those of `EventFacts`. */
+  /** The columns of `EventFacts` that it has. */
   facts?: string;
 }
 

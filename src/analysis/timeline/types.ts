@@ -8,7 +8,7 @@ export const TILE_LANES = 32;
 
 export const DEVICE_FAMILIES = ['stream', 'migration'] as const;
 export const THREAD_FAMILIES = ['range', 'call', 'file', 'sample'] as const;
-/** In the order in which lanes are shown. */
+/** Lanes are shown in the order of their families here. */
 export const LANE_FAMILIES = [...DEVICE_FAMILIES, 'build', ...THREAD_FAMILIES] as const;
 export type LaneFamily = (typeof LANE_FAMILIES)[number];
 
@@ -77,7 +77,7 @@ export interface Slice extends Span, Label {
   lane: number;
   count: number;
   busyNs: number;
-  /** Of a single call or piece of GPU work. */
+  /** Only a single call or piece of GPU work has a correlation id. */
   correlation?: number;
 }
 
@@ -106,15 +106,15 @@ export function packSlices(rows: readonly Slice[]): Slices {
   };
 }
 
-export function sliceAt(slices: Slices, at: number): Slice {
+export function sliceAt(slices: Slices, index: number): Slice {
   return {
-    ...slices.labels[slices.label[at]],
-    lane: slices.lane[at],
-    startNs: slices.startNs[at],
-    endNs: slices.endNs[at],
-    count: slices.count[at],
-    busyNs: slices.busyNs[at],
-    correlation: slices.correlation[at] < 0 ? undefined : slices.correlation[at],
+    ...slices.labels[slices.label[index]],
+    lane: slices.lane[index],
+    startNs: slices.startNs[index],
+    endNs: slices.endNs[index],
+    count: slices.count[index],
+    busyNs: slices.busyNs[index],
+    correlation: slices.correlation[index] < 0 ? undefined : slices.correlation[index],
   };
 }
 
@@ -153,7 +153,7 @@ export interface SearchRequest {
 
 export interface SearchResult {
   total: number;
-  /** From 1. */
+  /** The match's position among all, counted from 1. */
   position?: number;
   match?: Slice;
   /** The short names of the kernels that match, perhaps by their full names alone. */

@@ -203,7 +203,7 @@ async function sweep(store: ProfileStore): Promise<BusyIntervals> {
       lastNs: busy.endNs,
     })),
     gaps: gaps.longest,
-    busiest: busiest && { window: busiest.window, overlaps: busiest.overlaps },
+    busiest: busiest ? { window: busiest.window, overlaps: busiest.overlaps } : undefined,
   };
 }
 

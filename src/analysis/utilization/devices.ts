@@ -10,10 +10,10 @@ import type { Report } from '../report/types.ts';
 import { busyIntervals } from './busy-intervals.ts';
 
 export interface BusyTimes {
-  /** From the start of the first GPU work to the end of the last. */
+  /** The span runs from the start of the first GPU work to the end of the last. */
   spanNs?: number;
   lastNs?: number;
-  /** By index into the profile's devices. */
+  /** The busy time of each device that has any. */
   busy: { device: number; busyNs: number }[];
 }
 
@@ -32,7 +32,7 @@ export interface GpuState {
 }
 
 export interface DeviceReport extends DeviceInfo {
-  /** In which any kernel, memcpy, memset or graph ran. */
+  /** The time in which any kernel, memcpy, memset or graph ran. */
   busyNs?: number;
   /** The rest of `totals.windowNs`. */
   idleNs?: number;
@@ -98,7 +98,7 @@ export interface ShownDevice extends DeviceReport {
   model?: string;
 }
 
-/** Those that the selection leaves. */
+/** The devices that the selection leaves. */
 export function shownDevices({ devices }: Pick<Report, 'devices'>): ShownDevice[] {
   return devices.flatMap((device, index) =>
     device.isLeftOut ? [] : [{ ...device, label: gpuLabel(devices, index), model: gpuModel(device) }],

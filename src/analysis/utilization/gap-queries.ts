@@ -20,7 +20,7 @@ import { programsSamples } from './overhead.ts';
 /** A range this many times as long as a gap is about something else. */
 const LONGEST_COVER = 10;
 
-/** With the process and thread that queued the work that ends it. */
+/** A gap, with the process and thread that queued the work that ends it. */
 type EndedGap = Gap & { process?: number; thread?: number };
 
 /** Each gap with the piece of work that ends it. */
@@ -151,7 +151,7 @@ function activitiesIn(store: ProfileStore, gaps: string, isShort: boolean): Prom
     WHERE isLauncher OR is_users OR kind <> 'blocked' GROUP BY ALL`);
 }
 
-/** Of one gap: an activity, and whether it was on the thread that ended the gap. */
+/** An activity during one gap, and whether it was on the thread that ended the gap. */
 export interface GapEvidence extends HostActivity {
   gap: number;
   isLauncher: boolean;

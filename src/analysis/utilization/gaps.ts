@@ -55,7 +55,7 @@ export interface IdleTime {
 
 const FILE_VERBS: Record<string, string> = { read: 'reading', write: 'writing', sync: 'syncing' };
 
-/** To follow "the host was". */
+/** Describes an activity in words that follow "the host was". */
 export function activityText(activity: HostActivity | undefined): string {
   if (!activity) return 'doing nothing that stands out';
   const { kind, detail = '' } = activity;
@@ -72,9 +72,11 @@ export function activityText(activity: HostActivity | undefined): string {
     overhead: 'working for the profiler',
     blocked: /sleep/.test(detail) ? 'sleeping' : `blocked in ${detail}`,
   }[kind];
-  const site =
-    activity.function && `${kind === 'blocked' && !/sleep/.test(detail) ? 'from' : 'in'} ${siteText(activity)}`;
-  return [what, site, activity.range && `during ${activity.range}`].filter(Boolean).join(' ');
+  const parts = [what];
+  if (activity.function)
+    parts.push(`${kind === 'blocked' && !/sleep/.test(detail) ? 'from' : 'in'} ${siteText(activity)}`);
+  if (activity.range) parts.push(`during ${activity.range}`);
+  return parts.join(' ');
 }
 
 const LISTED_GAPS = 20;
@@ -89,9 +91,9 @@ const WAITS_FOR_A_THREAD = /^futex/;
 /** Samples scatter over a function's lines, so they compete as one, under the line that got most. */
 function pooled(evidence: GapEvidence[]): GapEvidence[] {
   const groups = groupBy(evidence, ({ kind, detail, function: name }) => JSON.stringify([kind, detail, name]));
-  return [...groups.values()].map((alike) => ({
-    ...(maxBy(alike, ({ timeNs }) => timeNs) as GapEvidence),
-    timeNs: sumOf(alike, ({ timeNs }) => timeNs),
+  return [...groups.values()].map((group) => ({
+    ...(maxBy(group, ({ timeNs }) => timeNs) as GapEvidence),
+    timeNs: sumOf(group, ({ timeNs }) => timeNs),
   }));
 }
 
@@ -103,19 +105,19 @@ function causeOf({ durationNs }: Gap, evidence: GapEvidence[]): GapEvidence | un
     );
   const isHandedOver = ({ kind, detail = '' }: GapEvidence): boolean =>
     kind === 'blocked' && WAITS_FOR_A_THREAD.test(detail);
-  const own = strongest(evidence.filter(({ isLauncher }) => isLauncher));
-  if (own && !isHandedOver(own)) return own;
-  return strongest(evidence.filter((other) => !other.isLauncher && !isHandedOver(other))) ?? own;
+  const launchers = strongest(evidence.filter(({ isLauncher }) => isLauncher));
+  if (launchers && !isHandedOver(launchers)) return launchers;
+  return strongest(evidence.filter((other) => !other.isLauncher && !isHandedOver(other))) ?? launchers;
 }
 
 function coverCause(covers: GapCover[]): HostActivity | undefined {
   const [system, range, python] = (['system', 'range', 'python'] as const).map((kind) =>
     covers.find((cover) => cover.kind === kind),
   );
-  const site = python && { function: python.name, file: python.file, line: python.line };
+  const site = python ? { function: python.name, file: python.file, line: python.line } : {};
   if (system) return { kind: 'blocked', detail: system.name, range: range?.name, ...site, timeNs: system.timeNs };
   if (range) return { kind: 'range', detail: range.name, ...site, timeNs: range.timeNs };
-  return python && { kind: 'python', ...site, timeNs: python.timeNs };
+  return python ? { kind: 'python', ...site, timeNs: python.timeNs } : undefined;
 }
 
 /** Each gap with its cause, and the kind of GPU call if that is one. */
@@ -156,10 +158,10 @@ export function isHostWork({ kind }: HostActivity): boolean {
 function idleByCause(gaps: Gap[]): IdleTime[] {
   const causeKey = ({ cause }: Gap): string =>
     cause ? `${cause.kind}:${cause.kind === 'file' || cause.detail}:${siteKey(cause)}` : '';
-  const idle = [...groupBy(gaps, causeKey).values()].map((alike) => ({
-    gaps: alike.length,
-    timeNs: sumOf(alike, ({ durationNs }) => durationNs),
-    cause: alike[0].cause && { ...alike[0].cause, timeNs: sumOf(alike, ({ cause }) => cause?.timeNs ?? 0) },
+  const idle = [...groupBy(gaps, causeKey).values()].map((group) => ({
+    gaps: group.length,
+    timeNs: sumOf(group, ({ durationNs }) => durationNs),
+    cause: group[0].cause ? { ...group[0].cause, timeNs: sumOf(group, ({ cause }) => cause?.timeNs ?? 0) } : undefined,
   }));
   return idle.sort((a, b) => b.timeNs - a.timeNs).slice(0, LISTED_GAPS);
 }
@@ -167,7 +169,7 @@ function idleByCause(gaps: Gap[]): IdleTime[] {
 export interface ExplainedGaps {
   gaps: Gap[];
   idle: IdleTime[];
-  /** Without start-up, which advice on the program's loop must not blame. */
+  /** The idle time without start-up, which advice on the program's loop must not blame. */
   idleBetweenKernels: IdleTime[];
   /** For each device, the gaps through which the host waited for a GPU. */
   unseenNs: Map<number, number>;
@@ -196,12 +198,14 @@ export async function explainGaps({ store, isPartOfRun }: ReportScope): Promise<
   return {
     gaps: gaps.slice(0, LISTED_GAPS),
     idle: idleByCause(gaps),
-    unseenNs: new Map([...waited].map(([device, own]) => [device, sumOf(own, ({ gap }) => gap.cause?.timeNs ?? 0)])),
+    unseenNs: new Map(
+      [...waited].map(([device, onDevice]) => [device, sumOf(onDevice, ({ gap }) => gap.cause?.timeNs ?? 0)]),
+    ),
     idleBetweenKernels: idleByCause(gaps.filter(({ startNs }) => startNs >= firstKernelNs)),
   };
 }
 
-/** Of the span. */
+/** Unseen work is reported from this share of the span on. */
 const NOTABLY_UNSEEN = 0.1;
 
 export function* unseenWorkNotices(

@@ -15,13 +15,13 @@ export interface Overhead {
   measuringNs?: number;
   /** What tracing adds to each launch and to the calls around it. It is an estimate, and is known only for CUDA. */
   perLaunchNs?: number;
-  /** From the host samples that fell inside CUPTI or the collector, or else from the usual share of a launch's time. */
+  /** The estimate rests on the host samples that fell inside CUPTI or the collector, or else on the usual share of a launch's time. */
   perLaunchBasis?: 'samples' | 'launch-time';
   /** All of the above, with `perLaunchNs` for every launch call. */
   totalNs: number;
 }
 
-/** One stretch in which a thread of the program's worked for us. */
+/** An interval in which one of the program's threads worked for the profiler. */
 export interface OverheadInterval {
   process: number;
   thread: number;
@@ -31,7 +31,7 @@ export interface OverheadInterval {
 
 /** With fewer samples inside the profiler, their sum is off by more than a fifth. */
 const FEWEST_SAMPLES = 25;
-/** Of a traced launch's time, as bench/overhead.js finds for empty launches on an H100. */
+/** Tracing takes this share of a launch call, as bench/overhead.js finds for empty launches on an H100. */
 const TRACING_SHARE = 1 / 3;
 
 const CUDA_LAUNCHES =
@@ -41,8 +41,8 @@ const CUDA_LAUNCHES =
 function samplesBetweenStretches(samples: string): string {
   return `(
     SELECT sample.* EXCLUDE (middle_ns) FROM (SELECT *, start_ns + duration_ns // 2 AS middle_ns FROM ${samples}) AS sample
-    ASOF LEFT JOIN whole.overheads AS own ON sample.process = own.process AND sample.thread = own.thread AND middle_ns >= own.start_ns
-    WHERE own.start_ns IS NULL OR middle_ns > own.start_ns + own.duration_ns)`;
+    ASOF LEFT JOIN whole.overheads AS overhead ON sample.process = overhead.process AND sample.thread = overhead.thread AND middle_ns >= overhead.start_ns
+    WHERE overhead.start_ns IS NULL OR middle_ns > overhead.start_ns + overhead.duration_ns)`;
 }
 
 /** The host samples in which a thread did the program's own work. */
@@ -78,7 +78,7 @@ function perLaunchOf({ launches, quickNs, samples, sampledNs = 0 }: LaunchCosts)
     : { perLaunchNs: Math.round(quickNs * TRACING_SHARE), perLaunchBasis: 'launch-time' };
 }
 
-/** Absent for other tools' files, and for recordings that did not measure it. */
+/** Other tools' files have no overhead, nor have recordings that did not measure it. */
 export const overheadOf = derivedTable<Overhead | undefined>('overhead', async (store) => {
   if (store.rowCount('overheads') === 0) return undefined;
   const [stretches, costs] = await Promise.all([
@@ -98,7 +98,7 @@ export const overheadOf = derivedTable<Overhead | undefined>('overhead', async (
   };
 });
 
-/** In the order of their ends. */
+/** The intervals within a stretch of time, in the order of their ends. */
 export function overheadIntervals(store: ProfileStore, fromNs: number, toNs: number): Promise<OverheadInterval[]> {
   return store.rowsIfAny(
     'overheads',

@@ -17,7 +17,7 @@ export interface KernelSpan {
   name: string;
   firstNs: number;
   lastNs: number;
-  /** Of all kernels, from this one's first launch to that of the next new one. */
+  /** The launches and time of all kernels, from this one's first launch to that of the next new one. */
   launchesUntilNext: number;
   kernelTimeUntilNextNs: number;
 }
@@ -62,7 +62,7 @@ async function launchesByStretch(
   return [...others, { firstNs: longest.fromNs, launches, timeNs }];
 }
 
-/** In the order of their first launches. */
+/** Each compiled and configured kernel, in the order of first launches. */
 export const kernelSpans = derivedTable<KernelSpan[]>('kernel-spans', async (store) => {
   type Row = LaunchesFrom & Pick<KernelSpan, 'name' | 'lastNs'> & { lastStartNs: number };
   const rows = await queryKernelSums<Row>(

@@ -13,7 +13,7 @@ import { overheadOf } from './overhead.ts';
 /** Idle stretches of one kind. */
 export interface Bubbles extends Site {
   /**
-   * What the host did last before it gave the GPU more work: it came back from a wait, a blocking copy or fill, or
+   * What the host did last before it gave the GPU more work: it came back from a wait, a blocking memcpy or memset, or
    * an allocation; it was only launching; or it did something else. `queued` is work that the host had given before
    * the gap began, and that waited for something else, such as an event or another GPU.
    */
@@ -21,7 +21,7 @@ export interface Bubbles extends Site {
   call?: string;
   count: number;
   timeNs: number;
-  /** Of those that end with a small copy. */
+  /** The time of the gaps that end with a small copy. */
   beforeSmallCopyNs: number;
 }
 
@@ -36,12 +36,12 @@ export interface CopyGroup extends Site {
 
 export interface Usage {
   device: number;
-  /** Less what recording cost, the pauses in which code was loaded or compiled, and all before `--deep` had measured. */
+  /** The span leaves out what recording cost, the pauses in which code was loaded or compiled, and all before `--deep` had measured. */
   spanNs: number;
   busyNs: number;
   kernelNs: number;
   copyNs: number;
-  /** With a kernel and a copy running, two kernels, and copies in both directions. */
+  /** The time in which a kernel and a copy ran at once; then two kernels; then copies in both directions. */
   overlapNs: number;
   concurrentNs: number;
   duplexNs: number;
@@ -61,7 +61,7 @@ const DRIVER_PAUSE_NS = 5_000_000;
 const OWN_PAUSE_NS = 200_000;
 /** The GPU's own pause between two kernels, which is there however early the second is launched. */
 const LEAST_GAP_NS = 1000;
-/** The copies and fills just before a kernel's first launch are part of its start-up. */
+/** The memcpy and memset operations just before a kernel's first launch are part of its start-up. */
 const LOOKED_AHEAD = 64;
 
 function workIn({ device, fromNs, toNs }: UsageWindow): string {
@@ -113,12 +113,12 @@ function bubblesIn(period: Period, window: UsageWindow, firstLaunchesNs: number[
     SELECT after, call, count, timeNs, beforeSmallCopyNs, lateLaunches, function, file, line FROM (
       SELECT after, call, count(*) AS count, sum(time_ns) AS timeNs, coalesce(sum(time_ns) FILTER (is_small), 0) AS beforeSmallCopyNs,
         count(*) FILTER (launching_ns > 0) AS lateLaunches,
-        mode({'process': process, 'stack': stack}) FILTER (stack IS NOT NULL) AS usual
+        mode({'process': process, 'stack': stack} ORDER BY from_ns) FILTER (stack IS NOT NULL) AS usual
       FROM explained WHERE after <> 'start-up' GROUP BY ALL
     ) LEFT JOIN stacks ON stacks.process = usual.process AND stacks.stack = usual.stack`;
 }
 
-/** With the number of its gaps that end in a launch which the host was still making. */
+/** Bubbles, with the number of them that end in a launch which the host was still making. */
 type RecordedBubbles = Bubbles & { lateLaunches: number };
 
 /** Each late launch would have come that much sooner without tracing. */
@@ -147,14 +147,14 @@ async function recordedBubbles(store: ProfileStore, window: UsageWindow): Promis
   return summedBy(parts.sort(placedFirst), ({ after, call }) => `${after} ${call}`, amounts);
 }
 
-/** Those between the first kernel and the last: a program's first upload and last download are not a loop to mend. */
+/** Groups the copies between the first kernel and the last. A program's first upload and last download are no loop to improve. */
 function copyGroups(store: ProfileStore, { device, fromNs, toNs }: UsageWindow): Promise<CopyGroup[]> {
   return store.rowsIfAny(
     'copies',
     `SELECT * EXCLUDE (usual, process, stack, frame, is_users, operator, activity, in_profiler) FROM (
       SELECT copies.kind, if(copies.kind = 'HtoD', source_memory, target_memory) AS hostMemory, bytes < ${SMALL_COPY_BYTES} AS isSmall,
         count(*) AS count, sum(bytes) AS bytes, sum(copies.duration_ns) AS timeNs,
-        mode({'process': process, 'stack': stack}) FILTER (stack IS NOT NULL) AS usual
+        mode({'process': process, 'stack': stack} ORDER BY copies.start_ns) FILTER (stack IS NOT NULL) AS usual
       FROM copies LEFT JOIN whole.calls USING (process, correlation)
       WHERE device = ${device} AND copies.start_ns BETWEEN ${fromNs} AND ${toNs} AND copies.kind IN ('HtoD', 'DtoH') AND bytes IS NOT NULL
         AND source_memory IS DISTINCT FROM 'managed'
@@ -185,7 +185,7 @@ const usageDetail = derivedTable<UsageDetail>(
     if (!areTimelinesApart(store)) return undefined;
     const device = (await busyIntervals(store)).busiest?.window.device;
     const owner = parts.find(({ member, value }) => member.deviceIndices[value.device ?? -1] === device);
-    return owner && { ...owner.value, device };
+    return owner ? { ...owner.value, device } : undefined;
   },
 );
 

@@ -45,7 +45,7 @@ function markdownReport(sections: Section[], report: Report): string {
   return paragraphs([`**${markdownText(headline(report))}**`], warnings, ...groups);
 }
 
-/** It has the keys that the section reads, which are all that its tables may touch. */
+/** The result has only the keys that the section reads, which are all that its tables may touch. */
 function sectionReport(paths: string[], options: Options, name: string): Promise<Report> {
   return usingProfile(paths, options, (profile) => profile.reportSections([name], options) as Promise<Report>);
 }

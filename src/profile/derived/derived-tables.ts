@@ -25,27 +25,27 @@ import type { DerivedRelation, DerivedTable, MemberValue } from './table.ts';
 class Storage {
   /** Most profiles never need the cache, so it is not looked for until one does. */
   private readonly cache: () => DerivedFolder | undefined;
-  private readonly own?: DerivedFolder;
+  private readonly inProfile?: DerivedFolder;
   private written?: DerivedFolder;
 
   constructor(
     folders: string[],
     readonly key: string,
   ) {
-    this.own = folders.length === 1 ? DerivedFolder.inProfile(folders[0], key) : undefined;
+    this.inProfile = folders.length === 1 ? DerivedFolder.inProfile(folders[0], key) : undefined;
     this.cache = once(() => DerivedFolder.inCache(folders, key));
   }
 
   read(name: string): Uint8Array | undefined {
-    return this.own?.read(name) ?? this.fallback?.read(name);
+    return this.inProfile?.read(name) ?? this.fallback?.read(name);
   }
 
   findRelation(name: string): string | undefined {
-    return this.own?.findRelation(name) ?? this.fallback?.findRelation(name);
+    return this.inProfile?.findRelation(name) ?? this.fallback?.findRelation(name);
   }
 
   get writable(): DerivedFolder | undefined {
-    this.written ??= this.own?.isWritable ? this.own : this.cache();
+    this.written ??= this.inProfile?.isWritable ? this.inProfile : this.cache();
     return this.written;
   }
 
@@ -54,7 +54,7 @@ class Storage {
   }
 
   private get fallback(): DerivedFolder | undefined {
-    return this.own?.isWritable ? undefined : this.cache();
+    return this.inProfile?.isWritable ? undefined : this.cache();
   }
 }
 

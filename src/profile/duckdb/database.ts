@@ -25,7 +25,7 @@ export const SQL_TYPES: Record<ColumnType, string> = {
   text: 'VARCHAR',
 };
 
-/** With less, a sort of millions of rows cannot merge what it has spilled. */
+/** With less memory, a sort of millions of rows cannot merge what it has spilled. */
 const STREAM_BUDGET_BYTES = 400e6;
 
 /** Loading takes a few tenths of a second, so it is left until needed, or done while the program runs. */
@@ -90,7 +90,7 @@ export class Database {
     return this.inTurn(() => this.query<Row>(sql));
   }
 
-  /** The same as columns, which are far quicker to read. DuckDB holds the whole result meanwhile. */
+  /** Gives a result as batches of columns, which are far quicker to read than rows. DuckDB holds all of it meanwhile. */
   async *batches<Row>(sql: string): AsyncGenerator<ColumnBatch<Row>> {
     const connection = await this.keepingOpen(() => this.instance.connect());
     try {

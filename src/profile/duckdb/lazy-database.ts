@@ -11,7 +11,7 @@ export class LazyDatabase {
 
   constructor(private readonly setUp: (database: Database) => Promise<void>) {}
 
-  /** Absent until a query has needed it. */
+  /** The database, once a query has needed it. */
   get opened(): Promise<Database> | undefined {
     return this.opening;
   }

@@ -13,6 +13,12 @@ interface EnumColumn {
   validity: Uint8Array<ArrayBuffer>;
 }
 
+/** DuckDB stores an enum in the narrowest integer that holds its members. */
+function enumIndices(members: number, rows: number): EnumColumn['indices'] {
+  if (members <= 0xff) return new Uint8Array(rows);
+  return members <= 0xffff ? new Uint16Array(rows) : new Uint32Array(rows);
+}
+
 /** As an enum, text reaches Parquet's dictionary without being copied or hashed for each row. */
 function asEnum(column: TextColumn, rows: number): EnumColumn {
   // DuckDB takes members as C strings, and needs them distinct and at least one.
@@ -22,8 +28,7 @@ function asEnum(column: TextColumn, rows: number): EnumColumn {
     if (!members.has(member)) members.set(member, members.size);
     return members.get(member) ?? 0;
   });
-  const Indices = members.size <= 0xff ? Uint8Array : members.size <= 0xffff ? Uint16Array : Uint32Array;
-  const indices = new Indices(rows);
+  const indices = enumIndices(members.size, rows);
   const validity = new Uint8Array(Math.ceil(rows / 64) * 8);
   const { values } = column.indices;
   for (let row = 0; row < rows; row++) {

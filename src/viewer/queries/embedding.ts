@@ -5,7 +5,7 @@ import type { Notice } from '../../profile/manifest.ts';
 import { type EmbeddedProfile, WHOLE_QUERIES, type WholeQuery } from '../protocol/queries.ts';
 import type { ProfileQueries } from './profile-queries.ts';
 
-/** These keep the file to some megabytes, and its tab within a few hundred. */
+/** These limits keep the file to some megabytes, and its tab within a few hundred. */
 const MOST_SLICES = 300_000;
 const MOST_KERNELS = 100;
 const MOST_INSTRUCTIONS = 300_000;

@@ -14,8 +14,8 @@ async function openClSource(store: ProfileStore, name: string): Promise<Partial<
   if (text === undefined) return {};
   const lines = text.split(/\r?\n/);
   const line =
-    lines.findIndex((own) =>
-      own
+    lines.findIndex((text) =>
+      text
         .split(/\bvoid\s+/)
         .slice(1)
         .some((rest) => rest.split(/\W/)[0] === name),
@@ -39,7 +39,7 @@ export async function kernelCode(store: ProfileStore, kernel: AnalysedKernel): P
   return {
     sources: files.map((file) => store.source(file)),
     definedAt,
-    ...(files.length === 0 && (await openClSource(store, name))),
+    ...(files.length === 0 ? await openClSource(store, name) : {}),
     listings,
     callTree: kernel.attribution?.callTree,
     warnings: lacks.map(({ text }) => text),

@@ -13,7 +13,7 @@ const ICON = `data:image/svg+xml,${encodeURIComponent(
 const built = (name: string): string => readFileSync(packageFile(`dist/page/${name}`), 'utf8');
 const hashOf = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
 
-/** With a profile in it, it needs no server. */
+/** The viewer's page, which needs no server if it has a profile in it. */
 export function pageDocument(profile?: EmbeddedProfile): string {
   // Within a script, these would end it or change how it is read.
   const script = built('page.js').replace(/<(?=\/?script|!--)/gi, '\\x3c');

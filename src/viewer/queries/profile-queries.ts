@@ -31,7 +31,7 @@ import { lanePath } from './lane-path.ts';
 import { TimelineQueries } from './timeline-queries.ts';
 
 /** Works a result out when first asked, and again only if that failed. */
-function once<Result>(compute: () => Promise<Result>): () => Promise<Result> {
+function onceSuccessful<Result>(compute: () => Promise<Result>): () => Promise<Result> {
   let result: Promise<Result> | undefined;
   return () => {
     result ??= compute().catch((error) => {
@@ -51,11 +51,11 @@ export class ProfileQueries implements ViewQueries {
     private readonly kernelFilter?: string,
   ) {}
 
-  private readonly shortNames = once(
+  private readonly shortNames = onceSuccessful(
     async (): Promise<Map<string, string>> => shortNames(await kernelNames(this.part.store)),
   );
 
-  readonly events = once(async (): Promise<TimelineQueries> => {
+  readonly events = onceSuccessful(async (): Promise<TimelineQueries> => {
     this.openedEvents = await TimelineQueries.open(this.part.store, this.shortNames());
     return this.openedEvents;
   });
@@ -80,9 +80,9 @@ export class ProfileQueries implements ViewQueries {
     };
   }
 
-  readonly report = once((): Promise<Report> => this.part.report(this.kernelFilter));
+  readonly report = onceSuccessful((): Promise<Report> => this.part.report(this.kernelFilter));
 
-  readonly spreads = once(async (): Promise<[string, Spread][]> => {
+  readonly spreads = onceSuccessful(async (): Promise<[string, Spread][]> => {
     const spreads = new Map(await durationSpreads(this.part.store));
     return (await this.kernels()).flatMap(({ report }): [string, Spread][] => {
       const spread = spreads.get(report.name);
@@ -96,7 +96,7 @@ export class ProfileQueries implements ViewQueries {
     return kernelCode(this.part.store, kernel);
   }
 
-  readonly flame = once(
+  readonly flame = onceSuccessful(
     async (): Promise<FlameNode[]> => flameTree(await this.kernels(), await launchStacks(this.part.store)),
   );
 
@@ -120,11 +120,13 @@ export class ProfileQueries implements ViewQueries {
     return (await this.events()).totals(span);
   }
 
-  readonly series = once((): Promise<Series[]> => timeSeries(this.part.store));
+  readonly series = onceSuccessful((): Promise<Series[]> => timeSeries(this.part.store));
 
-  readonly criticalPath = once(async (): Promise<LanePath> => lanePath(this.part, (await this.timeline()).lanes));
+  readonly criticalPath = onceSuccessful(
+    async (): Promise<LanePath> => lanePath(this.part, (await this.timeline()).lanes),
+  );
 
-  readonly gaps = once(async (): Promise<Gap[]> => {
+  readonly gaps = onceSuccessful(async (): Promise<Gap[]> => {
     return withCauses(await longGaps(this.part.store)).map(({ gap }) => gap);
   });
 

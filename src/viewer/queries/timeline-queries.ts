@@ -63,8 +63,10 @@ export class TimelineQueries {
 
   async event({ within, ...key }: EventRequest): Promise<EventDetail | undefined> {
     const kernels = [...this.shortNameOf].flatMap(([name, short]) => (short === within?.name ? name : []));
-    const event = await eventAt(this.tiles, key, within && { endNs: within.endNs, names: [within.name, ...kernels] });
-    return event && { ...this.named(event), linked: event.linked.map(this.named) };
+    const among = within ? { endNs: within.endNs, names: [within.name, ...kernels] } : undefined;
+    const event = await eventAt(this.tiles, key, among);
+    if (!event) return undefined;
+    return { ...this.named(event), linked: event.linked.map(this.named) };
   }
 
   async search(request: SearchRequest): Promise<SearchResult> {
@@ -77,7 +79,7 @@ export class TimelineQueries {
     return {
       ...found,
       match: found.match && this.named(found.match),
-      ...(kernels.length > 0 && { kernels: shortNames }),
+      kernels: kernels.length > 0 ? shortNames : undefined,
     };
   }
 
@@ -90,6 +92,6 @@ export class TimelineQueries {
     this.tiles.close();
   }
 
-  private readonly named = <Named extends Label>(own: Named): Named =>
-    own.kind === 'kernel' ? { ...own, name: this.shortNameOf.get(own.name) ?? own.name } : own;
+  private readonly named = <Named extends Label>(label: Named): Named =>
+    label.kind === 'kernel' ? { ...label, name: this.shortNameOf.get(label.name) ?? label.name } : label;
 }
