@@ -56,6 +56,8 @@ export const OPENCL_ERRORS = numbered(
 );
 
 export function errorName(call: string, code: number): string {
-  const names = call.startsWith('cl') ? OPENCL_ERRORS : call.startsWith('cuda') ? RUNTIME_ERRORS : DRIVER_ERRORS;
+  let names = DRIVER_ERRORS;
+  if (call.startsWith('cl')) names = OPENCL_ERRORS;
+  else if (call.startsWith('cuda')) names = RUNTIME_ERRORS;
   return names.get(code) ?? `error ${code}`;
 }

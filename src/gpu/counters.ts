@@ -1,10 +1,10 @@
-/** The hardware counters behind a verdict, by CUPTI's names. */
+/** The hardware counters behind a kernel's speed of light and limiter, by CUPTI's names. */
 
 export const OF_PEAK = '.avg.pct_of_peak_sustained_elapsed';
 
 /**
- * A kernel's share of peak compute, or memory, is that of its busiest unit. CUPTI's own roll-ups over all units take
- * nine passes. These are the units that come out on top in practice, and take four together with the rest.
+ * A kernel's compute, or memory, speed of light is the throughput of its busiest unit. CUPTI's own roll-ups over all
+ * units take nine passes. These are the units that come out on top in practice, and take four together with the rest.
  */
 export const COMPUTE_UNITS: Record<string, string> = {
   [`sm__issue_active${OF_PEAK}`]: 'instruction issue',
@@ -17,12 +17,13 @@ export const COMPUTE_UNITS: Record<string, string> = {
   [`sm__inst_executed_pipe_adu${OF_PEAK}`]: 'the address and branch unit',
 };
 
-export const MEMORY_UNITS: Record<string, string> = {
-  [`gpu__dram_throughput${OF_PEAK}`]: 'device memory',
+/** The counters of each part of the memory system. The links between L1 and L2 belong to neither level. */
+export const L1_UNITS: Record<string, string> = {
   [`l1tex__data_pipe_lsu_wavefronts${OF_PEAK}`]: 'L1 and shared memory',
   [`l1tex__lsuin_requests${OF_PEAK}`]: 'L1 and shared memory',
-  [`l1tex__m_xbar2l1tex_read_sectors${OF_PEAK}`]: 'the link from L2 to L1',
-  [`l1tex__m_l1tex2xbar_req_cycles_active${OF_PEAK}`]: 'the link from L1 to L2',
+};
+
+export const L2_UNITS: Record<string, string> = {
   [`lts__t_sectors${OF_PEAK}`]: 'L2',
   [`lts__t_tag_requests${OF_PEAK}`]: 'L2',
   [`lts__d_sectors${OF_PEAK}`]: 'L2',
@@ -30,7 +31,17 @@ export const MEMORY_UNITS: Record<string, string> = {
   [`lts__lts2xbar_cycles_active${OF_PEAK}`]: 'L2',
 };
 
-/** Nsight Compute's files have these. */
+export const DRAM_UNITS: Record<string, string> = { [`gpu__dram_throughput${OF_PEAK}`]: 'device memory' };
+
+export const MEMORY_UNITS: Record<string, string> = {
+  ...DRAM_UNITS,
+  ...L1_UNITS,
+  [`l1tex__m_xbar2l1tex_read_sectors${OF_PEAK}`]: 'the link from L2 to L1',
+  [`l1tex__m_l1tex2xbar_req_cycles_active${OF_PEAK}`]: 'the link from L1 to L2',
+  ...L2_UNITS,
+};
+
+/** Nsight Compute's files have the roll-ups. */
 export const COMPUTE_ROLL_UP = `sm__throughput${OF_PEAK}`;
 export const LEVEL_ROLL_UPS = {
   L1: 'l1tex__throughput.avg.pct_of_peak_sustained_active',
@@ -60,7 +71,7 @@ export const Counter = {
   waves: 'launch__waves_per_multiprocessor',
 } as const;
 
-/** What consumer Blackwell calls two of those. */
+/** Consumer Blackwell's names for the counters of DRAM bytes. */
 export const COUNTER_ALIASES: Record<string, string> = {
   [Counter.dramReadBytes]: 'dram__bytes_op_read.sum',
   [Counter.dramWrittenBytes]: 'dram__bytes_op_write.sum',

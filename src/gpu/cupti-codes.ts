@@ -23,11 +23,12 @@ const UNIFIED_KINDS = [
   'DtoD',
 ];
 
-/** A CPU fault's value is where it happened. */
+/**
+ * Decodes a unified-memory counter. Its value is a number of faults or bytes, but for a CPU fault it is the address.
+ */
 export function unifiedMemoryEvent(code: number, value: number): { kind?: string; bytes?: number; faults?: number } {
   const kind = UNIFIED_KINDS[code];
-  return {
-    kind,
-    ...(kind === 'CPU fault' ? { faults: 1 } : kind === 'GPU fault' ? { faults: value } : { bytes: value }),
-  };
+  if (kind === 'CPU fault') return { kind, faults: 1 };
+  if (kind === 'GPU fault') return { kind, faults: value };
+  return { kind, bytes: value };
 }

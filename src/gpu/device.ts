@@ -30,7 +30,7 @@ export interface DeviceInfo {
   sharedBytesPerSm?: number;
   reservedSharedBytesPerBlock?: number;
   singleToDoubleRatio?: number;
-  /** For OpenCL. */
+  /** False for an OpenCL device that is no GPU. */
   isGpu?: boolean;
 }
 
@@ -56,7 +56,7 @@ export function gpuLabel(devices: readonly DeviceInfo[], index: number): string 
   return namesakes.length > 1 && device.rank !== undefined ? `${label} of rank ${device.rank}` : label;
 }
 
-/** Absent where the file did not name the model. */
+/** The GPU's model, or undefined where the file did not name it. */
 export function gpuModel({ name }: DeviceInfo): string | undefined {
   return /^(GPU \d+)?$/.test(name.trim()) ? undefined : name;
 }

@@ -1,4 +1,7 @@
-/** Where a kernel finds its launch's shape and arguments. The offsets are read off nvdisasm's output for each architecture. */
+/**
+ * Where a kernel finds its launch's shape and arguments. The offsets are read off nvdisasm's output for each
+ * architecture.
+ */
 
 /** Offsets into constant bank 0. */
 export interface ConstantBankLayout {

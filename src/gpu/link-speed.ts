@@ -5,5 +5,6 @@ import type { DeviceInfo } from './device.ts';
 const PCIE_3_BYTES_PER_SECOND = 12.6e9;
 
 export function usualLinkSpeed({ computeMajor = 0 }: Partial<DeviceInfo> = {}): number {
-  return PCIE_3_BYTES_PER_SECOND * (computeMajor >= 9 ? 4 : computeMajor === 8 ? 2 : 1);
+  if (computeMajor >= 9) return 4 * PCIE_3_BYTES_PER_SECOND;
+  return computeMajor === 8 ? 2 * PCIE_3_BYTES_PER_SECOND : PCIE_3_BYTES_PER_SECOND;
 }

@@ -1,3 +1,4 @@
+import { OF_PEAK } from './counters.ts';
 import { SECTOR_BYTES } from './hardware.ts';
 
 /** The names that nvprof and the command-line profiler had for metrics, as sums of today's counters. */
@@ -11,7 +12,6 @@ export interface NamedMetric {
   isApproximate?: boolean;
 }
 
-const OF_ELAPSED = '.avg.pct_of_peak_sustained_elapsed';
 const OF_ACTIVE = '.avg.pct_of_peak_sustained_active';
 
 const plain = (description: string, counter: string, unit?: NamedMetric['unit'], factor = 1): NamedMetric => ({
@@ -137,7 +137,7 @@ export const NAMED_METRICS: ReadonlyMap<string, NamedMetric> = new Map(
       undefined,
       0.01,
     ),
-    sm_efficiency: plain('Share of the time in which an SM has a warp', `smsp__cycles_active${OF_ELAPSED}`, '%'),
+    sm_efficiency: plain('Share of the time in which an SM has a warp', `smsp__cycles_active${OF_PEAK}`, '%'),
     ipc: plain('Instructions that an SM executes in a cycle', 'sm__inst_executed.avg.per_cycle_active'),
     issued_ipc: plain('Instructions that an SM issues in a cycle', 'sm__inst_issued.avg.per_cycle_active'),
     inst_executed: plain('Instructions executed by warps', 'smsp__inst_executed.sum'),
@@ -175,7 +175,7 @@ export const NAMED_METRICS: ReadonlyMap<string, NamedMetric> = new Map(
       'smsp__sass_average_data_bytes_per_wavefront_mem_shared.pct',
       '%',
     ),
-    dram_utilization: plain('Use of device memory, from 0 to 10', `dram__throughput${OF_ELAPSED}`, 'level', 0.1),
+    dram_utilization: plain('Use of device memory, from 0 to 10', `dram__throughput${OF_PEAK}`, 'level', 0.1),
     l2_tex_hit_rate: plain('Hit rate of L2', 'lts__t_sector_hit_rate.pct', '%'),
     tex_cache_hit_rate: plain('Hit rate of L1', 'l1tex__t_sector_hit_rate.pct', '%'),
     ...operations('sp', 'f', 'fp32'),
@@ -183,12 +183,12 @@ export const NAMED_METRICS: ReadonlyMap<string, NamedMetric> = new Map(
     ...operations('hp', 'h', 'fp16'),
     flop_sp_efficiency: plain(
       'Share of peak fp32 operations',
-      `smsp__sass_thread_inst_executed_ops_fadd_fmul_ffma_pred_on${OF_ELAPSED}`,
+      `smsp__sass_thread_inst_executed_ops_fadd_fmul_ffma_pred_on${OF_PEAK}`,
       '%',
     ),
     flop_dp_efficiency: plain(
       'Share of peak fp64 operations',
-      `smsp__sass_thread_inst_executed_ops_dadd_dmul_dfma_pred_on${OF_ELAPSED}`,
+      `smsp__sass_thread_inst_executed_ops_dadd_dmul_dfma_pred_on${OF_PEAK}`,
       '%',
     ),
     tensor_precision_fu_utilization: plain(

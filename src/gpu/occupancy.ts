@@ -1,4 +1,12 @@
-/** How many of a kernel's warps fit on an SM. It follows the rules of NVIDIA's cuda_occupancy.h, from Volta on. */
+/**
+ * Theoretical occupancy: how many of a kernel's warps fit on an SM. It follows the rules of NVIDIA's cuda_occupancy.h,
+ * from Volta on. Four resources each allow some number of whole blocks, and the one that allows fewest is the limiter:
+ *
+ *   warp slots      the SM's, over the block's warps
+ *   registers       a warp takes them in granules of 256, from one of the SM's four partitions
+ *   shared memory   a block takes its own and the driver's reserve, in granules of 128 bytes (256 before Ampere)
+ *   block slots     a fixed number, which only small blocks reach
+ */
 
 import { maxBy } from '../base/collections.ts';
 import type { DeviceInfo } from './device.ts';
@@ -54,7 +62,7 @@ export interface Occupancy {
   theoretical: number;
   achieved?: number;
   blocksPerSm: number;
-  /** "warps" is the hardware's own limit: nothing of the kernel's holds it back. */
+  /** "warps" is the hardware's own limit: nothing in the kernel holds its occupancy back. */
   limiter: OccupancyLimiter;
   /** How many times over the grid fills the GPU. */
   waves?: number;

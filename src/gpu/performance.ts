@@ -17,9 +17,9 @@ export const SM_CYCLES = {
   special: 2,
   loadStore: 1,
   barrier: 2.1,
-  /** For each address that a warp reads. */
+  /** Constant memory takes this long for each address that a warp reads. */
   constantAddress: 2,
-  /** For a block of any size. */
+  /** Starting a block takes this long, whatever its size. */
   blockStart: 160,
 } as const;
 
@@ -30,12 +30,14 @@ export const L2_CYCLES = {
 } as const;
 
 /**
- * What is left of that for sectors that many blocks read, whose requests are merged on the way. From the L2 counters of
- * tiled matrix products on an H100.
+ * The share of `L2_CYCLES` that is left for sectors that many blocks read, whose requests are merged on the way. From
+ * the L2 counters of tiled matrix products on an H100.
  */
 export const MERGED_L2_SHARE = 0.5;
 
-/** The GPU's cycles for an atomic on one line: for each lane on one address, and at least for each request. Measured. */
+/**
+ * The GPU's cycles for an atomic on one line: for each lane on one address, and at least for each request. Measured.
+ */
 export const ATOMIC_CYCLES = { float: 3.5, integer: 1.5, sector: 1.2 } as const;
 
 /** The wavefronts of one try of a float's atomic in shared memory. Measured. */
@@ -68,7 +70,7 @@ export interface Gpu {
   /** L1 and shared memory together. */
   l1Bytes: number;
   l2Bytes: number;
-  /** At the peak, over the whole GPU. */
+  /** The peak bandwidth of the whole GPU. */
   dramBytesPerCycle: number;
   /** An SM's cycles for one warp's instruction. Those of the tensor cores are for 16 × 8 × 16 products of halves. */
   fp32Cycles: number;

@@ -1,4 +1,4 @@
-/** What instructions did in one launch. An instruction is counted once for each warp that executes it. */
+/** SASS metrics: what instructions did in one launch. An instruction is counted once for each warp that executes it. */
 
 /** Transactions are 32-byte sectors in global and local memory, and wavefronts in shared memory. */
 export interface Accesses {
@@ -30,17 +30,20 @@ export interface Counts extends Partial<Record<MemorySpace, Accesses>> {
   threads: number;
   predicatedOn: number;
   branches?: Branches;
-  /** The rest need `--instrument`. */
+  /** This and the fields below need `--instrument`. */
   activeHistogram?: Histogram;
-  /** Of the threads predicated on, over the instructions that have a predicate. */
+  /** The histogram of the threads predicated on, over the instructions that have a predicate. */
   onHistogram?: Histogram;
-  /** By the GPU's clock, summed over warps and less the probes' own. Instructions timed together share theirs evenly. */
+  /**
+   * Cycles by the GPU's clock, summed over warps and less the probes' own. Instructions timed together share theirs
+   * evenly.
+   */
   cycles?: number;
 }
 
 /** A row of `instruction_counts`. */
 export interface SassMetricRow {
-  /** The launched kernel's. */
+  /** The name of the launched kernel. */
   name: string;
   process: number;
   correlation: number;
@@ -65,7 +68,7 @@ export interface SassMetricRow {
   onHistogram?: Histogram;
 }
 
-/** As a table holds it: "1:40 32:8". */
+/** A histogram as a table holds it: "1:40 32:8". */
 export function histogramText(histogram: Histogram): string {
   return Object.entries(histogram)
     .map((bin) => bin.join(':'))
@@ -93,12 +96,10 @@ export function addCounts(a: Counts | undefined, b: Counts | undefined): Counts 
 /** The part of counts that came by one of several paths. */
 export function scaleCounts<Fields extends object>(counts: Fields, fraction: number): Fields {
   if (fraction === 1) return counts;
-  const scaled = (value: unknown): unknown =>
-    typeof value === 'number'
-      ? Math.round(value * fraction)
-      : typeof value === 'object'
-        ? scaleCounts(value as object, fraction)
-        : value;
+  const scaled = (value: unknown): unknown => {
+    if (typeof value === 'number') return Math.round(value * fraction);
+    return typeof value === 'object' ? scaleCounts(value as object, fraction) : value;
+  };
   return Object.fromEntries(Object.entries(counts).map(([key, value]) => [key, scaled(value)])) as Fields;
 }
 

@@ -6,18 +6,15 @@ const FEWEST_COPIES = 5;
 function blockingRule(id: string, isOpenCl: boolean, advice: string): Rule {
   return usageRule(id, (usage, evidence) => {
     const bubbles = bubblesAfter(usage, 'copy', 'fill');
-    return (
-      isOpenClUsage(usage, evidence) === isOpenCl &&
-      bubbles &&
-      bubbles.count >= FEWEST_COPIES && {
-        summary: `${bubbles.call}${inSite(bubbles)} holds the host until the GPU has run dry, ${formatCount(bubbles.count)} times.`,
-        advice,
-        ...placeOf(bubbles),
-        savingNs: Math.min(bubbles.timeNs, usage.busyNs),
-        change: { kind: 'unblock-copies' },
-        evidence: { calls: bubbles.count, idleNs: bubbles.timeNs, call: bubbles.call },
-      }
-    );
+    if (isOpenClUsage(usage, evidence) !== isOpenCl || !bubbles || bubbles.count < FEWEST_COPIES) return undefined;
+    return {
+      summary: `${bubbles.call}${inSite(bubbles)} holds the host until the GPU has run dry, ${formatCount(bubbles.count)} times.`,
+      advice,
+      ...placeOf(bubbles),
+      savingNs: Math.min(bubbles.timeNs, usage.busyNs),
+      change: { kind: 'unblock-copies' },
+      evidence: { calls: bubbles.count, idleNs: bubbles.timeNs, call: bubbles.call },
+    };
   });
 }
 

@@ -1,11 +1,19 @@
 import { namesOf } from '../kernels/names.ts';
-import { about, type Draft, type Evidence, lacksCode, mending, ownKernels, type Rule } from './rule.ts';
+import {
+  aboutKernels,
+  type Evidence,
+  type FindingDraft,
+  lacksCode,
+  type Rule,
+  recovering,
+  userKernels,
+} from './rule.ts';
 
-/** What -G and -O0 typically cost is a factor of five to twenty. */
-const MENDABLE = { debug: 0.9, lowered: 0.3, openCl: 2 / 3 };
+/** The share of a kernel's time that optimising recovers. -G and -O0 typically cost a factor of five to twenty. */
+const RECOVERABLE_SHARE = { debug: 0.9, lowered: 0.3, openCl: 2 / 3 };
 
-function deviceFindings(evidence: Evidence): Draft[] {
-  const slow = ownKernels(evidence).filter(({ build }) => build?.debug || build?.optimisation !== undefined);
+function deviceFindings(evidence: Evidence): FindingDraft[] {
+  const slow = userKernels(evidence).filter(({ build }) => build?.debug || build?.optimisation !== undefined);
   if (slow.length === 0) return [];
   const debug = slow.filter(({ build }) => build?.debug);
   const kernels = debug.length > 0 ? debug : slow;
@@ -17,14 +25,17 @@ function deviceFindings(evidence: Evidence): Draft[] {
         debug.length > 0
           ? "Replace -G with -lineinfo. An IDE's Debug configuration adds -G: choose Release."
           : 'Remove -Xptxas -O: the default, 3, is the fastest.',
-      ...about(kernels),
-      ...mending(kernels, debug.length > 0 || optimisation === 0 ? MENDABLE.debug : MENDABLE.lowered),
+      ...aboutKernels(kernels),
+      ...recovering(
+        kernels,
+        debug.length > 0 || optimisation === 0 ? RECOVERABLE_SHARE.debug : RECOVERABLE_SHARE.lowered,
+      ),
       evidence: { kernels: kernels.length, compilerOptions, basis: 'read' },
     },
   ];
 }
 
-function openClFindings({ programs = [], kernels }: Evidence): Draft[] {
+function openClFindings({ programs = [], kernels }: Evidence): FindingDraft[] {
   const unoptimised = programs.filter(
     ({ options = '', error }) => !error && /(^|\s)-cl-opt-disable(\s|$)/.test(options),
   );
@@ -36,7 +47,7 @@ function openClFindings({ programs = [], kernels }: Evidence): Draft[] {
       summary: `${namesOf(slow) || 'An OpenCL program'} ${slow.length > 1 ? 'were' : 'was'} built with -cl-opt-disable.`,
       advice: 'Remove it from the options of clBuildProgram.',
       kernel: slow[0]?.name,
-      ...mending(slow, MENDABLE.openCl),
+      ...recovering(slow, RECOVERABLE_SHARE.openCl),
       evidence: { options: unoptimised[0].options, basis: 'read' },
     },
   ];
@@ -44,6 +55,7 @@ function openClFindings({ programs = [], kernels }: Evidence): Draft[] {
 
 export const debugBuild: Rule = {
   id: 'debug-build',
+  urgency: 1,
   lacks: (evidence) => (evidence.programs?.length ? undefined : lacksCode(evidence)),
   check: (evidence) => [...deviceFindings(evidence), ...openClFindings(evidence)],
 };

@@ -2,7 +2,7 @@ import { formatDuration } from '../../base/format.ts';
 import { placeOf, usageRule } from './rule.ts';
 
 const FEWEST_COPIES = 4;
-const LITTLE = 0.2;
+const ENOUGH_OVERLAP_SHARE = 0.2;
 
 export const duplexCopies = usageRule(
   'duplex-copies',
@@ -13,15 +13,14 @@ export const duplexCopies = usageRule(
     if (!up || !down || (devices[device]?.copyEngines ?? 0) < 2) return undefined;
     // What kernels could hide is the business of copy-overlap.
     const possibleNs = Math.min(up.timeNs, down.timeNs, copyNs - kernelNs);
-    return (
-      duplexNs < possibleNs * LITTLE && {
-        summary: `Uploads (${formatDuration(up.timeNs)}) and downloads (${formatDuration(down.timeNs)}) take turns, though the link carries both at once.`,
-        advice: 'Put them on different streams, with pinned memory.',
-        ...placeOf(down),
-        savingNs: possibleNs - duplexNs,
-        change: { kind: 'overlap-copies' },
-        evidence: { uploadNs: up.timeNs, downloadNs: down.timeNs, duplexNs },
-      }
-    );
+    if (duplexNs >= possibleNs * ENOUGH_OVERLAP_SHARE) return undefined;
+    return {
+      summary: `Uploads (${formatDuration(up.timeNs)}) and downloads (${formatDuration(down.timeNs)}) take turns, though the link carries both at once.`,
+      advice: 'Put them on different streams, with pinned memory.',
+      ...placeOf(down),
+      savingNs: possibleNs - duplexNs,
+      change: { kind: 'overlap-copies' },
+      evidence: { uploadNs: up.timeNs, downloadNs: down.timeNs, duplexNs },
+    };
   },
 );

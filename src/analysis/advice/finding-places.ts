@@ -15,7 +15,7 @@ function messageOf({ summary, advice, savingNs, confidence }: Finding): string {
   return `${confidence === 'low' ? 'Likely: ' : ''}${summary} ${advice}${saving}`;
 }
 
-/** One that is about a whole kernel goes on the kernel's heading. */
+/** Places each finding. One that is about a whole kernel goes on the kernel's heading. */
 export function placedFindings({ findings, kernels }: Pick<Report, 'findings' | 'kernels'>): PlacedFinding[] {
   const headings = new Map(kernels.map(({ name, definedAt }) => [name, definedAt]));
   return findings.map((finding) => {

@@ -1,3 +1,5 @@
+/** Findings as rows of the terminal. */
+
 import { printable } from '../../base/escaping.ts';
 import { baseName, formatBytes, formatCount, formatDuration, formatShare } from '../../base/format.ts';
 import { type Screen, wrap } from '../../base/terminal.ts';
@@ -6,12 +8,22 @@ import type { Finding } from './finding.ts';
 const SAVING_WIDTH = 15;
 
 function placed({ summary, file, line }: Finding): string {
-  const place = file && `${baseName(file)}:${line}`;
-  return place && !summary.includes(place) ? summary.replace(/\.$/, ` (${place}).`) : summary;
+  if (!file) return summary;
+  const place = `${baseName(file)}:${line}`;
+  return summary.includes(place) ? summary : summary.replace(/\.$/, ` (${place}).`);
 }
 
 function savingText({ savingNs, savingBasis }: Finding): string | undefined {
-  return savingNs ? `up to ${formatDuration(savingNs)}` : savingBasis && 'no gain';
+  if (savingNs) return `up to ${formatDuration(savingNs)}`;
+  return savingBasis ? 'no gain' : undefined;
+}
+
+/** A figure of a finding's evidence. The end of its key gives its unit. */
+function figureText(key: string, value: number): string {
+  if (key.endsWith('Ns')) return formatDuration(value);
+  if (/bytes$/i.test(key)) return formatBytes(value);
+  if (/share$|^(theoretical|achieved|smBalance)$/i.test(key)) return formatShare(value);
+  return Number.isInteger(value) ? formatCount(value) : value.toPrecision(3);
 }
 
 export function evidenceText({ rule, evidence = {}, savingBasis }: Finding): string {
@@ -19,22 +31,15 @@ export function evidenceText({ rule, evidence = {}, savingBasis }: Finding): str
     if (value === undefined) return [];
     const words = key.replace(/Ns$/, '').replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
     if (typeof value !== 'number') return [`${words}: ${value}`];
-    const format = key.endsWith('Ns')
-      ? formatDuration
-      : /bytes$/i.test(key)
-        ? formatBytes
-        : /share$|^(theoretical|achieved|smBalance)$/i.test(key)
-          ? formatShare
-          : Number.isInteger(value)
-            ? formatCount
-            : (own: number): string => own.toPrecision(3);
-    return [`${words} ${format(value)}`];
+    return [`${words} ${figureText(key, value)}`];
   });
   const basis = savingBasis ? [savingBasis === 'replay' ? 'saving replayed' : 'saving not replayed'] : [];
   return [rule, ...parts, ...basis].join(' · ');
 }
 
-/** Numbered, with the saving at the right. `isFull` gives advice and evidence rows of their own. */
+/**
+ * Each finding's rows: numbered, with the saving at the right. `isFull` gives advice and evidence rows of their own.
+ */
 export function findingRows(findings: Finding[], screen: Screen, isFull = false): string[][] {
   const indent = String(findings.length).length + 2;
   const room = screen.width - indent - (findings.some(savingText) ? SAVING_WIDTH : 0);

@@ -7,10 +7,10 @@ import { type KernelRow, kernelRowsOf } from '../kernels/variant-rows.ts';
 import type { Report } from '../report/types.ts';
 
 const NEAR_LIMIT = 0.8;
-/** Of all kernel time: kernels without a finding are shown only if they have this much. */
+/** Kernels without a finding are shown only if they have this share of all kernel time. */
 export const NOTABLE_SHARE = 0.1;
 
-/** Those with the most to gain first, then the costliest. */
+/** The kernels worth showing: those with the most to gain first, then the costliest. */
 export function kernelPriorities({ kernels, findings }: Report): KernelReport[] {
   const savings = groupBy(findings, ({ kernel }) => kernel);
   const gainOf = ({ name }: KernelReport): number =>
@@ -26,7 +26,7 @@ function costlyRows({ kernels }: Report): KernelRow[] {
   );
 }
 
-/** For each costly kernel that is far from every limit, and has no finding to say why. */
+/** A sentence for each costly kernel that is far from every limit, and has no finding to say why. */
 export function headroomTexts(report: Report): string[] {
   const advised = new Set(report.findings.flatMap(({ kernel, change }) => (change ? kernel : [])));
   const unexplained = costlyRows(report).filter(({ name, model }) => model?.headroom && !advised.has(name));

@@ -3,7 +3,7 @@ import { activityText, isHostWork } from '../utilization/gaps.ts';
 import { bubblesAfter, placeOf, usageRule } from './rule.ts';
 
 /** Host work that has moved to another thread costs the launching one next to nothing. */
-const OUT_OF_THE_WAY = 1000;
+const OFFLOADED_SPEEDUP = 1000;
 const NEARLY_ALL = 0.8;
 
 export const idleGpu = usageRule('idle-gpu', (usage, { idle = [] }) => {
@@ -11,7 +11,9 @@ export const idleGpu = usageRule('idle-gpu', (usage, { idle = [] }) => {
   const beyondWaits = Math.max(0, (bubblesAfter(usage, 'wait', 'copy', 'fill')?.timeNs ?? 0) - usage.busyNs);
   const bubbles = bubblesAfter(usage, 'host');
   const idleNs = (bubbles?.timeNs ?? 0) + beyondWaits;
-  const explained = idle.find(({ cause: own, timeNs }) => own && isHostWork(own) && timeNs >= idleNs / 4);
+  const explained = idle.find(
+    ({ cause: activity, timeNs }) => activity && isHostWork(activity) && timeNs >= idleNs / 4,
+  );
   const cause = explained?.cause;
   const part =
     explained && explained.timeNs < idleNs * NEARLY_ALL ? `${formatDuration(explained.timeNs)} of that ` : '';
@@ -32,7 +34,7 @@ export const idleGpu = usageRule('idle-gpu', (usage, { idle = [] }) => {
     ...words,
     ...placeOf(cause ?? bubbles),
     savingNs: idleNs,
-    change: { kind: 'speed-up-host', factor: OUT_OF_THE_WAY },
+    change: { kind: 'speed-up-host', factor: OFFLOADED_SPEEDUP },
     evidence: { idleNs, spanNs: usage.spanNs, busyNs: usage.busyNs },
   };
 });

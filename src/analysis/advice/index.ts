@@ -1,3 +1,5 @@
+/** The list of all rules, and their runner. A new rule on the run is a file in this folder and a line in `RULES`. */
+
 import { allocationChurn } from './allocation-churn.ts';
 import { blockingCopies, blockingReads } from './blocking-copies.ts';
 import { copyBound } from './copy-bound.ts';
@@ -44,16 +46,20 @@ export const RULES: readonly Rule[] = [
   repeatedBuilds,
 ];
 
-/** Until the program works and its build is optimised, no other figure means much. */
-const URGENT: Record<string, number> = { [kernelFault.id]: Number.MAX_VALUE, [debugBuild.id]: Number.MAX_SAFE_INTEGER };
+const URGENCY = new Map(RULES.map(({ id, urgency }) => [id, urgency]));
 
+/** The urgent findings first, and then the rest by what they save. */
 export function rankFindings(findings: Finding[]): Finding[] {
-  const weightOf = ({ rule, savingNs }: Finding): number => URGENT[rule] ?? savingNs ?? 0;
-  return findings.toSorted((a, b) => weightOf(b) - weightOf(a) || (b.faultNs ?? 0) - (a.faultNs ?? 0));
+  const urgencyOf = ({ rule }: Finding): number => URGENCY.get(rule) ?? 0;
+  const savingOf = (finding: Finding): number => (urgencyOf(finding) ? 0 : (finding.savingNs ?? 0));
+  return findings.toSorted(
+    (a, b) => urgencyOf(b) - urgencyOf(a) || savingOf(b) - savingOf(a) || (b.faultNs ?? 0) - (a.faultNs ?? 0),
+  );
 }
 
 export function advise(evidence: Evidence): { findings: Finding[]; skippedRules: SkippedRule[] } {
-  const [findings, skippedRules]: [Finding[], SkippedRule[]] = [[], []];
+  const findings: Finding[] = [];
+  const skippedRules: SkippedRule[] = [];
   for (const { id: rule, lacks, check } of RULES) {
     const needs = lacks?.(evidence);
     if (needs) skippedRules.push({ rule, needs });

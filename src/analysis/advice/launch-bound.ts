@@ -12,15 +12,13 @@ export const launchBound = usageRule('launch-bound', (usage, evidence) => {
   const advice = isOpenClUsage(usage, evidence)
     ? 'Fuse the kernels, or give each more work.'
     : 'Capture the loop in a CUDA graph (PyTorch: torch.compile with mode="reduce-overhead"), or fuse its kernels.';
-  return (
-    bubbles &&
-    bubbles.count >= FEWEST_GAPS && {
-      summary: `The GPU ends its kernels faster than they come: ${formatCount(bubbles.count)} gaps of ${formatDuration(bubbles.timeNs / bubbles.count)} between launches${inSite(bubbles)}.`,
-      advice,
-      ...placeOf(bubbles),
-      savingNs: bubbles.timeNs - bubbles.count * GRAPH_GAP_NS,
-      change: { kind: 'use-graph' },
-      evidence: { gaps: bubbles.count, idleNs: bubbles.timeNs, kernelNs: usage.kernelNs },
-    }
-  );
+  if (!bubbles || bubbles.count < FEWEST_GAPS) return undefined;
+  return {
+    summary: `The GPU ends its kernels faster than they come: ${formatCount(bubbles.count)} gaps of ${formatDuration(bubbles.timeNs / bubbles.count)} between launches${inSite(bubbles)}.`,
+    advice,
+    ...placeOf(bubbles),
+    savingNs: bubbles.timeNs - bubbles.count * GRAPH_GAP_NS,
+    change: { kind: 'use-graph' },
+    evidence: { gaps: bubbles.count, idleNs: bubbles.timeNs, kernelNs: usage.kernelNs },
+  };
 });

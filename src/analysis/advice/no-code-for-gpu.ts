@@ -1,7 +1,7 @@
 import { formatDuration, listed } from '../../base/format.ts';
 import { type Image, runsOn, targetOf } from '../../binary/fat-binary.ts';
 import type { Finding } from './finding.ts';
-import { ownKernels, type Rule } from './rule.ts';
+import { type Rule, userKernels } from './rule.ts';
 
 const NO_IMAGE = /NoKernelImage|NO_BINARY_FOR_GPU|UnsupportedPtx|UNSUPPORTED_PTX/;
 
@@ -24,9 +24,10 @@ export const noCodeForGpu: Rule = {
         },
       ];
     const timeOf = (wanted: string): number => jit.find(({ kind }) => kind === wanted)?.timeNs ?? 0;
-    const [compilingNs, loadingNs] = [timeOf('compile'), timeOf('cache load')];
-    // Frameworks that generate their kernels as they run have no build to mend.
-    const kernels = ownKernels(evidence);
+    const compilingNs = timeOf('compile');
+    const loadingNs = timeOf('cache load');
+    // Frameworks that generate their kernels as they run have no build to fix.
+    const kernels = userKernels(evidence);
     const files = kernels.flatMap(({ definedAt, launchedFrom }) => (definedAt ?? launchedFrom?.[0])?.file ?? []);
     const isGenerated = files.length > 0 ? files.every((file) => file.endsWith('.py')) : kernels.length === 0;
     if (compilingNs + loadingNs === 0 || isGenerated) return [];
@@ -45,7 +46,7 @@ export const noCodeForGpu: Rule = {
   },
 };
 
-/** The same for a binary, and a GPU that the user names. */
+/** The finding of `noCodeForGpu` for a binary, and a GPU that the user names. */
 export function missingCodeFinding(
   kernels: { name: string; shortName: string; images: Image[] }[],
   gpu: number | undefined,

@@ -21,7 +21,7 @@ export interface Evidence {
   hostBuilds: HostBuild[];
   /** Absent without a whole, undisturbed timeline. */
   usage?: Usage;
-  /** From the first kernel on. */
+  /** The GPU's idle time from the first kernel on, by what the host was doing. */
   idle?: IdleTime[];
   thrashing?: Thrashing;
   jit?: { kind: string; count: number; timeNs: number }[];
@@ -31,23 +31,30 @@ export interface Evidence {
   fault?: FaultEvidence;
 }
 
-/** Its `savingNs` is the time that the fault takes. With a `change`, a replay then tells how much of that the run gains. */
-export type Draft = Omit<Finding, 'rule' | 'savingBasis' | 'faultNs'>;
+/**
+ * A finding as a rule gives it. Its `savingNs` is the time that the issue takes. With a `change`, a simulation of the
+ * timeline then tells how much of that the run gains.
+ */
+export type FindingDraft = Omit<Finding, 'rule' | 'savingBasis' | 'faultNs'>;
 
 export interface Rule {
   id: string;
+  /**
+   * Puts the rule's findings first, the highest foremost: until a program works and is optimised, no saving means much.
+   */
+  urgency?: number;
   /** Says what the evidence lacks, if the rule cannot be decided. */
   lacks?: (evidence: Evidence) => string | undefined;
-  check: (evidence: Evidence) => Draft[];
+  check: (evidence: Evidence) => FindingDraft[];
 }
 
 /** Advice on the timeline must be worth this much of the application's time. */
 const WORTH_OF_SPAN = 0.1;
 export const LEAST_SAVING_NS = 1_000_000;
-/** Of a kernel's time. Some is always left, and a factor must be finite. */
-const MOST_MENDABLE = 0.999;
+/** The largest share of a kernel's time that a change can recover. Some is always left, and a factor must be finite. */
+const MOST_RECOVERABLE = 0.999;
 
-export function ownKernels({ kernels }: Evidence): KernelReport[] {
+export function userKernels({ kernels }: Evidence): KernelReport[] {
   return kernels.filter(
     ({ library, lineInfo, name, isCommunication }) =>
       library === undefined && !isCommunication && (lineInfo || !isLibraryKernel(name)),
@@ -59,12 +66,12 @@ export function isTunedByLibrary({ definedAt }: Pick<KernelReport, 'definedAt'>)
   return definedAt !== undefined && originOf(definedAt.file) === Origin.toolkit;
 }
 
-/** One finding about how several kernels were built. */
-export function about(kernels: KernelReport[]): Pick<Draft, 'kernel' | 'file' | 'line'> {
+/** The kernel and place of one finding about several kernels, which are those of the first. */
+export function aboutKernels(kernels: KernelReport[]): Pick<FindingDraft, 'kernel' | 'file' | 'line'> {
   return { kernel: kernels[0].name, ...kernels[0].definedAt };
 }
 
-export function placeOf({ file, line }: Site = {}): Pick<Draft, 'file' | 'line'> {
+export function placeOf({ file, line }: Site = {}): Pick<FindingDraft, 'file' | 'line'> {
   return file && line ? { file, line } : {};
 }
 
@@ -74,12 +81,12 @@ export function inSite(site: Site | undefined): string {
 }
 
 /** The saving and the change of taking a share of some kernels' time away. */
-export function mending(kernels: KernelReport[], share: number): Pick<Draft, 'savingNs' | 'change'> {
-  const mended = Math.min(MOST_MENDABLE, share);
-  const savingNs = sumOf(kernels, ({ totalNs }) => totalNs ?? 0) * mended;
+export function recovering(kernels: KernelReport[], share: number): Pick<FindingDraft, 'savingNs' | 'change'> {
+  const recovered = Math.min(MOST_RECOVERABLE, share);
+  const savingNs = sumOf(kernels, ({ totalNs }) => totalNs ?? 0) * recovered;
   const names = kernels.map(({ name }) => name);
   return savingNs > 0
-    ? { savingNs, change: { kind: 'speed-up-kernels', factor: 1 / (1 - mended), kernels: names } }
+    ? { savingNs, change: { kind: 'speed-up-kernels', factor: 1 / (1 - recovered), kernels: names } }
     : {};
 }
 
@@ -87,13 +94,13 @@ export function lacksCode({ kernels }: Evidence): string | undefined {
   return kernels.some(({ build, library }) => build || library) ? undefined : "the kernels' machine code";
 }
 
-/** Own kernels whose build can be judged, but not their time. */
+/** The user's kernels whose build can be judged, but not their time. */
 export function unmeasuredKernels(evidence: Evidence): KernelReport[] {
-  return ownKernels(evidence).filter((kernel) => kernel.build && !kernel.build.debug && !kernel.causes);
+  return userKernels(evidence).filter((kernel) => kernel.build && !kernel.build.debug && !kernel.causes);
 }
 
 /** A rule about the timeline. */
-export function usageRule(id: string, check: (usage: Usage, evidence: Evidence) => Draft | undefined | false): Rule {
+export function usageRule(id: string, check: (usage: Usage, evidence: Evidence) => FindingDraft | undefined): Rule {
   return {
     id,
     lacks: ({ usage }) => (usage ? undefined : 'a whole timeline'),
@@ -105,11 +112,22 @@ export function usageRule(id: string, check: (usage: Usage, evidence: Evidence) 
   };
 }
 
-/** The idle stretches of some kinds, less those that small copies explain, with the costliest group's call and place. */
+/**
+ * The idle stretches of some kinds, less those that small copies explain, with the costliest group's call and place.
+ */
 export function bubblesAfter({ bubbles }: Usage, ...kinds: Bubbles['after'][]): Bubbles | undefined {
   const groups = bubbles.filter(({ after }) => kinds.includes(after));
+  if (groups.length === 0) return undefined;
   const timeNs = sumOf(groups, (group) => group.timeNs - group.beforeSmallCopyNs);
-  return groups[0] && { ...groups[0], timeNs, count: sumOf(groups, ({ count }) => count) };
+  return { ...groups[0], timeNs, count: sumOf(groups, ({ count }) => count) };
+}
+
+export function copyTotals(groups: Usage['copies']): { count: number; bytes: number; timeNs: number } {
+  return {
+    count: sumOf(groups, ({ count }) => count),
+    bytes: sumOf(groups, ({ bytes }) => bytes),
+    timeNs: sumOf(groups, ({ timeNs }) => timeNs),
+  };
 }
 
 export function isOpenClUsage({ device }: Usage, { devices }: Evidence): boolean {

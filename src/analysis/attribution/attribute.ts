@@ -1,8 +1,18 @@
-/** From a kernel's samples to its costly lines, functions and instructions. */
+/**
+ * From a kernel's PC samples to its costly lines, functions and instructions.
+ *
+ *   samples ─► felt time                     time-weights.ts
+ *           ─► blames                        blame.ts
+ *           ─► diagnoses                     ../kernels/diagnosis.ts
+ *           ─► lines, call tree, listings    line-costs.ts, call-tree.ts, listings.ts
+ *
+ * `sampleProgram` takes the first two steps. The performance model then adds an `Explanation` (../kernels/explain.ts),
+ * and `attribute` adds both up by source line and call stack.
+ */
 
 import { groupBy, maxBy, sumOf, Tally } from '../../base/collections.ts';
 import type { Place } from '../../base/format.ts';
-import { addCounts, type Counts, scaleCounts } from '../../gpu/sass-metrics.ts';
+import { addCounts, scaleCounts } from '../../gpu/sass-metrics.ts';
 import { SLOW_PATH } from '../build/build-facts.ts';
 import { type Blame, blameStalls } from './blame.ts';
 import { isReversed } from './branch-sense.ts';
@@ -12,11 +22,16 @@ import type { Cause } from './causes.ts';
 import { type Loop, loopsOf } from './clocked-time.ts';
 import { shareContention } from './contention.ts';
 import { type SourceLookup, withInferredCallers } from './inferred-callers.ts';
-import { instructionMix, type ProgramCounts, placeCounts, settleGenericAccesses } from './instruction-counts.ts';
+import {
+  instructionMix,
+  type ProgramSassMetrics,
+  placeSassMetrics,
+  resolveGenericAccesses,
+} from './instruction-counts.ts';
 import type { KernelCode } from './kernel-code.ts';
 import { LineCosts, stallShares } from './line-costs.ts';
 import { buildListings, HOT_INSTRUCTIONS, hotInstructions } from './listings.ts';
-import { Program } from './program.ts';
+import { type InstructionIndex, Program, type RoutineIndex } from './program.ts';
 import { type Stack, Stacks } from './stacks.ts';
 import { estimateFrequencies, type PlacedSample, weighByTime, withExactExecution } from './time-weights.ts';
 import type { AccessPattern, Attribution, InstructionCost, StallShare } from './types.ts';
@@ -25,15 +40,15 @@ import type { AccessPattern, Attribution, InstructionCost, StallShare } from './
 export interface SampledProgram {
   program: Program;
   stacks: Stacks;
-  pathsTo: (at: number) => CallPath[];
-  placeOf: (at: number) => Place | undefined;
+  pathsTo: (instruction: InstructionIndex) => CallPath[];
+  placeOf: (instruction: InstructionIndex) => Place | undefined;
   /** The time that each instruction causes, where there are enough samples to say. */
   blames?: Blame[];
-  /** The same from too few samples, for want of anything better. */
-  scarceBlames?: Blame[];
+  /** The blames from too few samples, which are used only where the model gives none. */
+  fewSampleBlames?: Blame[];
   /** How often each instruction runs, in no particular unit. */
   frequencies: number[];
-  counts?: ProgramCounts;
+  sassMetrics?: ProgramSassMetrics;
   samples: number;
   /** Routines whose time is split among callers, or among kernels, by an estimate. */
   estimated: string[];
@@ -41,7 +56,7 @@ export interface SampledProgram {
 
 /** Why an instruction causes its time. */
 export interface Diagnosis {
-  at: number;
+  instruction: InstructionIndex;
   cause: Cause;
   cycles: number;
   isSure: boolean;
@@ -53,13 +68,13 @@ export interface Explanation {
   /** Whether `blames` come from the model, and not from samples. */
   isModelled: boolean;
   diagnoses: Diagnosis[];
-  accesses: { at: number; weight: number; pattern: () => AccessPattern }[];
-  derivedAt: (at: number) => InstructionCost['derived'];
+  accesses: { instruction: InstructionIndex; weight: number; pattern: () => AccessPattern }[];
+  derivedAt: (instruction: InstructionIndex) => InstructionCost['derived'];
 }
 
 type BlamedProgram = Omit<SampledProgram, 'blames'> & Explanation;
 
-/** With fewer, a share can be off by ten points. */
+/** With fewer samples than this, a line's share can be off by ten points. */
 export const ENOUGH_SAMPLES = 100;
 
 function placeSamples(program: Program, sections: KernelCode['sections']): PlacedSample[] {
@@ -69,10 +84,10 @@ function placeSamples(program: Program, sections: KernelCode['sections']): Place
       if (next === undefined) return [];
       // A warp that has exited and waits for its writes shows at whatever follows the exit.
       const hasExited = stall === 'drain' && program.instructions[next - 1]?.kind === 'exit';
-      const at = hasExited ? next - 1 : next;
+      const instruction = hasExited ? next - 1 : next;
       return [
         {
-          at,
+          instruction,
           stall,
           samples: count * fraction,
           cycles: cycles * fraction,
@@ -94,85 +109,101 @@ export function sampleProgram(
   );
   const placed = placeSamples(program, sections);
   const samples = sumOf(placed, (sample) => sample.samples);
-  const counts = placeCounts(
+  const sassMetrics = placeSassMetrics(
     program,
-    sections.map((section) => section.counts),
+    sections.map((section) => section.sassMetrics),
   );
-  if (counts) settleGenericAccesses(program, counts);
-  const executed = counts?.map((own) => own?.executed ?? 0);
+  if (sassMetrics) resolveGenericAccesses(program, sassMetrics);
+  const executed = sassMetrics?.map((metrics) => metrics?.executed ?? 0);
   // The counted launch may have missed code that others ran.
   const frequencies = executed?.map((count) => count + 1e-3) ?? estimateFrequencies(program, placed);
   const felt = executed ? withExactExecution(weighByTime(placed), executed) : weighByTime(placed);
   const blames = blameStalls(program, shareContention(program, felt, frequencies), frequencies, warpsPerBlock);
 
-  const [paths, stacks] = [callPaths(program, frequencies), new Stacks(program)];
-  const pathsTo = (at: number): CallPath[] => paths(program.routineOf[at]);
-  const placeOf = (at: number): Place | undefined => stacks.placeOf(at, pathsTo(at)[0].sites);
-  for (const [at, own] of counts?.entries() ?? [])
-    if (own?.branches) own.branches.reversed = isReversed(program, at, placeOf, sourceOf);
-  const isEstimated = (routine: number): boolean =>
+  const paths = callPaths(program, frequencies);
+  const stacks = new Stacks(program);
+  const pathsTo = (instruction: InstructionIndex): CallPath[] => paths(program.routineOf[instruction]);
+  const placeOf = (instruction: InstructionIndex): Place | undefined =>
+    stacks.placeOf(instruction, pathsTo(instruction)[0].sites);
+  for (const [instruction, metrics] of sassMetrics?.entries() ?? [])
+    if (metrics?.branches) metrics.branches.reversed = isReversed(program, instruction, placeOf, sourceOf);
+  const isEstimated = (routine: RoutineIndex): boolean =>
     paths(routine).length > 1 ||
-    (!counts && sections[program.sections.indexOf(program.routines[routine].section)].fraction < 1);
+    (!sassMetrics && sections[program.sections.indexOf(program.routines[routine].section)].fraction < 1);
   return {
     program,
     stacks,
     pathsTo,
     placeOf,
-    ...(samples >= ENOUGH_SAMPLES ? { blames } : { scarceBlames: blames }),
+    ...(samples >= ENOUGH_SAMPLES ? { blames } : { fewSampleBlames: blames }),
     frequencies,
-    counts,
+    sassMetrics,
     samples,
     estimated: program.routines.filter((_, routine) => isEstimated(routine)).map(({ name }) => name),
   };
 }
 
 function addToLines(
-  { program, stacks, pathsTo, blames, diagnoses, counts, accesses }: BlamedProgram,
+  { program, stacks, pathsTo, blames, diagnoses, sassMetrics, accesses }: BlamedProgram,
   lines: LineCosts,
 ): void {
-  for (const { cause, at, stall, cycles } of blames) {
-    for (const { sites, fraction } of pathsTo(cause)) {
-      const feltSites = program.routineOf[at] === program.routineOf[cause] ? sites : pathsTo(at)[0].sites;
-      lines.add(stacks.of(cause, sites), stacks.of(at, feltSites), stall, cycles * fraction);
+  for (const { culprit, instruction, stall, cycles } of blames) {
+    for (const { sites, fraction } of pathsTo(culprit)) {
+      const feltSites =
+        program.routineOf[instruction] === program.routineOf[culprit] ? sites : pathsTo(instruction)[0].sites;
+      lines.add(stacks.of(culprit, sites), stacks.of(instruction, feltSites), stall, cycles * fraction);
     }
   }
   for (const diagnosis of diagnoses)
-    for (const { sites, fraction } of pathsTo(diagnosis.at))
-      lines.addCause(stacks.of(diagnosis.at, sites), diagnosis, fraction);
-  for (const [at, own] of counts?.entries() ?? [])
-    for (const { sites, fraction } of own ? pathsTo(at) : [])
-      lines.addCounts(stacks.of(at, sites), scaleCounts(own as Counts, fraction));
-  for (const { at, weight, pattern } of accesses) lines.addAccess(stacks.of(at, pathsTo(at)[0].sites), weight, pattern);
-  for (const { at, callee } of program.calls)
-    if (SLOW_PATH.test(program.routines[callee].name)) lines.markPreciseMaths(stacks.of(at, pathsTo(at)[0].sites));
+    for (const { sites, fraction } of pathsTo(diagnosis.instruction))
+      lines.addCause(stacks.of(diagnosis.instruction, sites), diagnosis, fraction);
+  for (const [instruction, metrics] of sassMetrics?.entries() ?? []) {
+    if (!metrics) continue;
+    for (const { sites, fraction } of pathsTo(instruction))
+      lines.addCounts(stacks.of(instruction, sites), scaleCounts(metrics, fraction));
+  }
+  for (const { instruction, weight, pattern } of accesses)
+    lines.addAccess(stacks.of(instruction, pathsTo(instruction)[0].sites), weight, pattern);
+  for (const { instruction, callee } of program.calls)
+    if (SLOW_PATH.test(program.routines[callee].name))
+      lines.markPreciseMaths(stacks.of(instruction, pathsTo(instruction)[0].sites));
 }
 
 /** The compiler makes several loops of one, and a line may hold nested ones, so those of a line are pooled. */
-function addLoops({ program, stacks, pathsTo, counts }: BlamedProgram, lines: LineCosts): void {
-  if (counts?.[0]?.cycles === undefined) return;
+function addLoops({ program, stacks, pathsTo, sassMetrics }: BlamedProgram, lines: LineCosts): void {
+  if (sassMetrics?.[0]?.cycles === undefined) return;
   const stackOf = ({ tail }: Loop): Stack => stacks.of(tail, pathsTo(tail)[0].sites);
   for (const [stack, loops] of groupBy(loopsOf(program), stackOf)) {
-    const isInside = (at: number): boolean => loops.some(({ body }) => body.has(at));
-    const partInside = (at: number): number =>
-      isInside(at) ? 1 : sumOf(pathsTo(at), ({ sites, fraction }) => (sites.some(isInside) ? fraction : 0));
-    const cycles = sumOf(counts.entries(), ([at, own]) => (own?.cycles ? own.cycles * partInside(at) : 0));
+    const isInside = (instruction: InstructionIndex): boolean => loops.some(({ body }) => body.has(instruction));
+    const partInside = (instruction: InstructionIndex): number =>
+      isInside(instruction)
+        ? 1
+        : sumOf(pathsTo(instruction), ({ sites, fraction }) => (sites.some(isInside) ? fraction : 0));
+    const cycles = sumOf(sassMetrics.entries(), ([instruction, metrics]) =>
+      metrics?.cycles ? metrics.cycles * partInside(instruction) : 0,
+    );
     if (cycles > 0) lines.addLoop(stack, cycles);
   }
 }
 
-function scarceStalls(programs: BlamedProgram[]): StallShare[] {
+function fewSampleStalls(programs: BlamedProgram[]): StallShare[] {
   const stalls = new Tally<string>();
-  for (const { stall, cycles } of programs.flatMap(({ scarceBlames = [] }) => scarceBlames)) stalls.add(stall, cycles);
+  for (const { stall, cycles } of programs.flatMap(({ fewSampleBlames = [] }) => fewSampleBlames))
+    stalls.add(stall, cycles);
   return stallShares(stalls, stalls.total());
 }
 
-/** A kernel has several programs when it is compiled more than once under one name, and launches cannot tell which ran. */
-export function attribute(kernelName: string, all: BlamedProgram[]): Attribution {
-  // Modelled cycles and sampled ones do not add up.
-  const programs =
-    all.some(({ isModelled }) => isModelled) && all.length > 1
-      ? [maxBy(all, ({ samples, isModelled }) => (isModelled ? ENOUGH_SAMPLES : samples)) ?? all[0]]
-      : all;
+/** Modelled cycles and sampled ones do not add up, so if any program is modelled, only the best known one is kept. */
+function comparablePrograms(programs: BlamedProgram[]): BlamedProgram[] {
+  if (!programs.some(({ isModelled }) => isModelled)) return programs;
+  return [maxBy(programs, ({ samples, isModelled }) => (isModelled ? ENOUGH_SAMPLES : samples)) ?? programs[0]];
+}
+
+/**
+ * A kernel has several programs when it is compiled more than once under one name, and launches cannot tell which ran.
+ */
+export function attribute(kernelName: string, compilations: BlamedProgram[]): Attribution {
+  const programs = comparablePrograms(compilations);
   const lines = new LineCosts();
   for (const program of programs) {
     addToLines(program, lines);
@@ -183,17 +214,19 @@ export function attribute(kernelName: string, all: BlamedProgram[]): Attribution
   const [{ isModelled }] = programs;
   const samples = Math.round(sumOf(programs, (program) => program.samples));
   const estimated = new Set(programs.flatMap((program) => program.estimated));
-  const counted = programs.find(({ counts }) => counts);
+  const counted = programs.find(({ sassMetrics }) => sassMetrics);
   return {
     samples,
     basis: isModelled ? 'counts' : 'samples',
     modelledCycles: isModelled ? totalCycles : undefined,
-    stalls: isModelled ? scarceStalls(programs) : stallShares(lines.stalls, totalCycles),
+    stalls: isModelled ? fewSampleStalls(programs) : stallShares(lines.stalls, totalCycles),
     ...lines.finish(samples),
-    ...(counted?.counts && {
-      counts: counted.counts.reduce(addCounts),
-      ...instructionMix(counted.program, counted.counts),
-    }),
+    ...(counted?.sassMetrics
+      ? {
+          counts: counted.sassMetrics.reduce(addCounts),
+          ...instructionMix(counted.program, counted.sassMetrics),
+        }
+      : {}),
     ...(totalCycles > 0
       ? buildCallTree(kernelName, lines.cyclesByStack, lines.countsByStack, (name) => estimated.has(name))
       : { functions: [] }),
@@ -208,8 +241,8 @@ export function attribute(kernelName: string, all: BlamedProgram[]): Attribution
       })),
     listings: () =>
       programs
-        .flatMap(({ program, placeOf, blames, counts, derivedAt }) =>
-          buildListings(program, blames, counts, totalCycles, placeOf, derivedAt),
+        .flatMap(({ program, placeOf, blames, sassMetrics, derivedAt }) =>
+          buildListings(program, blames, sassMetrics, totalCycles, placeOf, derivedAt),
         )
         .sort((a, b) => b.share - a.share),
   };

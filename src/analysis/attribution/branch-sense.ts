@@ -1,22 +1,26 @@
-/** Whether a branch jumps when its `if` is true or, as compilers mostly arrange it, when it is false. */
+/**
+ * Tells whether a branch jumps when its `if` is true or, as compilers mostly arrange it, when it is false. The source's
+ * indentation gives the lines of the `then` part, and the line table says which side of the branch leads into them.
+ */
 
 import type { Place } from '../../base/format.ts';
 import type { SourceLookup } from './inferred-callers.ts';
-import type { Program } from './program.ts';
+import type { InstructionIndex, Program } from './program.ts';
 
 const LEAVES = /^\{?\s*(return|break|continue|goto)\b/;
-const LOOKED_AT = 8;
+const INSTRUCTIONS_EXAMINED = 8;
 
-/** What follows the condition's closing bracket. */
+/** The text after the closing bracket of a line's `if (…)`. */
 function afterCondition(text: string): string | undefined {
   const start = /\bif\s*\(/.exec(text);
   if (!start) return undefined;
   let depth = 0;
-  for (let at = start.index + start[0].length - 1; at < text.length; at++) {
-    depth += Number(text[at] === '(') - Number(text[at] === ')');
+  for (let column = start.index + start[0].length - 1; column < text.length; column++) {
+    if (text[column] === '(') depth++;
+    if (text[column] === ')') depth--;
     if (depth === 0)
       return text
-        .slice(at + 1)
+        .slice(column + 1)
         .replace(/\/\/.*/, '')
         .trim();
   }
@@ -34,23 +38,26 @@ function thenPart(lines: string[], line: number): { first: number; last: number;
   return { first: line + 1, last, text: lines.slice(line, last).join(' ').trim() };
 }
 
-/** Undefined where the line is no `if`, or the code does not tell. */
+/**
+ * Whether the branch is taken when the condition is false. Undefined where the line has no `if`, or the code does not
+ * tell.
+ */
 export function isReversed(
   program: Program,
-  at: number,
-  placeOf: (at: number) => Place | undefined,
+  instruction: InstructionIndex,
+  placeOf: (instruction: InstructionIndex) => Place | undefined,
   sourceOf: SourceLookup,
 ): boolean | undefined {
-  const place = placeOf(at);
+  const place = placeOf(instruction);
   const then = place && thenPart(sourceOf(place.file), place.line);
   if (!place || !then) return undefined;
-  const target = program.successors[at].find((next) => next !== at + 1);
+  const target = program.successors[instruction].find((next) => next !== instruction + 1);
   if (LEAVES.test(then.text)) return target === undefined ? false : undefined;
-  const entersThen = (first: number, end: number): boolean =>
-    Array.from({ length: Math.min(LOOKED_AT, end - first) }, (_, index) => placeOf(first + index)).some(
-      (own) => own?.file === place.file && own.line >= then.first && own.line <= then.last,
+  const entersThen = (first: InstructionIndex, end: InstructionIndex): boolean =>
+    Array.from({ length: Math.min(INSTRUCTIONS_EXAMINED, end - first) }, (_, index) => placeOf(first + index)).some(
+      (next) => next?.file === place.file && next.line >= then.first && next.line <= then.last,
     );
   const end = program.instructions.length;
-  if (entersThen(at + 1, target !== undefined && target > at ? target : end)) return true;
+  if (entersThen(instruction + 1, target !== undefined && target > instruction ? target : end)) return true;
   return target !== undefined && entersThen(target, end) ? false : undefined;
 }

@@ -1,11 +1,11 @@
 /** Samples carry no call stack, so a called function's time is shared among the paths that lead to it. */
 
 import { getOrCreate, groupBy, sumOf } from '../../base/collections.ts';
-import type { CallSite, Program } from './program.ts';
+import type { CallSite, InstructionIndex, Program, RoutineIndex } from './program.ts';
 
 export interface CallPath {
   /** The call instructions from the kernel down. */
-  sites: number[];
+  sites: InstructionIndex[];
   /** The part of the routine's time that comes this way. */
   fraction: number;
 }
@@ -13,12 +13,13 @@ export interface CallPath {
 /** Paths multiply with depth, and those past this many matter little. */
 const MAX_PATHS_PER_ROUTINE = 64;
 
-/** The calls that the kernel can reach, less those that recurse, and the routines with callers first. */
-function acyclicCalls(program: Program): { calls: CallSite[]; order: number[] } {
-  const outgoing = groupBy(program.calls, ({ at }) => program.routineOf[at]);
-  const [calls, order]: [CallSite[], number[]] = [[], []];
-  const state = new Map<number, 'open' | 'done'>();
-  const visit = (routine: number): void => {
+/** The calls that the kernel can reach, less those that recurse, and the routines in topological order. */
+function acyclicCalls(program: Program): { calls: CallSite[]; order: RoutineIndex[] } {
+  const outgoing = groupBy(program.calls, ({ instruction }) => program.routineOf[instruction]);
+  const calls: CallSite[] = [];
+  const order: RoutineIndex[] = [];
+  const state = new Map<RoutineIndex, 'open' | 'done'>();
+  const visit = (routine: RoutineIndex): void => {
     state.set(routine, 'open');
     for (const call of outgoing.get(routine) ?? []) {
       if (state.get(call.callee) === 'open') continue;
@@ -32,18 +33,19 @@ function acyclicCalls(program: Program): { calls: CallSite[]; order: number[] } 
   return { calls, order: order.reverse() };
 }
 
-/** The paths to each routine. Calls share their callee by how often they run. */
-export function callPaths(program: Program, frequencies: number[]): (routine: number) => CallPath[] {
+/** Finds the paths to each routine. Samples carry no call stack, so calls share their callee by how often they run. */
+export function callPaths(program: Program, frequencies: number[]): (routine: RoutineIndex) => CallPath[] {
   const { calls, order } = acyclicCalls(program);
   const incoming = groupBy(calls, ({ callee }) => callee);
-  const paths = new Map<number, CallPath[]>();
-  const pathsTo = (routine: number): CallPath[] => getOrCreate(paths, routine, () => [{ sites: [], fraction: 1 }]);
+  const paths = new Map<RoutineIndex, CallPath[]>();
+  const pathsTo = (routine: RoutineIndex): CallPath[] =>
+    getOrCreate(paths, routine, () => [{ sites: [], fraction: 1 }]);
   for (const routine of order.slice(1)) {
     const kept = (incoming.get(routine) ?? [])
-      .flatMap(({ at }) =>
-        pathsTo(program.routineOf[at]).map(({ sites, fraction }) => ({
-          sites: [...sites, at],
-          fraction: fraction * frequencies[at],
+      .flatMap(({ instruction }) =>
+        pathsTo(program.routineOf[instruction]).map(({ sites, fraction }) => ({
+          sites: [...sites, instruction],
+          fraction: fraction * frequencies[instruction],
         })),
       )
       .sort((a, b) => b.fraction - a.fraction)

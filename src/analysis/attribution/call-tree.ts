@@ -58,6 +58,7 @@ export function buildCallTree(
     for (const name of new Set(frames.map((frame) => frame.function))) flatCost(name).totalShare += share;
   }
 
+  // Sorts each node's children, breadth first.
   const pending = [callTree];
   for (const node of pending) pending.push(...node.children.sort((a, b) => b.totalShare - a.totalShare));
   return { callTree, functions: [...flat.values()].sort((a, b) => b.selfShare - a.selfShare) };

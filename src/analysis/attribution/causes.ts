@@ -1,4 +1,9 @@
-/** Why a line costs. Each but `barrier` is also the id of a rule. */
+/** The causes of a line's cost, and the words for each. */
+
+/**
+ * Each key but `barrier` is also the id of a rule. The keys make up the library's `Cause` type, and the viewer's page
+ * reads the words without loading the rules, so a rule with a new cause adds its line here.
+ */
 const WORDS = {
   'memory-bandwidth': 'limited by memory bandwidth',
   'uncoalesced-access': 'uncoalesced access',
@@ -26,7 +31,7 @@ const WORDS = {
 export type Cause = keyof typeof WORDS;
 export type Bound = 'memory' | 'compute' | 'latency' | 'balanced';
 
-/** "high" rests on counts and counters, or on samples that allow no other reading. */
+/** "high" rests on SASS metrics and hardware counters, or on samples that allow no other reading. */
 export type Confidence = 'high' | 'low';
 
 export function causeInWords(cause: Cause, confidence: Confidence = 'high'): string {

@@ -1,19 +1,42 @@
-import type { Program } from './program.ts';
+/**
+ * Algorithms on a program's control-flow graph, whose nodes are single instructions and whose entry is instruction 0.
+ *
+ * Instruction A dominates B if every path from the entry to B passes A. Dominators tell which work no warp can avoid,
+ * and which backward jumps close a loop:
+ *
+ *        ┌─────────┐
+ *        ▼         │
+ *   0 ─► 1 ─► 2 ─► 4 ─► 5      0 and 1 dominate 4, while 2 and 3 do not.
+ *        │         ▲           4 ─► 1 is a back edge, since 1 dominates 4. The loop's head is 1 and its tail is 4.
+ *        └──► 3 ───┘
+ *
+ * `inLoops` and `guardedByBranch` are cheaper approximations, which look only at the ranges that branches span.
+ */
+
+import type { InstructionIndex, Program } from './program.ts';
 
 export type FlowGraph = Pick<Program, 'successors' | 'predecessors'>;
 
-/** For each instruction, the first instruction of its basic block. */
-export function blockStarts({ successors, predecessors }: Program): number[] {
-  const starts: number[] = [];
-  for (const [at, before] of predecessors.entries()) {
-    const continuesBlock = before.length === 1 && before[0] === at - 1 && successors[at - 1].length === 1;
-    starts.push(continuesBlock ? starts[at - 1] : at);
+/** A basic block is known by its first instruction. */
+export type BasicBlock = InstructionIndex;
+
+/** For each instruction, its basic block. */
+export function blockStarts({ successors, predecessors }: Program): BasicBlock[] {
+  const starts: BasicBlock[] = [];
+  for (const [instruction, before] of predecessors.entries()) {
+    const continuesBlock =
+      before.length === 1 && before[0] === instruction - 1 && successors[instruction - 1].length === 1;
+    starts.push(continuesBlock ? starts[instruction - 1] : instruction);
   }
   return starts;
 }
 
 /** Visits all that can run before `from`, nearest first. `visit` says whether to look further back along that path. */
-export function walkBack(program: Program, from: number, visit: (at: number) => boolean): void {
+export function walkBack(
+  program: Program,
+  from: InstructionIndex,
+  visit: (instruction: InstructionIndex) => boolean,
+): void {
   const isReached = new Uint8Array(program.instructions.length);
   const queue = [from];
   for (let next = 0; next < queue.length; next++) {
@@ -25,32 +48,38 @@ export function walkBack(program: Program, from: number, visit: (at: number) => 
   }
 }
 
-function postOrder({ successors }: FlowGraph): number[] {
-  const order: number[] = [];
+function postOrder({ successors }: FlowGraph): InstructionIndex[] {
+  const order: InstructionIndex[] = [];
   const seen = new Set([0]);
-  const stack = [{ at: 0, next: 0 }];
+  const stack = [{ instruction: 0, next: 0 }];
   for (let top = stack.at(-1); top; top = stack.at(-1)) {
-    const successor = successors[top.at][top.next++];
+    const successor = successors[top.instruction][top.next];
+    top.next++;
     if (successor === undefined) {
-      order.push(top.at);
+      order.push(top.instruction);
       stack.pop();
     } else if (!seen.has(successor)) {
       seen.add(successor);
-      stack.push({ at: successor, next: 0 });
+      stack.push({ instruction: successor, next: 0 });
     }
   }
   return order;
 }
 
-/** For each instruction, the nearest one that every path to it passes (Cooper, Harvey and Kennedy), or -1. */
+/**
+ * For each instruction, its nearest dominator, or -1 for the entry and for unreachable code. This is the iterative
+ * algorithm of Cooper, Harvey and Kennedy: in reverse post-order, each node takes the common ancestor of its
+ * predecessors, until nothing changes.
+ */
 export function immediateDominators(program: FlowGraph): Int32Array {
   const order = postOrder(program);
   const rank = new Int32Array(program.successors.length);
-  for (const [index, at] of order.entries()) rank[at] = index;
+  for (const [index, instruction] of order.entries()) rank[instruction] = index;
   const dominators = new Int32Array(program.successors.length).fill(-1);
   dominators[0] = 0;
-  const meet = (first: number, second: number): number => {
-    let [a, b] = [first, second];
+  const meet = (first: InstructionIndex, second: InstructionIndex): InstructionIndex => {
+    let a = first;
+    let b = second;
     while (a !== b) {
       if (rank[a] < rank[b]) a = dominators[a];
       else b = dominators[b];
@@ -60,10 +89,10 @@ export function immediateDominators(program: FlowGraph): Int32Array {
   const entryFirst = order.reverse().slice(1);
   for (let changed = true; changed; ) {
     changed = false;
-    for (const at of entryFirst) {
-      const nearest = program.predecessors[at].filter((before) => dominators[before] >= 0).reduce(meet);
-      changed ||= dominators[at] !== nearest;
-      dominators[at] = nearest;
+    for (const instruction of entryFirst) {
+      const nearest = program.predecessors[instruction].filter((before) => dominators[before] >= 0).reduce(meet);
+      changed ||= dominators[instruction] !== nearest;
+      dominators[instruction] = nearest;
     }
   }
   dominators[0] = -1;
@@ -73,32 +102,34 @@ export function immediateDominators(program: FlowGraph): Int32Array {
 /** Whether each instruction lies between a backward branch and its target. */
 export function inLoops(program: Program): boolean[] {
   const opened = new Int32Array(program.instructions.length + 1);
-  for (const [at, { kind }] of program.instructions.entries()) {
-    for (const target of kind === 'branch' ? program.successors[at] : []) {
-      if (target >= at) continue;
+  for (const [instruction, { kind }] of program.instructions.entries()) {
+    for (const target of kind === 'branch' ? program.successors[instruction] : []) {
+      if (target >= instruction) continue;
       opened[target] += 1;
-      opened[at + 1] -= 1;
+      opened[instruction + 1] -= 1;
     }
   }
   let depth = 0;
-  return program.instructions.map((_, at) => {
-    depth += opened[at];
+  return program.instructions.map((_, instruction) => {
+    depth += opened[instruction];
     return depth > 0;
   });
 }
 
-/** Whether a conditional branch can jump over each instruction. An early exit, as after a bounds check, does not count. */
+/**
+ * Whether a conditional branch can jump over each instruction. An early exit, as after a bounds check, does not count.
+ */
 export function guardedByBranch(program: Program): boolean[] {
   const opened = new Int32Array(program.instructions.length + 1);
-  for (const [at, { kind }] of program.instructions.entries()) {
-    const farthest = kind === 'branch' ? Math.max(at, ...program.successors[at]) : at;
-    if (farthest <= at + 1) continue;
-    opened[at + 1] += 1;
+  for (const [instruction, { kind }] of program.instructions.entries()) {
+    const farthest = kind === 'branch' ? Math.max(instruction, ...program.successors[instruction]) : instruction;
+    if (farthest <= instruction + 1) continue;
+    opened[instruction + 1] += 1;
     opened[farthest] -= 1;
   }
   let depth = 0;
-  return program.instructions.map((_, at) => {
-    depth += opened[at];
-    return depth > 0 || program.routineOf[at] > 0;
+  return program.instructions.map((_, instruction) => {
+    depth += opened[instruction];
+    return depth > 0 || program.routineOf[instruction] > 0;
   });
 }

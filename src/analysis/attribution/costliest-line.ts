@@ -1,13 +1,15 @@
+/** Finds the source line that costs most over all kernels. */
+
 import { groupBy, maxBy, sumOf } from '../../base/collections.ts';
 import type { KernelReport } from '../kernels/types.ts';
 import { mainVariantOf } from '../kernels/variant-rows.ts';
 import type { LineCost } from './types.ts';
 
 export interface CostliestLine {
-  /** The kernel in which it costs most, and its cost there. */
+  /** The kernel in which the line costs most, and its cost there. */
   kernel: KernelReport;
   line: LineCost;
-  /** Over all the kernels that run it, as those that share a `__device__` function do. */
+  /** The remaining figures cover all kernels that run the line, as those that share a `__device__` function do. */
   kernels: number;
   totalNs: number;
   share: number;
@@ -24,16 +26,14 @@ export function costliestLine(kernels: KernelReport[]): CostliestLine | undefine
     }));
   });
   const byPlace = groupBy(costs, ({ line }) => `${line.line}:${line.file}`);
-  const parts = maxBy(byPlace.values(), (own) => sumOf(own, ({ totalNs }) => totalNs))?.filter(
-    ({ line }) => line.share > 0,
-  );
-  const main = parts && maxBy(parts, ({ totalNs }) => totalNs);
-  return (
-    main && {
-      ...main,
-      kernels: parts.length,
-      totalNs: sumOf(parts, ({ totalNs }) => totalNs),
-      share: sumOf(parts, ({ share }) => share),
-    }
-  );
+  const costliest = maxBy(byPlace.values(), (onLine) => sumOf(onLine, ({ totalNs }) => totalNs)) ?? [];
+  const parts = costliest.filter(({ line }) => line.share > 0);
+  const main = maxBy(parts, ({ totalNs }) => totalNs);
+  if (!main) return undefined;
+  return {
+    ...main,
+    kernels: parts.length,
+    totalNs: sumOf(parts, ({ totalNs }) => totalNs),
+    share: sumOf(parts, ({ share }) => share),
+  };
 }

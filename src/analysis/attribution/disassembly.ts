@@ -1,3 +1,5 @@
+/** Adds operands to SASS listings, from the disassembly that the profile keeps or else from nvdisasm. */
+
 import { messageOf } from '../../base/errors.ts';
 import { findCudaTool } from '../../base/search-paths.ts';
 import { disassemble } from '../../gpu/sass/nvdisasm.ts';
@@ -26,12 +28,14 @@ async function addText(nvdisasm: string, { code }: AnalysedKernel, listing: List
 export async function addDisassembly(store: ProfileStore, listings: Map<AnalysedKernel, Listing[]>): Promise<Notice[]> {
   const nvdisasm = findCudaTool('nvdisasm', process.env);
   const queue: { kernel: AnalysedKernel; listing: Listing }[] = [];
-  for (const [kernel, own] of listings)
-    for (const listing of kernel.code[0]?.sections[0].code.assembly ? [] : own) {
+  for (const [kernel, kernelListings] of listings) {
+    if (kernel.code[0]?.sections[0].code.assembly) continue;
+    for (const listing of kernelListings) {
       const kept = keptDisassembly(store, listing.module, listing.symbol);
       if (kept) setTexts(listing, kept);
       else queue.push({ kernel, listing });
     }
+  }
   if (!nvdisasm) return queue.length > 0 ? [NO_NVDISASM] : [];
   let failure: unknown;
   const worker = async (): Promise<void> => {

@@ -22,18 +22,22 @@ function deviceStacks({ report, attribution }: AnalysedKernel): Shares {
   });
   const merged = [...groupBy(stacks, ({ frames }) => JSON.stringify(frames)).values()];
   return merged.length > 0
-    ? merged.map((alike) => ({ ...alike[0], share: sumOf(alike, ({ share }) => share) }))
+    ? merged.map((sameFrames) => ({ ...sameFrames[0], share: sumOf(sameFrames, ({ share }) => share) }))
     : [{ frames: [kernel], share: 1 }];
 }
 
-/** Samples do not say which launch they are of, so every caller gets the same lines. The times add up to the kernels' exactly. */
+/**
+ * Samples do not say which launch they are of, so every caller gets the same lines. The times add up to the kernels'
+ * exactly.
+ */
 export function flameStacks(kernels: AnalysedKernel[], hostStacks: Map<string, Shares>): WeightedStack[] {
   return kernels.flatMap((kernel) => {
     const { name, totalNs = 0 } = kernel.report;
-    const inner = deviceStacks(kernel);
-    let [exactNs, givenNs] = [0, 0];
+    const deviceShares = deviceStacks(kernel);
+    let exactNs = 0;
+    let givenNs = 0;
     return (hostStacks.get(name) ?? [{ frames: [], share: 1 }]).flatMap((host) =>
-      inner.flatMap((device) => {
+      deviceShares.flatMap((device) => {
         exactNs += totalNs * host.share * device.share;
         const timeNs = Math.round(exactNs) - givenNs;
         givenNs += timeNs;
@@ -43,10 +47,15 @@ export function flameStacks(kernels: AnalysedKernel[], hostStacks: Map<string, S
   });
 }
 
-/** Of all kernel time: no screen could show less. */
+/** A node with less than this share of all kernel time is left out: no screen could show it. */
 const LEAST_NODE_SHARE = 2e-5;
 
 type Frame = Omit<FlameNode, 'timeNs' | 'children'>;
+
+function deviceFrameKind({ line }: NamedFrame, depth: number): FlameNode['kind'] {
+  if (depth === 0) return 'kernel';
+  return line ? 'line' : 'function';
+}
 
 function withRoles(frames: NamedFrame[]): Frame[] {
   const outermost = frames.find(({ name }) => operatorOf(name));
@@ -57,7 +66,7 @@ function withRoles(frames: NamedFrame[]): Frame[] {
   });
 }
 
-/** The same stacks as a tree, costliest first. */
+/** The stacks of `flameStacks` as a tree, costliest first. */
 export function flameTree(kernels: AnalysedKernel[], hostStacks: Map<string, Shares>): FlameNode[] {
   const root: FlameNode = { name: '', kind: 'host', timeNs: 0, children: [] };
   const childrenOf = new Map<FlameNode, Map<string, FlameNode>>();
@@ -74,20 +83,15 @@ export function flameTree(kernels: AnalysedKernel[], hostStacks: Map<string, Sha
   const leastNs = LEAST_NODE_SHARE * sumOf(kernels, ({ report }) => report.totalNs ?? 0);
   for (const analysed of kernels) {
     const { name, shortName: kernel, totalNs = 0 } = analysed.report;
-    const inner = deviceStacks(analysed);
+    const deviceShares = deviceStacks(analysed);
     for (const host of hostStacks.get(name) ?? [{ frames: [], share: 1 }]) {
       const launchedNs = totalNs * host.share;
-      const launcher = withRoles(host.frames).reduce<FlameNode>(
-        (parent, frame) => add(parent, frame, launchedNs),
-        root,
-      );
-      for (const { frames, share } of inner) {
-        const kindAt = (depth: number): FlameNode['kind'] =>
-          depth === 0 ? 'kernel' : frames[depth].line ? 'line' : 'function';
-        frames.reduce<FlameNode>(
-          (parent, frame, depth) => add(parent, { ...frame, kind: kindAt(depth), kernel }, launchedNs * share),
-          launcher,
-        );
+      let launcher = root;
+      for (const frame of withRoles(host.frames)) launcher = add(launcher, frame, launchedNs);
+      for (const { frames, share } of deviceShares) {
+        let node = launcher;
+        for (const [depth, frame] of frames.entries())
+          node = add(node, { ...frame, kind: deviceFrameKind(frame, depth), kernel }, launchedNs * share);
       }
     }
   }

@@ -1,11 +1,19 @@
 /**
- * Triton's cubins name lines of its standard library without saying which line of the kernel called them. Their PTX
- * is still in source order, so the call lies between the kernel's own lines before and after.
+ * Infers the inlining that Triton's cubins leave out. They name lines of its standard library without saying which line
+ * of the kernel called them. Their PTX is still in source order, so the call lies between the kernel's own lines before
+ * and after each run of such orphans:
+ *
+ *   PTX line   source line
+ *      40      kernel.py:12      before
+ *      41      standard.py:260   orphan, in `def sum`  ┐ called from the last of lines 12 to 14 that calls `sum`,
+ *      42      standard.py:260   orphan                ┘ or else from line 14, which uses the result
+ *      43      kernel.py:14      after
  */
 
 import { getOrCreate, unique } from '../../base/collections.ts';
-import type { CodeModule, CodeSection, Frame } from '../../gpu/code/module.ts';
+import type { CodeModule, CodeSection, Frame, FrameIndex } from '../../gpu/code/module.ts';
 import { originOf } from '../../profile/source-origin.ts';
+import type { InstructionIndex } from './program.ts';
 
 export type SourceLookup = (path: string) => string[];
 
@@ -33,33 +41,36 @@ export function withInferredCallers(module: CodeModule, section: CodeSection, so
     return section;
   const pathOf = ({ file }: Frame): string => module.files[file]?.path ?? '';
   const origins = frames.map((frame) => originOf(pathOf(frame)));
-  const ownOrigin = origins.reduce((a, b) => Math.min(a, b), Infinity);
-  if (origins.every((origin) => origin === ownOrigin)) return section;
+  const kernelOrigin = origins.reduce((a, b) => Math.min(a, b), Infinity);
+  if (origins.every((origin) => origin === kernelOrigin)) return section;
 
   const inferred = { frames: [...frames], frameOf: [...frameOf] };
   const added = new Map<string, number>();
-  const add = (frame: Frame): number =>
+  const add = (frame: Frame): FrameIndex =>
     getOrCreate(added, JSON.stringify(frame), () => inferred.frames.push(frame) - 1);
-  const nameAt = (at: number): string | undefined =>
-    enclosingDefinition(sourceOf(pathOf(frames[frameOf[at]])), frames[frameOf[at]].line);
-  const adopt = (orphans: number[], before: Frame, after: Frame): void => {
-    const names = unique(orphans.flatMap((at) => nameAt(at) ?? []));
+  const nameAt = (instruction: InstructionIndex): string | undefined =>
+    enclosingDefinition(sourceOf(pathOf(frames[frameOf[instruction]])), frames[frameOf[instruction]].line);
+  const adopt = (orphans: InstructionIndex[], before: Frame, after: Frame): void => {
+    const names = unique(orphans.flatMap((instruction) => nameAt(instruction) ?? []));
     const caller = add(callingLine(before, after, sourceOf(pathOf(after)), names));
-    for (const at of orphans) inferred.frameOf[at] = add({ ...frames[frameOf[at]], inlined: nameAt(at), caller });
+    for (const instruction of orphans)
+      inferred.frameOf[instruction] = add({ ...frames[frameOf[instruction]], inlined: nameAt(instruction), caller });
   };
 
   const inPtxOrder = [...frameOf.keys()]
-    .filter((at) => frames[frameOf[at]])
+    .filter((instruction) => frames[frameOf[instruction]])
     .sort((a, b) => ptxLineOf[a] - ptxLineOf[b] || a - b);
-  let [before, orphans]: [Frame | undefined, number[]] = [undefined, []];
-  for (const at of inPtxOrder) {
-    if (origins[frameOf[at]] > ownOrigin) {
-      orphans.push(at);
+  let before: Frame | undefined;
+  let orphans: InstructionIndex[] = [];
+  for (const instruction of inPtxOrder) {
+    if (origins[frameOf[instruction]] > kernelOrigin) {
+      orphans.push(instruction);
       continue;
     }
-    const own = frames[frameOf[at]];
-    if (orphans.length > 0) adopt(orphans, before ?? own, own);
-    [before, orphans] = [own, []];
+    const kernelFrame = frames[frameOf[instruction]];
+    if (orphans.length > 0) adopt(orphans, before ?? kernelFrame, kernelFrame);
+    before = kernelFrame;
+    orphans = [];
   }
   if (before && orphans.length > 0) adopt(orphans, before, before);
   return { ...section, ...inferred };

@@ -1,8 +1,8 @@
-/** Turns the raw sums of each instruction into accesses and branches. */
+/** Turns each instruction's raw SASS metrics into accesses, branches and the instruction mix. */
 
 import { maxBy, sumOf, Tally } from '../../base/collections.ts';
 import { SECTOR_BYTES } from '../../gpu/hardware.ts';
-import type { Instruction } from '../../gpu/sass/decode.ts';
+import { type Instruction, NO_REGISTER } from '../../gpu/sass/decode.ts';
 import {
   type Accesses,
   type Branches,
@@ -10,24 +10,29 @@ import {
   MEMORY_SPACES,
   type SassMetricRow,
 } from '../../gpu/sass-metrics.ts';
-import type { Program } from './program.ts';
+import type { InstructionIndex, Program } from './program.ts';
 import type { Attribution } from './types.ts';
 
-/** By instruction. One that never ran has none. */
-export type ProgramCounts = (Counts | undefined)[];
+/** The SASS metrics of each instruction. One that never ran has none. */
+export type ProgramSassMetrics = (Counts | undefined)[];
 
-function branchesOf(program: Program, rows: (SassMetricRow | undefined)[], at: number): Branches | undefined {
-  const { kind, conditional } = program.instructions[at];
+function branchesOf(
+  program: Program,
+  rows: (SassMetricRow | undefined)[],
+  instruction: InstructionIndex,
+): Branches | undefined {
+  const { kind, conditional } = program.instructions[instruction];
   if (!conditional || (kind !== 'branch' && kind !== 'exit')) return undefined;
-  const { executed = 0, threads = 0, threadsOn = 0, divergent = 0, onHistogram } = rows[at] ?? {};
+  const { executed = 0, threads = 0, threadsOn = 0, divergent = 0, onHistogram } = rows[instruction] ?? {};
   if (onHistogram) {
     const byNone = onHistogram[0] ?? 0;
-    const [takenThreads, notTakenThreads] = [threadsOn, threads - threadsOn];
+    const takenThreads = threadsOn;
+    const notTakenThreads = threads - threadsOn;
     return { taken: executed - byNone, notTaken: byNone + divergent, divergent, takenThreads, notTakenThreads };
   }
-  // What follows counts the warps that fell through, unless something else leads there too.
+  // The next instruction counts the warps that fell through, unless something else leads there too.
   const next: Partial<SassMetricRow> | undefined =
-    program.predecessors[at + 1]?.length === 1 ? (rows[at + 1] ?? {}) : undefined;
+    program.predecessors[instruction + 1]?.length === 1 ? (rows[instruction + 1] ?? {}) : undefined;
   const notTakenThreads = next ? Math.min(threads, next.threads ?? 0) : threads - threadsOn;
   const notTaken = next
     ? Math.min(executed, next.executed ?? 0)
@@ -57,41 +62,42 @@ function accessesOf({ accessBytes }: Instruction, row: SassMetricRow): Pick<Coun
 }
 
 /** `rowsBySection` is in the order of the program's sections. */
-export function placeCounts(program: Program, rowsBySection: SassMetricRow[][]): ProgramCounts | undefined {
+export function placeSassMetrics(program: Program, rowsBySection: SassMetricRow[][]): ProgramSassMetrics | undefined {
   const rows: (SassMetricRow | undefined)[] = [];
-  for (const [index, own] of rowsBySection.entries()) {
-    for (const row of own) {
-      const at = program.indexAt(program.sections[index], row.pc);
-      if (at !== undefined) rows[at] = row;
+  for (const [index, sectionRows] of rowsBySection.entries()) {
+    for (const row of sectionRows) {
+      const instruction = program.indexAt(program.sections[index], row.pc);
+      if (instruction !== undefined) rows[instruction] = row;
     }
   }
   if (rows.length === 0) return undefined;
-  return program.instructions.map((instruction, at) => {
-    const row = rows[at];
+  return program.instructions.map((decoded, instruction) => {
+    const row = rows[instruction];
     if (!row?.executed) return undefined;
     const { executed, threads = 0, threadsOn: predicatedOn = 0, activeHistogram, onHistogram, cycles } = row;
     return {
       executed,
       threads,
       predicatedOn,
-      branches: branchesOf(program, rows, at),
-      ...accessesOf(instruction, row),
-      ...(activeHistogram && { activeHistogram, onHistogram, cycles }),
+      branches: branchesOf(program, rows, instruction),
+      ...accessesOf(decoded, row),
+      ...(activeHistogram ? { activeHistogram, onHistogram, cycles } : {}),
     };
   });
 }
 
 /** PTX often leaves the space of an address open, and only the probes tell which it mostly was. */
-export function settleGenericAccesses({ instructions }: Program, counts: ProgramCounts): void {
-  for (const [at, own] of counts.entries()) {
-    const { kind } = instructions[at];
-    if (!own?.activeHistogram || !kind.startsWith('global')) continue;
-    const space = maxBy(MEMORY_SPACES, (name) => own[name]?.transactions ?? 0);
-    if (space === 'shared') instructions[at].kind = kind === 'global-atomic' ? 'shared-atomic' : 'shared';
-    if (space === 'local') instructions[at].kind = kind === 'global-load' ? 'local-load' : 'local-store';
+export function resolveGenericAccesses({ instructions }: Program, sassMetrics: ProgramSassMetrics): void {
+  for (const [instruction, metrics] of sassMetrics.entries()) {
+    const { kind } = instructions[instruction];
+    if (!metrics?.activeHistogram || !kind.startsWith('global')) continue;
+    const space = maxBy(MEMORY_SPACES, (name) => metrics[name]?.transactions ?? 0);
+    if (space === 'shared') instructions[instruction].kind = kind === 'global-atomic' ? 'shared-atomic' : 'shared';
+    if (space === 'local') instructions[instruction].kind = kind === 'global-load' ? 'local-load' : 'local-store';
   }
 }
 
+/** The class of an instruction is that of the first pattern that its mnemonic matches. */
 const CLASSES: [RegExp, string][] = [
   [/MMA$/, 'tensor'],
   [/^(F2F|F2I|I2F|FRND)/, 'conversion'],
@@ -120,6 +126,7 @@ const CLASSES: [RegExp, string][] = [
   [/\.b?f16/, 'fp16'],
   [/\.[bsu]\d+/, 'integer'],
 ];
+/** The precision of each floating-point instruction, and the operations that one thread does with it. */
 const OPERATIONS: Record<string, ['fp16' | 'fp32' | 'fp64', number]> = {
   FADD: ['fp32', 1],
   FMUL: ['fp32', 1],
@@ -134,18 +141,18 @@ const OPERATIONS: Record<string, ['fp16' | 'fp32' | 'fp64', number]> = {
 
 export function instructionMix(
   program: Program,
-  counts: ProgramCounts,
+  sassMetrics: ProgramSassMetrics,
 ): Pick<Attribution, 'instructionMix' | 'operations'> {
   const byMnemonic = new Tally<string>();
   const operations = { fp16: 0, fp32: 0, fp64: 0 };
-  for (const [at, own] of counts.entries()) {
-    if (!own) continue;
-    const { mnemonic, sources } = program.instructions[at];
+  for (const [instruction, metrics] of sassMetrics.entries()) {
+    if (!metrics) continue;
+    const { mnemonic, sources } = program.instructions[instruction];
     // The compiler loads constants with a multiply-add of nothing.
-    const isMove = mnemonic === 'HFMA2' && sources[0] === 255;
-    byMnemonic.add(isMove ? 'MOV' : mnemonic, own.executed);
+    const isMove = mnemonic === 'HFMA2' && sources[0] === NO_REGISTER;
+    byMnemonic.add(isMove ? 'MOV' : mnemonic, metrics.executed);
     const [precision, perThread] = OPERATIONS[mnemonic] ?? [];
-    if (precision && !isMove) operations[precision] += perThread * own.predicatedOn;
+    if (precision && !isMove) operations[precision] += perThread * metrics.predicatedOn;
   }
   const classes = new Tally<string>();
   const total = sumOf(byMnemonic.values(), (executed) => executed);

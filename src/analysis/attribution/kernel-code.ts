@@ -13,17 +13,22 @@ import { timeOfSections } from './time-weights.ts';
 
 export interface KernelCode {
   module: CodeModule;
-  /** The kernel's own comes first. `fraction` is the kernel's part of the section's samples. */
-  sections: { code: CodeSection; samples: SampleSum[]; fraction: number; counts: SassMetricRow[] }[];
+  /** The kernel's own section comes first. `fraction` is the kernel's part of a section's samples. */
+  sections: { code: CodeSection; samples: SampleSum[]; fraction: number; sassMetrics: SassMetricRow[] }[];
   /** Where this is PTX: the machine code that the kernel runs without probes, if that was recorded. */
   compiled?: KernelCode;
+}
+
+/** Whether the code has any PC samples or SASS metrics. */
+export function isMeasured({ sections }: KernelCode): boolean {
+  return sections.some(({ samples, sassMetrics }) => samples.length + sassMetrics.length > 0);
 }
 
 function codeInModule(
   module: CodeModule,
   kernels: Map<string, KernelIdentity[]>,
   samples: SampleSum[],
-  counts: SassMetricRow[],
+  sassMetrics: SassMetricRow[],
 ): [string, KernelCode][] {
   const samplesBySymbol = groupBy(samples, ({ symbol }) => symbol);
   const samplesOf = ({ symbol }: CodeSection): SampleSum[] => samplesBySymbol.get(symbol) ?? [];
@@ -41,7 +46,7 @@ function codeInModule(
   const cycles = timeOfSections(
     new Map(module.sections.map((section) => [section, isLinked ? samplesOf(section) : []])),
   );
-  const countsByKernel = groupBy(counts, ({ name }) => name);
+  const metricsByKernel = groupBy(sassMetrics, ({ name }) => name);
   const fractions = shareSections(launched, (section) => cycles.get(section) ?? 0);
   return launched.map(({ name, sections }, index) => [
     name,
@@ -51,41 +56,40 @@ function codeInModule(
         code,
         samples: samplesOf(code),
         fraction: fractions[index].get(code) ?? 1,
-        counts: (countsByKernel.get(name) ?? []).filter(({ symbol }) => symbol === code.symbol),
+        sassMetrics: (metricsByKernel.get(name) ?? []).filter(({ symbol }) => symbol === code.symbol),
       })),
     },
   ]);
 }
 
-/** By kernel name. A compiled copy that was never sampled is left out when another was. */
+/** Each kernel's compilations, by its name. One that was never sampled is left out when another was. */
 export function findKernelCode(
   modules: CodeModule[],
   kernels: KernelIdentity[],
   samples: SampleSum[],
-  counts: SassMetricRow[] = [],
+  sassMetrics: SassMetricRow[] = [],
 ): Map<string, KernelCode[]> {
-  const countsByModule = groupBy(counts, ({ module }) => module);
+  const metricsByModule = groupBy(sassMetrics, ({ module }) => module);
   const kernelsBySymbol = groupBy(kernels, ({ symbol }) => symbol);
   const samplesByModule = groupBy(samples, ({ module }) => module);
-  const found = new Map<string, KernelCode[]>();
+  const codeByKernel = new Map<string, KernelCode[]>();
   for (const module of modules) {
     for (const [name, code] of codeInModule(
       module,
       kernelsBySymbol,
       samplesByModule.get(module.id) ?? [],
-      countsByModule.get(module.id) ?? [],
+      metricsByModule.get(module.id) ?? [],
     ))
-      getOrCreate(found, name, () => []).push(code);
+      getOrCreate(codeByKernel, name, () => []).push(code);
   }
-  for (const [name, variants] of found) {
-    const sampled = variants.filter(({ sections }) =>
-      sections.some((section) => section.samples.length + section.counts.length > 0),
-    );
-    for (const own of sampled)
-      if (own.sections[0].code.isPtx) own.compiled = variants.find(({ sections }) => !sections[0].code.isPtx);
-    found.set(name, sampled.length > 0 ? sampled : variants.slice(0, 1));
+  for (const [name, variants] of codeByKernel) {
+    const sampled = variants.filter(isMeasured);
+    for (const compilation of sampled)
+      if (compilation.sections[0].code.isPtx)
+        compilation.compiled = variants.find(({ sections }) => !sections[0].code.isPtx);
+    codeByKernel.set(name, sampled.length > 0 ? sampled : variants.slice(0, 1));
   }
-  return found;
+  return codeByKernel;
 }
 
 export function sourceFilesOf(variants: KernelCode[]): string[] {

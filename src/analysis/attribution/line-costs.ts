@@ -1,3 +1,5 @@
+/** Adds up blamed time, causes and SASS metrics by source line and by call stack. */
+
 import { getOrCreate, maxBy, sumOf, Tally } from '../../base/collections.ts';
 import type { Place } from '../../base/format.ts';
 import { addCounts, type Counts } from '../../gpu/sass-metrics.ts';
@@ -8,6 +10,7 @@ import type { Cause } from './causes.ts';
 import type { Stack } from './stacks.ts';
 import type { AccessPattern, Attribution, CauseShare, LineCost, StallShare } from './types.ts';
 
+/** Cycles by cause, with the part of each that was diagnosed for sure. */
 class Causes extends Tally<Cause> {
   private readonly sure = new Tally<Cause>();
 
@@ -50,7 +53,7 @@ function contextOf(stacks: Tally<Stack>): Pick<LineCost, 'function' | 'calledAt'
   const callee = callees.largest();
   return {
     function: shown > 0 ? shortName(frames[shown].function) : undefined,
-    calledAt: callerPlace && { ...callerPlace, inlined: frames[shown].inlined },
+    calledAt: callerPlace ? { ...callerPlace, inlined: frames[shown].inlined } : undefined,
     within: callee && shortName(callee),
   };
 }
@@ -61,13 +64,16 @@ const MOST_ACCESSES = 4;
 function accessesOf({ accesses }: LineTally): AccessPattern[] | undefined {
   const distinct = new Map<string, AccessPattern>();
   for (const { pattern } of accesses.toSorted((a, b) => b.weight - a.weight)) {
-    const own = pattern();
-    getOrCreate(distinct, `${own.space} ${own.action} ${own.array ?? own.transactionsPerRequest}`, () => own);
+    const access = pattern();
+    getOrCreate(
+      distinct,
+      `${access.space} ${access.action} ${access.array ?? access.transactionsPerRequest}`,
+      () => access,
+    );
   }
   return distinct.size > 0 ? [...distinct.values()].slice(0, MOST_ACCESSES) : undefined;
 }
 
-/** Adds up time, causes and counts by source line, and by stack. */
 export class LineCosts {
   readonly stalls = new Tally<string>();
   readonly cyclesByStack = new Tally<Stack>();
@@ -76,13 +82,14 @@ export class LineCosts {
   private readonly byPlace = new Map<string, LineTally>();
   private readonly byStack = new Map<Stack, LineTally | undefined>();
 
-  add(cause: Stack, felt: Stack, stall: string, cycles: number): void {
-    const [causing, feeling] = [this.lineOf(cause), this.lineOf(felt)];
+  add(culprit: Stack, felt: Stack, stall: string, cycles: number): void {
+    const causing = this.lineOf(culprit);
+    const feeling = this.lineOf(felt);
     this.stalls.add(stall, cycles);
-    this.cyclesByStack.add(cause, cycles);
+    this.cyclesByStack.add(culprit, cycles);
     if (feeling) feeling.feltCycles += cycles;
     causing?.stalls.add(stall, cycles);
-    causing?.stacks.add(cause, cycles);
+    causing?.stacks.add(culprit, cycles);
     causing?.feltAt.add(feeling ?? causing, cycles);
   }
 
@@ -108,7 +115,8 @@ export class LineCosts {
   }
 
   markPreciseMaths(stack: Stack): void {
-    Object.assign(this.lineOf(stack) ?? {}, { hasPreciseMaths: true });
+    const line = this.lineOf(stack);
+    if (line) line.hasPreciseMaths = true;
   }
 
   finish(samples: number): Pick<Attribution, 'lines' | 'causes' | 'preciseMaths'> {

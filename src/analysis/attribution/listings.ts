@@ -1,9 +1,11 @@
+/** A kernel's time by instruction: the hottest few, and whole SASS listings. */
+
 import { groupBy, maxBy, sumOf, Tally } from '../../base/collections.ts';
 import { shortName } from '../kernels/names.ts';
 import type { Diagnosis } from './attribute.ts';
 import type { Blame } from './blame.ts';
-import type { ProgramCounts } from './instruction-counts.ts';
-import type { Program } from './program.ts';
+import type { ProgramSassMetrics } from './instruction-counts.ts';
+import type { InstructionIndex, Program } from './program.ts';
 import type { HotInstruction, InstructionCost, Listing } from './types.ts';
 
 export const HOT_INSTRUCTIONS = 10;
@@ -14,18 +16,19 @@ export function hotInstructions(
   diagnoses: Diagnosis[],
   totalCycles: number,
 ): HotInstruction[] {
-  const caused = new Tally<number>();
-  for (const { cause, cycles } of blames) caused.add(cause, cycles);
+  const caused = new Tally<InstructionIndex>();
+  for (const { culprit, cycles } of blames) caused.add(culprit, cycles);
   return caused
     .largestFirst()
     .slice(0, HOT_INSTRUCTIONS)
-    .map(([at, cycles]) => ({
-      pc: program.pcOf(at),
-      mnemonic: program.instructions[at].mnemonic,
-      function: shortName(program.routines[program.routineOf[at]].name),
+    .map(([instruction, cycles]) => ({
+      pc: program.pcOf(instruction),
+      mnemonic: program.instructions[instruction].mnemonic,
+      function: shortName(program.routines[program.routineOf[instruction]].name),
       share: cycles / totalCycles,
-      stall: maxBy(blames, (blame) => (blame.cause === at ? blame.cycles : -Infinity))?.stall,
-      cause: maxBy(diagnoses, (diagnosis) => (diagnosis.at === at ? diagnosis.cycles : -Infinity))?.cause,
+      stall: maxBy(blames, (blame) => (blame.culprit === instruction ? blame.cycles : -Infinity))?.stall,
+      cause: maxBy(diagnoses, (diagnosis) => (diagnosis.instruction === instruction ? diagnosis.cycles : -Infinity))
+        ?.cause,
     }));
 }
 
@@ -33,46 +36,47 @@ export function hotInstructions(
 export function buildListings(
   program: Program,
   blames: Blame[],
-  counts: ProgramCounts | undefined,
+  sassMetrics: ProgramSassMetrics | undefined,
   totalCycles: number,
-  placeOf: (at: number) => InstructionCost['place'],
-  derivedAt: (at: number) => InstructionCost['derived'],
+  placeOf: (instruction: InstructionIndex) => InstructionCost['place'],
+  derivedAt: (instruction: InstructionIndex) => InstructionCost['derived'],
 ): Listing[] {
-  const caused = groupBy(blames, ({ cause }) => cause);
-  const feltCycles = new Tally<number>();
-  for (const { at, cycles } of blames) feltCycles.add(at, cycles);
+  const caused = groupBy(blames, ({ culprit }) => culprit);
+  const feltCycles = new Tally<InstructionIndex>();
+  for (const { instruction, cycles } of blames) feltCycles.add(instruction, cycles);
   const shareOf = (cycles: number): number => cycles / (totalCycles || 1);
 
-  const costOf = (at: number): InstructionCost => {
-    const routine = program.routines[program.routineOf[at]];
+  const costOf = (instruction: InstructionIndex): InstructionCost => {
+    const routine = program.routines[program.routineOf[instruction]];
     const { code, first } = routine.section;
-    const [stalls, feltAt] = [new Tally<string>(), new Tally<number>()];
-    for (const blame of caused.get(at) ?? []) {
+    const stalls = new Tally<string>();
+    const feltAt = new Tally<number>();
+    for (const blame of caused.get(instruction) ?? []) {
       stalls.add(blame.stall, blame.cycles);
-      feltAt.add(blame.at, blame.cycles);
+      feltAt.add(blame.instruction, blame.cycles);
     }
-    const felt = feltAt.largest() ?? at;
-    const ptxLine = code.ptxLineOf[at - first];
+    const felt = feltAt.largest() ?? instruction;
+    const ptxLine = code.ptxLineOf[instruction - first];
     return {
-      pc: program.pcOf(at),
-      mnemonic: program.instructions[at].mnemonic,
-      text: code.assembly?.[at - first] || undefined,
-      routine: routine.first === at ? shortName(routine.name) : undefined,
-      place: placeOf(at),
+      pc: program.pcOf(instruction),
+      mnemonic: program.instructions[instruction].mnemonic,
+      text: code.assembly?.[instruction - first] || undefined,
+      routine: routine.first === instruction ? shortName(routine.name) : undefined,
+      place: placeOf(instruction),
       ptx: ptxLine ? { line: ptxLine, text: code.ptxText[ptxLine] } : undefined,
       share: shareOf(stalls.total()),
-      feltShare: shareOf(feltCycles.get(at) ?? 0),
+      feltShare: shareOf(feltCycles.get(instruction) ?? 0),
       stall: stalls.largest(),
-      feltAtPc: felt !== at && program.sectionOf(felt) === routine.section ? program.pcOf(felt) : undefined,
-      counts: counts?.[at],
-      derived: derivedAt(at),
+      feltAtPc: felt !== instruction && program.sectionOf(felt) === routine.section ? program.pcOf(felt) : undefined,
+      counts: sassMetrics?.[instruction],
+      derived: derivedAt(instruction),
     };
   };
 
   return program.sections
     .map(({ code, first }): Listing => {
       const instructions = code.frameOf.map((_, index) => costOf(first + index));
-      const share = sumOf(instructions, (instruction) => instruction.share);
+      const share = sumOf(instructions, (cost) => cost.share);
       const { symbol, routines, isPtx } = code;
       return { module: program.module.id, symbol, name: routines[0].name, share, instructions, isPtx };
     })

@@ -29,16 +29,16 @@ function* lineInfoNotices({ kernels }: CodeEvidence): Generator<Notice> {
     kernels.filter(({ lineInfo }) => lineInfo === false),
     ({ library }) => library !== undefined,
   );
-  const own = lacking.get(false);
-  if (own?.every(({ build }) => !build)) {
+  const userKernels = lacking.get(false);
+  if (userKernels?.every(({ build }) => !build)) {
     yield {
       code: 'no-line-info',
-      text: `The file has no source lines for ${namesOf(own)}. They need -lineinfo, and from Nsight Compute --print-source cuda,sass.`,
+      text: `The file has no source lines for ${namesOf(userKernels)}. They need -lineinfo, and from Nsight Compute --print-source cuda,sass.`,
     };
-  } else if (own) {
+  } else if (userKernels) {
     yield {
       code: 'no-line-info',
-      text: `No source lines for ${namesOf(own)}: compile with -lineinfo, which does not slow the code (Numba: lineinfo=True). Until then, see hotwarp functions and hotwarp sass.`,
+      text: `No source lines for ${namesOf(userKernels)}: compile with -lineinfo, which does not slow the code (Numba: lineinfo=True). Until then, see hotwarp functions and hotwarp sass.`,
     };
   }
   const ofLibraries = lacking.get(true);
@@ -66,6 +66,7 @@ function* sampleNotices({ kernels, sampled, sampling }: CodeEvidence): Generator
   );
   if (sampled && scarce.length > 0) {
     const totalNs = sumOf(scarce, (kernel) => kernel.totalNs ?? 0);
+    // The period at which the shortest of these kernels would get several times enough samples.
     const wanted = ((scarce.at(-1)?.totalNs ?? 0) * CYCLES_PER_NS) / (8 * ENOUGH_SAMPLES);
     const finer = Math.min(wanted, (sampling?.shortestPeriodCycles ?? Infinity) / 2);
     const period = Math.max(FINEST_ADVISED_PERIOD, 2 ** Math.floor(Math.log2(finer)));

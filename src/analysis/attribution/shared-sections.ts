@@ -9,8 +9,9 @@ export interface SectionUser<Section> {
 const FITTING_ROUNDS = 30;
 
 /**
- * With -rdc or -G, kernels share one copy of a function, and its samples do not say who called. This shares them out
- * so that each kernel's total fits its measured time. It returns each kernel's fraction of each of its sections.
+ * With -rdc or -G, kernels share one copy of a function, and its samples do not say who called. This shares them out by
+ * iterative proportional fitting: kernels split each section by their weights, and each weight is then scaled by how
+ * far the kernel's total is from its measured time. It returns each kernel's fraction of each of its sections.
  */
 export function shareSections<Section>(
   kernels: SectionUser<Section>[],
@@ -22,23 +23,26 @@ export function shareSections<Section>(
   const sharing = kernels.filter(({ sections }) => sections.some(isShared));
   const allCycles = sumOf(new Set(sharing.flatMap(({ sections }) => sections)), cyclesOf);
   const cyclesPerNs = allCycles / (sumOf(sharing, ({ schedulerNs }) => schedulerNs) || 1);
-  const wanted = kernels.map(({ schedulerNs, sections }) => {
+  const targetCycles = kernels.map(({ schedulerNs, sections }) => {
     const ownCycles = sumOf(sections, (section) => (isShared(section) ? 0 : cyclesOf(section)));
     return Math.max(schedulerNs * cyclesPerNs - ownCycles, schedulerNs * cyclesPerNs * 0.01, 1);
   });
 
-  let pulls = wanted;
+  let weights = targetCycles;
   let fractions: Map<Section, number>[] = [];
   for (let round = 0; round < (sharing.length > 0 ? FITTING_ROUNDS : 1); round++) {
     const totals = new Tally<Section>();
     for (const [index, { sections }] of kernels.entries())
-      for (const section of sections) totals.add(section, pulls[index]);
+      for (const section of sections) totals.add(section, weights[index]);
     fractions = kernels.map(
-      ({ sections }, index) => new Map(sections.map((section) => [section, pulls[index] / (totals.get(section) ?? 1)])),
+      ({ sections }, index) =>
+        new Map(sections.map((section) => [section, weights[index] / (totals.get(section) ?? 1)])),
     );
-    pulls = fractions.map((own, index) => {
-      const got = sumOf(own, ([section, fraction]) => (isShared(section) ? fraction * cyclesOf(section) : 0));
-      return got > 0 ? (pulls[index] * wanted[index]) / got : pulls[index];
+    weights = fractions.map((kernelFractions, index) => {
+      const assignedCycles = sumOf(kernelFractions, ([section, fraction]) =>
+        isShared(section) ? fraction * cyclesOf(section) : 0,
+      );
+      return assignedCycles > 0 ? (weights[index] * targetCycles[index]) / assignedCycles : weights[index];
     });
   }
   return fractions;

@@ -1,7 +1,12 @@
+/**
+ * The source-level call stacks of instructions: real calls, from the call graph, and inlined ones, from the line table.
+ */
+
 import { getOrCreate } from '../../base/collections.ts';
 import type { Place } from '../../base/format.ts';
+import type { FrameIndex } from '../../gpu/code/module.ts';
 import { originOf } from '../../profile/source-origin.ts';
-import type { Program } from './program.ts';
+import type { InstructionIndex, Program } from './program.ts';
 
 export interface StackFrame {
   function: string;
@@ -9,10 +14,12 @@ export interface StackFrame {
   place?: Place;
 }
 
-/** Outermost first. */
+/** A call stack, with its outermost frame first. */
 export interface Stack {
   frames: StackFrame[];
-  /** The frame to show the user: the innermost of those closest to being their own code. -1 without lines. */
+  /**
+   * The index of the frame to show the user: the innermost of those closest to being their own code. -1 without lines.
+   */
   shown: number;
 }
 
@@ -27,35 +34,35 @@ export class Stacks {
     this.uncalled = new Array(program.instructions.length);
   }
 
-  /** `sites` are the call instructions that lead to the routine of `at`. */
-  of(at: number, sites: number[] = []): Stack {
-    if (sites.length > 0) return this.lookUp(at, sites);
-    this.uncalled[at] ??= this.lookUp(at, sites);
-    return this.uncalled[at];
+  /** `sites` are the call instructions that lead to the routine of `instruction`. */
+  of(instruction: InstructionIndex, sites: InstructionIndex[] = []): Stack {
+    if (sites.length > 0) return this.lookUp(instruction, sites);
+    this.uncalled[instruction] ??= this.lookUp(instruction, sites);
+    return this.uncalled[instruction];
   }
 
-  placeOf(at: number, sites?: number[]): Place | undefined {
-    const { frames, shown } = this.of(at, sites);
+  placeOf(instruction: InstructionIndex, sites?: InstructionIndex[]): Place | undefined {
+    const { frames, shown } = this.of(instruction, sites);
     return frames[shown]?.place;
   }
 
-  private lookUp(at: number, sites: number[]): Stack {
-    const key = `${sites.join()}:${this.program.routineOf[at]}:${this.frameIndexAt(at)}`;
+  private lookUp(instruction: InstructionIndex, sites: InstructionIndex[]): Stack {
+    const key = `${sites.join()}:${this.program.routineOf[instruction]}:${this.frameIndexAt(instruction)}`;
     return getOrCreate(this.known, key, () => {
-      const frames = [...sites, at].flatMap((instruction) => this.inlineChain(instruction));
+      const frames = [...sites, instruction].flatMap((site) => this.inlineChain(site));
       return { frames, shown: this.shownOf(frames) };
     });
   }
 
-  private frameIndexAt(at: number): number {
-    const { code, first } = this.program.sectionOf(at);
-    return code.frameOf[at - first] ?? -1;
+  private frameIndexAt(instruction: InstructionIndex): FrameIndex {
+    const { code, first } = this.program.sectionOf(instruction);
+    return code.frameOf[instruction - first] ?? -1;
   }
 
-  private inlineChain(at: number): StackFrame[] {
-    const { name, section } = this.program.routines[this.program.routineOf[at]];
+  private inlineChain(instruction: InstructionIndex): StackFrame[] {
+    const { name, section } = this.program.routines[this.program.routineOf[instruction]];
     const chain: StackFrame[] = [];
-    for (let index = this.frameIndexAt(at); section.code.frames[index]; ) {
+    for (let index = this.frameIndexAt(instruction); section.code.frames[index]; ) {
       const { file, line, inlined, caller = -1 } = section.code.frames[index];
       const path = this.program.module.files[file]?.path;
       const place = path && line > 0 ? { file: path, line } : undefined;
@@ -66,11 +73,14 @@ export class Stacks {
   }
 
   private shownOf(frames: StackFrame[]): number {
-    let [shown, closest] = [-1, Infinity];
+    let shown = -1;
+    let closest = Infinity;
     for (const [index, { place }] of frames.entries()) {
       if (!place) continue;
       const origin = getOrCreate(this.origins, place.file, () => originOf(place.file));
-      if (origin <= closest) [shown, closest] = [index, origin];
+      if (origin > closest) continue;
+      shown = index;
+      closest = origin;
     }
     return shown;
   }

@@ -1,68 +1,84 @@
+/**
+ * Turns PC samples into time.
+ *
+ * A sample shows one warp, so raw counts follow where warps pile up, and not time. A scheduler's cycle is one of two
+ * kinds:
+ *
+ *   lost     no warp could issue. Its sample is marked "not issued", and the time goes to that instruction and stall.
+ *   issued   some warp issued, so the sampled warp's stall cost nothing. All such cycles are pooled, and shared among
+ *            the instructions that were caught issuing (the stall reason `selected`).
+ *
+ * Stalls on a busy pipe or queue are then moved to the instructions that keep it busy (`shareContention`).
+ */
+
 import { sumOf, Tally } from '../../base/collections.ts';
-import { blockStarts } from './control-flow.ts';
-import type { Program } from './program.ts';
+import { type BasicBlock, blockStarts } from './control-flow.ts';
+import type { InstructionIndex, Program } from './program.ts';
 import type { SampleSum } from './samples.ts';
 
-export type PlacedSample = Omit<SampleSum, 'module' | 'symbol' | 'pc'> & { at: number };
+export type PlacedSample = Omit<SampleSum, 'module' | 'symbol' | 'pc'> & { instruction: InstructionIndex };
 
 /** Time, in scheduler cycles, that is spent at one instruction for one reason. */
 export interface FeltTime {
-  at: number;
+  instruction: InstructionIndex;
   stall: string;
   cycles: number;
 }
 
-const EXECUTING = 'selected';
+const ISSUING_STALL = 'selected';
 /** Fewer issued samples than this say too little about which instructions issue. */
 const ENOUGH_ISSUED_SAMPLES = 20;
 
-/** GPUs before compute capability 6 do not say whether the scheduler issued, so there every stall counts as lost time. */
+/**
+ * GPUs before compute capability 6 do not say whether the scheduler issued, so there every stall counts as lost time.
+ */
 function withLostCycles(samples: PlacedSample[]): PlacedSample[] {
   if (samples.some(({ notIssuedCycles }) => notIssuedCycles > 0)) return samples;
   return samples.map((sample) =>
-    sample.stall.endsWith(EXECUTING) ? sample : { ...sample, notIssuedCycles: sample.cycles },
+    sample.stall.endsWith(ISSUING_STALL) ? sample : { ...sample, notIssuedCycles: sample.cycles },
   );
 }
 
-/**
- * A sample shows one warp, so raw counts follow where warps pile up, and not time. A scheduler's cycle is either
- * lost to a stall (a not-issued sample) or spent on an instruction. All the other samples are cycles of the second
- * kind, and are shared out among the instructions that were caught executing.
- */
-export function weighByTime(given: PlacedSample[]): FeltTime[] {
-  const samples = withLostCycles(given);
-  const executing = samples.filter(({ stall }) => stall === EXECUTING);
+export function weighByTime(rawSamples: PlacedSample[]): FeltTime[] {
+  const samples = withLostCycles(rawSamples);
+  const executing = samples.filter(({ stall }) => stall === ISSUING_STALL);
   const issuedCycles = sumOf(samples, ({ cycles, notIssuedCycles }) => Math.max(0, cycles - notIssuedCycles));
   const executingCycles = sumOf(executing, ({ cycles }) => cycles);
   const isEnough = sumOf(executing, (sample) => sample.samples) >= ENOUGH_ISSUED_SAMPLES;
   const scale = isEnough ? issuedCycles / executingCycles : 1;
   const felt = samples
-    .map(({ at, stall, cycles, notIssuedCycles }) => ({
-      at,
+    .map(({ instruction, stall, cycles, notIssuedCycles }) => ({
+      instruction,
       stall,
-      cycles: stall === EXECUTING ? cycles * scale : notIssuedCycles,
+      cycles: stall === ISSUING_STALL ? cycles * scale : notIssuedCycles,
     }))
     .filter(({ cycles }) => cycles > 0);
-  return felt.length > 0 ? felt : samples.map(({ at, stall, cycles }) => ({ at, stall, cycles }));
+  return felt.length > 0 ? felt : samples.map(({ instruction, stall, cycles }) => ({ instruction, stall, cycles }));
 }
 
-/** Counts say exactly which instructions the executing time belongs to, where samples favour some parts of a warp's life. */
+/**
+ * SASS metrics say exactly which instructions the issuing time belongs to, where samples favour some parts of a warp's
+ * life.
+ */
 export function withExactExecution(felt: FeltTime[], executed: number[]): FeltTime[] {
-  const executingCycles = sumOf(felt, ({ stall, cycles }) => (stall === EXECUTING ? cycles : 0));
+  const executingCycles = sumOf(felt, ({ stall, cycles }) => (stall === ISSUING_STALL ? cycles : 0));
   const scale = executingCycles / sumOf(executed, (count) => count);
   return [
-    ...felt.filter(({ stall }) => stall !== EXECUTING),
-    ...executed.flatMap((count, at) => (count * scale > 0 ? [{ at, stall: EXECUTING, cycles: count * scale }] : [])),
+    ...felt.filter(({ stall }) => stall !== ISSUING_STALL),
+    ...executed.flatMap((count, instruction) =>
+      count * scale > 0 ? [{ instruction, stall: ISSUING_STALL, cycles: count * scale }] : [],
+    ),
   ];
 }
 
 /** The time of some sections' samples, measured so that the sections can be compared. */
 export function timeOfSections<Section>(samplesOf: Map<Section, SampleSum[]>): Map<Section, number> {
   const all = [...samplesOf.values()];
-  const placed = all.flatMap((samples, at) => samples.map((sample) => ({ ...sample, at })));
+  // `weighByTime` only carries the instruction along, so a section's index can stand in for it.
+  const placed = all.flatMap((samples, index) => samples.map((sample) => ({ ...sample, instruction: index })));
   const times = new Tally<number>();
-  for (const { at, cycles } of weighByTime(placed)) times.add(at, cycles);
-  return new Map([...samplesOf.keys()].map((section, at) => [section, times.get(at) ?? 0]));
+  for (const { instruction, cycles } of weighByTime(placed)) times.add(instruction, cycles);
+  return new Map([...samplesOf.keys()].map((section, index) => [section, times.get(index) ?? 0]));
 }
 
 /**
@@ -71,10 +87,12 @@ export function timeOfSections<Section>(samplesOf: Map<Section, SampleSum[]>): M
  */
 export function estimateFrequencies(program: Program, samples: PlacedSample[]): number[] {
   const starts = blockStarts(program);
-  const [lengths, executed] = [new Tally<number>(), new Tally<number>()];
-  const sampled = new Set(samples.map(({ at }) => starts[at]));
+  const lengths = new Tally<BasicBlock>();
+  const executed = new Tally<BasicBlock>();
+  const sampled = new Set(samples.map(({ instruction }) => starts[instruction]));
   for (const start of starts) lengths.add(start, 1);
-  for (const { at, stall, samples: count } of samples) if (stall === EXECUTING) executed.add(starts[at], count);
+  for (const { instruction, stall, samples: count } of samples)
+    if (stall === ISSUING_STALL) executed.add(starts[instruction], count);
   return starts.map((start) => {
     // As if each block had eight more instructions with one sample among them, which steadies short blocks.
     const prior = sampled.has(start) ? 1 : 0.01;

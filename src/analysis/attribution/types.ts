@@ -15,35 +15,40 @@ export interface StallShare {
 export interface AccessPattern {
   space: MemorySpace;
   action: 'load' | 'store' | 'atomic';
-  /** As the source calls it. */
+  /** The array's name in the source. */
   array?: string;
-  /** Of one thread. */
+  /** The width of one thread's access. */
   bytes: number;
   /** Set where loaded values decide the addresses. */
   dependsOnData?: boolean;
-  /** The rest is absent where it was neither counted nor derived. These are sectors, or wavefronts in shared memory. */
+  /**
+   * Sectors, or wavefronts in shared memory. This and the fields below are absent where nothing measured or derived
+   * them.
+   */
   transactionsPerRequest?: number;
   idealPerRequest?: number;
   /** Unset where the alignment, or which threads take part, depends on data. */
   isExact?: boolean;
-  /** In the costliest request: each lane's address, from the start of the lowest one's 128-byte line. Null if it is off. */
+  /**
+   * In the costliest request: each lane's address, from the start of the lowest one's 128-byte line. Null if it is off.
+   */
   laneOffsets?: (number | null)[];
 }
 
 export interface LineCost extends Place {
   /** The time that this line causes. */
   share: number;
-  /** The same, as a number of the kernel's samples. */
+  /** `share`, as a number of the kernel's samples. */
   samples: number;
   /** The time that warps spend on this line, whatever the cause. */
   feltShare: number;
   stalls: StallShare[];
-  /** Where most of it is felt, if that is another line. */
+  /** Where most of the line's time is felt, if that is another line. */
   feltAt?: Place;
   cause?: Cause;
   confidence?: Confidence;
   counts?: Counts;
-  /** Costliest first. */
+  /** The line's memory accesses, costliest first. */
   accesses?: AccessPattern[];
   /** With `--instrument`: the `cycles` of the loop that this line closes, with all that it holds and calls. */
   loopCycles?: number;
@@ -60,7 +65,7 @@ export interface FunctionCost {
   fullName: string;
   selfShare: number;
   totalShare: number;
-  /** Of its own instructions. */
+  /** The SASS metrics of the function's own instructions. */
   counts?: Counts;
 }
 
@@ -75,7 +80,7 @@ export interface CallTreeNode extends FunctionCost {
 export interface InstructionCost {
   pc: number;
   mnemonic: string;
-  /** With operands, where nvdisasm was found. */
+  /** The instruction with its operands, where nvdisasm was found. */
   text?: string;
   /** Set on the first instruction of each routine. */
   routine?: string;
@@ -116,7 +121,7 @@ export interface CauseShare {
   cause: Cause;
   share: number;
   confidence: Confidence;
-  /** The line with the most of it. */
+  /** The line that loses most time to this cause. */
   place?: Place;
 }
 
@@ -128,7 +133,7 @@ export interface Attribution {
   modelledCycles?: number;
   causes: CauseShare[];
   counts?: Counts;
-  /** Of executed instructions, by class. */
+  /** Each class's share of the executed instructions. */
   instructionMix?: Record<string, number>;
   operations?: Record<'fp16' | 'fp32' | 'fp64', number>;
   /** The time on lines with IEEE division or square roots. */
@@ -138,7 +143,7 @@ export interface Attribution {
   lines: LineCost[];
   functions: FunctionCost[];
   callTree?: CallTreeNode;
-  /** Costliest first. */
+  /** The instructions that cause most time, costliest first. */
   hotInstructions: HotInstruction[];
   /** Every instruction, which is slow for a library's large kernels. */
   listings(): Listing[];

@@ -3,9 +3,10 @@
 import { createHash } from 'node:crypto';
 import { sumOf } from '../../base/collections.ts';
 import type { KernelBuild } from '../../gpu/code/build.ts';
-import type { BuildNotes, CodeSection } from '../../gpu/code/module.ts';
+import { type BuildNotes, type CodeSection, INSTRUCTION_BYTES } from '../../gpu/code/module.ts';
 import { decodeSection, type Instruction } from '../../gpu/sass/decode.ts';
 
+/** The routines that an exactly rounded fp32 division, reciprocal or square root calls for its hard cases. */
 export const SLOW_PATH = /__cuda_sm\w*_(div|rcp|sqrt)_rn_\w*f32/;
 const STACK_POINTER = 1;
 const MOST_REGISTERS = 255;
@@ -26,16 +27,17 @@ export function optimisationOf({
 /** The instructions on source lines that turn floats into doubles and back. Without lines, a kernel is one line. */
 export function roundTripsToFp64(
   instructions: Instruction[],
-  lineOf: (at: number) => unknown,
-): (at: number) => boolean {
+  lineOf: (index: number) => unknown,
+): (index: number) => boolean {
   const linesThat = (direction: Instruction['converts']): Set<unknown> =>
-    new Set(instructions.flatMap(({ converts }, at) => (converts === direction ? [lineOf(at)] : [])));
-  const [widening, narrowing] = [linesThat('widens'), linesThat('narrows')];
-  return (at) => widening.size > 0 && widening.has(lineOf(at)) && narrowing.has(lineOf(at));
+    new Set(instructions.flatMap(({ converts }, index) => (converts === direction ? [lineOf(index)] : [])));
+  const widening = linesThat('widens');
+  const narrowing = linesThat('narrows');
+  return (index) => widening.size > 0 && widening.has(lineOf(index)) && narrowing.has(lineOf(index));
 }
 
-function outermostLine({ frames, frameOf }: CodeSection, at: number): string {
-  let frame = frames[frameOf[at]];
+function outermostLine({ frames, frameOf }: CodeSection, index: number): string {
+  let frame = frames[frameOf[index]];
   for (let depth = 0; frame?.caller !== undefined && depth < frames.length; depth++) frame = frames[frame.caller];
   return `${frame?.file}:${frame?.line}`;
 }
@@ -48,10 +50,10 @@ function digestOf(sections: CodeSection[]): string {
 
 /** `sections` are the kernel's own, then those that it calls. */
 export function buildOf(module: BuildNotes, sections: CodeSection[]): KernelBuild {
-  const [own] = sections;
+  const [kernel] = sections;
   const decoded = sections.map(({ machineCode }) => decodeSection(machineCode, module.architecture));
   // The maths library's helpers have their own rounding, whatever the flags.
-  const body = decoded[0].slice(0, (own.routines[1]?.pc ?? Infinity) / 16);
+  const body = decoded[0].slice(0, (kernel.routines[1]?.pc ?? Infinity) / INSTRUCTION_BYTES);
   const arithmetic = body.filter(({ flushesToZero }) => flushesToZero !== undefined);
   const helpers = sections.flatMap(({ routines, calls }) => [
     ...routines.map(({ name }) => name),
@@ -63,27 +65,28 @@ export function buildOf(module: BuildNotes, sections: CodeSection[]): KernelBuil
       ? arithmetic.filter(({ flushesToZero }) => flushesToZero).length > arithmetic.length / 2
       : undefined;
   const { debug, optimisation } = optimisationOf(module);
-  // Before CUDA 13 nothing marks them, but a kernel spills only once it has all the registers that it may have.
+  // Before CUDA 13 nothing marks spills, but a kernel spills only once it has all the registers that it may have.
   const marksSpills =
-    sections.some(({ spills }) => spills !== undefined) || (own.registers ?? 0) < (own.registerLimit ?? MOST_REGISTERS);
-  const atFixedPlaces = body.filter(({ kind, sources }) => kind === 'local-load' && sources[0] === STACK_POINTER);
+    sections.some(({ spills }) => spills !== undefined) ||
+    (kernel.registers ?? 0) < (kernel.registerLimit ?? MOST_REGISTERS);
+  const stackReloads = body.filter(({ kind, sources }) => kind === 'local-load' && sources[0] === STACK_POINTER);
   return {
     debug,
-    lineInfo: own.frames.length > 0,
+    lineInfo: kernel.frames.length > 0,
     optimisation,
-    registers: own.registers,
-    registerLimit: own.registerLimit,
-    stackBytes: own.stackBytes,
-    spills: marksSpills ? sumOf(sections, ({ spills = 0 }) => spills) : atFixedPlaces.length,
-    staticSharedBytes: own.staticSharedBytes,
+    registers: kernel.registers,
+    registerLimit: kernel.registerLimit,
+    stackBytes: kernel.stackBytes,
+    spills: marksSpills ? sumOf(sections, ({ spills = 0 }) => spills) : stackReloads.length,
+    staticSharedBytes: kernel.staticSharedBytes,
     architecture: module.architecture,
     ptxArchitecture: module.ptxArchitecture,
     compilerOptions: module.compilerOptions,
     compilerVersion: module.compilerVersion,
     codeDigest: digestOf(sections),
-    fp64InFp32: decoded.some((instructions, index) => {
-      const isRoundTrip = roundTripsToFp64(instructions, (at) => outermostLine(sections[index], at));
-      return instructions.some(({ mnemonic }, at) => /^D(ADD|MUL|FMA)/.test(mnemonic) && isRoundTrip(at));
+    fp64InFp32: decoded.some((instructions, section) => {
+      const isRoundTrip = roundTripsToFp64(instructions, (index) => outermostLine(sections[section], index));
+      return instructions.some(({ mnemonic }, index) => /^D(ADD|MUL|FMA)/.test(mnemonic) && isRoundTrip(index));
     }),
     preciseDivision,
     flushToZero,

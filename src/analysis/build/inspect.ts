@@ -43,8 +43,8 @@ function cubinKernels(bytes: Uint8Array, demangle: Demangler): FoundKernel[] {
   return cubin.kernels.map((symbol) => {
     const reached = new Set([symbol]);
     const sections = [];
-    for (const own of reached) {
-      const section = cubin.section(own);
+    for (const reachedSymbol of reached) {
+      const section = cubin.section(reachedSymbol);
       if (section) sections.push(section);
       for (const call of section?.calls ?? []) reached.add(call.symbol);
     }
@@ -60,36 +60,36 @@ function cubinKernels(bytes: Uint8Array, demangle: Demangler): FoundKernel[] {
 
 /** What the driver would load: machine code that fits, else PTX. Libraries hold gigabytes, so the rest stays packed. */
 function bestOf(images: Image[], architecture: number | undefined): Image | undefined {
-  const fits = (image: Image): boolean => architecture === undefined || runsOn(image, architecture);
-  return maxBy(
-    images,
-    (image) => Number(fits(image)) * 2000 + Number(image.kind === 'cubin') * 1000 + image.architecture,
-  );
+  const preferenceOf = (image: Image): number => {
+    const runs = architecture === undefined || runsOn(image, architecture);
+    return (runs ? 2000 : 0) + (image.kind === 'cubin' ? 1000 : 0) + image.architecture;
+  };
+  return maxBy(images, preferenceOf);
 }
 
 async function inspectFile(file: FileSource, options: InspectOptions): Promise<Inspection> {
   const demangle = await loadDemangler();
   const { units, host: hostElf } = deviceCodeIn(file);
-  const found: (FoundKernel & { images: Image[]; architectures: string[] })[] = [];
-  let toldAt = Date.now();
+  const kernels: (FoundKernel & { images: Image[]; architectures: string[] })[] = [];
+  let lastProgressMs = Date.now();
   for (const images of units) {
     const best = bestOf(images, options.architecture);
     if (!best) continue;
     const architectures = unique([best, ...images].map(targetOf));
-    for (const image of images.filter((own) => targetOf(own) === targetOf(best)))
+    for (const image of images.filter((candidate) => targetOf(candidate) === targetOf(best)))
       for (const kernel of image.kind === 'ptx' ? ptxKernels(image.read()) : cubinKernels(image.read(), demangle))
-        found.push({ ...kernel, images, architectures });
-    if (Date.now() - toldAt < PROGRESS_EVERY_MS) continue;
-    options.onProgress?.(`${found.length} kernels so far`);
-    toldAt = Date.now();
+        kernels.push({ ...kernel, images, architectures });
+    if (Date.now() - lastProgressMs < PROGRESS_EVERY_MS) continue;
+    options.onProgress?.(`${kernels.length} kernels so far`);
+    lastProgressMs = Date.now();
   }
-  if (found.length === 0)
+  if (kernels.length === 0)
     throw new HotwarpError(
       'It has no CUDA kernels. If it loads them from a library, inspect that. OpenCL builds show in a recording',
     );
 
-  const names = shortNames(unique(found.map(({ symbol }) => demangle(symbol))));
-  const all = found.map((kernel) => ({
+  const names = shortNames(unique(kernels.map(({ symbol }) => demangle(symbol))));
+  const all = kernels.map((kernel) => ({
     ...kernel,
     name: demangle(kernel.symbol),
     shortName: names.get(demangle(kernel.symbol)) ?? '',

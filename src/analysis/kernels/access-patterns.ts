@@ -4,6 +4,7 @@ import { getOrCreate, once } from '../../base/collections.ts';
 import type { Place } from '../../base/format.ts';
 import { LINE_BYTES } from '../../gpu/requests.ts';
 import type { SourceLookup } from '../attribution/inferred-callers.ts';
+import type { InstructionIndex } from '../attribution/program.ts';
 import type { AccessPattern } from '../attribution/types.ts';
 import { arrayNameOf, parameterNames } from './array-names.ts';
 import type { LaunchArguments } from './launch-queries.ts';
@@ -28,42 +29,46 @@ function overlap({ derived: a }: Traffic, { derived: b }: Traffic): boolean {
 
 export function patternsOf(
   traffic: Traffic[],
-  placeOf: (at: number) => Place | undefined,
+  placeOf: (instruction: InstructionIndex) => Place | undefined,
   inputs: PatternInputs,
-): (own: Traffic) => AccessPattern {
+): (access: Traffic) => AccessPattern {
   const { kernel, definedAt, sourceOf } = inputs;
   const names = definedAt ? parameterNames(kernel.name, definedAt, sourceOf) : [];
-  const nameOnLine = (own: Traffic): string | undefined => {
-    const parameter = inputs.arguments?.find(({ offset }) => offset === own.derived?.array)?.parameter;
-    return arrayNameOf(own, placeOf(own.at), names[parameter ?? -1], sourceOf);
+  const nameOnLine = (access: Traffic): string | undefined => {
+    const parameter = inputs.arguments?.find(({ offset }) => offset === access.derived?.array)?.parameter;
+    return arrayNameOf(access, placeOf(access.instruction), names[parameter ?? -1], sourceOf);
   };
   const sharedStores = once(() =>
-    traffic.flatMap((own) => (own.space === 'shared' && own.action === 'store' ? { own, name: nameOnLine(own) } : [])),
+    traffic.flatMap((access) =>
+      access.space === 'shared' && access.action === 'store' ? { access, name: nameOnLine(access) } : [],
+    ),
   );
   // A compiler that moves a load may give it another line, so the stores to its addresses must bear its name out.
   const nameOf = (load: Traffic): string | undefined => {
     const name = nameOnLine(load);
     if (load.space !== 'shared' || load.action !== 'load') return name;
-    const stored = sharedStores().flatMap((store) => (overlap(store.own, load) ? (store.name ?? []) : []));
-    return stored.length === 0 || stored.some((own) => own === name) ? name : undefined;
+    const stored = sharedStores().flatMap((store) => (overlap(store.access, load) ? (store.name ?? []) : []));
+    return stored.length === 0 || stored.some((storedName) => storedName === name) ? name : undefined;
   };
-  const patternOf = (own: Traffic): AccessPattern => {
-    const { space, action, bytes, basis, derived, requests, transactions, idealTransactions } = own;
+  const patternOf = (access: Traffic): AccessPattern => {
+    const { space, action, bytes, basis, derived, requests, transactions, idealTransactions } = access;
     const couldBeDerived = inputs.arguments !== undefined && derived?.access.address !== undefined;
     return {
       space,
       action,
-      array: nameOf(own),
+      array: nameOf(access),
       bytes,
       dependsOnData: (couldBeDerived && derived?.hasUnknown) || undefined,
-      ...(basis && {
-        transactionsPerRequest: transactions / requests,
-        idealPerRequest: idealTransactions / requests,
-        isExact: basis === 'counts' || derived?.isExact || undefined,
-        laneOffsets: laneOffsetsOf(own),
-      }),
+      ...(basis
+        ? {
+            transactionsPerRequest: transactions / requests,
+            idealPerRequest: idealTransactions / requests,
+            isExact: basis === 'counts' || derived?.isExact || undefined,
+            laneOffsets: laneOffsetsOf(access),
+          }
+        : {}),
     };
   };
   const patterns = new Map<Traffic, AccessPattern>();
-  return (own) => getOrCreate(patterns, own, () => patternOf(own));
+  return (access) => getOrCreate(patterns, access, () => patternOf(access));
 }

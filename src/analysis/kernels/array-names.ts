@@ -1,4 +1,6 @@
-/** What the source calls the memory that an instruction touches. A name is given only where the text leaves no doubt. */
+/**
+ * What the source calls the memory that an instruction touches. A name is given only where the text leaves no doubt.
+ */
 
 import { unique } from '../../base/collections.ts';
 import type { Place } from '../../base/format.ts';
@@ -46,7 +48,10 @@ export function parameterNames(kernelName: string, { file, line }: Place, source
     .map((parameter) => /(\w+)\s*$/.exec(parameter.split(isPython ? /[:=]/ : '=')[0])?.[1] ?? '');
 }
 
-/** `parameter` is the one that the address comes from, if that is known. */
+/**
+ * What the source calls the memory that an access touches. A name is given only where the text leaves no doubt.
+ * `parameter` is the one that the address comes from, if that is known.
+ */
 export function arrayNameOf(
   { space, action }: Pick<AccessPattern, 'space' | 'action'>,
   place: Place | undefined,
@@ -62,8 +67,10 @@ export function arrayNameOf(
     text.replace(/\bfor\s*\(.*?;.*?;.*?\)/, (header) => ' '.repeat(header.length)),
   );
   const split = assignment?.index ?? 0;
-  const side =
-    action === 'store' ? text.slice(0, split) : action === 'load' && !assignment?.[1] ? text.slice(split) : text;
+  // A store is to the left of the assignment, and a load to its right unless the assignment is compound.
+  let side = text;
+  if (action === 'store') side = text.slice(0, split);
+  else if (action === 'load' && !assignment?.[1]) side = text.slice(split);
   const indexed = unique([...side.matchAll(/\b([A-Za-z_]\w*)\s*\[/g)].map(([, name]) => name));
   const isShared = (name: string): boolean =>
     lines.some((line) => /__shared__|__local\b/.test(line) && new RegExp(`\\b${name}\\s*\\[`).test(line));

@@ -7,6 +7,7 @@ import type { DeepInfo, Notice } from '../../profile/manifest.ts';
 import { namesOf } from './names.ts';
 import type { KernelReport } from './types.ts';
 
+/** Why a kernel was not measured, by the collector's code for the reason. */
 const REASONS: Record<string, string> = {
   polls: 'code that polls memory may be waiting for another kernel. If it is not, add --no-wait-check',
   cooperative: 'a cooperative launch cannot be replayed',
@@ -45,16 +46,16 @@ function* probeNotices(reasons: Map<string, string>, kernels: KernelReport[]): G
       code: 'instrumented',
       text: 'Counts are exact for the PTX of one probed launch of each kernel. The shares of lines are estimated from them.',
     };
-  for (const [reason, own] of groupBy(unprobed, ({ name }) => reasons.get(name) ?? 'unseen'))
+  for (const [reason, group] of groupBy(unprobed, ({ name }) => reasons.get(name) ?? 'unseen'))
     yield {
       code: 'not-probed',
-      text: `Ran without probes: ${namesOf(own, LISTED_KERNELS)}, because ${PROBE_REASONS[reason] ?? reason}.`,
+      text: `Ran without probes: ${namesOf(group, LISTED_KERNELS)}, because ${PROBE_REASONS[reason] ?? reason}.`,
     };
-  for (const [timing, own] of groupBy(kernels, (kernel) => kernel.timing)) {
+  for (const [timing, group] of groupBy(kernels, (kernel) => kernel.timing)) {
     if (!timing) continue;
     yield {
       code: 'disturbed-times',
-      text: `Every launch of ${namesOf(own, LISTED_KERNELS)} was probed, so the times are ${timing === 'estimated' ? 'estimated from counts' : 'too long'}. For true times, launch twice or record without --instrument.`,
+      text: `Every launch of ${namesOf(group, LISTED_KERNELS)} was probed, so the times are ${timing === 'estimated' ? 'estimated from counts' : 'too long'}. For true times, launch twice or record without --instrument.`,
     };
   }
 }
@@ -66,16 +67,16 @@ export function* deepNotices(deep: DeepInfo | undefined, kernels: KernelReport[]
   const unmeasured = kernels.filter(
     ({ disturbed, api, name }) => api !== 'opencl' && !disturbed && (reasons.has(name) || !deep.hasFailed),
   );
-  for (const [reason, own] of groupBy(unmeasured, ({ name }) => reasons.get(name) ?? 'unseen'))
+  for (const [reason, group] of groupBy(unmeasured, ({ name }) => reasons.get(name) ?? 'unseen'))
     yield {
       code: 'deep-skipped',
-      text: `Not measured in depth: ${namesOf(own, LISTED_KERNELS)}, because ${REASONS[reason] ?? reason}.`,
+      text: `Not measured in depth: ${namesOf(group, LISTED_KERNELS)}, because ${REASONS[reason] ?? reason}.`,
     };
-  for (const [timing, own] of groupBy(kernels, (kernel) => kernel.timing)) {
+  for (const [timing, group] of groupBy(kernels, (kernel) => kernel.timing)) {
     if (!timing) continue;
     yield {
       code: 'disturbed-times',
-      text: `No launch of ${namesOf(own, LISTED_KERNELS)} ran undisturbed, so the times are ${TIMINGS[timing]}. Launch three times for everything, or record again without --deep for true times.`,
+      text: `No launch of ${namesOf(group, LISTED_KERNELS)} ran undisturbed, so the times are ${TIMINGS[timing]}. Launch three times for everything, or record again without --deep for true times.`,
     };
   }
   const refused = deep.askedMetrics.filter((metric) =>

@@ -1,12 +1,19 @@
-/** Says why each instruction takes the time that it causes: by the change that would relieve it, or else by the limiter. */
+/**
+ * Gives each instruction's time a cause.
+ *
+ * If a rule's change would take much of an instruction's cost away, that rule names the cause, so a line's cause and
+ * the kernel's findings cannot disagree. Any other instruction gets a plain cause from its kind and from the launch's
+ * limiter.
+ */
 
 import { groupBy, maxBy, Tally } from '../../base/collections.ts';
-import type { Weighed } from '../advice/kernels/index.ts';
+import type { WeighedOpportunity } from '../advice/kernels/index.ts';
 import type { Diagnosis, SampledProgram } from '../attribution/attribute.ts';
 import type { Blame } from '../attribution/blame.ts';
-import { feedsAnAddress } from '../attribution/data-flow.ts';
+import { chasesPointer } from '../attribution/data-flow.ts';
+import type { InstructionIndex } from '../attribution/program.ts';
 import type { LaunchModel } from './model/model-launch.ts';
-import { BUSY, limiterOf } from './verdict.ts';
+import { BUSY_SHARE, limiterOf } from './verdict.ts';
 
 /** A change that takes less of an instruction's cost away is not why it is slow. */
 const NOTABLE_RELIEF = 0.25;
@@ -15,61 +22,72 @@ export function diagnose(
   { program, placeOf }: SampledProgram,
   blames: Blame[],
   model: LaunchModel | undefined,
-  weighed: Weighed[],
+  weighed: WeighedOpportunity[],
 ): Diagnosis[] {
   const limits = model && limiterOf(model);
   const isBusy = (names: readonly ('l1' | 'l2' | 'dram' | 'atomics')[]): boolean =>
-    names.some((name) => (limits?.needs[name] ?? 0) >= BUSY);
+    names.some((name) => (limits?.needs[name] ?? 0) >= BUSY_SHARE);
+  // A change to the launch's shape relieves no instruction in particular: it explains why latency is not hidden.
   const starvation = weighed.find(({ cause, relief }) => cause && relief.size === 0)?.cause;
-  const unknown = new Set(model?.code?.traffic.flatMap(({ at, basis }) => (basis ? [] : at)));
+  const unknown = new Set(model?.code?.traffic.flatMap(({ instruction, basis }) => (basis ? [] : instruction)));
   const scattered = new Set(
-    model?.code?.traffic.flatMap((own) => (own.transactions > 2 * own.idealTransactions ? own.at : [])),
+    model?.code?.traffic.flatMap((access) =>
+      access.transactions > 2 * access.idealTransactions ? access.instruction : [],
+    ),
   );
-  const waitsForMemory = new Set(blames.flatMap(({ cause, stall }) => (stall === 'long_scoreboard' ? cause : [])));
+  const waitsForMemory = new Set(blames.flatMap(({ culprit, stall }) => (stall === 'long_scoreboard' ? culprit : [])));
   const hasLanes = model?.code !== undefined && model.code.execution.basis !== 'samples';
 
-  const plainCause = (at: number): Pick<Diagnosis, 'cause' | 'isSure'> => {
-    const { kind } = program.instructions[at];
+  const plainCause = (instruction: InstructionIndex): Pick<Diagnosis, 'cause' | 'isSure'> => {
+    const { kind } = program.instructions[instruction];
     if (kind.startsWith('local')) return { cause: 'register-spill', isSure: true };
-    if (model?.unseenTraffic && waitsForMemory.has(at)) return { cause: 'memory-bandwidth', isSure: false };
+    if (model?.hiddenTrafficShare && waitsForMemory.has(instruction))
+      return { cause: 'memory-bandwidth', isSure: false };
     if (kind === 'barrier') return { cause: 'barrier', isSure: true };
     const isGlobal = /^(global|texture|async-co)/.test(kind);
     if (isGlobal || kind.startsWith('shared')) {
       if (isBusy(isGlobal ? ['l1', 'l2', 'dram', 'atomics'] : ['l1']))
-        return { cause: 'memory-bandwidth', isSure: !unknown.has(at) || model?.basis === 'counters' };
+        return { cause: 'memory-bandwidth', isSure: !unknown.has(instruction) || model?.basis === 'counters' };
       // More warps would not shorten a chain of loads.
-      const chases = kind === 'global-load' && feedsAnAddress(program, at);
-      if (isGlobal && (chases || scattered.has(at))) return { cause: 'latency', isSure: true };
-      if (isGlobal || limits?.isFarFromLimits) return { cause: starvation ?? 'latency', isSure: !unknown.has(at) };
+      const chases = kind === 'global-load' && chasesPointer(program, instruction);
+      if (isGlobal && (chases || scattered.has(instruction))) return { cause: 'latency', isSure: true };
+      if (isGlobal || limits?.isFarFromLimits)
+        return { cause: starvation ?? 'latency', isSure: !unknown.has(instruction) };
     }
     return { cause: limits?.isFarFromLimits ? (starvation ?? 'latency') : 'compute', isSure: hasLanes };
   };
 
-  const claimOf = (at: number): Weighed | undefined =>
-    weighed.find(({ cause, relief }) => cause && (relief.get(at) ?? 0) >= NOTABLE_RELIEF);
+  const claimOf = (instruction: InstructionIndex): WeighedOpportunity | undefined =>
+    weighed.find(({ cause, relief }) => cause && (relief.get(instruction) ?? 0) >= NOTABLE_RELIEF);
   // Where several changes relieve arithmetic, the one that takes most of it away names its cause.
-  const closestClaimOf = (at: number): Weighed | undefined =>
-    claimOf(at) && maxBy(weighed, ({ cause, relief }) => (cause ? (relief.get(at) ?? 0) : 0));
+  const closestClaimOf = (instruction: InstructionIndex): WeighedOpportunity | undefined =>
+    claimOf(instruction) && maxBy(weighed, ({ cause, relief }) => (cause ? (relief.get(instruction) ?? 0) : 0));
   // The other accesses of a line only queue behind the one that clogs memory, so the best change to any speaks for all.
-  const accesses = new Set(model?.code?.traffic.map(({ at }) => at));
-  const lineOf = (at: number): string => JSON.stringify(placeOf(at) ?? at);
+  const accesses = new Set(model?.code?.traffic.map(({ instruction }) => instruction));
+  const lineOf = (instruction: InstructionIndex): string => JSON.stringify(placeOf(instruction) ?? instruction);
   const claimsByLine = new Map(
     [...groupBy(accesses, lineOf)].map(([line, onLine]) => {
       const claims = new Set(onLine.map(claimOf));
-      return [line, weighed.find((own) => claims.has(own))];
+      return [line, weighed.find((candidate) => claims.has(candidate))];
     }),
   );
 
-  const [stalled, issuing] = [new Tally<number>(), new Tally<number>()];
-  for (const { cause, stall, cycles } of blames) (stall === 'selected' ? issuing : stalled).add(cause, cycles);
+  const stalled = new Tally<InstructionIndex>();
+  const issuing = new Tally<InstructionIndex>();
+  for (const { culprit, stall, cycles } of blames) {
+    if (stall === 'selected') issuing.add(culprit, cycles);
+    else stalled.add(culprit, cycles);
+  }
   return [issuing, stalled].flatMap((tally) =>
-    [...tally].map(([at, cycles]): Diagnosis => {
-      const claim = accesses.has(at) ? claimsByLine.get(lineOf(at)) : closestClaimOf(at);
-      if (claim?.cause) return { at, cycles, cause: claim.cause, isSure: claim.opportunity.confidence === 'high' };
-      const plain = plainCause(at);
+    [...tally].map(([instruction, cycles]): Diagnosis => {
+      const claim = accesses.has(instruction) ? claimsByLine.get(lineOf(instruction)) : closestClaimOf(instruction);
+      if (claim?.cause)
+        return { instruction, cycles, cause: claim.cause, isSure: claim.opportunity.confidence === 'high' };
+      const plain = plainCause(instruction);
       // Issuing an access to shared memory is the SM's work like any other, and only waiting for it is memory's.
-      const isWork = tally === issuing && program.instructions[at].kind === 'shared' && stalled.has(at);
-      return { at, cycles, ...plain, cause: isWork ? 'compute' : plain.cause };
+      const isWork =
+        tally === issuing && program.instructions[instruction].kind === 'shared' && stalled.has(instruction);
+      return { instruction, cycles, ...plain, cause: isWork ? 'compute' : plain.cause };
     }),
   );
 }

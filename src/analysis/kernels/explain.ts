@@ -3,11 +3,12 @@
 import { sumOf } from '../../base/collections.ts';
 import { formatShare, listed, type Place } from '../../base/format.ts';
 import { sizeOf } from '../../gpu/dimensions.ts';
-import { opportunitiesOf, type Weighed } from '../advice/kernels/index.ts';
-import type { Subject } from '../advice/kernels/kernel-rule.ts';
+import { opportunitiesOf, type WeighedOpportunity } from '../advice/kernels/index.ts';
+import type { KernelSubject } from '../advice/kernels/kernel-rule.ts';
 import type { Explanation, SampledProgram } from '../attribution/attribute.ts';
 import type { Blame } from '../attribution/blame.ts';
 import type { SourceLookup } from '../attribution/inferred-callers.ts';
+import type { InstructionIndex } from '../attribution/program.ts';
 import type { InstructionCost } from '../attribution/types.ts';
 import { optimisationOf } from '../build/build-facts.ts';
 import { patternsOf } from './access-patterns.ts';
@@ -19,17 +20,19 @@ import type { LaunchArguments } from './launch-queries.ts';
 import { type LaunchFacts, type LaunchModel, modelLaunch } from './model/model-launch.ts';
 import { hidesTraffic, type Traffic } from './model/traffic.ts';
 import { loadOf, predict, timeShares } from './model/workload.ts';
-import type { AddressCoverage, KernelModel } from './types.ts';
-import { BUSY, idleSmsOf, limiterOf, SHORTEST_USEFUL_NS } from './verdict.ts';
+import type { AddressCoverage, KernelModel, Opportunity } from './types.ts';
+import { BUSY_SHARE, idleSmsOf, limiterOf, SHORTEST_USEFUL_NS } from './verdict.ts';
 
-export interface ExplainInputs extends LaunchFacts, Pick<Subject, 'name' | 'build' | 'isTunedByLibrary' | 'isPython'> {
+export interface ExplainInputs
+  extends LaunchFacts,
+    Pick<KernelSubject, 'name' | 'build' | 'isTunedByLibrary' | 'isPython'> {
   arguments?: LaunchArguments;
   isClustered: boolean;
-  /** Its user cannot change it, so no rule is tried. */
-  isLibrarys: boolean;
+  /** Whether the kernel is a library's. Its user cannot change it, so no rule is tried. */
+  belongsToLibrary: boolean;
   definedAt?: Place;
   sourceOf: SourceLookup;
-  /** For the address analysis. With none, it does not run. */
+  /** The work that the address analysis may do. With none, it does not run. */
   budget: number;
 }
 
@@ -48,38 +51,39 @@ const STALLS: Record<string, string> = {
   atomics: 'lg_throttle',
 };
 const LARGEST_BLOCK = 1024;
-/** With fewer samples, code that runs often can have none. */
+/** Samples decide branches only if there are this many. With fewer, code that runs often can have none. */
 const FEWEST_FOR_BRANCHES = 500;
 
 function addressesOf(sampled: SampledProgram, inputs: ExplainInputs): AddressAnalysis | undefined {
-  const { program, counts, samples, frequencies } = sampled;
+  const { program, sassMetrics, samples, frequencies } = sampled;
   const { kernel, isClustered, budget } = inputs;
-  if (program.isListed || !kernel.grid || !kernel.block || budget === 0 || optimisationOf(program.module).debug)
+  if (program.isTextOnly || !kernel.grid || !kernel.block || budget === 0 || optimisationOf(program.module).debug)
     return undefined;
   if (!(sizeOf(kernel.block) >= 1 && sizeOf(kernel.block) <= LARGEST_BLOCK && Math.min(...kernel.grid) >= 1))
     return undefined;
-  // Such a library's kernel is long, and has few addresses in its code.
-  if (inputs.isLibrarys && hidesTraffic(program)) return undefined;
+  // A library's kernel that copies by TMA is long, and has few addresses in its code.
+  if (inputs.belongsToLibrary && hidesTraffic(program)) return undefined;
   const launch = { grid: kernel.grid, block: kernel.block, isClustered, ...argumentValuesOf(inputs.arguments) };
   return analyseAddresses(program, launch, {
     budget,
-    frequencies: counts || samples >= FEWEST_FOR_BRANCHES ? frequencies : undefined,
+    frequencies: sassMetrics || samples >= FEWEST_FOR_BRANCHES ? frequencies : undefined,
   });
 }
 
+/** Why the address analysis does not know everything, if it does not. */
 function missingOf(
   { stopped, accesses, isGuessed }: AddressAnalysis,
   { program }: SampledProgram,
   inputs: ExplainInputs,
 ): string | undefined {
-  const at = `0x${program.pcOf(stopped?.at ?? 0).toString(16)}`;
+  const pc = `0x${program.pcOf(stopped?.instruction ?? 0).toString(16)}`;
   switch (stopped?.reason) {
     case 'unknown-instruction':
-      return `hotwarp does not know the instruction at ${at}`;
+      return `hotwarp does not know the instruction at ${pc}`;
     case 'irreducible-loop':
-      return `the loop at ${at} can be entered in its middle`;
+      return `the loop at ${pc} can be entered in its middle`;
     case 'unknown-callee':
-      return `the code that ${at} calls or jumps to is not known`;
+      return `the code that ${pc} calls or jumps to is not known`;
     case 'too-long':
       return 'its loops are too long to run, and too irregular to extrapolate';
     case 'too-large':
@@ -95,7 +99,9 @@ function missingOf(
   if (accesses.some(({ hasUnknown, isShifted }) => hasUnknown || isShifted)) return 'some addresses depend on data';
   const inexact = accesses.filter(({ isExact, sums }) => !isExact && sums.requests > 0);
   if (inexact.length === 0) return undefined;
-  return inexact.some((own) => isGuessed?.[own.at]) ? 'some branches depend on data' : 'the counts are extrapolated';
+  return inexact.some((access) => isGuessed?.[access.instruction])
+    ? 'some branches depend on data'
+    : 'the counts are extrapolated';
 }
 
 function coverageOf(
@@ -105,9 +111,10 @@ function coverageOf(
   inputs: ExplainInputs,
 ): AddressCoverage {
   const all = sumOf(traffic, ({ requests }) => requests);
-  const touchesNothing = !analysis.stopped && analysis.accesses.every((own) => !own.hasUnknown && !own.sums.requests);
-  const shareOf = (isWanted: (own: Traffic) => unknown): number =>
-    all > 0 ? sumOf(traffic, (own) => (isWanted(own) ? own.requests : 0)) / all : Number(touchesNothing);
+  const touchesNothing =
+    !analysis.stopped && analysis.accesses.every((access) => !access.hasUnknown && !access.sums.requests);
+  const shareOf = (isWanted: (access: Traffic) => unknown): number =>
+    all > 0 ? sumOf(traffic, (access) => (isWanted(access) ? access.requests : 0)) / all : Number(touchesNothing);
   return {
     exactShare: shareOf(({ derived }) => derived?.isExact),
     knownShare: shareOf(({ derived }) => derived?.worst && !derived.hasUnknown),
@@ -115,31 +122,39 @@ function coverageOf(
   };
 }
 
-/** As samples would give them: the share of the time in which instructions issue, and the rest by what they wait for. */
+/**
+ * Blames from the model, in the form that samples would give: the time in which instructions issue, and the rest by
+ * what they wait for.
+ */
 function modelledBlames(launch: LaunchModel): Blame[] {
   const { workload, cycles, code } = launch;
-  const loads = new Set(code?.traffic.flatMap(({ at, space }) => (space === 'shared' ? [] : at)));
+  const loads = new Set(code?.traffic.flatMap(({ instruction, space }) => (space === 'shared' ? [] : instruction)));
   const issuing = limiterOf(launch).needs.issue ?? 0;
   const allIssues = sumOf(workload.demands.values(), ({ issue = 0 }) => issue);
-  return [...timeShares(workload)].flatMap(([at, shares]) => {
+  return [...timeShares(workload)].flatMap(([instruction, shares]) => {
     const waits = Object.entries(shares).map(([resource, share]): [string, number] => [
-      resource === 'latency' && loads.has(at) ? 'long_scoreboard' : (STALLS[resource] ?? 'math_pipe_throttle'),
+      resource === 'latency' && loads.has(instruction) ? 'long_scoreboard' : (STALLS[resource] ?? 'math_pipe_throttle'),
       share * (1 - issuing),
     ]);
-    waits.push(['selected', (issuing * (workload.demands.get(at)?.issue ?? 0)) / allIssues]);
+    waits.push(['selected', (issuing * (workload.demands.get(instruction)?.issue ?? 0)) / allIssues]);
     return waits.flatMap(([stall, share]) =>
-      at >= 0 && share > 0 ? [{ at, cause: at, stall, cycles: share * cycles }] : [],
+      instruction >= 0 && share > 0 ? [{ instruction, culprit: instruction, stall, cycles: share * cycles }] : [],
     );
   });
 }
 
-function derivedAt({ sums, isExact, accesses }: AddressAnalysis, at: number): InstructionCost['derived'] {
-  if (!sums || !isExact[at]) return undefined;
-  const derived: InstructionCost['derived'] = { executed: Math.round(sums.executed[at]) };
-  for (const { space, sums: own } of accesses.filter((access) => access.at === at && access.isExact))
+function derivedAt(
+  { sums, isExact, accesses }: AddressAnalysis,
+  instruction: InstructionIndex,
+): InstructionCost['derived'] {
+  if (!sums || !isExact[instruction]) return undefined;
+  const derived: InstructionCost['derived'] = { executed: Math.round(sums.executed[instruction]) };
+  for (const { space, sums: accessSums } of accesses.filter(
+    (access) => access.instruction === instruction && access.isExact,
+  ))
     derived[space] = {
-      transactions: Math.round(own.transactions),
-      idealTransactions: Math.round(own.idealTransactions),
+      transactions: Math.round(accessSums.transactions),
+      idealTransactions: Math.round(accessSums.idealTransactions),
     };
   return derived;
 }
@@ -149,20 +164,43 @@ function headroomOf(
   coverage: AddressCoverage | undefined,
   inputs: ExplainInputs,
 ): string | undefined {
-  const { shares, isFarFromLimits } = limiterOf(launch);
+  const { speedOfLight, isFarFromLimits } = limiterOf(launch);
   if (!isFarFromLimits) return undefined;
-  const [share, unit] =
-    shares.compute > shares.memory ? [shares.compute, shares.computeUnit] : [shares.memory, shares.memoryUnit];
+  const isComputeBusier = speedOfLight.compute > speedOfLight.memory;
+  const share = isComputeBusier ? speedOfLight.compute : speedOfLight.memory;
+  const unit = isComputeBusier ? speedOfLight.computeUnit : speedOfLight.memoryUnit;
   const idle = idleSmsOf(inputs.kernel, inputs.device)?.text;
-  const far = `${inputs.name} is ${share < BUSY / 2 ? 'far from every' : 'not near any'} limit: its busiest resource, ${unit}, is at ${formatShare(share)} of the GPU's peak${idle ? `, with ${idle}` : ''}.`;
+  const far = `${inputs.name} is ${share < BUSY_SHARE / 2 ? 'far from every' : 'not near any'} limit: its busiest resource, ${unit}, is at ${formatShare(share)} of the GPU's peak${idle ? `, with ${idle}` : ''}.`;
   if ((inputs.durationNs ?? Infinity) < 2 * SHORTEST_USEFUL_NS)
     return `${far} A launch is too short for the GPU to get up to speed: give it more work.`;
-  const more = [
-    launch.basis !== 'counters' && inputs.kernel.api !== 'opencl' && '--deep measures each unit',
+  const more: string[] = [];
+  if (launch.basis !== 'counters' && inputs.kernel.api !== 'opencl') more.push('--deep measures each unit');
+  more.push(
     launch.code ? 'hotwarp lines shows where its warps wait' : 'a recording by hotwarp shows where its warps wait',
-  ].filter((text) => text !== false);
+  );
   const unknown = coverage?.missing && coverage.knownShare < 1 ? ` The model lacks facts: ${coverage.missing}.` : '';
   return `${far}${unknown} To learn more, ${listed(more)}.`;
+}
+
+/** The model as the report gives it. There is none if it knows neither the limiter nor any change. */
+function kernelModelOf(
+  launch: LaunchModel,
+  opportunities: Opportunity[],
+  inputs: ExplainInputs,
+  coverage: AddressCoverage | undefined,
+  isDebug: boolean,
+): KernelModel | undefined {
+  const limits = launch.basis === 'launch' || launch.hiddenTrafficShare ? undefined : limiterOf(launch);
+  if (!limits && opportunities.length === 0) return undefined;
+  return {
+    launchNs: inputs.durationNs && Math.round(inputs.durationNs),
+    limiter: limits?.limiter ?? 'latency',
+    needs: limits?.needs ?? {},
+    tail: predict(launch.workload).tail,
+    explained: limits ? launch.explained : 0,
+    opportunities,
+    headroom: limits && !isDebug ? headroomOf(launch, coverage, inputs) : undefined,
+  };
 }
 
 export function explain(sampled: SampledProgram | undefined, inputs: ExplainInputs): Explained {
@@ -170,49 +208,41 @@ export function explain(sampled: SampledProgram | undefined, inputs: ExplainInpu
   const launch = modelLaunch(inputs, sampled, analysis);
   const isDebug = sampled !== undefined && optimisationOf(sampled.program.module).debug;
   const traffic = launch?.code?.traffic ?? [];
-  const patternOf = patternsOf(traffic, (at) => sampled?.placeOf(at), inputs);
-  const isJudged = launch && !isDebug && !inputs.isLibrarys && (inputs.durationNs ?? Infinity) >= SHORTEST_USEFUL_NS;
-  const weighed: Weighed[] = isJudged
+  const patternOf = patternsOf(traffic, (instruction) => sampled?.placeOf(instruction), inputs);
+  const isJudged =
+    launch && !isDebug && !inputs.belongsToLibrary && (inputs.durationNs ?? Infinity) >= SHORTEST_USEFUL_NS;
+  const weighed: WeighedOpportunity[] = isJudged
     ? opportunitiesOf({
         ...inputs,
         model: launch,
         prediction: predict(launch.workload),
         patternOf,
-        placeOf: (at) => sampled?.placeOf(at),
+        placeOf: (instruction) => sampled?.placeOf(instruction),
       })
     : [];
   const coverage = analysis && sampled && coverageOf(analysis, sampled, traffic, inputs);
-  const blames = sampled?.blames ?? (launch?.code ? modelledBlames(launch) : undefined) ?? sampled?.scarceBlames ?? [];
+  const blames =
+    sampled?.blames ?? (launch?.code ? modelledBlames(launch) : undefined) ?? sampled?.fewSampleBlames ?? [];
   const diagnoses = sampled ? diagnose(sampled, blames, launch, weighed) : [];
-  const limits = launch && (launch.basis === 'launch' || launch.unseenTraffic ? undefined : limiterOf(launch));
+
   const opportunities = weighed.map(({ opportunity }) => opportunity);
   return {
     launch,
     coverage,
-    model:
-      launch &&
-      (limits || opportunities.length > 0
-        ? {
-            launchNs: inputs.durationNs && Math.round(inputs.durationNs),
-            limiter: limits?.limiter ?? 'latency',
-            needs: limits?.needs ?? {},
-            tail: predict(launch.workload).tail,
-            explained: limits ? launch.explained : 0,
-            opportunities,
-            headroom: limits && !isDebug ? headroomOf(launch, coverage, inputs) : undefined,
-          }
-        : undefined),
+    model: launch && kernelModelOf(launch, opportunities, inputs, coverage, isDebug),
     blames,
     isModelled: sampled?.blames === undefined && launch?.code !== undefined,
-    diagnoses: isDebug ? diagnoses.map((own) => ({ ...own, cause: 'debug-build', isSure: true })) : diagnoses,
+    diagnoses: isDebug
+      ? diagnoses.map((diagnosis) => ({ ...diagnosis, cause: 'debug-build', isSure: true }))
+      : diagnoses,
     accesses:
       analysis && launch
-        ? traffic.map((own) => ({
-            at: own.at,
-            weight: loadOf(own.cycles, launch.workload),
-            pattern: () => patternOf(own),
+        ? traffic.map((access) => ({
+            instruction: access.instruction,
+            weight: loadOf(access.cycles, launch.workload),
+            pattern: () => patternOf(access),
           }))
         : [],
-    derivedAt: (at) => analysis && derivedAt(analysis, at),
+    derivedAt: (instruction) => analysis && derivedAt(analysis, instruction),
   };
 }

@@ -1,4 +1,4 @@
-/** Counts and counters in words. */
+/** SASS metrics, hardware counters and the model's figures in words. */
 
 import { groupBy, sumOf, unique } from '../../base/collections.ts';
 import { formatBytes, formatLarge, formatShare } from '../../base/format.ts';
@@ -43,8 +43,8 @@ function binsText(histogram: Histogram): string {
   for (let width = 1; ; width *= 2) {
     const bins = groupBy(Object.keys(histogram).map(Number), (threads) => Math.ceil(threads / width));
     if (bins.size > MOST_BINS) continue;
-    const binText = (own: number[]): string =>
-      `${unique([own[0], own.at(-1)]).join('–')} in ${formatShare(sumOf(own, (threads) => histogram[threads]) / all)}`;
+    const binText = (bin: number[]): string =>
+      `${unique([bin[0], bin.at(-1)]).join('–')} in ${formatShare(sumOf(bin, (threads) => histogram[threads]) / all)}`;
     return [...bins.values()].map(binText).join(', ');
   }
 }
@@ -100,22 +100,19 @@ export function limiterText({ bound, verdict, isCommunication }: KernelReport): 
 }
 
 export function occupancyText({ theoretical, achieved, limiter, waves }: Occupancy): string {
-  return [
-    achieved !== undefined && `${formatShare(achieved)} achieved`,
-    `${formatShare(theoretical)} possible${theoretical < 1 ? `, limited by ${limiter}` : ''}`,
-    waves !== undefined && `${waves < 0.1 ? waves.toPrecision(1) : waves.toFixed(1)} waves`,
-  ]
-    .filter(Boolean)
-    .join(', ');
+  const parts: string[] = [];
+  if (achieved !== undefined) parts.push(`${formatShare(achieved)} achieved`);
+  parts.push(`${formatShare(theoretical)} possible${theoretical < 1 ? `, limited by ${limiter}` : ''}`);
+  if (waves !== undefined) parts.push(`${waves < 0.1 ? waves.toPrecision(1) : waves.toFixed(1)} waves`);
+  return parts.join(', ');
 }
 
 export function levelText({ level, bytesPerSecond, shareOfPeak, hitRate }: MemoryLevel): string {
-  const figures = [
-    bytesPerSecond !== undefined && `${formatBytes(bytesPerSecond)}/s`,
-    bytesPerSecond === undefined && shareOfPeak !== undefined && `${formatShare(shareOfPeak)} of peak`,
-    hitRate !== undefined && `${formatShare(hitRate)} hits`,
-  ];
-  return `${level} ${figures.filter(Boolean).join(', ')}`;
+  const figures: string[] = [];
+  if (bytesPerSecond !== undefined) figures.push(`${formatBytes(bytesPerSecond)}/s`);
+  else if (shareOfPeak !== undefined) figures.push(`${formatShare(shareOfPeak)} of peak`);
+  if (hitRate !== undefined) figures.push(`${formatShare(hitRate)} hits`);
+  return `${level} ${figures.join(', ')}`;
 }
 
 export function rooflineText({

@@ -1,3 +1,5 @@
+/** Chooses kernels by `--kernels`, and explains a choice that may surprise. */
+
 import { unique } from '../../base/collections.ts';
 import { HotwarpError, messageOf } from '../../base/errors.ts';
 import { listed } from '../../base/format.ts';
@@ -43,19 +45,15 @@ export function describeMiss(kernels: KnownKernel[], filter: string): string {
 export function describeIndirectMatches(kernels: KnownKernel[], filter: string): string | undefined {
   const matches = parseKernelFilter(filter);
   const chosen = matchingKernels(kernels, filter);
-  const isDirect = ({ name, files }: KnownKernel): boolean => [ownName(name), ...files].some(matches);
-  const [direct, indirect] = [true, false].map((wanted) =>
-    unique(
-      kernels
-        .filter((kernel) => chosen.has(kernel.name) && isDirect(kernel) === wanted)
-        .map(({ name }) => ownName(name)),
-    ),
-  );
+  const isDirect = ({ name, files }: KnownKernel): boolean => [qualifiedName(name), ...files].some(matches);
+  const matched = kernels.filter(({ name }) => chosen.has(name));
+  const direct = unique(matched.filter(isDirect).map(({ name }) => qualifiedName(name)));
+  const indirect = unique(matched.filter((kernel) => !isDirect(kernel)).map(({ name }) => qualifiedName(name)));
   if (direct.length === 0 || indirect.length === 0) return undefined;
   return `"${filter}" matches ${listed(direct)} by name or file, and ${listed(indirect)} only by template arguments or parameters. A /regex/ can tell them apart.`;
 }
 
-/** Without the return type, the template arguments and the parameters. */
-function ownName(name: string): string {
+/** A name without its return type, template arguments and parameters. */
+function qualifiedName(name: string): string {
   return name.replaceAll('(anonymous namespace)::', '').replace(/^void |[<(].*/gs, '');
 }

@@ -1,4 +1,6 @@
-/** A kernel's shares of peak, traffic and roofline point, from its counters and counts. */
+/**
+ * A kernel's speed of light, occupancy, memory traffic and roofline point, from its hardware counters and SASS metrics.
+ */
 
 import { maxBy, sumOf } from '../../base/collections.ts';
 import {
@@ -6,6 +8,9 @@ import {
   COMPUTE_UNITS,
   COUNTER_ALIASES,
   Counter,
+  DRAM_UNITS,
+  L1_UNITS,
+  L2_UNITS,
   LEVEL_ROLL_UPS,
   MEMORY_ROLL_UP,
   MEMORY_UNITS,
@@ -21,20 +26,22 @@ import type { Attribution } from '../attribution/types.ts';
 import type { KernelSummary } from './summaries.ts';
 import type { MemoryLevel, RooflinePoint, SharesOfPeak } from './types.ts';
 
-/** Of one launch, by CUPTI's names. */
-export type Counters = ReadonlyMap<string, number>;
+/** The hardware counters of one launch, by CUPTI's names. */
+export type HardwareCounters = ReadonlyMap<string, number>;
 
 function fraction(percent: number | undefined): number | undefined {
   return percent === undefined ? undefined : Math.min(1, percent / 100);
 }
 
-function busiest(counters: Counters, units: Record<string, string>): { share?: number; unit?: string } {
+function busiest(counters: HardwareCounters, units: Record<string, string>): { share?: number; unit?: string } {
   const name = maxBy(Object.keys(units), (unit) => counters.get(unit) ?? -Infinity);
   return name ? { share: fraction(counters.get(name)), unit: units[name] } : {};
 }
 
-export function sharesOfPeak(counters: Counters): SharesOfPeak | undefined {
-  const [computeUnit, memoryUnit] = [busiest(counters, COMPUTE_UNITS), busiest(counters, MEMORY_UNITS)];
+/** The throughput of the busiest compute unit and of the busiest memory unit, as shares of their peaks. */
+export function speedOfLightOf(counters: HardwareCounters): SharesOfPeak | undefined {
+  const computeUnit = busiest(counters, COMPUTE_UNITS);
+  const memoryUnit = busiest(counters, MEMORY_UNITS);
   const hasAll = (units: Record<string, string>): boolean =>
     Object.keys(units).filter((name) => counters.has(name)).length >= 4;
   const compute = fraction(counters.get(COMPUTE_ROLL_UP)) ?? (hasAll(COMPUTE_UNITS) ? computeUnit.share : undefined);
@@ -50,8 +57,8 @@ export function sharesOfPeak(counters: Counters): SharesOfPeak | undefined {
   };
 }
 
-/** As Nsight Compute worked it out. */
-function statedOccupancy(counters: Counters): Occupancy | undefined {
+/** The occupancy as Nsight Compute worked it out, where the counters come from its file. */
+function statedOccupancy(counters: HardwareCounters): Occupancy | undefined {
   const limiters = {
     warps: 'warps',
     registers: 'registers',
@@ -59,7 +66,7 @@ function statedOccupancy(counters: Counters): Occupancy | undefined {
     blocks: 'block size',
   } as const;
   const limitOf = (key: string): number => counters.get(`launch__occupancy_limit_${key}`) ?? Infinity;
-  const [key, limiter] = maxBy(Object.entries(limiters), ([own]) => -limitOf(own)) ?? [];
+  const [key, limiter] = maxBy(Object.entries(limiters), ([resource]) => -limitOf(resource)) ?? [];
   const theoretical = fraction(counters.get(Counter.possibleOccupancyPercent));
   if (!key || !limiter || theoretical === undefined) return undefined;
   return {
@@ -74,47 +81,48 @@ function statedOccupancy(counters: Counters): Occupancy | undefined {
 export function kernelOccupancy(
   kernel: KernelSummary,
   device: DeviceInfo | undefined,
-  counters: Counters,
+  counters: HardwareCounters,
 ): Occupancy | undefined {
   const { block, grid, registers, sharedBytes = 0 } = kernel;
-  const found =
-    device && block && registers ? occupancyOf({ threads: sizeOf(block), registers, sharedBytes }, device) : undefined;
-  const waves = found && grid && device?.smCount && sizeOf(grid) / (found.blocksPerSm * device.smCount);
-  return (
-    statedOccupancy(counters) ??
-    (found && { ...found, achieved: fraction(counters.get(Counter.occupancyPercent)), waves })
-  );
+  const stated = statedOccupancy(counters);
+  if (stated || !device || !block || !registers) return stated;
+  const computed = occupancyOf({ threads: sizeOf(block), registers, sharedBytes }, device);
+  if (!computed) return undefined;
+  const waves = grid && device.smCount && sizeOf(grid) / (computed.blocksPerSm * device.smCount);
+  return { ...computed, achieved: fraction(counters.get(Counter.occupancyPercent)), waves };
 }
 
-function deviceBytes(counters: Counters): number | undefined {
+function deviceBytes(counters: HardwareCounters): number | undefined {
   const [read, written] = [Counter.dramReadBytes, Counter.dramWrittenBytes].map(
     (name) => counters.get(name) ?? counters.get(COUNTER_ALIASES[name]),
   );
   return read === undefined || written === undefined ? undefined : read + written;
 }
 
-export function memoryLevels(counters: Counters, attribution: Attribution | undefined): MemoryLevel[] | undefined {
+export function memoryLevels(
+  counters: HardwareCounters,
+  attribution: Attribution | undefined,
+): MemoryLevel[] | undefined {
   const seconds = (counters.get(Counter.durationNs) ?? NaN) / 1e9;
   const sectors = (name: string): number | undefined =>
     counters.has(name) ? Number(counters.get(name)) * SECTOR_BYTES : undefined;
-  const shareOf = (unit: string): number | undefined =>
-    busiest(counters, Object.fromEntries(Object.entries(MEMORY_UNITS).filter(([, own]) => own.startsWith(unit)))).share;
+  const shareOf = (units: Record<string, string>): number | undefined => busiest(counters, units).share;
   const wavefronts = attribution?.counts?.shared?.transactions;
   const levels: MemoryLevel[] = [
     { level: 'shared', bytes: wavefronts && wavefronts * WAVEFRONT_BYTES },
     {
       level: 'L1',
       bytes: sectors(Counter.l1Sectors),
-      shareOfPeak: shareOf('L1') ?? fraction(counters.get(LEVEL_ROLL_UPS.L1)),
+      shareOfPeak: shareOf(L1_UNITS) ?? fraction(counters.get(LEVEL_ROLL_UPS.L1)),
       hitRate: fraction(counters.get(Counter.l1HitPercent)),
     },
     {
       level: 'L2',
       bytes: sectors(Counter.l2Sectors),
-      shareOfPeak: shareOf('L2') ?? fraction(counters.get(LEVEL_ROLL_UPS.L2)),
+      shareOfPeak: shareOf(L2_UNITS) ?? fraction(counters.get(LEVEL_ROLL_UPS.L2)),
       hitRate: fraction(counters.get(Counter.l2HitPercent)),
     },
-    { level: 'device', bytes: deviceBytes(counters), shareOfPeak: shareOf('device') },
+    { level: 'device', bytes: deviceBytes(counters), shareOfPeak: shareOf(DRAM_UNITS) },
   ];
   const known = levels
     .filter(({ bytes, shareOfPeak, hitRate }) => (bytes ?? shareOfPeak ?? hitRate) !== undefined)
@@ -126,18 +134,20 @@ export function memoryLevels(counters: Counters, attribution: Attribution | unde
 }
 
 /** From Ampere on, a counter's peak is that of sparse matrices, twice the dense one. Doubles have no sparse form. */
-function denseTensorPeak(counters: Counters, device: DeviceInfo | undefined): number | undefined {
+function denseTensorPeak(counters: HardwareCounters, device: DeviceInfo | undefined): number | undefined {
   const busiest = maxBy(TENSOR_COUNTERS, (name) => counters.get(name) ?? 0) ?? '';
   const peak = counters.get(busiest + PEAK_PER_CYCLE);
   return peak && peak / ((device?.computeMajor ?? 8) >= 8 && !busiest.includes('fp64') ? 2 : 1);
 }
 
 export function rooflineOf(
-  counters: Counters,
+  counters: HardwareCounters,
   attribution: Attribution | undefined,
   device: DeviceInfo | undefined,
 ): RooflinePoint | undefined {
-  const [bytes, durationNs, plain] = [deviceBytes(counters), counters.get(Counter.durationNs), attribution?.operations];
+  const bytes = deviceBytes(counters);
+  const durationNs = counters.get(Counter.durationNs);
+  const plain = attribution?.operations;
   if (!bytes || !durationNs || !plain) return undefined;
   const tensorOperations = sumOf(TENSOR_COUNTERS, (name) => counters.get(name) ?? 0);
   const byPrecision = { ...plain, tensor: tensorOperations };
@@ -163,6 +173,6 @@ export function rooflineOf(
   };
 }
 
-export function smBalanceOf(counters: Counters): number | undefined {
+export function smBalanceOf(counters: HardwareCounters): number | undefined {
   return Number(counters.get(Counter.meanSmCycles)) / Number(counters.get(Counter.busiestSmCycles)) || undefined;
 }

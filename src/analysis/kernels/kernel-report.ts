@@ -1,4 +1,11 @@
-/** A kernel's row of the report: each of its variants attributed, modelled and judged. */
+/**
+ * A kernel's row of the report. For each of its variants (variants.ts):
+ *
+ *   1. its compilations' samples are blamed on instructions      ../attribution/attribute.ts
+ *   2. its typical launch is modelled, and the rules are tried   explain.ts
+ *   3. time and causes are added up by line                      ../attribution/attribute.ts
+ *   4. its limiter is named                                      limiter.ts
+ */
 
 import { groupBy, maxBy, sumOf } from '../../base/collections.ts';
 import { baseName } from '../../base/format.ts';
@@ -11,23 +18,24 @@ import { isLibraryKernel, Origin, originOf } from '../../profile/source-origin.t
 import { isTunedByLibrary } from '../advice/rule.ts';
 import { attribute, type Diagnosis, type SampledProgram, sampleProgram } from '../attribution/attribute.ts';
 import type { SourceLookup } from '../attribution/inferred-callers.ts';
-import { definitionOf, type KernelCode, sourceFilesOf } from '../attribution/kernel-code.ts';
+import { definitionOf, isMeasured, type KernelCode, sourceFilesOf } from '../attribution/kernel-code.ts';
+import type { InstructionIndex } from '../attribution/program.ts';
 import type { Attribution } from '../attribution/types.ts';
 import { buildOf } from '../build/build-facts.ts';
 import { isCommunication } from '../ranks/communication.ts';
 import { type Explained, type ExplainInputs, explain } from './explain.ts';
 import {
-  type Counters,
+  type HardwareCounters,
   kernelOccupancy,
   memoryLevels,
   rooflineOf,
-  sharesOfPeak,
   smBalanceOf,
+  speedOfLightOf,
 } from './kernel-figures.ts';
 import type { KernelSummary } from './summaries.ts';
 import type { KernelReport, MetricValue } from './types.ts';
 import type { Variant } from './variants.ts';
-import { verdictOf } from './verdict.ts';
+import { limiterVerdictOf } from './verdict.ts';
 
 /** A kernel, with all that is known of its main variant's code. */
 export interface AnalysedKernel {
@@ -39,12 +47,12 @@ export interface AnalysedKernel {
 export interface KernelInputs {
   shortName: string;
   code: KernelCode[];
-  /** The main one first. */
-  variants: (Variant & { counters: Counters })[];
+  /** The kernel's variants, with the main one first. */
+  variants: (Variant & { counters: HardwareCounters })[];
   device?: DeviceInfo;
   metrics?: MetricValue[];
   sourceOf: SourceLookup;
-  /** Of all kernels. */
+  /** The time of all kernels. */
   allNs: number;
 }
 
@@ -62,7 +70,10 @@ const BUDGETS = {
     { share: 0, budget: 0 },
   ],
 };
-/** The model of machine code is preferred to that of probed PTX if it knows every address, and their counts or this much of the time. */
+/**
+ * The model of machine code is preferred to that of probed PTX if it knows every address, and either knows their counts
+ * exactly or explains this share of the time.
+ */
 const WELL_EXPLAINED = 0.5;
 
 function libraryOf(code: KernelCode[]): string | undefined {
@@ -103,7 +114,7 @@ function attributedFigures(
   if (causes.length === 0) return {};
   for (const line of lines) line.text = sourceOf(line.file)[line.line - 1]?.trim();
   return {
-    ...(stalls.length > 0 && { samples, stalls }),
+    ...(stalls.length > 0 ? { samples, stalls } : {}),
     sharesFromCounts: basis === 'counts' || undefined,
     functions,
     ...(lineInfo ? { lines } : { instructions: attribution.hotInstructions }),
@@ -114,27 +125,31 @@ function attributedFigures(
   };
 }
 
-/** The compilations that a variant may have run, with its own counts. Samples go to the first variant that asks for the code. */
+/**
+ * The compilations that a variant may have run, with its own SASS metrics. Samples go to the first variant that asks
+ * for the code.
+ */
 function codeOfVariant(all: KernelCode[], { summary, launch }: Variant, sampled: Set<KernelCode>): KernelCode[] {
   const isCounted = ({ process, correlation }: { process: number; correlation: number }): boolean =>
     process === launch?.process && correlation === launch.correlation;
-  const held = (registers: number | undefined): number | undefined =>
+  const allocated = (registers: number | undefined): number | undefined =>
     registers && Math.max(FEWEST_REGISTERS, registers);
-  const narrowed = (some: KernelCode[], isWanted: (code: KernelCode) => boolean): KernelCode[] =>
-    some.some(isWanted) ? some.filter(isWanted) : some;
-  const counted = narrowed(all, ({ sections }) => sections.some(({ counts }) => counts.some(isCounted)));
-  return narrowed(counted, ({ sections }) => held(sections[0].code.registers) === held(summary.registers)).map(
-    (code) => {
-      const hasSamples = !sampled.has(code);
-      sampled.add(code);
-      const sections = code.sections.map((own) => ({
-        ...own,
-        samples: hasSamples ? own.samples : [],
-        counts: own.counts.filter(isCounted),
-      }));
-      return { ...code, sections };
-    },
-  );
+  const narrowed = (compilations: KernelCode[], isWanted: (code: KernelCode) => boolean): KernelCode[] =>
+    compilations.some(isWanted) ? compilations.filter(isWanted) : compilations;
+  const counted = narrowed(all, ({ sections }) => sections.some(({ sassMetrics }) => sassMetrics.some(isCounted)));
+  return narrowed(
+    counted,
+    ({ sections }) => allocated(sections[0].code.registers) === allocated(summary.registers),
+  ).map((code) => {
+    const hasSamples = !sampled.has(code);
+    sampled.add(code);
+    const sections = code.sections.map((section) => ({
+      ...section,
+      samples: hasSamples ? section.samples : [],
+      sassMetrics: section.sassMetrics.filter(isCounted),
+    }));
+    return { ...code, sections };
+  });
 }
 
 /** Probes count PTX, while the machine code tells better what each line costs and why. */
@@ -145,19 +160,20 @@ function explainProbed(probed: SampledProgram, compiled: SampledProgram, inputs:
   const isKnown =
     coverage?.knownShare === 1 && (coverage.exactShare === 1 || (launch?.explained ?? 0) >= WELL_EXPLAINED);
   if (!launch?.code || !inputs.arguments || !isKnown) return ofPtx;
-  const lineOf = (program: SampledProgram, at: number): string => JSON.stringify(program.placeOf(at));
+  const lineOf = (program: SampledProgram, instruction: InstructionIndex): string =>
+    JSON.stringify(program.placeOf(instruction));
   const costliestOf = (onLine: Diagnosis[]): Diagnosis | undefined =>
-    maxBy(groupBy(onLine, ({ cause }) => cause).values(), (alike) => sumOf(alike, ({ cycles }) => cycles))?.[0];
-  const byLine = groupBy(ofSass.diagnoses, ({ at }) => lineOf(compiled, at));
+    maxBy(groupBy(onLine, ({ cause }) => cause).values(), (sameCause) => sumOf(sameCause, ({ cycles }) => cycles))?.[0];
+  const byLine = groupBy(ofSass.diagnoses, ({ instruction }) => lineOf(compiled, instruction));
   const causes = new Map([...byLine].map(([line, onLine]) => [line, costliestOf(onLine)]));
-  const diagnoses = ofPtx.diagnoses.map((own) => {
-    const { cause, isSure } = causes.get(lineOf(probed, own.at)) ?? own;
-    return { ...own, cause, isSure };
+  const diagnoses = ofPtx.diagnoses.map((diagnosis) => {
+    const { cause, isSure } = causes.get(lineOf(probed, diagnosis.instruction)) ?? diagnosis;
+    return { ...diagnosis, cause, isSure };
   });
-  const firstOnLine = new Map(ofPtx.diagnoses.map(({ at }) => [lineOf(probed, at), at]));
-  const accesses = ofSass.accesses.flatMap((own) => {
-    const at = firstOnLine.get(lineOf(compiled, own.at));
-    return at === undefined ? [] : [{ ...own, at }];
+  const firstOnLine = new Map(ofPtx.diagnoses.map(({ instruction }) => [lineOf(probed, instruction), instruction]));
+  const accesses = ofSass.accesses.flatMap((access) => {
+    const instruction = firstOnLine.get(lineOf(compiled, access.instruction));
+    return instruction === undefined ? [] : [{ ...access, instruction }];
   });
   return { ...ofPtx, launch: { ...launch, basis: 'counts' }, model: ofSass.model, coverage, diagnoses, accesses };
 }
@@ -173,13 +189,13 @@ function analyseVariant(
   const kernel = { ...summary, grid: launch?.grid ?? summary.grid };
   const facts = codeFactsOf(code);
   const occupancy = kernelOccupancy(kernel, device, counters);
-  const isLibrarys = facts.library !== undefined || (!facts.lineInfo && isLibraryKernel(summary.name));
+  const belongsToLibrary = facts.library !== undefined || (!facts.lineInfo && isLibraryKernel(summary.name));
   const share = summary.totalNs === undefined || summary.timing ? 1 : summary.totalNs / allNs || 0;
-  const isMeasured = ({ sections }: KernelCode): boolean =>
-    sections.some(({ samples, counts }) => samples.length + counts.length > 0);
+
   const { name, ...figures } = summary;
-  const communication = isCommunication(name) && { isCommunication: true };
-  // It faulted, or came after one that did.
+  const communicates = isCommunication(name);
+  const communication = communicates ? { isCommunication: true } : {};
+  // The kernel crashed, or came after one that did, so there is nothing to analyse.
   if (code.length > 0 && summary.untimed === summary.launches && !code.some(isMeasured))
     return { report: { name, shortName, ...figures, ...facts, ...communication, occupancy }, code };
   const explaining: ExplainInputs = {
@@ -192,20 +208,20 @@ function analyseVariant(
     durationNs,
     arguments: code.length === 1 ? launch?.arguments : undefined,
     isClustered: launch?.isClustered ?? false,
-    isLibrarys,
+    belongsToLibrary,
     isPython: facts.definedAt?.file.endsWith('.py') ?? false,
     isTunedByLibrary: isTunedByLibrary(facts),
     sourceOf,
     budget: variant.isSuperseded
       ? 0
-      : (BUDGETS[isLibrarys ? 'library' : 'own'].find((tier) => share >= tier.share)?.budget ?? 0),
+      : (BUDGETS[belongsToLibrary ? 'library' : 'own'].find((tier) => share >= tier.share)?.budget ?? 0),
   };
   const warpsPerBlock = kernel.block ? Math.ceil(sizeOf(kernel.block) / WARP_SIZE) : USUAL_WARPS_PER_BLOCK;
   const programs = code
-    .filter((own) => !isMinor || explaining.budget > 0 || isMeasured(own))
-    .map((own) => {
-      const sampled = sampleProgram(own, warpsPerBlock, sourceOf);
-      const compiled = own.compiled && sampleProgram(own.compiled, warpsPerBlock, sourceOf);
+    .filter((compilation) => !isMinor || explaining.budget > 0 || isMeasured(compilation))
+    .map((compilation) => {
+      const sampled = sampleProgram(compilation, warpsPerBlock, sourceOf);
+      const compiled = compilation.compiled && sampleProgram(compilation.compiled, warpsPerBlock, sourceOf);
       return {
         ...sampled,
         ...(compiled ? explainProbed(sampled, compiled, explaining) : explain(sampled, explaining)),
@@ -213,17 +229,17 @@ function analyseVariant(
     });
   const attribution = programs.length > 0 ? attribute(summary.name, programs) : undefined;
   const explained = maxBy(programs, ({ samples }) => samples) ?? explain(undefined, explaining);
-  // These spend their time waiting for other kernels, which no model of their own code explains.
-  const isJudged = !facts.launchesKernels && !communication;
+  // Kernels that launch others, or communicate, spend their time waiting, which no model of their own code explains.
+  const isJudged = !facts.launchesKernels && !communicates;
   const report: KernelReport = {
     name,
     shortName,
     ...figures,
     ...facts,
     ...communication,
-    ...(attribution && attributedFigures(attribution, facts.lineInfo, sourceOf)),
+    ...(attribution ? attributedFigures(attribution, facts.lineInfo, sourceOf) : {}),
     occupancy,
-    sharesOfPeak: sharesOfPeak(counters),
+    sharesOfPeak: speedOfLightOf(counters),
     memoryLevels: memoryLevels(counters, attribution),
     roofline: rooflineOf(counters, attribution, device),
     smBalance: smBalanceOf(counters),
@@ -236,7 +252,7 @@ function analyseVariant(
     const meanNs = Math.round(Math.min(summary.meanNs ?? Infinity, (cycles / workload.gpu.clockHz) * 1e9));
     Object.assign(report, { timing: 'estimated', meanNs, totalNs: meanNs * summary.launches });
   }
-  const verdict = isJudged ? verdictOf(report, device, explained.launch) : undefined;
+  const verdict = isJudged ? limiterVerdictOf(report, device, explained.launch) : undefined;
   return { report: Object.assign(report, { bound: verdict?.bound, verdict }), code, attribution };
 }
 

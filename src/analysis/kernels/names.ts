@@ -7,7 +7,7 @@ interface Declaration {
   full: string;
   scope: string;
   base: string;
-  /** Without their brackets, and without namespaces. */
+  /** The template arguments and parameters are without their brackets and namespaces. */
   templateArguments: string;
   parameters: string;
 }
@@ -28,7 +28,10 @@ function openingOfLastGroup(text: string): number {
   let depth = 0;
   for (let index = text.length - 1; index >= 0; index--) {
     if (CLOSING.includes(text[index])) depth += 1;
-    else if (OPENING.includes(text[index]) && --depth === 0) return index;
+    else if (OPENING.includes(text[index])) {
+      depth -= 1;
+      if (depth === 0) return index;
+    }
   }
   return -1;
 }
@@ -67,18 +70,21 @@ function wordsOf({ scope, templateArguments, parameters }: Declaration): string[
   return unique(`${templateArguments} ${scope.slice(0, EXAMINED_LENGTH)} ${parameters}`.match(/\w+/g) ?? []);
 }
 
-/** For each, a few words that the others lack. Long words come first, since they say more than "4" or "float". */
+/**
+ * Names each declaration by a few words that the others lack. Long words come first, since they say more than "4" or
+ * "float".
+ */
 function namesByTellingWords(group: Declaration[]): string[] {
   const words = group.map((declaration) => new Set(wordsOf(declaration)));
-  return group.map(({ base }, own) => {
-    let alike = words.filter((_, other) => other !== own);
+  return group.map(({ base }, position) => {
+    let confusable = words.filter((_, other) => other !== position);
     const chosen: string[] = [];
-    while (alike.length > 0 && chosen.length < MOST_TELLING_WORDS) {
-      const lacking = (word: string): number => alike.filter((other) => !other.has(word)).length;
-      const best = maxBy(words[own], (word) => lacking(word) * (1 + Math.min(word.length, 24) / 12));
+    while (confusable.length > 0 && chosen.length < MOST_TELLING_WORDS) {
+      const lacking = (word: string): number => confusable.filter((other) => !other.has(word)).length;
+      const best = maxBy(words[position], (word) => lacking(word) * (1 + Math.min(word.length, 24) / 12));
       if (best === undefined || lacking(best) === 0) break;
       chosen.push(best);
-      alike = alike.filter((other) => other.has(best));
+      confusable = confusable.filter((other) => other.has(best));
     }
     return chosen.length > 0 ? `${base}<…${chosen.join(', ')}>` : base;
   });
@@ -116,7 +122,7 @@ export function shortName(fullName: string): string {
   return plainName(parse(fullName));
 }
 
-/** Without scope, template arguments or parameters. */
+/** A name without its scope, template arguments or parameters. */
 export function baseNameOf(fullName: string): string {
   return parse(fullName).base;
 }

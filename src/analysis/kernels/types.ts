@@ -11,7 +11,7 @@ import type { KernelSummary } from './summaries.ts';
 
 export interface KernelReport extends KernelSummary {
   shortName: string;
-  /** Of the time of all kernels. */
+  /** The kernel's share of the time of all kernels. */
   share?: number;
   /** The PC samples on which the shares of `stalls`, `lines` and `functions` rest. */
   samples?: number;
@@ -22,9 +22,9 @@ export interface KernelReport extends KernelSummary {
   instructions?: HotInstruction[];
   lineInfo?: boolean;
   definedAt?: Place;
-  /** It has dynamic parallelism, and the kernels that it launches are not in the profile. */
+  /** Set if the kernel has dynamic parallelism. The kernels that it launches are not in the profile. */
   launchesKernels?: boolean;
-  /** It moves data between GPUs, and has no verdict or advice. */
+  /** Set if the kernel moves data between GPUs. It then has no limiter or advice. */
   isCommunication?: boolean;
   /** The library that the kernel belongs to, if it is not the user's own. */
   library?: string;
@@ -32,14 +32,17 @@ export interface KernelReport extends KernelSummary {
   launchedFrom?: CallSite[];
   bound?: Bound;
   verdict?: Verdict;
-  /** Set where there were too few samples, and the shares of lines and functions are estimated from counts, measured or derived. */
+  /**
+   * Set where there were too few samples, and the shares of lines and functions are estimated from counts, measured or
+   * derived.
+   */
   sharesFromCounts?: boolean;
   causes?: CauseShare[];
   /** The time on lines with IEEE division or square roots. */
   preciseMaths?: { share: number; place?: Place };
   occupancy?: Occupancy;
   build?: KernelBuild;
-  /** These need `--deep`, and are of one typical launch. */
+  /** SASS metrics. They, and the figures from hardware counters below, need `--deep` and are of one typical launch. */
   counts?: Counts;
   instructionMix?: Record<string, number>;
   sharesOfPeak?: SharesOfPeak;
@@ -47,19 +50,21 @@ export interface KernelReport extends KernelSummary {
   roofline?: RooflinePoint;
   /** How long the average SM worked, as a share of the busiest's time. */
   smBalance?: number;
-  /** Those asked for with `--metrics`, or found in an imported file. */
+  /** The metrics that were asked for with `--metrics`, or found in an imported file. */
   metrics?: MetricValue[];
   model?: KernelModel;
   addressAnalysis?: AddressCoverage;
   /**
-   * Present where its launches differ much in code, size or time, costliest first. The kernel's own times then cover them
-   * all, and its other figures are those of the first that is not superseded.
+   * Present where its launches differ much in code, size or time, costliest first. The kernel's own times then cover
+   * them all, and its other figures are those of the first that is not superseded.
    */
   variants?: KernelVariant[];
 }
 
 export interface KernelVariant extends Omit<KernelReport, 'variants'> {
-  /** It was launched for a while, and then a faster compilation took its place, as under an autotuner. */
+  /**
+   * Set if the variant was launched for a while, and then a faster compilation took its place, as under an autotuner.
+   */
   isSuperseded?: boolean;
 }
 
@@ -70,9 +75,10 @@ export interface CodeView<Detail = unknown> {
   warnings: string[];
 }
 
+/** A kernel's limiter, with the evidence for it. */
 export interface Verdict {
   bound: Bound;
-  /** Anything but counters makes it an estimate. */
+  /** Anything but hardware counters makes it an estimate. "counts" are SASS metrics. */
   basis: 'counters' | 'samples' | 'counts' | 'launch' | 'code';
   evidence: string;
 }
@@ -104,7 +110,7 @@ export interface Opportunity {
   summary: string;
   advice: string;
   place?: Place;
-  /** Of the launch's time. */
+  /** The share of the launch's time that the change would save. */
   savedShare: number;
   confidence: Confidence;
   evidence?: Record<string, number | string | boolean | undefined>;
@@ -112,7 +118,7 @@ export interface Opportunity {
 
 /** The performance model's account of one typical launch. */
 export interface KernelModel {
-  /** Of that launch, where it was measured. */
+  /** The time of that launch, where it was measured. */
   launchNs?: number;
   /** The resource that needs most time. */
   limiter: Resource;
@@ -122,7 +128,7 @@ export interface KernelModel {
   tail: number;
   /** The share of the measured time that the model gave by itself. The rest is counted as latency. */
   explained: number;
-  /** Best first. */
+  /** The changes that would save time, best first. */
   opportunities: Opportunity[];
   /** Set where no resource is near its peak: how far they are, and what would tell more. */
   headroom?: string;
@@ -130,7 +136,7 @@ export interface KernelModel {
 
 /** How far the address analysis got. */
 export interface AddressCoverage {
-  /** Of the executed memory instructions: the share whose transactions it gives exactly. */
+  /** The share of the executed memory instructions whose transactions the analysis gives exactly. */
   exactShare: number;
   /** The share whose pattern it knows, if not its alignment or how often it runs. */
   knownShare: number;
@@ -138,10 +144,11 @@ export interface AddressCoverage {
   missing?: string;
 }
 
+/** The speed of light: the throughput of compute and of memory, as shares of their peaks. */
 export interface SharesOfPeak {
   compute: number;
   memory: number;
-  /** The busiest of each, in words. */
+  /** The busiest unit of each, in words. */
   computeUnit?: string;
   memoryUnit?: string;
 }
@@ -155,10 +162,10 @@ export interface MemoryLevel {
 }
 
 export interface RooflinePoint {
-  /** In one launch, with those of the tensor cores. */
+  /** The operations of one launch, with those of the tensor cores. */
   operations: number;
   tensorOperations?: number;
-  /** Of the kind of arithmetic that it does most. */
+  /** The kind of arithmetic that the kernel does most. */
   precision: 'fp16' | 'fp32' | 'fp64' | 'tensor';
   operationsPerByte: number;
   operationsPerSecond: number;

@@ -1,6 +1,12 @@
 /**
  * Launches of one kernel that differ much are different things: an autotuner's compilations, or one matrix product at
- * several sizes. This splits them, and picks for each the one launch whose arguments, counts and counters describe it.
+ * several sizes. This splits them into variants, in three steps:
+ *
+ *   1. Cluster. Groups of launches are taken costliest first, and each joins the first cluster whose leader has the
+ *      same code and a similar time and grid. A minor cluster, or a lone outlier, then joins the nearest that remains.
+ *   2. Mark a cluster as superseded if other code, about as fast or faster, went on running long after it.
+ *   3. Pick for each cluster the one launch whose arguments, SASS metrics and hardware counters describe it. Figures of
+ *      different launches are never mixed, unless the two are shown to have done the same work.
  */
 
 import { maxBy, medianOf, sumOf, unique } from '../../base/collections.ts';
@@ -15,19 +21,22 @@ export interface Variant {
   /** The launch that is modelled, and how long it takes undisturbed. */
   launch?: ObservedLaunch;
   durationNs?: number;
-  /** Where `launch` has counts: a launch with counters that did the same work. */
+  /** A launch with hardware counters that did the same work as `launch`, which it may be itself. */
   countersOf?: ObservedLaunch;
 }
 
 /** Launches within these factors of each other are alike. */
-const ALIKE_TIME = 2;
-const ALIKE_SIZE = 4;
+const SIMILAR_TIME_RATIO = 2;
+const SIMILAR_SIZE_RATIO = 4;
 /** One launch stands for the others if its time is within this factor of theirs. */
-const SAME_TIME = 1.3;
+const SAME_TIME_RATIO = 1.3;
 const COLD_START_NS = 10_000;
-/** Launches with the same arguments may differ more, as when atomics try again. */
-const SAME_INSTRUCTIONS = 1.05;
-/** Of the kernel's time: with less, launches of the same code get no row of their own. */
+/**
+ * Launches did the same work if their instructions are within this factor. With the same arguments they may differ by
+ * `SAME_TIME_RATIO`, as when atomics try again.
+ */
+const SAME_INSTRUCTIONS_RATIO = 1.05;
+/** With less than this share of the kernel's time, launches of the same code get no row of their own. */
 const NOTABLE_SHARE = 0.05;
 const MOST_VARIANTS = 8;
 /** A compilation is superseded if a faster one went on for this many of its own intervals after its last launch. */
@@ -46,21 +55,22 @@ function isSameCode(a: Configuration, b: Configuration): boolean {
   );
 }
 
-function isAlike(a: LaunchGroup, b: LaunchGroup): boolean {
-  const [first, second] = [meanOf(a), meanOf(b)];
-  const isAsLong = first === undefined || second === undefined || ratioOf(first, second) < ALIKE_TIME;
-  return isSameCode(a, b) && isAsLong && ratioOf(blocksOf(a), blocksOf(b)) <= ALIKE_SIZE;
+function isSimilar(a: LaunchGroup, b: LaunchGroup): boolean {
+  const first = meanOf(a);
+  const second = meanOf(b);
+  const isAsLong = first === undefined || second === undefined || ratioOf(first, second) < SIMILAR_TIME_RATIO;
+  return isSameCode(a, b) && isAsLong && ratioOf(blocksOf(a), blocksOf(b)) <= SIMILAR_SIZE_RATIO;
 }
 
 const timeOf = (groups: LaunchGroup[]): number => sumOf(groups, ({ totalNs = 0 }) => totalNs);
 const launchesOf = (groups: LaunchGroup[]): number => sumOf(groups, ({ launches }) => launches);
 
-/** Costliest first, and each with its costliest group first. What is too small to stand alone joins the nearest. */
+/** The clusters, costliest first, and each with its costliest group first. */
 function clustersOf(groups: LaunchGroup[]): LaunchGroup[][] {
   const clusters: LaunchGroup[][] = [];
   for (const group of groups.toSorted((a, b) => (b.totalNs ?? -1) - (a.totalNs ?? -1) || blocksOf(b) - blocksOf(a))) {
-    const home = clusters.find(([first]) => isAlike(first, group));
-    if (home) home.push(group);
+    const cluster = clusters.find(([first]) => isSimilar(first, group));
+    if (cluster) cluster.push(group);
     else clusters.push([group]);
   }
   clusters.sort((a, b) => timeOf(b) - timeOf(a));
@@ -77,7 +87,8 @@ function clustersOf(groups: LaunchGroup[]): LaunchGroup[][] {
       );
     const isNotable =
       !isOutlier && (kept.length === 0 || isNewCode || timeOf(cluster) > NOTABLE_SHARE * timeOf(groups));
-    (isNotable && kept.length < MOST_VARIANTS ? kept : rest).push(cluster);
+    if (isNotable && kept.length < MOST_VARIANTS) kept.push(cluster);
+    else rest.push(cluster);
   }
   if (kept.length === 0) return [clusters.flat()];
   const joined = kept.map((cluster) => [...cluster]);
@@ -136,13 +147,13 @@ function isSuperseded(cluster: LaunchGroup[], all: LaunchGroup[][]): boolean {
   return all.some(
     (other) =>
       other[0].registers !== cluster[0].registers &&
-      (meanOf(other[0]) ?? Infinity) < (meanOf(cluster[0]) ?? 0) * SAME_TIME &&
+      (meanOf(other[0]) ?? Infinity) < (meanOf(cluster[0]) ?? 0) * SAME_TIME_RATIO &&
       launchesOf(other) > launchesOf(cluster) &&
       lastOf(other) - lastOf(cluster) > SUPERSEDED_AFTER * interval,
   );
 }
 
-/** Pointers differ between launches that do the same work. */
+/** A launch's arguments less its pointers, which differ between launches that do the same work. */
 function sizesOf({ arguments: words = [] }: ObservedLaunch): string {
   const pointers = pointersIn(words);
   return words.flatMap(({ offset, value }) => (pointers.has(offset - (offset % 8)) ? [] : value)).join();
@@ -160,45 +171,48 @@ function representativeOf(
   isOnlyVariant: boolean,
 ): Pick<Variant, 'launch' | 'durationNs' | 'countersOf'> {
   const [main] = cluster;
-  const alike = cluster.filter((group) => isAlike(main, group) && blocksOf(group) === blocksOf(main));
-  const typicalNs = timeOf(alike) / sumOf(alike, ({ timed }) => timed) || undefined;
+  const sameSize = cluster.filter((group) => isSimilar(main, group) && blocksOf(group) === blocksOf(main));
+  const typicalNs = timeOf(sameSize) / sumOf(sameSize, ({ timed }) => timed) || undefined;
   const fitting = observed.filter(
-    (own) => isSameCode(own, main) && ratioOf(blocksOf(own), blocksOf(main)) <= ALIKE_SIZE,
+    (other) => isSameCode(other, main) && ratioOf(blocksOf(other), blocksOf(main)) <= SIMILAR_SIZE_RATIO,
   );
-  const sizes = new Map(fitting.map((own) => [own, `${own.grid} ${sizesOf(own)}`]));
+  const sizes = new Map(fitting.map((other) => [other, `${other.grid} ${sizesOf(other)}`]));
   const candidates = fitting.map((launch) => {
-    const twins = fitting.filter((own) => sizes.get(own) === sizes.get(launch));
-    const didSameWork = (own: ObservedLaunch): boolean =>
-      own.countedInstructions && launch.instructions
-        ? `${own.grid}` === `${launch.grid}` &&
-          ratioOf(own.countedInstructions, launch.instructions) <=
-            (launch.arguments && twins.includes(own) ? SAME_TIME : SAME_INSTRUCTIONS)
-        : twins.includes(own);
-    const countersOf = launch.hasCounters ? launch : fitting.find((own) => own.hasCounters && didSameWork(own));
+    const twins = fitting.filter((other) => sizes.get(other) === sizes.get(launch));
+    const didSameWork = (other: ObservedLaunch): boolean => {
+      if (!other.countedInstructions || !launch.instructions) return twins.includes(other);
+      const tolerance = launch.arguments && twins.includes(other) ? SAME_TIME_RATIO : SAME_INSTRUCTIONS_RATIO;
+      return (
+        `${other.grid}` === `${launch.grid}` && ratioOf(other.countedInstructions, launch.instructions) <= tolerance
+      );
+    };
+    const countersOf = launch.hasCounters ? launch : fitting.find((other) => other.hasCounters && didSameWork(other));
     // With other data, the same arguments may take any time.
-    const fits = launch.durationNs && typicalNs && ratioOf(launch.durationNs, typicalNs) <= SAME_TIME;
+    const fits = launch.durationNs && typicalNs && ratioOf(launch.durationNs, typicalNs) <= SAME_TIME_RATIO;
     const durations = (fits ? [launch] : twins).flatMap(({ durationNs }) => durationNs ?? []);
-    const ownNs = durations.length > 0 ? medianOf(durations) : warmed(countersOf?.replayedNs, typicalNs);
+    const launchNs = durations.length > 0 ? medianOf(durations) : warmed(countersOf?.replayedNs, typicalNs);
     const misfit =
-      ownNs && typicalNs ? ratioOf(ownNs, typicalNs) : ratioOf(blocksOf(launch), blocksOf(main)) * SAME_TIME;
-    const isTypical = `${launch.grid}` === `${main.grid}` && misfit <= SAME_TIME;
-    const worth =
-      (misfit < ALIKE_TIME ? 2 * Number(launch.instructions !== undefined) + Number(countersOf !== undefined) : 0) +
-      1 / misfit;
-    return { launch, countersOf, durationNs: isTypical ? (typicalNs ?? ownNs) : (ownNs ?? typicalNs), worth, misfit };
+      launchNs && typicalNs
+        ? ratioOf(launchNs, typicalNs)
+        : ratioOf(blocksOf(launch), blocksOf(main)) * SAME_TIME_RATIO;
+    const isTypical = `${launch.grid}` === `${main.grid}` && misfit <= SAME_TIME_RATIO;
+    // Of launches near the typical time, SASS metrics count most, then hardware counters, and then nearness.
+    const measurements = (launch.instructions === undefined ? 0 : 2) + (countersOf ? 1 : 0);
+    const worth = (misfit < SIMILAR_TIME_RATIO ? measurements : 0) + 1 / misfit;
+    return {
+      launch,
+      countersOf,
+      durationNs: isTypical ? (typicalNs ?? launchNs) : (launchNs ?? typicalNs),
+      worth,
+      misfit,
+    };
   });
-  const {
-    launch,
-    countersOf,
-    durationNs = typicalNs,
-  } = maxBy(
-    isOnlyVariant ? candidates : candidates.filter(({ misfit }) => misfit < ALIKE_TIME),
-    ({ worth }) => worth,
-  ) ?? {};
-  return { launch, countersOf, durationNs };
+  const eligible = isOnlyVariant ? candidates : candidates.filter(({ misfit }) => misfit < SIMILAR_TIME_RATIO);
+  const best = maxBy(eligible, ({ worth }) => worth);
+  return { launch: best?.launch, countersOf: best?.countersOf, durationNs: best?.durationNs ?? typicalNs };
 }
 
-/** The first is the kernel's main one: the costliest that is not superseded. */
+/** A kernel's variants. The first is its main one: the costliest that is not superseded. */
 export function variantsOf(kernel: KernelSummary, groups: LaunchGroup[], observed: ObservedLaunch[]): Variant[] {
   if (groups.length === 0) return [{ summary: kernel, isSuperseded: false, durationNs: kernel.meanNs }];
   const clusters = clustersOf(groups);

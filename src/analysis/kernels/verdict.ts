@@ -1,4 +1,10 @@
-/** What limits a launch, by its model: memory, compute or latency. */
+/**
+ * Names a launch's limiter: memory, compute or latency.
+ *
+ * It follows the speed of light, which hardware counters measure or else the model estimates. With neither compute nor
+ * memory at 60% of its peak, the limiter is latency. Otherwise it is the busier, unless both are below 80% and within
+ * ten points of each other, which is balanced.
+ */
 
 import { maxBy } from '../../base/collections.ts';
 import { counted, formatDuration, formatShare } from '../../base/format.ts';
@@ -18,32 +24,34 @@ import {
 } from './types.ts';
 
 /** Nsight Compute's thresholds, so that the two agree. */
-const SATURATED = 0.8;
-export const BUSY = 0.6;
+const SATURATED_SHARE = 0.8;
+export const BUSY_SHARE = 0.6;
 const CLEAR_LEAD = 0.1;
 /** Starting and ending a kernel takes about this long. */
 export const SHORTEST_USEFUL_NS = 4000;
 const MEMORY_RESOURCES: readonly Resource[] = ['l1', 'l2', 'dram'];
-/** These hold a kernel up while its units stand idle. */
+/** The resources that hold a kernel up while its units stand idle. */
 const QUEUES: Partial<Record<Resource, string>> = {
   atomics: 'its atomics take turns',
   blockStart: 'its blocks end as fast as SMs can start them',
 };
 
 export interface Limits extends Pick<KernelModel, 'limiter' | 'needs' | 'tail'> {
-  /** Of the whole GPU's peak. */
-  shares: Required<SharesOfPeak>;
+  /** The model's estimate of the speed of light, over the whole GPU. */
+  speedOfLight: Required<SharesOfPeak>;
   isFarFromLimits: boolean;
 }
 
-export function limiterOf({ workload, cycles, basis, sharesOfPeak }: LaunchModel): Limits {
+export function limiterOf({ workload, cycles, basis, speedOfLight }: LaunchModel): Limits {
   const { times, tail, cycles: modelled } = predict(workload);
   // A model that overshoots the measured time is scaled back to it, unless counters gave its figures.
   const whole =
     basis === 'counters' ? cycles : Math.max(cycles, Math.max(...Object.values(times)) + launchCycles(workload.gpu));
   const needs = Object.fromEntries(
-    Object.entries(times).flatMap(([name, own]) =>
-      own > 0 ? [[name, Math.min(1, own / (name === 'latency' ? Math.max(whole, modelled) : whole))]] : [],
+    Object.entries(times).flatMap(([name, busyCycles]) =>
+      busyCycles > 0
+        ? [[name, Math.min(1, busyCycles / (name === 'latency' ? Math.max(whole, modelled) : whole))]]
+        : [],
     ),
   ) as Limits['needs'];
   const busiest = (group: readonly Resource[]): [number, string] => {
@@ -56,23 +64,28 @@ export function limiterOf({ workload, cycles, basis, sharesOfPeak }: LaunchModel
   const [memory, memoryUnit] = busiest(MEMORY_RESOURCES);
   const unit =
     maxBy(Object.keys(needs) as Resource[], (name) => (name === 'latency' ? 0 : (needs[name] ?? 0))) ?? 'latency';
-  const busiestShare = Math.max(needs[unit] ?? 0, sharesOfPeak?.compute ?? 0, sharesOfPeak?.memory ?? 0);
-  const isFarFromLimits = unit === 'latency' || busiestShare < BUSY;
+  const busiestShare = Math.max(needs[unit] ?? 0, speedOfLight?.compute ?? 0, speedOfLight?.memory ?? 0);
+  const isFarFromLimits = unit === 'latency' || busiestShare < BUSY_SHARE;
   return {
     limiter: isFarFromLimits ? 'latency' : unit,
     needs,
     tail,
-    shares: { compute, computeUnit, memory, memoryUnit },
+    speedOfLight: { compute, computeUnit, memory, memoryUnit },
     isFarFromLimits,
   };
 }
 
-function fromShares({ compute, memory, computeUnit, memoryUnit }: SharesOfPeak, basis: Verdict['basis']): Verdict {
+function fromSpeedOfLight(
+  { compute, memory, computeUnit, memoryUnit }: SharesOfPeak,
+  basis: Verdict['basis'],
+): Verdict {
   const higher = Math.max(compute, memory);
-  const isBalanced = higher < SATURATED && Math.abs(compute - memory) < CLEAR_LEAD;
-  const bound: Bound = higher < BUSY ? 'latency' : isBalanced ? 'balanced' : compute > memory ? 'compute' : 'memory';
+  const isBalanced = higher < SATURATED_SHARE && Math.abs(compute - memory) < CLEAR_LEAD;
+  let bound: Bound = compute > memory ? 'compute' : 'memory';
+  if (higher < BUSY_SHARE) bound = 'latency';
+  else if (isBalanced) bound = 'balanced';
   const part = (name: string, share: number, unit?: string): string =>
-    `${name} at ${formatShare(share)} of peak${unit && share >= BUSY ? ` (${unit})` : ''}`;
+    `${name} at ${formatShare(share)} of peak${unit && share >= BUSY_SHARE ? ` (${unit})` : ''}`;
   return { bound, basis, evidence: `${part('compute', compute, computeUnit)}, ${part('memory', memory, memoryUnit)}` };
 }
 
@@ -87,31 +100,29 @@ export function idleSmsOf(
 function fromLaunch(kernel: KernelReport, device: DeviceInfo | undefined): Verdict | undefined {
   const { meanNs = Infinity } = kernel;
   const idle = idleSmsOf(kernel, device);
-  if (idle && idle.share < BUSY) return { bound: 'latency', basis: 'launch', evidence: idle.text };
+  if (idle && idle.share < BUSY_SHARE) return { bound: 'latency', basis: 'launch', evidence: idle.text };
   if (meanNs >= SHORTEST_USEFUL_NS) return undefined;
   return { bound: 'latency', basis: 'launch', evidence: `in ${formatDuration(meanNs)} a GPU cannot get up to speed` };
 }
 
-export function verdictOf(
+export function limiterVerdictOf(
   kernel: KernelReport,
   device: DeviceInfo | undefined,
   model?: LaunchModel,
 ): Verdict | undefined {
-  const { sharesOfPeak, samples } = kernel;
-  if (!sharesOfPeak && (!model || model.basis === 'launch')) return fromLaunch(kernel, device);
+  const { sharesOfPeak: speedOfLight, samples } = kernel;
+  if (!speedOfLight && (!model || model.basis === 'launch')) return fromLaunch(kernel, device);
   const limits = model && limiterOf(model);
-  const basis = sharesOfPeak
-    ? 'counters'
-    : model?.basis === 'code' && samples
-      ? 'samples'
-      : (model?.basis ?? 'samples');
-  if (model?.unseenTraffic && !sharesOfPeak)
+  let basis: Verdict['basis'] = model?.basis ?? 'samples';
+  if (speedOfLight) basis = 'counters';
+  else if (basis === 'code' && samples) basis = 'samples';
+  if (model?.hiddenTrafficShare && !speedOfLight)
     return {
       bound: 'memory',
       basis,
-      evidence: `${formatShare(model.unseenTraffic)} of its time goes to waiting for memory, for amounts that its code does not show`,
+      evidence: `${formatShare(model.hiddenTrafficShare)} of its time goes to waiting for memory, for amounts that its code does not show`,
     };
-  const verdict = fromShares(sharesOfPeak ?? (limits as Limits).shares, basis);
+  const verdict = fromSpeedOfLight(speedOfLight ?? (limits as Limits).speedOfLight, basis);
   if (verdict.bound !== 'latency') return verdict;
   const why = idleSmsOf(kernel, device)?.text ?? (limits && QUEUES[limits.limiter]);
   return why ? { ...verdict, evidence: `${verdict.evidence}; ${why}` } : verdict;

@@ -8,7 +8,7 @@ import { causeInWords } from '../attribution/causes.ts';
 import type { LineCost } from '../attribution/types.ts';
 import type { Report } from '../report/types.ts';
 import type { KernelReport } from './types.ts';
-import { rowName, rowsOfKernel } from './variant-rows.ts';
+import { clippedRowName, rowsOfKernel } from './variant-rows.ts';
 
 /** "line 21" within the file of `from`, else "math.cuh:21". */
 export function placeText({ file, line }: Place, from?: Place): string {
@@ -18,7 +18,8 @@ export function placeText({ file, line }: Place, from?: Place): string {
 export function shapeText({ grid, block, globalSize }: KernelReport): string | undefined {
   if (globalSize)
     return `${counted(sizeOf(globalSize), 'work-item')}${block ? ` in work-groups of ${formatCount(sizeOf(block))}` : ''}`;
-  return grid && block && `${counted(sizeOf(grid), 'block')} of ${counted(sizeOf(block), 'thread')}`;
+  if (!grid || !block) return undefined;
+  return `${counted(sizeOf(grid), 'block')} of ${counted(sizeOf(block), 'thread')}`;
 }
 
 export function isOpenCl({ devices }: Pick<Report, 'devices'>): boolean {
@@ -28,34 +29,28 @@ export function isOpenCl({ devices }: Pick<Report, 'devices'>): boolean {
 /** Why a line costs, where that is felt, and how the kernel gets there. */
 export function lineExplanation(line: LineCost): string[] {
   const { cause, confidence, stalls, feltAt, within, function: holder, calledAt } = line;
-  const route = calledAt && `${calledAt.inlined ? 'inlined' : 'called'} at ${placeText(calledAt, line)}`;
-  return [
-    cause ? causeInWords(cause, confidence) : stalls[0]?.meaning,
-    within && `inside ${within}()`,
-    feltAt && `felt at ${placeText(feltAt, line)}`,
-    holder && `in ${holder}()`,
-    holder && route,
-  ].filter((part): part is string => Boolean(part));
+  const why = cause ? causeInWords(cause, confidence) : stalls[0]?.meaning;
+  const parts = why ? [why] : [];
+  if (within) parts.push(`inside ${within}()`);
+  if (feltAt) parts.push(`felt at ${placeText(feltAt, line)}`);
+  if (holder) parts.push(`in ${holder}()`);
+  if (holder && calledAt) parts.push(`${calledAt.inlined ? 'inlined' : 'called'} at ${placeText(calledAt, line)}`);
+  return parts;
 }
 
 export function kernelHeading(kernel: KernelReport, screen: Screen): string {
   const row = rowsOfKernel(kernel).find(({ isMain }) => isMain) ?? kernel;
   const { totalNs, share, launches, samples, library } = row;
-  const shortName = rowName(row);
-  const figures = [
-    totalNs !== undefined && `${kernel.timing ? '~' : ''}${formatDuration(totalNs)}`,
-    share !== undefined && `${formatShare(share)} of kernel time`,
-    counted(launches, 'launch', 'launches'),
-    kernel.sharesFromCounts
-      ? `estimated from ${kernel.counts ? 'counts' : 'its code'}`
-      : samples === undefined
-        ? 'no samples'
-        : `${formatCount(samples)} samples`,
-    library && `from ${printable(library)}`,
-  ];
-  const rest = ` · ${figures.filter(Boolean).join(' · ')}`;
+  const figures: string[] = [];
+  if (totalNs !== undefined) figures.push(`${kernel.timing ? '~' : ''}${formatDuration(totalNs)}`);
+  if (share !== undefined) figures.push(`${formatShare(share)} of kernel time`);
+  figures.push(counted(launches, 'launch', 'launches'));
+  if (kernel.sharesFromCounts) figures.push(`estimated from ${kernel.counts ? 'counts' : 'its code'}`);
+  else figures.push(samples === undefined ? 'no samples' : `${formatCount(samples)} samples`);
+  if (library) figures.push(`from ${printable(library)}`);
+  const rest = ` · ${figures.join(' · ')}`;
   // A variant's label may be all that tells two headings apart, so it is the figures that give way.
-  const name = clip(printable(shortName), Math.max('label' in row && row.label ? 56 : 32, screen.width - rest.length));
+  const name = clippedRowName(row, Math.max('label' in row && row.label ? 56 : 32, screen.width - rest.length));
   return screen.bold(name) + screen.dim(clip(rest, screen.width - name.length));
 }
 

@@ -1,13 +1,13 @@
 /** How code was built. */
 
 export interface KernelBuild {
-  /** With -G. */
+  /** Whether it was compiled with -G. */
   debug: boolean;
   lineInfo: boolean;
   /** ptxas's -O, where it was lowered from 3. */
   optimisation?: number;
   registers?: number;
-  /** From -maxrregcount or __launch_bounds__. */
+  /** The limit that -maxrregcount or __launch_bounds__ sets. */
   registerLimit?: number;
   stackBytes?: number;
   /** The instructions that save a register to the stack or fetch it back. */
@@ -18,9 +18,9 @@ export interface KernelBuild {
   /** 75 for compute_75. It decides `__CUDA_ARCH__`, and which instructions the compiler may use. */
   ptxArchitecture?: number;
   compilerOptions?: string;
-  /** Of ptxas, or of the driver's own compiler. */
+  /** The version of ptxas, or of the driver's own compiler. */
   compilerVersion?: string;
-  /** The same for the same machine code. */
+  /** A hash of the machine code. */
   codeDigest?: string;
   fp64InFp32?: boolean;
   preciseDivision?: boolean;

@@ -1,3 +1,5 @@
+/** Reads a cubin: its functions' machine code, and each instruction's source line, inlining and PTX line. */
+
 import { getOrCreate, groupBy, once } from '../../base/collections.ts';
 import { HotwarpError } from '../../base/errors.ts';
 import type { ByteSource } from '../../binary/byte-source.ts';
@@ -8,13 +10,20 @@ import { type CompiledFile, type LineRow, type LineTable, readLineTable } from '
 import { Elf, type ElfSection, type ElfSymbol } from '../../binary/elf.ts';
 import { decodeInstruction } from '../sass/decode.ts';
 import { attributesOf, type Resources, resourcesIn } from './cubin-attributes.ts';
-import { type BuildNotes, type CodeSection, type Frame, INSTRUCTION_BYTES, type Routine } from './module.ts';
+import {
+  type BuildNotes,
+  type CodeSection,
+  type Frame,
+  type FrameIndex,
+  INSTRUCTION_BYTES,
+  type Routine,
+} from './module.ts';
 import { invalidPathInSection } from './module-shape.ts';
 
 const CODE_PREFIX = '.text.';
 const PTX_TEXT = '.nv_debug_ptx_txt';
 const KERNEL_FLAG = 0x10;
-/** In its note, after the header, the vendor's name and a version. */
+/** Where `.note.nv.cuinfo` has the PTX architecture: after the header, the vendor's name and a version. */
 const PTX_ARCHITECTURE_OFFSET = 26;
 
 /** For each instruction, the last row at or before it. No row reaches into the next routine. */
@@ -25,7 +34,7 @@ function rowsByInstruction(rows: LineRow[], routines: Routine[], count: number):
   return Array.from({ length: count }, (_, index) => {
     const pc = index * INSTRUCTION_BYTES;
     if (routineStarts.has(pc)) current = undefined;
-    while (next < rows.length && rows[next].pc <= pc) current = rows[next++];
+    for (; next < rows.length && rows[next].pc <= pc; next++) current = rows[next];
     return current && current.line > 0 ? current : undefined;
   });
 }
@@ -135,7 +144,12 @@ export class Cubin {
     const names = this.elf.section('.debug_str')?.bytes;
     const frames: Frame[] = [];
     const frameIndices = new Map<string, number>();
-    const frameAt = (source: CompiledFile | undefined, line: number, symbol?: string, caller?: number): number => {
+    const frameAt = (
+      source: CompiledFile | undefined,
+      line: number,
+      symbol?: string,
+      caller?: FrameIndex,
+    ): FrameIndex => {
       const compiled = source ?? { path: '' };
       const file = getOrCreate(this.fileIndices, compiled.path, () => this.files.push(compiled) - 1);
       const add = (): number => frames.push({ file, line, inlined: symbol && this.demangle(symbol), caller }) - 1;
@@ -153,7 +167,9 @@ export class Cubin {
     const frameOf = rowsByInstruction(rows, routines, count).map((row, index): number => {
       const pc = index * INSTRUCTION_BYTES;
       if (!row?.file || row.caller || inlinedCalls.length === 0) return frameOfRow.get(row) ?? -1;
-      let [symbol, caller]: [string?, number?] = [];
+      // Where the line table does not give the inlining, `.debug_info` does.
+      let symbol: string | undefined;
+      let caller: FrameIndex | undefined;
       for (const call of inlinedCalls) {
         if (pc < call.startPc || pc >= call.endPc) continue;
         caller = frameAt(filesByUnit.get(call.lineUnit)?.[call.callFile - 1], call.callLine, symbol, caller);

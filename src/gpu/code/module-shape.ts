@@ -1,4 +1,4 @@
-/** The types of code.ts as checks, and the ties between their parts that the analyses rely on. */
+/** The types of module.ts as run-time checks, and the ties between their parts that the analyses rely on. */
 
 import { LIMITS } from '../../base/limits.ts';
 import { firstInvalidPath, isBoolean, isCount, isText, isWhole, optional, type Shape } from '../../base/shape.ts';

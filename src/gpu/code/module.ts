@@ -4,21 +4,29 @@ import type { CompiledFile } from '../../binary/dwarf-lines.ts';
 
 export const INSTRUCTION_BYTES = 16;
 
+/** A byte offset into a section's machine code. */
+export type Pc = number;
+
+/** An index into `CodeSection.frames`, or -1 for an instruction without a source line. */
+export type FrameIndex = number;
+
+/** An index into `CodeModule.files`. */
+export type FileIndex = number;
+
 /** A place in the source, and the way that inlining led there. */
 export interface Frame {
-  /** Index into the module's `files`. */
-  file: number;
+  file: FileIndex;
   line: number;
   /** The inlined function that holds the line. Absent for the routine's own lines. */
   inlined?: string;
   /** The frame of the call that was inlined, always an earlier one. */
-  caller?: number;
+  caller?: FrameIndex;
 }
 
 /** A kernel, or a device function that is really called. */
 export interface Routine {
   name: string;
-  pc: number;
+  pc: Pc;
 }
 
 /** A run of code whose PCs start at 0: a kernel with the functions that only it calls, or one shared function. */
@@ -30,14 +38,14 @@ export interface CodeSection {
   assembly?: string[];
   /** The assembly is one function's PTX, as `--instrument` counts it. `jumpTables` then has every branch. */
   isPtx?: boolean;
-  /** In the order of their PCs; the first is at 0. */
+  /** The routines in the order of their PCs; the first is at 0. */
   routines: Routine[];
   /** Calls into other sections, which only the loader resolves. */
-  calls: { pc: number; symbol: string }[];
-  jumpTables: { pc: number; targets: number[] }[];
+  calls: { pc: Pc; symbol: string }[];
+  jumpTables: { pc: Pc; targets: Pc[] }[];
   frames: Frame[];
-  /** For each instruction, an index into `frames`, or -1. */
-  frameOf: number[];
+  /** Each instruction's frame. */
+  frameOf: FrameIndex[];
   /** For each instruction, the number of its PTX line, or 0. */
   ptxLineOf: number[];
   ptxText: Record<number, string>;
@@ -45,7 +53,7 @@ export interface CodeSection {
   registerLimit?: number;
   stackBytes?: number;
   staticSharedBytes?: number;
-  /** As ptxas marks them, from CUDA 13. */
+  /** The number of spill instructions, which ptxas marks from CUDA 13. */
   spills?: number;
 }
 
@@ -53,7 +61,7 @@ export interface CodeSection {
 export interface BuildNotes {
   /** 90 for sm_90. */
   architecture: number;
-  /** Of the PTX that it was assembled from: 75 for compute_75. */
+  /** The architecture of the PTX that it was assembled from: 75 for compute_75. */
   ptxArchitecture?: number;
   compilerOptions?: string;
   compilerVersion?: string;

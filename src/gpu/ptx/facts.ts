@@ -6,8 +6,8 @@ import type { KernelBuild } from '../code/build.ts';
 const TARGET = /^[ \t]*\.target\s+sm_(\d+)([af]?)(.*)$/m;
 
 export function ptxTarget(text: string): { architecture: number; suffix: string } | undefined {
-  const found = /^(\xef\xbb\xbf)?[ \t]*\.version\s/m.test(text) ? TARGET.exec(text) : null;
-  return found ? { architecture: Number(found[1]), suffix: found[2] } : undefined;
+  const target = /^(\xef\xbb\xbf)?[ \t]*\.version\s/m.test(text) ? TARGET.exec(text) : null;
+  return target ? { architecture: Number(target[1]), suffix: target[2] } : undefined;
 }
 
 export function ptxBuildOf(body: string, debug: boolean): KernelBuild {

@@ -3,14 +3,14 @@
 import { getOrCreate, Tally } from '../../base/collections.ts';
 import type { CompiledFile } from '../../binary/dwarf-lines.ts';
 import type { Cubin } from '../code/cubin.ts';
-import type { Frame } from '../code/module.ts';
+import type { Frame, FrameIndex } from '../code/module.ts';
 import type { PtxModule, Statement } from './syntax.ts';
 
-/** Names of inlined functions are still mangled. */
+/** A module's line table. The names of inlined functions in it are still mangled. */
 export interface PtxLines {
   files: CompiledFile[];
   /** `frameOf` has an index into `frames`, or -1, for each instruction of the body. */
-  of(symbol: string, body: Statement[]): { frames: Frame[]; frameOf: number[] };
+  of(symbol: string, body: Statement[]): { frames: Frame[]; frameOf: FrameIndex[] };
 }
 
 const FILE = /^\.file\s+(\d+)\s+"(.*?)"(?:\s+"(.*?)")?(?:\s*,\s*(\d+)\s*,\s*(\d+))?/;
@@ -19,7 +19,8 @@ const LOCATION =
 
 /** Reads the text at a label of the string section, which lists its bytes. */
 function debugStrings({ declarations }: PtxModule): (label: string, offset: number) => string | undefined {
-  const [bytes, starts] = [[] as number[], new Map([['.debug_str', 0]])];
+  const bytes: number[] = [];
+  const starts = new Map([['.debug_str', 0]]);
   const section = declarations.find(({ text }) => /^\.section\s+\.debug_str\b/.test(text))?.text ?? '';
   for (const [, label, list] of section.matchAll(/(?<![\w$])([\w$]+):|\.b8\s+([\d, ]+)/g)) {
     if (label) starts.set(label, bytes.length);
@@ -33,7 +34,8 @@ function debugStrings({ declarations }: PtxModule): (label: string, offset: numb
 }
 
 export function linesFromDirectives(module: PtxModule): PtxLines {
-  const [files, indices] = [[] as CompiledFile[], new Map<string, number>()];
+  const files: CompiledFile[] = [];
+  const indices = new Map<string, number>();
   for (const { text } of module.declarations) {
     const [, number, first, name, modifiedS, bytes] = FILE.exec(text) ?? [];
     const path = name === undefined ? first : `${first}/${name}`;
@@ -44,9 +46,11 @@ export function linesFromDirectives(module: PtxModule): PtxLines {
   return {
     files,
     of(_, body) {
-      const [frames, frameOf] = [[] as Frame[], [] as number[]];
-      const [known, lastAt] = [new Map<string, number>(), new Map<string, number>()];
-      const add = (frame: Frame): number => getOrCreate(known, JSON.stringify(frame), () => frames.push(frame) - 1);
+      const frames: Frame[] = [];
+      const frameOf: number[] = [];
+      const known = new Map<string, number>();
+      const lastAt = new Map<string, number>();
+      const add = (frame: Frame): FrameIndex => getOrCreate(known, JSON.stringify(frame), () => frames.push(frame) - 1);
       const frameAt = (position: string): Frame => {
         const [file, line] = position.split(/\s+/);
         return { file: indices.get(file) ?? -1, line: Number(line) };
@@ -83,10 +87,12 @@ export function linesFromMachineCode(cubin: Cubin, kernel: string): PtxLines {
         if (/\n\s*\n/.test(lead)) run = new Tally();
         if (kind === 'instruction') runOfLine.set(line, run);
       }
-      for (const [at, line] of ptxLineOf.entries()) if (frameOf[at] >= 0) runOfLine.get(line)?.add(frameOf[at], 1);
+      for (const [index, line] of ptxLineOf.entries())
+        if (frameOf[index] >= 0) runOfLine.get(line)?.add(frameOf[index], 1);
       // What left no machine code goes with the instruction before it, but after a label with the next.
-      const filled: number[] = [];
-      let [last, unplaced]: [number | undefined, number] = [undefined, 0];
+      const filled: FrameIndex[] = [];
+      let last: FrameIndex | undefined;
+      let unplaced = 0;
       for (const { kind, line } of body) {
         if (kind === 'label') last = undefined;
         if (kind !== 'instruction') continue;

@@ -16,7 +16,7 @@ export interface Access {
   kind: 'load' | 'store' | 'atomic';
   /** Absent for a generic address, whose space shows only at run time. */
   space?: MemorySpace;
-  /** For each thread. */
+  /** The width of one thread's access. */
   bytes: number;
   /** A register, a variable or a number. */
   base: string;
@@ -58,7 +58,7 @@ export function namesIn(text: string): string[] {
   return text.match(/(?<![\w$%.])[A-Za-z_$%][\w$]*/g) ?? [];
 }
 
-/** The registers that it may change. */
+/** The registers that an instruction may change. */
 export function targetsOf({ operands: [first = ''] }: Operation): string[] {
   return first.startsWith('[') ? [] : namesIn(first);
 }
@@ -68,7 +68,7 @@ export function calleeOf({ name, operands }: Operation): string | undefined {
   return name === 'call' ? operands.find((operand) => !operand.startsWith('(')) : undefined;
 }
 
-/** Whether it waits for the block's other warps. */
+/** Whether an instruction waits for the block's other warps. */
 export function isBarrier({ opcode }: Operation): boolean {
   return /^bar(rier)?(\.cta)?\.(sync|red)/.test(opcode);
 }

@@ -11,7 +11,7 @@ export interface Statement {
 
 /** A statement outside any function. That of a function's definition is its heading, and has a body. */
 export interface Declaration extends Statement {
-  /** With its outer braces. */
+  /** A function's statements, with its outer braces. */
   body?: Statement[];
 }
 
@@ -33,17 +33,17 @@ const LABEL = /[\w$%]+\s*:(?!:)/y;
 const FUNCTION = /\.(entry|func)\b\s*(?:\.attribute\s*\((?:[^()]|\([^()]*\))*\)\s*)?(?:\([^)]*\)\s*)?([\w$%]+)/;
 
 export function withoutComments(text: string): string {
-  return text.includes('/') ? text.replace(STRING_OR_COMMENT, (found) => (found[0] === '"' ? found : ' ')) : text;
+  return text.includes('/') ? text.replace(STRING_OR_COMMENT, (token) => (token[0] === '"' ? token : ' ')) : text;
 }
 
 /** The function that a statement declares or defines, and where in its text, less comments, the name ends. */
 export function functionOf({ text }: Statement): { name: string; isKernel: boolean; end: number } | undefined {
-  const found = /^\.(file|section)/.test(text) ? null : FUNCTION.exec(withoutComments(text));
-  return found ? { name: found[2], isKernel: found[1] === 'entry', end: found.index + found[0].length } : undefined;
+  const match = /^\.(file|section)/.test(text) ? null : FUNCTION.exec(withoutComments(text));
+  return match ? { name: match[2], isKernel: match[1] === 'entry', end: match.index + match[0].length } : undefined;
 }
 
 class Parser {
-  private at = 0;
+  private position = 0;
   private line = 1;
 
   constructor(private readonly text: string) {}
@@ -52,7 +52,7 @@ class Parser {
     const declarations: Declaration[] = [];
     for (;;) {
       const lead = this.lead();
-      if (this.at === this.text.length) return { declarations, trail: lead };
+      if (this.position === this.text.length) return { declarations, trail: lead };
       const end = this.endOf(WITHOUT_SEMICOLON) ?? this.declarationEnd();
       const declaration: Declaration = this.statement('directive', lead, end);
       if (!declaration.text.endsWith(';') && functionOf(declaration)) declaration.body = this.body();
@@ -64,47 +64,49 @@ class Parser {
     const body: Statement[] = [];
     for (let depth = 0; depth > 0 || body.length === 0; ) {
       const lead = this.lead();
-      const [first, labelEnd] = [this.text[this.at], this.endOf(LABEL)];
+      const first = this.text[this.position];
+      const labelEnd = this.endOf(LABEL);
       if (first === '{' || first === '}') {
         depth += first === '{' ? 1 : -1;
-        body.push(this.statement(first === '{' ? 'open' : 'close', lead, this.at + 1));
+        body.push(this.statement(first === '{' ? 'open' : 'close', lead, this.position + 1));
       } else if (labelEnd) body.push(this.statement('label', lead, labelEnd));
       else {
-        const end = this.endOf(WITHOUT_SEMICOLON) ?? this.next(';', this.at) + 1;
+        const end = this.endOf(WITHOUT_SEMICOLON) ?? this.next(';', this.position) + 1;
         body.push(this.statement(first === '.' || first === '#' ? 'directive' : 'instruction', lead, end));
       }
     }
     return body;
   }
 
-  /** Before a function's body, after the semicolon, or after the braces of something like a section. */
+  /** Where the next declaration ends: before a function's body, after a semicolon, or after the braces of a section. */
   private declarationEnd(): number {
-    let at = this.next(';{=', this.at);
-    const heading = (): string => this.text.slice(this.at, at);
-    while (/\.(entry|func)\b.*\.pragma[^;]*$/s.test(heading()) && this.text[at] === ';') at = this.next(';{', at + 1);
-    if (this.text[at] !== '{') return this.next(';', at) + 1;
-    if (FUNCTION.test(withoutComments(heading()))) return at;
+    let offset = this.next(';{=', this.position);
+    const heading = (): string => this.text.slice(this.position, offset);
+    while (/\.(entry|func)\b.*\.pragma[^;]*$/s.test(heading()) && this.text[offset] === ';')
+      offset = this.next(';{', offset + 1);
+    if (this.text[offset] !== '{') return this.next(';', offset) + 1;
+    if (FUNCTION.test(withoutComments(heading()))) return offset;
     for (let depth = 1; depth > 0; ) {
-      at = this.next('{}', at + 1);
-      depth += this.text[at] === '{' ? 1 : -1;
+      offset = this.next('{}', offset + 1);
+      depth += this.text[offset] === '{' ? 1 : -1;
     }
-    return at + 1;
+    return offset + 1;
   }
 
   private next(wanted: string, from: number): number {
     PUNCTUATION.lastIndex = from;
-    for (let found = PUNCTUATION.exec(this.text); found; found = PUNCTUATION.exec(this.text))
-      if (wanted.includes(found[0])) return found.index;
+    for (let token = PUNCTUATION.exec(this.text); token; token = PUNCTUATION.exec(this.text))
+      if (wanted.includes(token[0])) return token.index;
     throw new HotwarpError(`the PTX is cut off after line ${this.line}`);
   }
 
-  private endOf(pattern: RegExp, from = this.at): number | undefined {
+  private endOf(pattern: RegExp, from = this.position): number | undefined {
     pattern.lastIndex = from;
     return pattern.test(this.text) ? pattern.lastIndex : undefined;
   }
 
   private lead(): string {
-    let end = this.at;
+    let end = this.position;
     for (let next = this.endOf(LEAD); next; next = this.endOf(LEAD, end)) end = next;
     return this.take(end);
   }
@@ -114,9 +116,9 @@ class Parser {
   }
 
   private take(end: number): string {
-    const taken = this.text.slice(this.at, end);
-    for (let at = taken.indexOf('\n'); at >= 0; at = taken.indexOf('\n', at + 1)) this.line += 1;
-    this.at = end;
+    const taken = this.text.slice(this.position, end);
+    for (let offset = taken.indexOf('\n'); offset >= 0; offset = taken.indexOf('\n', offset + 1)) this.line += 1;
+    this.position = end;
     return taken;
   }
 }

@@ -12,14 +12,15 @@ const WIDTHS: [RegExp, number][] = [
   [/\.128\b/, 16],
 ];
 
+const CONVERSIONS: [prefix: string, Instruction['converts']][] = [
+  ['F2F.F64.F32', 'widens'],
+  ['F2F.F32.F64', 'narrows'],
+];
+
 export function parseInstruction(text: string): Instruction {
   const [, guard, opcode = '', operands = ''] = /^\s*(@\S+)?\s*(\S+)?\s*(.*)/s.exec(text) ?? [];
   const mnemonic = opcode.split('.')[0].replace(/^REDG$/, 'RED') || '?';
-  const converts = opcode.startsWith('F2F.F64.F32')
-    ? 'widens'
-    : opcode.startsWith('F2F.F32.F64')
-      ? 'narrows'
-      : undefined;
+  const converts = CONVERSIONS.find(([prefix]) => opcode.startsWith(prefix))?.[1];
   const kind = converts ? 'fp64' : kindOfMnemonic(mnemonic);
   const registers = [...operands.matchAll(/(?<![A-Z_])R(\d+|Z)\b/g)].map(([, number]) =>
     number === 'Z' ? NO_REGISTER : Number(number),

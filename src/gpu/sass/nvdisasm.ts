@@ -1,3 +1,5 @@
+/** Runs nvdisasm on one section's machine code. */
+
 import { execFile } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';

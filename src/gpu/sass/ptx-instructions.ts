@@ -21,12 +21,18 @@ const KINDS: [RegExp, InstructionKind][] = [
   [/\.approx\b|^div\.full\b|^(popc|clz|bfind|brev)\b|^cvt\.r[nzmp]i\b/, 'special'],
 ];
 
-/** The assembler folds most of the first away, and makes routines or retry loops of the others. */
+/**
+ * About how many machine instructions one of PTX becomes. ptxas folds most moves away, and makes routines of divisions
+ * and retry loops of float atomics in shared memory.
+ */
 const EXPANSIONS: [RegExp, number][] = [
   [/^(mov|cvta|(ld|st)\.param)\b/, 0.2],
   [/^(div|rem|sqrt|rcp)\.(?!approx|full)/, 12],
   [/^(atom|red)\b.*\.shared\b.*\.b?f\d+/, 8],
 ];
+
+/** A conversion between fp32 and fp64, by the bits of its result. */
+const CONVERSION_TO: Record<string, Instruction['converts']> = { 64: 'widens', 32: 'narrows' };
 
 function kindOf(operation: Operation, isKernel: boolean): InstructionKind {
   const access = operation.name === 'cp' ? undefined : accessOf(operation);
@@ -43,7 +49,7 @@ export function ptxInstructions({ assembly = [], isKernel, jumpTables }: CodeSec
   const numbers = new Map<string, number>();
   const numberOf = (register: string | undefined): number =>
     register === undefined ? NO_REGISTER : getOrCreate(numbers, register, () => NO_REGISTER + 1 + numbers.size);
-  return assembly.map((text, at) => {
+  return assembly.map((text, index) => {
     const operation = parseOperation(text);
     const { guard, opcode, operands } = operation;
     const [target] = targetsOf(operation);
@@ -53,12 +59,12 @@ export function ptxInstructions({ assembly = [], isKernel, jumpTables }: CodeSec
       mnemonic: opcode,
       kind: kindOf(operation, isKernel),
       conditional: guard !== undefined,
-      targetPc: targetPcs.get(at * INSTRUCTION_BYTES),
+      targetPc: targetPcs.get(index * INSTRUCTION_BYTES),
       sets: 0,
       waits: 0,
       waitsPartly: 0,
       accessBytes: accessOf(operation)?.bytes,
-      converts: conversion === undefined ? undefined : conversion === '64' ? 'widens' : 'narrows',
+      converts: conversion === undefined ? undefined : CONVERSION_TO[conversion],
       expandsTo: EXPANSIONS.find(([pattern]) => pattern.test(opcode))?.[1],
       target: numberOf(target),
       sources: [numberOf(first), numberOf(second), numberOf(third)],

@@ -37,7 +37,7 @@ test('a unit that only the counters see keeps a kernel from being called far fro
   const shape = { blocks: 1056, blockThreads: 256, blocksPerSm: 8 };
   const workload = { gpu: gpuOf(H100), shape, demands: new Map([[0, { issue: 132e4 }]]) };
   const isFar = (compute) =>
-    limiterOf({ workload, cycles: 1e5, basis: 'counters', sharesOfPeak: { compute, memory: 0.1 } }).isFarFromLimits;
+    limiterOf({ workload, cycles: 1e5, basis: 'counters', speedOfLight: { compute, memory: 0.1 } }).isFarFromLimits;
   expect([isFar(0.1), isFar(0.7)]).toEqual([true, false]);
 });
 
@@ -47,6 +47,13 @@ test('a variant is labelled once, with the range of its grids', async () => {
   );
   const { stdout } = await hotwarp(['advise', spoolOf(launches).save()]);
   expect(stdout).toMatch(/^k \[40 to 60 blocks\] · /m);
+});
+
+test("a kernel's long name is clipped, and not its variant's label", async () => {
+  const name = 'long_'.repeat(20);
+  const launches = [256, 640].flatMap((threads) => Array(3).fill([name, threads * 20 * US, { blocks: 4000, threads }]));
+  const { stdout } = await hotwarp(['advise', spoolOf(launches).save()]);
+  expect(stdout).toMatch(/^long_\w+… \[640 threads\] · /m);
 });
 
 describe.skipIf(!nvcc || !nvdisasm)('of compiled kernels', () => {
@@ -60,12 +67,15 @@ describe.skipIf(!nvcc || !nvdisasm)('of compiled kernels', () => {
   async function kernelOf(body, durationNs, shape, sizes = [1024, 1024]) {
     const spool = spoolOf([['k', durationNs, { blocks: 8192, ...shape }]]).arguments('k', 1, [OUT, IN, ...sizes]);
     const [kernel] = (await reportOf(spool.module(compiled(body).bytes).save())).kernels;
-    return { ...kernel, found: (rule) => kernel.model.opportunities.find((own) => own.rule === rule) };
+    return {
+      ...kernel,
+      opportunityOf: (rule) => kernel.model.opportunities.find((opportunity) => opportunity.rule === rule),
+    };
   }
 
   test('the array is named, and not a size that leads to its index', async () => {
-    const { found } = await kernelOf('out[i % width * height + i / width] = 1;', 80 * US);
-    expect(found('uncoalesced-access').summary).toContain('write `out` 4,096 bytes apart');
+    const { opportunityOf } = await kernelOf('out[i % width * height + i / width] = 1;', 80 * US);
+    expect(opportunityOf('uncoalesced-access').summary).toContain('write `out` 4,096 bytes apart');
   });
 
   test("a line's cause is its best finding, whichever of its loads waits", async () => {
@@ -83,7 +93,7 @@ describe.skipIf(!nvcc || !nvdisasm)('of compiled kernels', () => {
     const divergent = await kernelOf(body('t % 8'), 4200 * US);
     expect(divergent.model.opportunities[0].summary).toContain('constant memory at 8 different addresses');
     expect([divergent.model.limiter, divergent.lines[0].cause]).toEqual(['address', 'divergent-constants']);
-    expect((await kernelOf(body('t / 32'), 600 * US)).found('divergent-constants')).toBeUndefined();
+    expect((await kernelOf(body('t / 32'), 600 * US)).opportunityOf('divergent-constants')).toBeUndefined();
   });
 
   test('constant memory that data indexes is suspected only if nothing else explains the time', async () => {
@@ -91,8 +101,8 @@ describe.skipIf(!nvcc || !nvdisasm)('of compiled kernels', () => {
       const int column = in[i];
       _Pragma("unroll 8") for (int k = 0; k < width; ++k) x += table[k % 32 * 32 + column];
       out[i] = x;`;
-    expect((await kernelOf(body, 12 * MS)).found('divergent-constants')).toMatchObject({ confidence: 'low' });
-    expect((await kernelOf(body, 600 * US)).found('divergent-constants')).toBeUndefined();
+    expect((await kernelOf(body, 12 * MS)).opportunityOf('divergent-constants')).toMatchObject({ confidence: 'low' });
+    expect((await kernelOf(body, 600 * US)).opportunityOf('divergent-constants')).toBeUndefined();
   });
 
   test.for([
@@ -101,24 +111,24 @@ describe.skipIf(!nvcc || !nvdisasm)('of compiled kernels', () => {
   ])('padding is advised only between rows: a stride of %i words', async ([stride, advice]) => {
     const body = `__shared__ volatile float tile[8192];
       for (int k = 0; k < width; ++k) tile[t % 32 * ${stride} + k % 4] = k;`;
-    expect((await kernelOf(body, stride * 260 * US)).found('bank-conflict').advice).toMatch(advice);
+    expect((await kernelOf(body, stride * 260 * US)).opportunityOf('bank-conflict').advice).toMatch(advice);
   });
 
   test('repeats are counted on one line, and not over branches that other threads take', async () => {
     const body = `if (t % 2) _Pragma("unroll 1") for (int k = 0; k < width; ++k) out[i] += in[k];
       else _Pragma("unroll 1") for (int k = 0; k < height; ++k) out[i] *= in[k + 1];`;
-    const { found } = await kernelOf(body, 200 * US, {}, [101, 51]);
-    expect(found('redundant-access')).toMatchObject({ evidence: { repeats: 100 }, place: { line: 3 } });
+    const { opportunityOf } = await kernelOf(body, 200 * US, {}, [101, 51]);
+    expect(opportunityOf('redundant-access')).toMatchObject({ evidence: { repeats: 100 }, place: { line: 3 } });
   });
 
   test("a thread's bytes count every load", async () => {
-    const { found } = await kernelOf('out[blockIdx.x] = in[i] * in[blockIdx.x];', 50 * US, { blocks: 65_536 });
-    expect(found('narrow-access').summary).toContain('loads only 8 bytes in all');
+    const { opportunityOf } = await kernelOf('out[blockIdx.x] = in[i] * in[blockIdx.x];', 50 * US, { blocks: 65_536 });
+    expect(opportunityOf('narrow-access').summary).toContain('loads only 8 bytes in all');
   });
 
   test('blocks of whole warps are not told to be a multiple of 32', async () => {
-    const { found } = await kernelOf('out[i] = 1;', 42 * US, { blocks: 65_536, threads: 64 });
-    expect(found('work-group-size')).toMatchObject({
+    const { opportunityOf } = await kernelOf('out[i] = 1;', 42 * US, { blocks: 65_536, threads: 64 });
+    expect(opportunityOf('work-group-size')).toMatchObject({
       summary: expect.stringContaining('starting them takes much of the time'),
       advice: 'Use larger blocks, such as 128 threads.',
     });

@@ -130,9 +130,9 @@ describe.skipIf(!nvcc || !nvdisasm)('stalls move to their causes', () => {
 
 describe.skipIf(!nvcc || !nvdisasm)('when something is lacking', () => {
   test("without lines, the user's kernel names the flag and a library's names the library", async () => {
-    const own = await reportOf(plant(LOAD_THEN_USE, WAIT_AT_USE, { flags: [] }).spool);
-    expect(own.kernels[0]).toMatchObject({ lineInfo: false, instructions: [{ mnemonic: 'LDG', share: 1 }] });
-    expect(own.warnings.join()).toContain('-lineinfo');
+    const users = await reportOf(plant(LOAD_THEN_USE, WAIT_AT_USE, { flags: [] }).spool);
+    expect(users.kernels[0]).toMatchObject({ lineInfo: false, instructions: [{ mnemonic: 'LDG', share: 1 }] });
+    expect(users.warnings.join()).toContain('-lineinfo');
     const loadedBy = '/env/lib/python3.12/site-packages/some/libfast.so';
     const { warnings } = await reportOf(plant(LOAD_THEN_USE, WAIT_AT_USE, { flags: [], loadedBy }).spool);
     expect(warnings).toEqual([expect.stringContaining('libfast.so')]);
@@ -154,8 +154,11 @@ describe.skipIf(!nvcc || !nvdisasm)('when something is lacking', () => {
     mkdirSync(join(root, 'src'));
     renameSync(sourcePath, join(root, 'src/kernel.cu'));
     expect((await reportOf(spool)).warnings).toEqual([expect.stringMatching(/not found.*kernel\.cu.*--source-root/)]);
-    const found = await withProfile(spool, (profile) => profile.report(), { sourceRoots: [root] });
-    expect([found.warnings, found.kernels[0].lines[0].text]).toEqual([[], expect.stringContaining('in[threadIdx.x]')]);
+    const rooted = await withProfile(spool, (profile) => profile.report(), { sourceRoots: [root] });
+    expect([rooted.warnings, rooted.kernels[0].lines[0].text]).toEqual([
+      [],
+      expect.stringContaining('in[threadIdx.x]'),
+    ]);
   });
 
   test.for([
@@ -179,16 +182,16 @@ test('code that cannot be read leaves the timeline, and says so', async () => {
 
 test("a hot instruction with no diagnosis does not get another's", () => {
   const program = {
-    pcOf: (at) => 16 * at,
+    pcOf: (instruction) => 16 * instruction,
     instructions: [{ mnemonic: 'LDG' }, { mnemonic: 'FMUL' }],
     routines: [{ name: 'k' }],
     routineOf: [0, 0],
   };
   const blames = [
-    { at: 1, cause: 0, stall: 'long_scoreboard', cycles: 3 },
-    { at: 1, cause: 1, stall: 'wait', cycles: 1 },
+    { instruction: 1, culprit: 0, stall: 'long_scoreboard', cycles: 3 },
+    { instruction: 1, culprit: 1, stall: 'wait', cycles: 1 },
   ];
-  expect(hotInstructions(program, blames, [{ at: 0, cause: 'latency', cycles: 3 }], 4)).toMatchObject([
+  expect(hotInstructions(program, blames, [{ instruction: 0, cause: 'latency', cycles: 3 }], 4)).toMatchObject([
     { mnemonic: 'LDG', stall: 'long_scoreboard', cause: 'latency' },
     { mnemonic: 'FMUL', stall: 'wait', cause: undefined },
   ]);

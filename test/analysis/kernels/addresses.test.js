@@ -56,8 +56,8 @@ describe.skipIf(!nvcc)('the address analysis', () => {
       const { accesses } = analyse(programOf(module, section), launch);
       for (const [line, expected] of enumerate()) {
         const onLine = accesses.filter(
-          ({ at, sums, hasUnknown }) =>
-            section.frames[section.frameOf[at]].line === line && (sums.requests || hasUnknown),
+          ({ instruction, sums, hasUnknown }) =>
+            section.frames[section.frameOf[instruction]].line === line && (sums.requests || hasUnknown),
         );
         claims.possible += 1;
         if (onLine.length === 0 || !onLine.every(({ isExact }) => isExact)) continue;
@@ -113,8 +113,8 @@ describe.skipIf(!nvcc)('the address analysis', () => {
     const loop = (array, bound) => `_Pragma("unroll 1") for (int i = t; i < ${bound}; i += 3) ${array}[i] = 1;`;
     const module = moduleOf(kernelWith(loop('a', 'm') + loop('b', 'n')), '-arch=sm_80');
     const section = sectionOf(module, 'k');
-    const branches = programOf(module, section).instructions.flatMap(({ kind, conditional, targetPc }, at) =>
-      kind === 'branch' && conditional ? [{ pc: 16 * at, targetPc }] : [],
+    const branches = programOf(module, section).instructions.flatMap(({ kind, conditional, targetPc }, instruction) =>
+      kind === 'branch' && conditional ? [{ pc: 16 * instruction, targetPc }] : [],
     );
     const [skip, back] = [branches[0], branches.at(-1)];
     new DataView(section.machineCode.buffer).setInt32(skip.pc + 4, back.targetPc - skip.pc, true);

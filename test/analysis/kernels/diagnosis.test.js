@@ -81,7 +81,7 @@ describe.skipIf(!nvcc || !nvdisasm)('with samples', () => {
   function sampled(spool, source, mnemonic) {
     const { path, bytes } = compileCubin(source, '-lineinfo');
     const instructions = disassemblyOf(path).get('k');
-    const { pc } = instructions.find((own) => own.mnemonic === mnemonic);
+    const { pc } = instructions.find((instruction) => instruction.mnemonic === mnemonic);
     return spool.module(bytes).samples([
       ['k', pc, 'long_scoreboard', 9000],
       ['k', pc, 'selected', 1000],

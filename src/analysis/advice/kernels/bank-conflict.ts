@@ -4,11 +4,12 @@ import {
   isInCollective,
   type KernelRule,
   mostWasteful,
-  replacing,
+  replacingDemands,
   transactionEvidence,
   withCode,
 } from './kernel-rule.ts';
 
+/** An access has bank conflicts if it takes this many times its ideal wavefronts. */
 const CONFLICTED = 1.2;
 const NOTABLY_SCATTERED = 0.05;
 
@@ -31,18 +32,19 @@ export const bankConflict: KernelRule = {
   needs: 'samples',
   propose: withCode((code, subject) => {
     const conflicted = code.traffic.filter(
-      (own) =>
-        own.space === 'shared' &&
-        own.action !== 'atomic' &&
-        !isInCollective(code, own.at) &&
-        (own.transactions > CONFLICTED * own.idealTransactions || (code.scattered.get(own) ?? 0) >= NOTABLY_SCATTERED),
+      (access) =>
+        access.space === 'shared' &&
+        access.action !== 'atomic' &&
+        !isInCollective(code, access.instruction) &&
+        (access.transactions > CONFLICTED * access.idealTransactions ||
+          (code.scattered.get(access) ?? 0) >= NOTABLY_SCATTERED),
     );
     const worst = mostWasteful(conflicted, subject);
     if (!worst) return undefined;
     const pattern = subject.patternOf(worst);
     return {
-      change: replacing(conflicted, ({ ifIdeal }) => ifIdeal, code),
-      at: worst.at,
+      change: replacingDemands(conflicted, ({ ifIdeal }) => ifIdeal, code),
+      instruction: worst.instruction,
       isGuess: !worst.basis,
       summary: worst.basis
         ? `${subject.name} has bank conflicts: ${accessSentence(pattern)}.`

@@ -2,15 +2,16 @@
 
 import { sumOf } from '../../../base/collections.ts';
 import { walkBack } from '../../attribution/control-flow.ts';
+import type { InstructionIndex } from '../../attribution/program.ts';
 import type { ModelledCode } from '../../kernels/model/model-launch.ts';
 import { executedIn, isOverhead } from './kernel-rule.ts';
 
 export interface Phase {
-  barrier: number;
-  instructions: number[];
-  /** The instructions that the busiest warp runs in it, less indexing and loop control. */
+  barrier: InstructionIndex;
+  instructions: InstructionIndex[];
+  /** How many instructions the busiest warp runs in the phase, less indexing and loop control. */
   longestWork: number;
-  /** It does next to nothing, and does not fetch from global memory. */
+  /** Whether the phase does next to nothing, and does not fetch from global memory. */
   isLight: boolean;
 }
 
@@ -19,19 +20,24 @@ const LIGHT_WORK = 12;
 
 export function phasesOf(code: ModelledCode): Phase[] {
   const { program } = code.sampled;
-  const { executed, serial } = code.execution;
-  const kindOf = (at: number): string => program.instructions[at].kind;
+  const { executed, criticalRuns } = code.execution;
+  const kindOf = (instruction: InstructionIndex): string => program.instructions[instruction].kind;
   return executedIn(code)
-    .filter((at) => kindOf(at) === 'barrier')
+    .filter((instruction) => kindOf(instruction) === 'barrier')
     .map((barrier) => {
-      const all: number[] = [];
-      walkBack(program, barrier, (at) => {
-        if (kindOf(at) !== 'barrier' && executed[at] > 0) all.push(at);
-        return kindOf(at) !== 'barrier' && executed[at] > 0;
+      const all: InstructionIndex[] = [];
+      walkBack(program, barrier, (instruction) => {
+        if (kindOf(instruction) === 'barrier' || !(executed[instruction] > 0)) return false;
+        all.push(instruction);
+        return true;
       });
-      const longestWork = sumOf(all, (at) => (isOverhead(code, at) ? 0 : serial[at])) / serial[barrier];
+      const longestWork =
+        sumOf(all, (instruction) => (isOverhead(code, instruction) ? 0 : criticalRuns[instruction])) /
+        criticalRuns[barrier];
       const fetches = all.some(
-        (at) => /^(global-load|async|texture)/.test(kindOf(at)) && serial[at] * 2 > serial[barrier],
+        (instruction) =>
+          /^(global-load|async|texture)/.test(kindOf(instruction)) &&
+          criticalRuns[instruction] * 2 > criticalRuns[barrier],
       );
       return { barrier, instructions: all, longestWork, isLight: longestWork <= LIGHT_WORK && !fetches };
     });

@@ -3,6 +3,7 @@ import { SM_CYCLES } from '../../../gpu/performance.ts';
 import type { ConstantRead } from '../../kernels/model/constants.ts';
 import { blockWords, type KernelRule, withCode } from './kernel-rule.ts';
 
+/** A read is divergent if a warp asks for this many addresses on average. */
 const DIVERGENT = 1.5;
 
 export const divergentConstants: KernelRule = {
@@ -11,7 +12,7 @@ export const divergentConstants: KernelRule = {
   needs: 'samples',
   propose: withCode((code, subject) => {
     const { name, model, kernel } = subject;
-    const cyclesOf = ({ at }: ConstantRead): number => model.workload.demands.get(at)?.address ?? 0;
+    const cyclesOf = ({ instruction }: ConstantRead): number => model.workload.demands.get(instruction)?.address ?? 0;
     // Where the index is not known, this is what the counters or the launch's time imply.
     const addressesOf = (read: ConstantRead): number =>
       read.addresses ?? cyclesOf(read) / read.requests / SM_CYCLES.constantAddress;
@@ -21,8 +22,8 @@ export const divergentConstants: KernelRule = {
     const addresses = worst.addresses && Number(worst.addresses.toFixed(1));
     const threads = `${blockWords(subject).thread}s`;
     return {
-      change: { factors: new Map(divergent.map((read) => [read.at, { address: 1 / addressesOf(read) }])) },
-      at: worst.at,
+      change: { factors: new Map(divergent.map((read) => [read.instruction, { address: 1 / addressesOf(read) }])) },
+      instruction: worst.instruction,
       isGuess: addresses === undefined && model.basis !== 'counters',
       summary: addresses
         ? `In ${name}, a warp's ${threads} read constant memory at ${addresses} different addresses, which it serves one at a time.`

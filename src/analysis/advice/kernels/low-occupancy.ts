@@ -2,7 +2,7 @@ import { formatShare } from '../../../base/format.ts';
 import { warpsPerBlock } from '../../kernels/model/workload.ts';
 import type { KernelRule } from './kernel-rule.ts';
 
-const ENOUGH = 0.6;
+const ENOUGH_OCCUPANCY = 0.6;
 const REMEDIES = {
   registers: 'Use fewer registers: add __launch_bounds__, or split the kernel.',
   'shared memory': 'Give each block less shared memory, or more threads to share it.',
@@ -10,7 +10,7 @@ const REMEDIES = {
 };
 const TRITON_REMEDY =
   'Use smaller tiles, so that more blocks fit. In Triton, more num_stages also hides the latency of loads.';
-/** Fewer registers than this share would spill. */
+/** Using fewer registers can raise occupancy by about this factor before they spill. */
 const MOST_BY_REGISTERS = 1.5;
 
 export const lowOccupancy: KernelRule = {
@@ -22,7 +22,7 @@ export const lowOccupancy: KernelRule = {
     if (!occupancy || isTunedByLibrary || model.basis === 'launch' || shape.blocks <= shape.blocksPerSm * gpu.smCount)
       return undefined;
     const { theoretical, achieved, limiter } = occupancy;
-    if (limiter === 'warps' || theoretical >= ENOUGH) return undefined;
+    if (limiter === 'warps' || theoretical >= ENOUGH_OCCUPANCY) return undefined;
     const full = gpu.warpsPerSm / warpsPerBlock(shape);
     return {
       change: {

@@ -1,5 +1,5 @@
 import { accessSentence, arrayWords } from '../../kernels/access-wording.ts';
-import { type KernelRule, mostWasteful, replacing, transactionEvidence, withCode } from './kernel-rule.ts';
+import { type KernelRule, mostWasteful, replacingDemands, transactionEvidence, withCode } from './kernel-rule.ts';
 import { isSplitElement } from './narrow-access.ts';
 
 /** An access that is merely not aligned takes a quarter more. */
@@ -11,20 +11,20 @@ export const uncoalescedAccess: KernelRule = {
   cause: 'uncoalesced-access',
   needs: 'samples',
   propose: withCode((code, subject) => {
-    const split = new Set(code.traffic.filter((own) => isSplitElement(own, code)));
+    const split = new Set(code.traffic.filter((access) => isSplitElement(access, code)));
     const wasteful = code.traffic.filter(
-      (own) =>
-        own.space === 'global' &&
-        !split.has(own) &&
-        (own.transactions > WASTEFUL * own.idealTransactions ||
-          (own.action !== 'atomic' && (code.scattered.get(own) ?? 0) >= NOTABLY_SCATTERED)),
+      (access) =>
+        access.space === 'global' &&
+        !split.has(access) &&
+        (access.transactions > WASTEFUL * access.idealTransactions ||
+          (access.action !== 'atomic' && (code.scattered.get(access) ?? 0) >= NOTABLY_SCATTERED)),
     );
     const worst = mostWasteful(wasteful, subject);
     if (!worst) return undefined;
     const pattern = subject.patternOf(worst);
     return {
-      change: replacing(wasteful, ({ ifIdeal }) => ifIdeal, code),
-      at: worst.at,
+      change: replacingDemands(wasteful, ({ ifIdeal }) => ifIdeal, code),
+      instruction: worst.instruction,
       isGuess: !worst.basis,
       summary: worst.basis
         ? `In ${subject.name}, ${accessSentence(pattern)}.`

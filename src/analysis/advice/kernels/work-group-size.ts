@@ -7,7 +7,7 @@ import { blockWords, type KernelRule } from './kernel-rule.ts';
 const CPU_LANES = 8;
 const GOOD_SIZE = 128;
 
-/** For CUDA's blocks too. */
+/** The rule has OpenCL's word for its id, and covers CUDA's blocks too. */
 export const workGroupSize: KernelRule = {
   id: 'work-group-size',
   needs: 'launch',
@@ -41,7 +41,7 @@ export const workGroupSize: KernelRule = {
       used < 1 ? `a multiple of ${lanes}, such as ${GOOD_SIZE}` : `larger ${block}s, such as ${GOOD_SIZE} ${thread}s`;
     return {
       change: {
-        factors: new Map([...demands.keys()].map((at) => [at, factor])),
+        factors: new Map([...demands.keys()].map((instruction) => [instruction, factor])),
         shape: model.basis === 'launch' ? undefined : { blocks, blocksPerSm },
       },
       summary: `${name} has ${block}s of ${counted(size, thread)}, which ${harm}.`,

@@ -1,31 +1,37 @@
 /**
  * The address analysis: what each instruction of a launch executes and touches, from its code, shape and arguments.
  *
- * It runs a sample of the grid's blocks: the first and the last along each axis, where bounds checks act, and others
- * spread over the interior. Each stands for its part of the grid. If they differ, more are run, and a figure is exact
- * only where the sample leaves it no room to be off.
+ *   slice.ts          finds the instructions that decide addresses and branches
+ *   grid-sample.ts    chooses the blocks to run
+ *   emulator.ts       runs their warps, with registers.ts, branch-odds.ts and loop-skipping.ts
+ *   access-tallies.ts adds up the sectors, wavefronts and reuse of each access
+ *   this file         extrapolates from those blocks to the grid
+ *
+ * The sample has the first and the last block along each axis, where bounds checks act, and others spread over the
+ * interior. Each stands for its stratum of the grid. If they differ, more are run, and a figure is exact only where the
+ * sample leaves it no room to be off.
  */
 
-import { sumOf, unique } from '../../../base/collections.ts';
+import { groupBy, sumOf, unique } from '../../../base/collections.ts';
 import { type Dimensions, sizeOf } from '../../../gpu/dimensions.ts';
 import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import type { MemoryAccess } from '../../../gpu/sass/operations/operation.ts';
 import type { MemorySpace } from '../../../gpu/sass-metrics.ts';
-import type { Program } from '../../attribution/program.ts';
+import type { InstructionIndex, Program } from '../../attribution/program.ts';
 import { BranchOdds } from './branch-odds.ts';
-import { type EmulatedCode, Emulator, InstructionSums, Stopped, type StopReason } from './emulator.ts';
+import { type EmulatedCode, EmulationStopped, Emulator, InstructionSums, type StopReason } from './emulator.ts';
 import { type SampledBlock, sampleOfGrid } from './grid-sample.ts';
-import { Mispredicted } from './loop-skipping.ts';
+import { LoopMispredicted } from './loop-skipping.ts';
 import type { LaunchValues } from './registers.ts';
 import { RoutineFlow } from './routine-flow.ts';
 import { MOST_INSTRUCTIONS, readsGridSize, type Slice, sliceOf } from './slice.ts';
-import { ACCESS_SUMS, type AccessSums, BlockMemory, noSums, type Pattern } from './tallies.ts';
+import { ACCESS_SUMS, type AccessSums, BlockMemory, type RequestPattern, zeroSums } from './tallies.ts';
 
 export interface DerivedAccess {
-  at: number;
+  instruction: InstructionIndex;
   access: MemoryAccess;
   space: MemorySpace;
-  /** Over the launch. */
+  /** The access's totals over the launch. */
   sums: AccessSums;
   /** Whether `sums` are those that the hardware would count. */
   isExact: boolean;
@@ -33,17 +39,20 @@ export interface DerivedAccess {
   isPatternExact: boolean;
   hasUnknown: boolean;
   isShifted: boolean;
-  /** The offset of the argument that it goes through, or another number for each variable. Negative if not known. */
+  /**
+   * Identifies the array: the offset of its pointer among the arguments, or another number for each `__device__`
+   * variable. Negative if not known.
+   */
   array: number;
-  /** From the lowest address to past the highest. */
+  /** The addresses that it touches, from the lowest to past the highest. */
   span?: [number, number];
-  worst?: Pattern;
+  worst?: RequestPattern;
 }
 
 export interface AddressAnalysis {
   slice?: Slice;
   flow?: RoutineFlow;
-  /** Over the launch. Absent if no warp could be run to its end. */
+  /** Each instruction's totals over the launch. Absent if no warp could be run to its end. */
   sums?: InstructionSums;
   /** Whether each instruction's sums are those that the hardware would count. */
   isExact: boolean[];
@@ -55,13 +64,13 @@ export interface AddressAnalysis {
   accesses: DerivedAccess[];
   /** Whether it shares its work among however many blocks it is given, as a grid-stride loop does. */
   stridesByGrid?(): boolean;
-  stopped?: { reason: StopReason | 'too-large'; at: number };
+  stopped?: { reason: StopReason | 'too-large'; instruction: InstructionIndex };
 }
 
 export interface AnalysisOptions {
   /** How often each instruction runs, by samples or counts, in any unit. */
   frequencies?: number[];
-  /** In the units of `Work`, each of which takes about 20 ns. */
+  /** The most work to do, in the units of `WorkCost`, each of which takes about 20 ns. */
   budget: number;
 }
 
@@ -70,21 +79,23 @@ interface BlockRun {
   instructions: InstructionSums;
   accesses: AccessSums[];
   longestWarp: Float64Array;
-  /** All of its warps, over those that were run. */
+  /** The number of the block's warps, over the number that were run. */
   scale: number;
-  /** Of each warp. */
+  /** A hash of what each warp did, by which a block is recognised as the twin of an earlier one. */
   fingerprints: number[];
 }
 
 const MOST_RESTARTS = 4;
 /** Blocks are alike if their counts differ by less than this share. Alike blocks are not run further than six. */
-const ALIKE_SHARE = 0.02;
-const ENOUGH_ALIKE = 6;
+const SIMILAR_SHARE = 0.02;
+const ENOUGH_SIMILAR = 6;
 /** Where blocks may differ erratically, it takes this many to show that few of them do. */
 const ENOUGH_ERRATIC = 48;
 /** The share of the budget that may go to blocks past the landmarks. */
 const REFINING_SHARE = { usual: 0.05, erratic: 0.25 };
-/** Of a figure: three standard errors and a miss at the edge must stay below it. */
+/**
+ * A figure is exact if three standard errors, and a miss in the strata that were not run, stay below this share of it.
+ */
 const TOLERANCE = 0.04;
 const ROUNDING = 1e-11;
 
@@ -93,17 +104,19 @@ const isErratic = ({ hasErraticFlow, tallies }: Emulator): boolean =>
 
 /** What a block has done so far, as one number. */
 function fingerprintOf({ predicatedOn, executed }: InstructionSums, emulator: Emulator): number {
-  let print = 0;
-  for (let at = 0; at < executed.length; at++) print += (predicatedOn[at] + executed[at]) * Math.sqrt(at + 2);
-  for (const { sums, at } of emulator.tallies) print += sums.transactions * Math.cbrt(at + 2);
-  return print;
+  let fingerprint = 0;
+  for (let instruction = 0; instruction < executed.length; instruction++)
+    fingerprint += (predicatedOn[instruction] + executed[instruction]) * Math.sqrt(instruction + 2);
+  for (const { sums, instruction } of emulator.tallies) fingerprint += sums.transactions * Math.cbrt(instruction + 2);
+  return fingerprint;
 }
 
 /**
- * A block is taken to be like an earlier one throughout if the warps that are returned do just the same in both. Where
- * blocks may differ erratically, each tries another warp. They are run whole once any two have differed, or if they are few.
+ * The warps to run first. If they do just what they did in an earlier block, the block is taken to be like that one
+ * throughout. Where blocks may differ erratically, each tries another warp, and blocks are run whole once any two have
+ * differed, or if they are few.
  */
-function tellingWarps(emulator: Emulator, block: SampledBlock, launch: LaunchValues, earlier: BlockRun[]): number[] {
+function probeWarps(emulator: Emulator, block: SampledBlock, launch: LaunchValues, earlier: BlockRun[]): number[] {
   const warpCount = Math.ceil(sizeOf(launch.block) / WARP_SIZE);
   const ends = [0, warpCount - 1];
   if (!isErratic(emulator)) return ends;
@@ -117,54 +130,62 @@ function runBlock(emulator: Emulator, block: SampledBlock, launch: LaunchValues,
   const instructions = new InstructionSums(size);
   const memory = new BlockMemory();
   const warpCount = Math.ceil(sizeOf(launch.block) / WARP_SIZE);
-  const telling = unique(tellingWarps(emulator, block, launch, earlier));
+  const probes = unique(probeWarps(emulator, block, launch, earlier));
   const fingerprints: number[] = [];
   const isTwin = (run: BlockRun): boolean =>
-    telling.every((warp) => Math.abs(run.fingerprints[warp] / fingerprints[warp] - 1) < ROUNDING);
+    probes.every((warp) => Math.abs(run.fingerprints[warp] / fingerprints[warp] - 1) < ROUNDING);
   let longestWarp = new Float64Array(size);
-  let [longest, done, cost, print] = [0, 0, 0, 0];
-  for (const tally of emulator.tallies) tally.sums = noSums();
-  for (const warp of new Set([...telling, ...Array(warpCount).keys()])) {
+  let longest = 0;
+  let done = 0;
+  let cost = 0;
+  let fingerprint = 0;
+  for (const tally of emulator.tallies) tally.sums = zeroSums();
+  for (const warp of new Set([...probes, ...Array(warpCount).keys()])) {
     if (earlier.length === 0 && done > 0 && emulator.budget < 2 * cost) break;
-    const own = instructions.executed.slice();
+    const warpExecuted = instructions.executed.slice();
     const budget = emulator.budget;
     emulator.runWarp(block.index, warp, instructions, memory);
     emulator.budget -= size >> 2;
     cost = Math.max(cost, budget - emulator.budget);
     let length = 0;
-    for (let at = 0; at < size; at++) {
-      own[at] = instructions.executed[at] - own[at];
-      length += own[at];
+    for (let instruction = 0; instruction < size; instruction++) {
+      warpExecuted[instruction] = instructions.executed[instruction] - warpExecuted[instruction];
+      length += warpExecuted[instruction];
     }
-    if (length > longest) [longest, longestWarp] = [length, own];
-    fingerprints[warp] = fingerprintOf(instructions, emulator) - print;
-    print += fingerprints[warp];
-    const twin = ++done === telling.length ? earlier.find(isTwin) : undefined;
+    if (length > longest) {
+      longest = length;
+      longestWarp = warpExecuted;
+    }
+    fingerprints[warp] = fingerprintOf(instructions, emulator) - fingerprint;
+    fingerprint += fingerprints[warp];
+    done++;
+    const twin = done === probes.length ? earlier.find(isTwin) : undefined;
     if (twin) return { ...twin, block };
   }
   const accesses = emulator.tallies.map(({ sums }) => sums);
   return { block, instructions, accesses, longestWarp, fingerprints, scale: warpCount / done };
 }
 
-function areAlike({ instructions: a }: BlockRun, { instructions: b }: BlockRun): boolean {
-  let [all, differing] = [0, 0];
-  for (let at = 0; a !== b && at < a.executed.length; at++) {
-    all += a.executed[at];
-    differing += Math.abs(a.executed[at] - b.executed[at]);
+function areSimilar({ instructions: a }: BlockRun, { instructions: b }: BlockRun): boolean {
+  let all = 0;
+  let differing = 0;
+  for (let instruction = 0; a !== b && instruction < a.executed.length; instruction++) {
+    all += a.executed[instruction];
+    differing += Math.abs(a.executed[instruction] - b.executed[instruction]);
   }
-  return differing <= all * ALIKE_SHARE;
+  return differing <= all * SIMILAR_SHARE;
 }
 
 function runBlocks(emulator: Emulator, launch: LaunchValues, runs: BlockRun[]): void {
   const whole = emulator.budget;
   let refining = 0;
   let cost = 0;
-  let areAllAlike = true;
+  let areAllSimilar = true;
   for (const block of sampleOfGrid(launch.grid)) {
-    const [share, enough] = isErratic(emulator)
-      ? [REFINING_SHARE.erratic, ENOUGH_ERRATIC]
-      : [REFINING_SHARE.usual, ENOUGH_ALIKE];
-    const isEnough = refining > whole * share || (areAllAlike && runs.length >= enough);
+    const erratic = isErratic(emulator);
+    const share = erratic ? REFINING_SHARE.erratic : REFINING_SHARE.usual;
+    const enough = erratic ? ENOUGH_ERRATIC : ENOUGH_SIMILAR;
+    const isEnough = refining > whole * share || (areAllSimilar && runs.length >= enough);
     if ((isEnough && !block.isLandmark) || emulator.budget < cost) return;
     const budget = emulator.budget;
     const run = runBlock(emulator, block, launch, runs);
@@ -172,7 +193,7 @@ function runBlocks(emulator: Emulator, launch: LaunchValues, runs: BlockRun[]): 
     if (run.scale > 1) return;
     cost = runs.length === 1 ? 0 : budget - emulator.budget;
     refining += block.isLandmark ? 0 : cost;
-    areAllAlike &&= areAlike(runs[0], run);
+    areAllSimilar &&= areSimilar(runs[0], run);
   }
 }
 
@@ -182,6 +203,7 @@ class Estimator {
   private readonly strata: number[][];
   /** Whether so little of the grid was seen that nothing can be exact. */
   private readonly isThin: boolean;
+  /** Whether enough blocks were run to vouch for a figure that changes erratically. */
   private readonly isWide: boolean;
   private readonly unseenShare: number;
 
@@ -189,9 +211,7 @@ class Estimator {
     private readonly runs: BlockRun[],
     grid: Dimensions,
   ) {
-    const byStratum = new Map<number, number[]>();
-    for (const [index, { block }] of runs.entries())
-      byStratum.set(block.stratum, [...(byStratum.get(block.stratum) ?? []), index]);
+    const byStratum = groupBy(runs.keys(), (index) => runs[index].block.stratum);
     this.strata = [...byStratum.values()];
     const covered = sumOf(this.strata, ([index]) => runs[index].block.stratumSize);
     this.weights = runs.map(
@@ -236,33 +256,38 @@ function summarise(
   const estimator = runs.length > 0 ? new Estimator(runs, grid) : undefined;
   const sums = new InstructionSums(size);
   const longestWarp = new Float64Array(size);
-  const isExact = Array.from({ length: size }, (_, at) => {
-    if (!estimator || runs.every(({ instructions }) => instructions.executed[at] === 0)) return false;
+  const isExact = Array.from({ length: size }, (_, instruction) => {
+    if (!estimator || runs.every(({ instructions }) => instructions.executed[instruction] === 0)) return false;
     for (const name of ['executed', 'threads', 'predicatedOn', 'divergent', 'constantAddresses'] as const)
-      sums[name][at] = estimator.total(({ instructions }) => instructions[name][at]);
-    longestWarp[at] = estimator.total((run) => run.longestWarp[at] / run.scale) / sizeOf(grid);
+      sums[name][instruction] = estimator.total(({ instructions }) => instructions[name][instruction]);
+    longestWarp[instruction] = estimator.total((run) => run.longestWarp[instruction] / run.scale) / sizeOf(grid);
     return (
-      !emulator.isGuessed[at] &&
-      estimator.isExact(({ instructions }) => instructions.executed[at], emulator.hasErraticFlow)
+      !emulator.isGuessed[instruction] &&
+      estimator.isExact(({ instructions }) => instructions.executed[instruction], emulator.hasErraticFlow)
     );
   });
   const accesses = emulator.tallies.map((tally, index): DerivedAccess => {
-    const { at, access, space, hasUnknown, isShifted, array, lowest, highest, worst } = tally;
-    const totals = estimator ? noSums() : tally.sums;
-    for (const name of estimator ? ACCESS_SUMS : [])
-      totals[name] = estimator?.total((run) => run.accesses[index][name]) ?? 0;
+    const { instruction, access, space, hasUnknown, isShifted, array, lowest, highest, worst } = tally;
+    const totals = estimator ? zeroSums() : tally.sums;
+    if (estimator) for (const name of ACCESS_SUMS) totals[name] = estimator.total((run) => run.accesses[index][name]);
     // The hardware's own counts of asynchronous copies follow other rules.
-    const isCopy = emulator.tallies[index - 1]?.at === at || emulator.tallies[index + 1]?.at === at;
+    const isCopy =
+      emulator.tallies[index - 1]?.instruction === instruction ||
+      emulator.tallies[index + 1]?.instruction === instruction;
     const isPatternExact =
-      tally.isExact && !isCopy && !emulator.isGuessed[at] && !emulator.isDoubtful[at] && totals.requests > 0;
+      tally.isExact &&
+      !isCopy &&
+      !emulator.isGuessed[instruction] &&
+      !emulator.isDoubtful[instruction] &&
+      totals.requests > 0;
     return {
-      at,
+      instruction,
       access,
       space,
       sums: totals,
       isExact:
         isPatternExact &&
-        isExact[at] &&
+        isExact[instruction] &&
         (['transactions', 'lanes'] as const).every((name) =>
           estimator?.isExact((run) => run.accesses[index][name], tally.isErratic),
         ),
@@ -279,7 +304,7 @@ function summarise(
     isGuessed: emulator.isGuessed,
     computesOnData: emulator.computesOnData,
     accesses,
-    ...(estimator && { sums, longestWarp }),
+    ...(estimator ? { sums, longestWarp } : {}),
   };
 }
 
@@ -299,16 +324,17 @@ function stridesByGrid(code: EmulatedCode, launch: LaunchValues, { budget, frequ
   try {
     return lengthIn(launch.grid) !== lengthIn(launch.grid.map((size) => 2 * size) as Dimensions);
   } catch (event) {
-    if (event instanceof Stopped || event instanceof Mispredicted) return true;
+    if (event instanceof EmulationStopped || event instanceof LoopMispredicted) return true;
     throw event;
   }
 }
 
 export function analyseAddresses(program: Program, launch: LaunchValues, options: AnalysisOptions): AddressAnalysis {
   if (program.instructions.length > MOST_INSTRUCTIONS)
-    return { isExact: [], accesses: [], stopped: { reason: 'too-large', at: 0 } };
+    return { isExact: [], accesses: [], stopped: { reason: 'too-large', instruction: 0 } };
   const code: EmulatedCode = { program, slice: sliceOf(program), flow: new RoutineFlow(program) };
-  const unskippable = new Set<number>();
+  // A loop that was extrapolated wrongly starts the analysis again, and is then run in full.
+  const unskippable = new Set<InstructionIndex>();
   for (let budget = options.budget; ; ) {
     const odds = new BranchOdds(program, code.flow, options.frequencies);
     const emulator = new Emulator(code, launch, odds, unskippable, budget);
@@ -317,18 +343,18 @@ export function analyseAddresses(program: Program, launch: LaunchValues, options
     try {
       runBlocks(emulator, launch, runs);
     } catch (event) {
-      if (event instanceof Mispredicted) {
+      if (event instanceof LoopMispredicted) {
         unskippable.add(event.head);
         if (unskippable.size > MOST_RESTARTS) for (const head of code.flow.tailsByHead.keys()) unskippable.add(head);
         budget = Math.max(emulator.budget, budget / 2);
         continue;
       }
-      if (!(event instanceof Stopped)) throw event;
+      if (!(event instanceof EmulationStopped)) throw event;
       // The blocks that did end would not stand for one that could not.
-      stopped = { reason: event.reason, at: event.at };
+      stopped = { reason: event.reason, instruction: event.instruction };
     }
     const summary = summarise(emulator, stopped?.reason === 'too-long' || !stopped ? runs : [], launch.grid);
-    if (stopped && (stopped.reason !== 'too-long' || runs.length < ENOUGH_ALIKE)) {
+    if (stopped && (stopped.reason !== 'too-long' || runs.length < ENOUGH_SIMILAR)) {
       summary.isExact.fill(false);
       for (const access of summary.accesses) Object.assign(access, { isExact: false, isPatternExact: false });
     }

@@ -6,7 +6,7 @@ export interface SampledBlock {
   /** Along each axis a block is the first, the last, or in the interior. Each combination is a stratum. */
   stratum: number;
   stratumSize: number;
-  /** It is at a corner or next to one, so it is run even if all before it were alike. */
+  /** A landmark is the first interior block, or at or next to a corner. It is run even if all before it were alike. */
   isLandmark: boolean;
 }
 
@@ -14,22 +14,30 @@ const MOST_BLOCKS = 256;
 /** Multiples of these spread evenly, and fall in step with no pattern of block indices. */
 const IRRATIONAL_STEPS = [0.6180339887, 0.7548776662, 0.569840291];
 
+const AxisPart = { first: 0, last: 1, interior: 2 } as const;
+
+function axisPartOf(coordinate: number, size: number): number {
+  if (coordinate === 0) return AxisPart.first;
+  return coordinate === size - 1 ? AxisPart.last : AxisPart.interior;
+}
+
 function sampled(index: number[], grid: Dimensions, isLandmark: boolean): SampledBlock {
-  const parts = index.map((own, axis) => (own === 0 ? 0 : own === grid[axis] - 1 ? 1 : 2));
+  const parts = index.map((coordinate, axis) => axisPartOf(coordinate, grid[axis]));
   return {
     index: index as Dimensions,
     stratum: parts[0] + 3 * parts[1] + 9 * parts[2],
-    stratumSize: parts.reduce<number>((size, part, axis) => size * (part === 2 ? grid[axis] - 2 : 1), 1),
+    stratumSize: parts.reduce((size, part, axis) => size * (part === AxisPart.interior ? grid[axis] - 2 : 1), 1),
     isLandmark,
   };
 }
 
 function* candidates(grid: Dimensions): Generator<SampledBlock> {
-  const inside = (turn: number): number[] =>
+  const inside = (step: number): number[] =>
     grid.map((size, axis) =>
-      size > 2 ? 1 + Math.floor(((turn * IRRATIONAL_STEPS[axis]) % 1) * (size - 2)) : turn % size,
+      size > 2 ? 1 + Math.floor(((step * IRRATIONAL_STEPS[axis]) % 1) * (size - 2)) : step % size,
     );
-  const within = (index: number[]): number[] => index.map((own, axis) => Math.max(0, Math.min(grid[axis] - 1, own)));
+  const within = (index: number[]): number[] =>
+    index.map((coordinate, axis) => Math.max(0, Math.min(grid[axis] - 1, coordinate)));
   const landmarks = [
     inside(1),
     grid.map((size) => size - 1),
@@ -40,10 +48,12 @@ function* candidates(grid: Dimensions): Generator<SampledBlock> {
   for (const index of landmarks) yield sampled(index, grid, true);
   yield sampled(inside(2), grid, false);
   for (let stratum = 0; stratum < 27; stratum++) {
-    const index = inside(stratum + 3).map((own, axis) => [0, grid[axis] - 1, own][Math.floor(stratum / 3 ** axis) % 3]);
+    const index = inside(stratum + 3).map(
+      (coordinate, axis) => [0, grid[axis] - 1, coordinate][Math.floor(stratum / 3 ** axis) % 3],
+    );
     yield sampled(index, grid, false);
   }
-  for (let turn = 30; turn < 4 * MOST_BLOCKS; turn++) yield sampled(inside(turn), grid, false);
+  for (let step = 30; step < 4 * MOST_BLOCKS; step++) yield sampled(inside(step), grid, false);
   // A small grid is run whole.
   for (let block = 0; block < Math.min(sizeOf(grid), MOST_BLOCKS); block++)
     yield sampled(

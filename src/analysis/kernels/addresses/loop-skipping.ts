@@ -10,33 +10,38 @@
  * That window also checks the guess. If it does not end as predicted, as with `i % 100`, the analysis starts again and
  * leaves the loop alone. An access whose cost differs among the three windows is extrapolated too, but is not exact.
  */
-import { WARP_SIZE } from '../../../gpu/hardware.ts';
-import type { Registers } from './registers.ts';
+import { type Lane, type LaneMask, WARP_SIZE } from '../../../gpu/hardware.ts';
+import { WORD } from '../../../gpu/sass/operations/decoder.ts';
+import type { InstructionIndex } from '../../attribution/program.ts';
+import type { Registers, Slot } from './registers.ts';
 import type { AccessTally } from './tallies.ts';
 
 /** The iterations in a window, for each attempt. Buffers that take turns make a loop repeat every few. */
 const WINDOWS = [4, 4, 12, 12, 20, 28];
 const FEWEST_SKIPPED_WINDOWS = 2;
 const STEADY_SHARE = 0.03;
-const WORD = 2 ** 32;
 
-/** Its operands in each lane, as numbers that do not wrap. Lanes that took no part, or are not known, have zeros. */
+/**
+ * One executed comparison, with its operands in each lane as numbers that do not wrap. Lanes that took no part, or are
+ * not known, have zeros.
+ */
 export interface Comparison {
-  at: number;
+  instruction: InstructionIndex;
   left: Float64Array;
   right: Float64Array;
+  /** The least value of the operands' type. */
   least: number;
 }
 
 /** The loop did not do what was extrapolated. */
-export class Mispredicted {
-  constructor(readonly head: number) {}
+export class LoopMispredicted {
+  constructor(readonly head: InstructionIndex) {}
 }
 
 interface Snapshot {
   values: Int32Array[];
   comparisons: Comparison[];
-  /** Of each access so far. */
+  /** The transactions of each access so far. */
   transactions: number[];
 }
 
@@ -45,8 +50,9 @@ function stepsBeforeWrap(value: number, step: number, least: number): number {
   return step === 0 ? Infinity : Math.floor((step > 0 ? least + WORD - 1 - value : least - value) / step);
 }
 
+/** For how many more windows a comparison keeps its result in every lane, given its operands in two successive ones. */
 function windowsUnchanged(first: Comparison, second: Comparison): number {
-  let windows = first.at === second.at ? Infinity : 0;
+  let windows = first.instruction === second.instruction ? Infinity : 0;
   for (let lane = 0; lane < WARP_SIZE; lane++) {
     const before = first.left[lane] - first.right[lane];
     const gap = second.left[lane] - second.right[lane];
@@ -65,7 +71,7 @@ function windowsUnchanged(first: Comparison, second: Comparison): number {
 export class LoopWatch {
   /** What an instruction in the loop counts for. */
   weight = 1;
-  /** It is set when samples have decided whether the loop goes on. */
+  /** Whether samples have decided that the loop goes on. */
   dependsOnData = false;
   private iterations = 0;
   private attempts = 0;
@@ -73,9 +79,9 @@ export class LoopWatch {
   private comparisons: Comparison[] = [];
 
   constructor(
-    readonly head: number,
-    readonly lanes: number,
-    private readonly live: number[],
+    readonly head: InstructionIndex,
+    readonly lanes: LaneMask,
+    private readonly live: Slot[],
     private readonly registers: Registers,
     private readonly tallies: AccessTally[],
   ) {}
@@ -88,14 +94,17 @@ export class LoopWatch {
     this.comparisons.push(comparison);
   }
 
-  /** The lanes have left the loop, or parted. */
+  /** Called when the lanes have left the loop, or diverged. */
   end(): void {
-    if (this.weight > 1) throw new Mispredicted(this.head);
+    if (this.weight > 1) throw new LoopMispredicted(this.head);
   }
 
   onIteration(): void {
     const window = WINDOWS[this.attempts];
-    if (window === undefined || this.iterations++ % window !== 0) return;
+    if (window === undefined) return;
+    const startsWindow = this.iterations % window === 0;
+    this.iterations++;
+    if (!startsWindow) return;
     const { values } = this.registers;
     this.snapshots.push({
       values: this.live.map((slot) => values.slice(slot * WARP_SIZE, (slot + 1) * WARP_SIZE)),
@@ -103,10 +112,14 @@ export class LoopWatch {
       transactions: this.tallies.map(({ sums }) => sums.transactions),
     });
     this.comparisons = [];
-    if (this.snapshots.length < 3 || (this.weight === 1 && this.jump())) return;
-    if (this.weight > 1 && !this.hasLandedAsPredicted()) throw new Mispredicted(this.head);
-    if (this.weight > 1) this.doubtUnsteadyAccesses();
-    this.attempts += Number(this.weight === 1);
+    if (this.snapshots.length < 3) return;
+    if (this.weight === 1) {
+      if (this.jump()) return;
+      this.attempts++;
+    } else {
+      if (!this.hasLandedAsPredicted()) throw new LoopMispredicted(this.head);
+      this.doubtUnsteadyAccesses();
+    }
     this.weight = 1;
     this.iterations = 0;
     this.snapshots = [];
@@ -121,7 +134,10 @@ export class LoopWatch {
     }
   }
 
-  /** Lanes that are not known do not move. */
+  /**
+   * How far a live register moved in each lane, in the window after snapshot `from`. Lanes that are not known do not
+   * move.
+   */
   private stepsOf(index: number, from: number): Int32Array {
     const unknown = this.registers.unknown[this.live[index]];
     const before = this.snapshots[from].values[index];
@@ -130,6 +146,7 @@ export class LoopWatch {
     );
   }
 
+  /** Skips as many windows as are safe, and says whether it did. */
   private jump(): boolean {
     const [, first, second] = this.snapshots;
     if (this.dependsOnData || first.comparisons.length !== second.comparisons.length) return false;
@@ -138,11 +155,11 @@ export class LoopWatch {
       windows = Math.min(windows, windowsUnchanged(comparison, second.comparisons[index]));
     if (windows === Infinity) return false;
     const steps = this.live.map((_, index) => this.stepsOf(index, 1));
-    for (const [index, own] of steps.entries()) {
+    for (const [index, laneSteps] of steps.entries()) {
       const earlier = this.stepsOf(index, 0);
       for (let lane = 0; lane < WARP_SIZE; lane++) {
-        if (own[lane] !== earlier[lane]) return false;
-        windows = Math.min(windows, stepsBeforeWrap(second.values[index][lane] >>> 0, own[lane], 0));
+        if (laneSteps[lane] !== earlier[lane]) return false;
+        windows = Math.min(windows, stepsBeforeWrap(second.values[index][lane] >>> 0, laneSteps[lane], 0));
       }
     }
     if (windows <= FEWEST_SKIPPED_WINDOWS) return false;
@@ -153,27 +170,25 @@ export class LoopWatch {
 
   private hasLandedAsPredicted(): boolean {
     const [, first, second, landed] = this.snapshots;
-    const isOnLine = (a: ArrayLike<number>, b: ArrayLike<number>, c: ArrayLike<number>, lane: number): boolean =>
+    const isOnLine = (a: ArrayLike<number>, b: ArrayLike<number>, c: ArrayLike<number>, lane: Lane): boolean =>
       (b[lane] + (b[lane] - a[lane]) * this.weight - c[lane]) % WORD === 0;
     const lanes = [...Array(WARP_SIZE).keys()];
     const haveRegistersLanded = this.live.every((slot, index) =>
-      lanes.every(
-        (lane) =>
-          this.registers.unknown[slot] & (1 << lane) ||
-          ((second.values[index][lane] +
-            Math.imul(second.values[index][lane] - first.values[index][lane], this.weight)) |
-            0) ===
-            landed.values[index][lane],
-      ),
+      lanes.every((lane) => {
+        if (this.registers.unknown[slot] & (1 << lane)) return true;
+        const step = second.values[index][lane] - first.values[index][lane];
+        const predicted = (second.values[index][lane] + Math.imul(step, this.weight)) | 0;
+        return predicted === landed.values[index][lane];
+      }),
     );
     return (
       haveRegistersLanded &&
       landed.comparisons.length === second.comparisons.length &&
-      landed.comparisons.every(({ at, left, right }, index) => {
+      landed.comparisons.every(({ instruction, left, right }, index) => {
         const a = first.comparisons[index];
         const b = second.comparisons[index];
         return (
-          at === b.at &&
+          instruction === b.instruction &&
           lanes.every((lane) => isOnLine(a.left, b.left, left, lane) && isOnLine(a.right, b.right, right, lane))
         );
       })

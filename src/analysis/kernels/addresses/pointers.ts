@@ -7,7 +7,7 @@ const UPPER_WORD_LIMIT = 2 ** 17;
 /** A process's pointers lie this near each other, so two numbers in a struct that are far below them are no pointer. */
 const NEARNESS = 2;
 
-/** The byte offsets of their lower words. */
+/** The byte offsets of the pointers' lower words. */
 export function pointersIn(words: LaunchArguments): Set<number> {
   const byOffset = new Map(words.map((word) => [word.offset, word]));
   const uppers = words.filter(

@@ -9,12 +9,13 @@
  */
 
 import type { Dimensions } from '../../../gpu/dimensions.ts';
-import { WARP_SIZE } from '../../../gpu/hardware.ts';
+import { ALL_LANES, type Lane, type LaneMask, lowestLane, WARP_SIZE } from '../../../gpu/hardware.ts';
 import { constantBankOf, SpecialRegister } from '../../../gpu/launch-constants.ts';
 import { fixedOperandOf, isUniformRegister, type Operand, TRUE, ZERO } from '../../../gpu/sass/operations/operands.ts';
 import type { Operation } from '../../../gpu/sass/operations/operation.ts';
 
-export const ALL_LANES = -1;
+/** An index into `Registers`, which has a slot for each operand that the slice uses. */
+export type Slot = number;
 /** Stands for the pointer of an address that comes from no argument. */
 export const NO_ARRAY = -1;
 const STACK_TOP = 0xfffc00;
@@ -33,21 +34,19 @@ export interface LaunchValues {
 }
 
 /** An operation whose operands are slots of `Registers`. */
-export interface Linked {
+export interface SlottedOperation {
   operation: Operation;
-  reads: number[];
-  writes: number[];
-  /** Its result rises or falls steadily with each input, as sums and bounds checks do. */
+  reads: Slot[];
+  writes: Slot[];
+  /** Whether the result rises or falls steadily with each input, as sums and bounds checks do. */
   isMonotonic: boolean;
 }
 
 /** How a value changes from block to block. A few blocks tell little about one that is erratic, as a remainder is. */
 const BlockDependence = { none: 0, monotonic: 1, erratic: 2 } as const;
 
-export const lowestLane = (lanes: number): number => 31 - Math.clz32(lanes & -lanes);
-
 /** The lanes that equal the thread's own, are less, at most, greater and at least. */
-const LANE_MASKS: ((lane: number) => number)[] = [
+const LANE_MASKS: ((lane: Lane) => number)[] = [
   (lane) => 1 << lane,
   (lane) => 2 ** lane - 1,
   (lane) => 2 ** (lane + 1) - 1,
@@ -55,13 +54,14 @@ const LANE_MASKS: ((lane: number) => number)[] = [
   (lane) => -(2 ** lane),
 ];
 
+// Scratch space for `Operation.compute`, so that no instruction allocates.
 const inputs = new Int32Array(16);
 const outputs = new Int32Array(16);
 
 export class Registers {
-  /** Of slot s and lane l, at 32 s + l. */
+  /** The value of slot s in lane l is at 32 s + l. */
   readonly values: Int32Array;
-  /** For each slot, a bit for each lane. */
+  /** `unknown`, `shifted` and `guessed` have a `LaneMask` for each slot. */
   readonly unknown: Int32Array;
   readonly shifted: Int32Array;
   readonly guessed: Int32Array;
@@ -71,8 +71,8 @@ export class Registers {
   private readonly blockDependence: Uint8Array;
   /** Whether a slot is a register that each lane writes for itself. */
   private readonly isPerLane: boolean[];
-  private readonly specials: [slot: number, number: number][] = [];
-  private readonly writable: number[] = [];
+  private readonly specials: [slot: Slot, number: number][] = [];
+  private readonly writable: Slot[] = [];
 
   /** `operands` has what each slot holds. */
   constructor(
@@ -108,22 +108,19 @@ export class Registers {
     }
   }
 
-  /** Of a special register that differs within a block. */
-  private laneValues(number: number, warp: number): ((lane: number) => number) | undefined {
+  /** Each lane's value of a special register that differs within a block. */
+  private laneValues(number: number, warp: number): ((lane: Lane) => number) | undefined {
     const [width, height] = this.launch.block;
     const first = warp * WARP_SIZE;
     if (number === SpecialRegister.lane) return (lane) => lane;
-    return (
-      [
-        (lane: number) => (first + lane) % width,
-        (lane: number) => Math.floor((first + lane) / width) % height,
-        (lane: number) => Math.floor((first + lane) / width / height),
-      ][number - SpecialRegister.threadX] ?? LANE_MASKS[number - SpecialRegister.equalLanes]
-    );
+    if (number === SpecialRegister.threadX) return (lane) => (first + lane) % width;
+    if (number === SpecialRegister.threadX + 1) return (lane) => Math.floor((first + lane) / width) % height;
+    if (number === SpecialRegister.threadX + 2) return (lane) => Math.floor((first + lane) / width / height);
+    return LANE_MASKS[number - SpecialRegister.equalLanes];
   }
 
   /** The lanes in which a predicate holds. */
-  lanesWhere(slot: number, isNegated: boolean): number {
+  lanesWhere(slot: Slot, isNegated: boolean): LaneMask {
     const first = slot * WARP_SIZE;
     let lanes = this.values[first] ? ALL_LANES : 0;
     if (!this.isSameInAllLanes[slot]) {
@@ -134,15 +131,15 @@ export class Registers {
   }
 
   /** The lanes whose value cannot be compared with anything. */
-  doubtful(slot: number): number {
+  doubtful(slot: Slot): LaneMask {
     return this.unknown[slot] | this.shifted[slot];
   }
 
-  isErratic(slot: number): boolean {
+  isErratic(slot: Slot): boolean {
     return this.blockDependence[slot] === BlockDependence.erratic;
   }
 
-  isUniform(slot: number, lanes: number): boolean {
+  isUniform(slot: Slot, lanes: LaneMask): boolean {
     if (this.unknown[slot] & lanes) return false;
     if (this.isSameInAllLanes[slot]) return true;
     const first = slot * WARP_SIZE;
@@ -152,8 +149,8 @@ export class Registers {
     return true;
   }
 
-  /** NaN if some lane's value is not known. */
-  distinctValues(slot: number, lanes: number): number {
+  /** How many different values the lanes hold, or NaN if some lane's is not known. */
+  distinctValues(slot: Slot, lanes: LaneMask): number {
     if (lanes === 0 || this.isUniform(slot, lanes)) return Number(lanes !== 0);
     if (this.unknown[slot] & lanes) return Number.NaN;
     const values = this.values.subarray(slot * WARP_SIZE, (slot + 1) * WARP_SIZE);
@@ -161,13 +158,13 @@ export class Registers {
   }
 
   /** Changes values from outside, as skipping a loop's iterations does. */
-  advance(slot: number, steps: Int32Array, times: number): void {
+  advance(slot: Slot, steps: Int32Array, times: number): void {
     for (let lane = 0; lane < WARP_SIZE; lane++) this.values[slot * WARP_SIZE + lane] += Math.imul(steps[lane], times);
     this.isSameInAllLanes[slot] &= Number(steps.every((step) => step === steps[0]));
   }
 
   /** Gives the lanes one unknown value in common, or else a different one each. */
-  clobber(writes: number[], lanes: number, isShared: boolean): void {
+  clobber(writes: Slot[], lanes: LaneMask, isShared: boolean): void {
     for (const slot of writes) {
       if (this.isFixed(slot)) continue;
       const isUniform = isUniformRegister(this.operands[slot]);
@@ -181,7 +178,7 @@ export class Registers {
   }
 
   /** Runs an operation in some lanes. `spare` are lanes that have ended, whose registers no longer matter. */
-  execute(step: Linked, lanes: number, spare: number, isGuess: boolean): void {
+  execute(step: SlottedOperation, lanes: LaneMask, spare: LaneMask, isGuess: boolean): void {
     const { compute, computeAcrossLanes, indexedConstant } = step.operation;
     if (indexedConstant) this.loadIndexed(indexedConstant, step.reads[0], step.writes, lanes, isGuess);
     else if (compute || computeAcrossLanes) this.evaluate(step, lanes, spare, isGuess);
@@ -189,9 +186,9 @@ export class Registers {
   }
 
   private evaluate(
-    { operation, reads, writes, isMonotonic }: Linked,
-    lanes: number,
-    spare: number,
+    { operation, reads, writes, isMonotonic }: SlottedOperation,
+    lanes: LaneMask,
+    spare: LaneMask,
     isGuess: boolean,
   ): void {
     const { compute, computeAcrossLanes } = operation;
@@ -222,7 +219,7 @@ export class Registers {
       if (this.isFixed(slot)) continue;
       const isUniform = isUniformRegister(this.operands[slot]);
       const reached = isUniform ? ALL_LANES : lanes | spare;
-      const spread = (status: number): number => (isUniform && status & lanes ? ALL_LANES : status & lanes);
+      const spread = (status: LaneMask): number => (isUniform && status & lanes ? ALL_LANES : status & lanes);
       this.unknown[slot] = (this.unknown[slot] & ~reached) | spread(unknown);
       this.shifted[slot] = (this.shifted[slot] & ~reached) | spread(shifted);
       this.guessed[slot] = (this.guessed[slot] & ~reached) | spread(guessed);
@@ -231,12 +228,14 @@ export class Registers {
     }
   }
 
-  private isFixed(slot: number): boolean {
+  /** Whether a slot is RZ or PT, which ignore writes. */
+  private isFixed(slot: Slot): boolean {
     return this.operands[slot] === ZERO || this.operands[slot] === TRUE;
   }
 
-  private keepsStrides({ linearity }: Operation, reads: number[], lanes: number): boolean {
-    const isScalar = (slot: number): boolean => this.isUniform(slot, lanes);
+  /** Whether the result of an operation on shifted inputs is itself only shifted. */
+  private keepsStrides({ linearity }: Operation, reads: Slot[], lanes: LaneMask): boolean {
+    const isScalar = (slot: Slot): boolean => this.isUniform(slot, lanes);
     if (linearity !== 'product') return linearity === 'sum' || reads.every(isScalar);
     const [a, b] = reads;
     return (!(this.shifted[a] & lanes) || isScalar(b)) && (!(this.shifted[b] & lanes) || isScalar(a));
@@ -244,10 +243,10 @@ export class Registers {
 
   private computeEach(
     compute: NonNullable<Operation['compute']>,
-    reads: number[],
-    writes: number[],
-    lanes: number,
-    spare: number,
+    reads: Slot[],
+    writes: Slot[],
+    lanes: LaneMask,
+    spare: LaneMask,
     isSame: boolean,
   ): void {
     const { values } = this;
@@ -261,14 +260,15 @@ export class Registers {
         else values[slot * WARP_SIZE + lane] = outputs[index];
       }
     }
-    for (const slot of isSame ? [] : writes) if (this.isPerLane[slot]) this.isSameInAllLanes[slot] = 0;
+    if (isSame) return;
+    for (const slot of writes) if (this.isPerLane[slot]) this.isSameInAllLanes[slot] = 0;
   }
 
   private computeTogether(
     compute: NonNullable<Operation['computeAcrossLanes']>,
-    reads: number[],
-    writes: number[],
-    lanes: number,
+    reads: Slot[],
+    writes: Slot[],
+    lanes: LaneMask,
   ): void {
     const before = reads.map((slot) => this.values.slice(slot * WARP_SIZE, (slot + 1) * WARP_SIZE));
     for (let rest = lanes; rest !== 0; rest &= rest - 1) {
@@ -277,7 +277,7 @@ export class Registers {
     }
   }
 
-  private store(slot: number, lanes: number, value: number): void {
+  private store(slot: Slot, lanes: LaneMask, value: number): void {
     if (this.isFixed(slot)) return;
     const first = slot * WARP_SIZE;
     const isWhole = lanes === ALL_LANES || isUniformRegister(this.operands[slot]);
@@ -288,9 +288,9 @@ export class Registers {
 
   private loadIndexed(
     { bank, offset }: NonNullable<Operation['indexedConstant']>,
-    index: number,
-    writes: number[],
-    lanes: number,
+    index: Slot,
+    writes: Slot[],
+    lanes: LaneMask,
     isGuess: boolean,
   ): void {
     const isUniform = this.isUniform(index, lanes);
@@ -298,7 +298,8 @@ export class Registers {
     const isKnown = isUniform && !(this.shifted[index] & lanes);
     const guessed = isGuess ? lanes : this.guessed[index] & lanes;
     this.clobber(writes, lanes, isUniform);
-    for (const [word, slot] of isKnown ? writes.entries() : []) {
+    if (!isKnown) return;
+    for (const [word, slot] of writes.entries()) {
       const value = this.constantAt(bank, first + 4 * word);
       if (value === undefined || this.isFixed(slot)) continue;
       this.store(slot, lanes, value);
@@ -323,25 +324,25 @@ export class Registers {
     return bank === 0 && this.launch.pointers.has(argument) ? argument : NO_ARRAY;
   }
 
-  private loadConstant(slot: number, bank: number, offset: number): void {
+  private loadConstant(slot: Slot, bank: number, offset: number): void {
     this.fill(slot, this.constantAt(bank, offset));
     this.arrays[slot] = this.arrayAt(bank, offset);
   }
 
-  private fill(slot: number, value: number | undefined): void {
+  private fill(slot: Slot, value: number | undefined): void {
     this.values.fill(value ?? 0, slot * WARP_SIZE, (slot + 1) * WARP_SIZE);
     this.isSameInAllLanes[slot] = 1;
     this.shifted[slot] = value === undefined ? ALL_LANES : 0;
   }
 
-  private fillLanes(slot: number, valueIn: ((lane: number) => number) | undefined): void {
+  private fillLanes(slot: Slot, valueIn: ((lane: Lane) => number) | undefined): void {
     for (let lane = 0; lane < WARP_SIZE; lane++) this.values[slot * WARP_SIZE + lane] = valueIn?.(lane) ?? 0;
     this.unknown[slot] = valueIn ? 0 : ALL_LANES;
     this.isSameInAllLanes[slot] = 0;
     this.isSameInAllLanes[slot] = Number(this.isUniform(slot, ALL_LANES));
   }
 
-  private forget(slot: number, lanes: number): void {
+  private forget(slot: Slot, lanes: LaneMask): void {
     this.unknown[slot] |= lanes;
     this.shifted[slot] &= ~lanes;
     this.guessed[slot] &= ~lanes;

@@ -1,24 +1,32 @@
 /**
- * The part of a kernel that decides its addresses and its flow of control. It is found by a liveness analysis that runs
- * backwards from the addresses, guards and branch conditions. Only this part is emulated, and only the arguments that
- * it reads are kept in a profile.
+ * The backward slice of a kernel: the instructions that decide its addresses and its flow of control. Only these are
+ * emulated, and only the arguments that they read are kept in a profile.
+ *
+ * It is a liveness analysis whose roots are addresses, guards and branch conditions. An instruction is needed if it
+ * writes a live register, and only then do its own inputs become live. Passes run backwards until nothing changes.
+ *
+ *   S2R  R0, SR_TID.X        needed: R0 is live
+ *   IMAD R2, R0, 4, c[0][…]  needed: R2 is live, and so this argument is kept
+ *   LDG  R4, [R2]            its address is a root
+ *   FMUL R5, R4, R4          not needed: R5 is only stored
+ *   STG  [R2], R5            its address is a root
  */
 
 import { constantBankOf } from '../../../gpu/launch-constants.ts';
 import { decodeOperation, type GuardedOperation } from '../../../gpu/sass/operations/decode.ts';
 import { fixedOperandOf, type Operand, REGISTER_COUNT, TRUE, ZERO } from '../../../gpu/sass/operations/operands.ts';
-import type { Program } from '../../attribution/program.ts';
+import type { InstructionIndex, Program } from '../../attribution/program.ts';
 
 /** A larger kernel is not analysed. */
 export const MOST_INSTRUCTIONS = 40_000;
 const SET_WORDS = Math.ceil(REGISTER_COUNT / 32);
 
 export interface Slice {
-  /** Undefined for an instruction that we do not know. */
+  /** Each instruction's operation, or undefined for one that we do not know. */
   operations: (GuardedOperation | undefined)[];
   /** Whether anything in the slice reads what the instruction writes. */
   isNeeded: Uint8Array;
-  isLiveAt(at: number, register: Operand): boolean;
+  isLiveAt(instruction: InstructionIndex, register: Operand): boolean;
 }
 
 /** What the instruction reads even if its result is not needed. */
@@ -30,8 +38,12 @@ export function rootsOf({ guard, conditions = [], accesses = [], constantIndex }
 }
 
 export function sliceOf(program: Program): Slice {
-  const operations = program.instructions.map((_, at) =>
-    decodeOperation(program.sectionOf(at).code.machineCode, program.pcOf(at), program.module.architecture),
+  const operations = program.instructions.map((_, instruction) =>
+    decodeOperation(
+      program.sectionOf(instruction).code.machineCode,
+      program.pcOf(instruction),
+      program.module.architecture,
+    ),
   );
   return sliceFrom(
     program,
@@ -58,39 +70,43 @@ function sliceFrom(program: Program, operations: Slice['operations'], roots: Ope
     if (operand < REGISTER_COUNT && operand !== ZERO && operand !== TRUE) live[operand >> 5] |= 1 << operand;
   };
 
-  const update = (at: number): boolean => {
-    const operation = operations[at];
+  // Recomputes the registers that are live before an instruction, and says whether they changed.
+  const update = (instruction: InstructionIndex): boolean => {
+    const operation = operations[instruction];
     live.fill(0);
-    for (const next of operation ? successors[at] : [])
-      for (let word = 0; word < SET_WORDS; word++) live[word] |= liveBefore[next * SET_WORDS + word];
+    if (operation)
+      for (const next of successors[instruction])
+        for (let word = 0; word < SET_WORDS; word++) live[word] |= liveBefore[next * SET_WORDS + word];
     if (operation?.writes.some(isLive)) {
-      isNeeded[at] = 1;
+      isNeeded[instruction] = 1;
       const isAlways = operation.guard.predicate === TRUE && !operation.guard.isNegated;
-      for (const register of isAlways ? operation.writes : []) live[register >> 5] &= ~(1 << register);
+      // A predicated write may leave the old value in place, so the register stays live.
+      if (isAlways) for (const register of operation.writes) live[register >> 5] &= ~(1 << register);
       operation.reads.forEach(add);
       add(operation.guard.predicate);
     }
-    roots[at].forEach(add);
+    roots[instruction].forEach(add);
     let hasChanged = false;
     for (let word = 0; word < SET_WORDS; word++) {
-      hasChanged ||= liveBefore[at * SET_WORDS + word] !== live[word];
-      liveBefore[at * SET_WORDS + word] = live[word];
+      hasChanged ||= liveBefore[instruction * SET_WORDS + word] !== live[word];
+      liveBefore[instruction * SET_WORDS + word] = live[word];
     }
     return hasChanged;
   };
 
   const isStale = new Uint8Array(instructions.length).fill(1);
-  for (let at = instructions.length - 1; at >= 0; at = isStale.lastIndexOf(1)) {
-    for (; at >= 0; at--) {
-      if (!isStale[at]) continue;
-      isStale[at] = 0;
-      if (update(at)) for (const before of program.predecessors[at]) isStale[before] = 1;
+  for (let instruction = instructions.length - 1; instruction >= 0; instruction = isStale.lastIndexOf(1)) {
+    for (; instruction >= 0; instruction--) {
+      if (!isStale[instruction]) continue;
+      isStale[instruction] = 0;
+      if (update(instruction)) for (const before of program.predecessors[instruction]) isStale[before] = 1;
     }
   }
   return {
     operations,
     isNeeded,
-    isLiveAt: (at, register) => (liveBefore[at * SET_WORDS + (register >> 5)] & (1 << register)) !== 0,
+    isLiveAt: (instruction, register) =>
+      (liveBefore[instruction * SET_WORDS + (register >> 5)] & (1 << register)) !== 0,
   };
 }
 
@@ -100,11 +116,11 @@ export interface ArgumentUse {
   arrays: number[];
 }
 
-/** Byte offsets into constant bank 0. */
+/** What the slice reads of constant bank 0, as byte offsets into it. */
 function constantsReadBy({ operations, isNeeded }: Slice): ArgumentUse {
   const use: ArgumentUse = { words: [], arrays: [] };
-  for (const [at, operation] of operations.entries()) {
-    if (!operation || !isNeeded[at]) continue;
+  for (const [instruction, operation] of operations.entries()) {
+    if (!operation || !isNeeded[instruction]) continue;
     for (const fixed of operation.reads.map(fixedOperandOf))
       if (fixed && 'bank' in fixed && fixed.bank === 0) use.words.push(fixed.offset);
     if (operation.indexedConstant?.bank === 0) use.arrays.push(operation.indexedConstant.offset);

@@ -1,11 +1,22 @@
-/** Adds up what the emulated warps do with memory: each request's cost, and what they have touched before. */
+/**
+ * Adds up what the emulated warps do with memory: each request's sectors or wavefronts, and what was touched before.
+ */
 
-import { SECTOR_BYTES, WARP_SIZE } from '../../../gpu/hardware.ts';
-import { globalCost, LINE_BYTES, type Request, type RequestCost, sharedCost, unitsOf } from '../../../gpu/requests.ts';
+import { type LaneMask, lowestLane, SECTOR_BYTES, WARP_SIZE } from '../../../gpu/hardware.ts';
+import {
+  globalCost,
+  LINE_BYTES,
+  type Request,
+  type RequestCost,
+  type Sharing,
+  sharedCost,
+  unitsOf,
+} from '../../../gpu/requests.ts';
 import { popCount } from '../../../gpu/sass/operations/bitwise.ts';
 import type { MemoryAccess } from '../../../gpu/sass/operations/operation.ts';
 import type { MemorySpace } from '../../../gpu/sass-metrics.ts';
-import { lowestLane, NO_ARRAY } from './registers.ts';
+import type { InstructionIndex } from '../../attribution/program.ts';
+import { NO_ARRAY } from './registers.ts';
 
 /** An address could have stayed in a register if the thread has used fewer others than this since. */
 const REGISTER_REACH = 12;
@@ -24,25 +35,27 @@ export const ACCESS_SUMS = [
   'sameAddress',
   /** Sectors, or words of shared memory, that the block had not yet touched in the same way. */
   'firstTouches',
-  /** Over the others: how many requests a warp has made since. */
+  /** Summed over the remaining touches: how many requests a warp has made since the last. */
   'reuseDistance',
+  /** Requests for addresses that each thread has only just used. */
   'redundant',
-  /** Each thread's bytes adjoin those of its last request, so that one wider request would do. */
+  /** Requests in which each thread's bytes adjoin those of a recent one, so that one wider request would do. */
   'adjoining',
 ] as const;
 
 export type AccessSums = Record<(typeof ACCESS_SUMS)[number], number>;
 
-export const noSums = (): AccessSums => Object.fromEntries(ACCESS_SUMS.map((name) => [name, 0])) as AccessSums;
+export const zeroSums = (): AccessSums => Object.fromEntries(ACCESS_SUMS.map((name) => [name, 0])) as AccessSums;
 
-/** A request's addresses, less the lowest. Absent for a lane that takes no part. */
-export interface Pattern {
+/** The shape of a request, which is costed once and reused while later requests have the same. */
+export interface RequestPattern {
+  /** Each lane's address less the lowest. Undefined for a lane that takes no part. */
   offsets: (number | undefined)[];
-  /** Of the lowest address within its line. */
+  /** The offset of the lowest address within its 128-byte line. */
   alignment: number;
-  active: number;
+  active: LaneMask;
   cost: RequestCost;
-  /** Less that of the lowest address. */
+  /** The sectors, or words of shared memory, that it touches, counted from the start of that line. */
   units: number[];
   hash: number;
   /** The widest access that would be aligned alike in every lane. */
@@ -51,8 +64,8 @@ export interface Pattern {
 
 /** One memory access of one instruction. */
 export class AccessTally {
-  /** Of the block that is being run. */
-  sums = noSums();
+  /** The sums of the block that is being run. */
+  sums = zeroSums();
   /** Whether every request's addresses were known, and on a path that is certain. */
   isExact = true;
   hasUnknown = false;
@@ -62,17 +75,17 @@ export class AccessTally {
   array = NO_ARRAY;
   lowest = Infinity;
   highest = -Infinity;
-  worst?: Pattern;
-  last?: Pattern;
+  worst?: RequestPattern;
+  last?: RequestPattern;
 
   constructor(
-    readonly at: number,
+    readonly instruction: InstructionIndex,
     readonly access: MemoryAccess,
     readonly space: MemorySpace,
   ) {}
 }
 
-function isLike({ offsets, alignment, active }: Pattern, request: Request, lowest: number): boolean {
+function isLike({ offsets, alignment, active }: RequestPattern, request: Request, lowest: number): boolean {
   if (active !== request.active || alignment !== lowest % LINE_BYTES) return false;
   for (let lane = 0; lane < WARP_SIZE; lane++)
     if (active & (1 << lane) && offsets[lane] !== request.addresses[lane] - lowest) return false;
@@ -81,11 +94,20 @@ function isLike({ offsets, alignment, active }: Pattern, request: Request, lowes
 
 const lowestBit = (bits: number): number => bits & -bits;
 
-function patternOf({ space, access }: AccessTally, { addresses, active, bytes }: Request, lowest: number): Pattern {
+function sharingOf({ action, lanes }: MemoryAccess): Sharing {
+  if (action === 'atomic') return 'none';
+  return action === 'load' && !lanes ? 'pairs' : 'words';
+}
+
+function patternOf(
+  { space, access }: AccessTally,
+  { addresses, active, bytes }: Request,
+  lowest: number,
+): RequestPattern {
   const alignment = lowest % LINE_BYTES;
   const offsets = Array.from(addresses, (address, lane) => (active & (1 << lane) ? address - lowest : undefined));
   const request = { addresses: offsets.map((offset = 0) => offset + alignment), active, bytes };
-  const sharing = access.action === 'atomic' ? 'none' : access.action === 'load' && !access.lanes ? 'pairs' : 'words';
+  const sharing = sharingOf(access);
   return {
     offsets,
     alignment,
@@ -138,7 +160,8 @@ export class BlockMemory {
     }
     const pattern = tally.last && isLike(tally.last, request, lowest) ? tally.last : patternOf(tally, request, lowest);
     const { cost } = pattern;
-    const wasteOf = (own: RequestCost): number => own.transactions - own.idealTransactions + own.sameAddress / 64;
+    const wasteOf = (candidate: RequestCost): number =>
+      candidate.transactions - candidate.idealTransactions + candidate.sameAddress / 64;
     if (!tally.worst || wasteOf(cost) > wasteOf(tally.worst.cost)) tally.worst = pattern;
     tally.last = pattern;
     const { sums } = tally;
@@ -160,7 +183,7 @@ export class BlockMemory {
       this.compareWithRecent({ tally, hash: pattern.hash, lowest, weight }, pattern);
   }
 
-  private touch(tally: AccessTally, { units, alignment }: Pattern, lowest: number, weight: number): void {
+  private touch(tally: AccessTally, { units, alignment }: RequestPattern, lowest: number, weight: number): void {
     const { space, access, sums } = tally;
     let clocks = this.touchedByTally.get(tally);
     if (!clocks) {
@@ -177,9 +200,9 @@ export class BlockMemory {
         : (lowest - alignment) / SECTOR_BYTES;
     for (const unit of units) {
       const key = (first + unit) & 0x3fffffff;
-      const then = clocks.get(key);
-      if (then === undefined) sums.firstTouches += weight;
-      else sums.reuseDistance += weight * Math.abs(this.unstretched(this.clock) - this.unstretched(then));
+      const lastTouch = clocks.get(key);
+      if (lastTouch === undefined) sums.firstTouches += weight;
+      else sums.reuseDistance += weight * Math.abs(this.unstretched(this.clock) - this.unstretched(lastTouch));
       clocks.set(key, this.clock);
     }
   }
@@ -189,10 +212,12 @@ export class BlockMemory {
     return clock < from ? clock : from + (clock - from) / weight;
   }
 
-  private compareWithRecent(now: Recent, { vectorBytes }: Pattern): void {
+  private compareWithRecent(now: Recent, { vectorBytes }: RequestPattern): void {
     const { access, space, sums } = now.tally;
     const vector = Math.floor(now.lowest / vectorBytes);
-    let [isRedundant, isAdjoining, replaced] = [false, false, -1];
+    let isRedundant = false;
+    let isAdjoining = false;
+    let replaced = -1;
     for (let index = 0; index < this.recent.length; index++) {
       const { tally, hash, lowest } = this.recent[index];
       if (hash !== now.hash || tally.space !== space || tally.access.bytes !== access.bytes) continue;
@@ -205,6 +230,7 @@ export class BlockMemory {
     if (isRedundant) sums.redundant += now.weight;
     if (isAdjoining) sums.adjoining += now.weight;
     if (replaced >= 0) this.recent.splice(replaced, 1);
-    if (this.recent.push(now) > REGISTER_REACH) this.recent.shift();
+    this.recent.push(now);
+    if (this.recent.length > REGISTER_REACH) this.recent.shift();
   }
 }

@@ -8,26 +8,35 @@ import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import type { Occupancy } from '../../../gpu/occupancy.ts';
 import { type Gpu, gpuOf } from '../../../gpu/performance.ts';
 import type { SampledProgram } from '../../attribution/attribute.ts';
+import type { InstructionIndex } from '../../attribution/program.ts';
 import type { AddressAnalysis } from '../addresses/analyse-addresses.ts';
 import { RoutineFlow } from '../addresses/routine-flow.ts';
 import { indexingOf } from '../addresses/slice.ts';
-import { type Counters, sharesOfPeak, smBalanceOf } from '../kernel-figures.ts';
+import { type HardwareCounters, smBalanceOf, speedOfLightOf } from '../kernel-figures.ts';
 import type { KernelSummary } from '../summaries.ts';
 import type { SharesOfPeak } from '../types.ts';
-import { type Bounded, Calibration, measuredDemands, WHOLE_KERNEL } from './calibration.ts';
+import { type BoundedAccess, Calibration, measuredDemands, WHOLE_KERNEL } from './calibration.ts';
 import { type ConstantRead, constantReadsOf } from './constants.ts';
 import { type Execution, executionOf } from './execution.ts';
 import { latencyCycles } from './latency.ts';
 import { pipeCycles } from './pipes.ts';
-import { type Traffic, trafficOf, unseenTrafficOf } from './traffic.ts';
-import { type Cycles, type Demanded, launchCycles, predict, type Shape, scaled, type Workload } from './workload.ts';
+import { hiddenTrafficShareOf, type Traffic, trafficOf } from './traffic.ts';
+import {
+  type Cycles,
+  type DemandKind,
+  type LaunchShape,
+  launchCycles,
+  predict,
+  scaled,
+  type Workload,
+} from './workload.ts';
 
 export interface LaunchFacts {
   kernel: KernelSummary;
   device?: DeviceInfo;
   occupancy?: Occupancy;
-  counters: Counters;
-  /** Absent if no launch like it ran at its own speed. */
+  counters: HardwareCounters;
+  /** The launch's time. Absent if no launch like it ran at its own speed. */
   durationNs?: number;
 }
 
@@ -42,29 +51,29 @@ export interface ModelledCode {
   traffic: Traffic[];
   constantReads: ConstantRead[];
   /** The accesses whose unknown addresses are taken to be scattered, and how far. */
-  scattered: Map<Bounded, number>;
+  scattered: Map<BoundedAccess, number>;
 }
 
 export interface LaunchModel {
   workload: Workload;
   /** The best of its inputs. With only the launch's shape, all of its time is taken to be work of the SMs. */
   basis: 'counters' | 'counts' | 'code' | 'samples' | 'launch';
-  /** Of the whole launch: as measured, or else as predicted. */
+  /** The cycles of the whole launch: as measured, or else as predicted. */
   cycles: number;
   /** The share of the measured time that the model gave before any waiting was added. */
   explained: number;
   code?: ModelledCode;
   /** Set where it mostly waits for traffic that the model cannot count: the share of its time. */
-  unseenTraffic?: number;
-  /** By counters, which see some units that the model does not have. */
-  sharesOfPeak?: SharesOfPeak;
+  hiddenTrafficShare?: number;
+  /** The speed of light by hardware counters, which see some units that the model does not have. */
+  speedOfLight?: SharesOfPeak;
 }
 
 const USUAL_BLOCK_THREADS = 256;
 /** Stands for a grid that the profile does not give. */
 const USUAL_WAVES = 16;
 
-function shapeOf({ kernel, occupancy, counters }: LaunchFacts, gpu: Gpu): Shape {
+function shapeOf({ kernel, occupancy, counters }: LaunchFacts, gpu: Gpu): LaunchShape {
   const blockThreads = Math.max(1, kernel.block ? sizeOf(kernel.block) : USUAL_BLOCK_THREADS);
   const fitting = Math.min(gpu.blocksPerSm, Math.floor(gpu.warpsPerSm / Math.ceil(blockThreads / WARP_SIZE)));
   const blocksPerSm = Math.max(1, occupancy?.blocksPerSm ?? fitting);
@@ -76,37 +85,39 @@ function shapeOf({ kernel, occupancy, counters }: LaunchFacts, gpu: Gpu): Shape 
 function demandsOf(
   { sampled: { program }, execution, flow, analysis, traffic, constantReads }: ModelledCode,
   gpu: Gpu,
-): Map<number, Cycles> {
-  const trafficAt = groupBy(traffic, ({ at }) => at);
+): Map<InstructionIndex, Cycles> {
+  const trafficAt = groupBy(traffic, ({ instruction }) => instruction);
   const memoryLatency = new Map(
-    [...trafficAt].map(([at, own]) => [at, Math.max(...own.map(({ latency }) => latency))]),
+    [...trafficAt].map(([instruction, accesses]) => [instruction, Math.max(...accesses.map(({ latency }) => latency))]),
   );
-  const latency = latencyCycles(program, flow, execution.serial, memoryLatency);
-  const accessesAt = groupBy<Bounded, number>([...traffic, ...constantReads], ({ at }) => at);
-  const demands = new Map<number, Cycles>();
-  for (const [at, executed] of execution.executed.entries()) {
+  const latency = latencyCycles(program, flow, execution.criticalRuns, memoryLatency);
+  const accessesAt = groupBy<BoundedAccess, number>([...traffic, ...constantReads], ({ instruction }) => instruction);
+  const demands = new Map<InstructionIndex, Cycles>();
+  for (const [instruction, executed] of execution.executed.entries()) {
     if (!(executed > 0)) continue;
-    const results = analysis?.slice?.operations[at]?.writes.length;
-    const cycles = scaled(pipeCycles(program.instructions[at], results, gpu), executed);
-    cycles.latency = latency[at];
-    for (const own of accessesAt.get(at) ?? [])
-      for (const [name, amount] of Object.entries(own.cycles) as [Demanded, number][])
+    const results = analysis?.slice?.operations[instruction]?.writes.length;
+    const cycles = scaled(pipeCycles(program.instructions[instruction], results, gpu), executed);
+    cycles.latency = latency[instruction];
+    for (const access of accessesAt.get(instruction) ?? [])
+      for (const [name, amount] of Object.entries(access.cycles) as [DemandKind, number][])
         cycles[name] = (cycles[name] ?? 0) + amount;
-    demands.set(at, cycles);
+    demands.set(instruction, cycles);
   }
   return demands;
 }
 
-function waitingShares({ blames }: SampledProgram): Map<number, number> | undefined {
-  const waiting = new Tally<number>();
-  for (const { cause, stall, cycles } of blames ?? []) if (stall !== 'selected') waiting.add(cause, cycles);
+function waitingShares({ blames }: SampledProgram): Map<InstructionIndex, number> | undefined {
+  const waiting = new Tally<InstructionIndex>();
+  for (const { culprit, stall, cycles } of blames ?? []) if (stall !== 'selected') waiting.add(culprit, cycles);
   const total = sumOf(waiting.values(), (cycles) => cycles);
-  return total > 0 ? new Map([...waiting].map(([at, cycles]) => [at, cycles / total])) : undefined;
+  return total > 0 ? new Map([...waiting].map(([instruction, cycles]) => [instruction, cycles / total])) : undefined;
 }
 
 /** Whether what the model does count takes half of the time. */
 function isBusy(workload: Workload, cycles = 0): boolean {
-  return Object.entries(predict(workload).times).some(([resource, own]) => resource !== 'latency' && own * 2 > cycles);
+  return Object.entries(predict(workload).times).some(
+    ([resource, busyCycles]) => resource !== 'latency' && busyCycles * 2 > cycles,
+  );
 }
 
 export function modelLaunch(
@@ -143,11 +154,12 @@ export function modelLaunch(
   if (!code && !hasCounters) {
     const work = (cycles ?? gpu.clockHz) * (shape.blocks / Math.ceil(shape.blocks / gpu.smCount));
     workload.demands = new Map([[WHOLE_KERNEL, { issue: work }]]);
-    return kernel.grid && { workload, basis: 'launch', cycles: cycles ?? gpu.clockHz, explained: 1 };
+    if (!kernel.grid) return undefined;
+    return { workload, basis: 'launch', cycles: cycles ?? gpu.clockHz, explained: 1 };
   }
 
-  const unseenTraffic =
-    sampled && !hasCounters && !isBusy(workload, workingCycles) ? unseenTrafficOf(sampled) : undefined;
+  const hiddenTrafficShare =
+    sampled && !hasCounters && !isBusy(workload, workingCycles) ? hiddenTrafficShareOf(sampled) : undefined;
   const accesses = code ? [...code.traffic, ...code.constantReads] : [];
   const calibration = new Calibration(workload, accesses, sampled && waitingShares(sampled));
   if (hasCounters) calibration.toCounters(measured);
@@ -157,8 +169,8 @@ export function modelLaunch(
     basis: hasCounters || !code ? 'counters' : code.execution.basis,
     cycles: cycles ?? predict(calibration.workload).cycles + launchCycles(gpu),
     explained,
-    unseenTraffic,
-    sharesOfPeak: sharesOfPeak(counters),
-    code: code && { ...code, scattered: calibration.scattered },
+    hiddenTrafficShare,
+    speedOfLight: speedOfLightOf(counters),
+    code: code ? { ...code, scattered: calibration.scattered } : undefined,
   };
 }

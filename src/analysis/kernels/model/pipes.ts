@@ -9,7 +9,7 @@ const MULTIPLY = /^(IMAD|IDP|VIADD)$|^(mul|mad)\./;
 const UNPIPED = /^[U?]|^(NOP|BSSY|BSYNC|BREAK|YIELD|WARPSYNC|S2UR|R2UR|VOTEU|LDCU)$|^(mov|cvta|ld\.param)\b/;
 const THROUGH_LOAD_STORE = /^(global|local|shared|async-copy|texture)/;
 const CONVERSION = /^(F2F|F2I|I2F|FRND)$|^cvt\b/;
-/** In 16 × 8 × 16 products, where the instruction does not say. */
+/** The size of a warpgroup MMA in 16 × 8 × 16 products, where the instruction does not say. */
 const USUAL_WARPGROUP_PRODUCTS = 16;
 const ACCUMULATORS_PER_PRODUCT = 4;
 

@@ -1,9 +1,9 @@
 /**
  * What a launch's accesses demand of L1, L2 and device memory.
  *
- * A sector comes from L2 when its block touches it first, or again after L1 has lost it. It comes from device memory once,
- * unless all that the launch touches fits in L2, or L2 too has lost it. What addresses do not tell has bounds, between
- * which the measured time decides.
+ * A sector comes from L2 when its block touches it first, or again after L1 has lost it. It comes from device memory
+ * once, unless all that the launch touches fits in L2, or L2 too has lost it. What addresses do not tell has bounds,
+ * between which the measured time decides.
  */
 
 import { groupBy, sumOf } from '../../../base/collections.ts';
@@ -21,20 +21,23 @@ import { LINE_BYTES } from '../../../gpu/requests.ts';
 import type { Instruction } from '../../../gpu/sass/decode.ts';
 import type { Accesses, MemorySpace } from '../../../gpu/sass-metrics.ts';
 import type { SampledProgram } from '../../attribution/attribute.ts';
-import type { Program } from '../../attribution/program.ts';
+import type { InstructionIndex, Program } from '../../attribution/program.ts';
 import type { AddressAnalysis, DerivedAccess } from '../addresses/analyse-addresses.ts';
-import type { Bounded } from './calibration.ts';
+import type { BoundedAccess } from './calibration.ts';
 import type { Execution } from './execution.ts';
-import { type Cycles, type Shape, warpsPerBlock } from './workload.ts';
+import { type Cycles, type LaunchShape, warpsPerBlock } from './workload.ts';
 
 /** An access to global, local or shared memory. */
-export interface Traffic extends Bounded {
+export interface Traffic extends BoundedAccess {
   space: MemorySpace;
   action: 'load' | 'store' | 'atomic';
   bytes: number;
   transactions: number;
   idealTransactions: number;
-  /** Without one of these, the pattern is taken to be ideal. */
+  /**
+   * Where the transactions come from: SASS metrics or the address analysis. Without either, the pattern is taken to be
+   * ideal.
+   */
   basis?: 'counts' | 'code';
   derived?: DerivedAccess;
   /** What it would demand with an ideal pattern, and if nothing were fetched twice. */
@@ -45,10 +48,14 @@ export interface Traffic extends Bounded {
 
 /** Caches are not perfectly associative, and each half of L2 keeps copies of the other's lines. */
 const USABLE_SHARE = 0.5;
+/** L2 merges the requests for sectors that more blocks than this read. */
 const MANY_BLOCKS = 4;
-/** The tensor memory accelerator's copies, and instructions that a file gives no text for. */
-const UNSEEN = /^(UTMA|UBLK|\?$)/;
-/** A kernel with those is bound by memory if it waits for it this much of the time. */
+/**
+ * Instructions whose traffic does not show: the copies of the tensor memory accelerator (TMA), and those that a file
+ * gives no text for.
+ */
+const HIDES_TRAFFIC = /^(UTMA|UBLK|\?$)/;
+/** A kernel with such instructions is bound by memory if it waits for it this much of the time. */
 const WAITING_FOR_COPIES = 0.6;
 const SECTORS_PER_LINE = LINE_BYTES / SECTOR_BYTES;
 
@@ -57,7 +64,7 @@ export interface TrafficInputs {
   execution: Execution;
   analysis?: AddressAnalysis;
   gpu: Gpu;
-  shape: Shape;
+  shape: LaunchShape;
   sharedBytes: number;
 }
 
@@ -72,25 +79,24 @@ function kindOf({ kind }: Instruction): Pick<Traffic, 'space' | 'action'> | unde
 }
 
 function requestsOf(
-  at: number,
+  instruction: InstructionIndex,
   derived: DerivedAccess | undefined,
   { sampled, execution, analysis }: TrafficInputs,
 ): Requests | undefined {
-  const instruction = sampled.program.instructions[at];
-  const kind = derived ? { space: derived.space, action: derived.access.action } : kindOf(instruction);
-  const executed = execution.executed[at];
-  if (!kind || !executed || execution.lanes[at] === 0) return undefined;
-  if (!derived && /^(STS|st\.)/.test(instruction.mnemonic)) kind.action = 'store';
-  const bytes = derived?.access.bytes ?? instruction.accessBytes ?? 4;
-  const lanes = executed * (execution.lanes[at] ?? WARP_SIZE);
+  const decoded = sampled.program.instructions[instruction];
+  const kind = derived ? { space: derived.space, action: derived.access.action } : kindOf(decoded);
+  const executed = execution.executed[instruction];
+  if (!kind || !executed || execution.lanes[instruction] === 0) return undefined;
+  if (!derived && /^(STS|st\.)/.test(decoded.mnemonic)) kind.action = 'store';
+  const bytes = derived?.access.bytes ?? decoded.accessBytes ?? 4;
+  const lanes = executed * (execution.lanes[instruction] ?? WARP_SIZE);
   const measured: Accesses | undefined =
-    instruction.kind === 'async-copy' ? undefined : sampled.counts?.[at]?.[kind.space];
+    decoded.kind === 'async-copy' ? undefined : sampled.sassMetrics?.[instruction]?.[kind.space];
   const sums = derived?.sums.requests && !derived.hasUnknown ? derived.sums : undefined;
-  const scale = sums
-    ? execution.basis === 'code'
-      ? executed / (analysis?.sums?.executed[at] || executed)
-      : lanes / sums.lanes
-    : 0;
+  // The emulator's sums are scaled to the executions that the model goes by.
+  let scale = 0;
+  if (sums && execution.basis === 'code') scale = executed / (analysis?.sums?.executed[instruction] || executed);
+  else if (sums) scale = lanes / sums.lanes;
   const requests = sums ? Math.min(executed, sums.requests * scale) : Math.min(executed, lanes);
   const unit = kind.space === 'shared' ? WAVEFRONT_BYTES : SECTOR_BYTES;
   const idealTransactions =
@@ -99,33 +105,58 @@ function requestsOf(
   const lines = sums
     ? (sums.lines / sums.transactions) * transactions
     : Math.max(requests, idealTransactions / SECTORS_PER_LINE, transactions - idealTransactions);
-  const wavefronts = sums
-    ? (sums.wavefronts / sums.transactions) * transactions
-    : kind.space === 'shared'
-      ? transactions
-      : Math.max(requests, idealTransactions / SECTORS_PER_LINE, lines / SECTORS_PER_LINE);
-  const basis = measured ? 'counts' : sums && 'code';
-  return { at, ...kind, bytes, requests, lanes, transactions, idealTransactions, lines, wavefronts, basis, derived };
-}
-
-/** In PTX a float's atomic is one instruction, where the machine has a loop that loads, adds and tries to store. */
-function sharedTraffic(own: Requests, isRetried: boolean): Traffic {
-  const turns = own.wavefronts / own.requests;
-  const passes = isRetried ? RETRY_WAVEFRONTS : 1;
+  let wavefronts = transactions;
+  if (sums) wavefronts = (sums.wavefronts / sums.transactions) * transactions;
+  else if (kind.space !== 'shared')
+    wavefronts = Math.max(requests, idealTransactions / SECTORS_PER_LINE, lines / SECTORS_PER_LINE);
+  let basis: Traffic['basis'];
+  if (measured) basis = 'counts';
+  else if (sums) basis = 'code';
   return {
-    ...own,
-    cycles: { l1: own.wavefronts * passes },
-    ifIdeal: { l1: own.idealTransactions * passes },
-    ifScattered: own.basis ? undefined : { l1: own.lanes },
-    latency: own.action === 'store' ? 0 : isRetried ? 2 * turns * LATENCY.shared : LATENCY.shared + 2 * turns,
+    instruction,
+    ...kind,
+    bytes,
+    requests,
+    lanes,
+    transactions,
+    idealTransactions,
+    lines,
+    wavefronts,
+    basis,
+    derived,
   };
 }
 
+/** In PTX a float's atomic is one instruction, where the machine has a loop that loads, adds and tries to store. */
+function sharedTraffic(access: Requests, isRetried: boolean): Traffic {
+  const wavefrontsPerRequest = access.wavefronts / access.requests;
+  const passes = isRetried ? RETRY_WAVEFRONTS : 1;
+  const latency = isRetried ? 2 * wavefrontsPerRequest * LATENCY.shared : LATENCY.shared + 2 * wavefrontsPerRequest;
+  return {
+    ...access,
+    cycles: { l1: access.wavefronts * passes },
+    ifIdeal: { l1: access.idealTransactions * passes },
+    ifScattered: access.basis ? undefined : { l1: access.lanes },
+    latency: access.action === 'store' ? 0 : latency,
+  };
+}
+
+/**
+ * `l2Share` of a request's sectors go on to L2, and `dramShare` of those to device memory. Nothing waits for a store.
+ */
+function latencyOf({ action, wavefronts, requests }: Requests, l2Share: number, dramShare: number): number {
+  if (action === 'store') return 0;
+  if (action === 'atomic') return LATENCY.atomic;
+  const latency = LATENCY.l1 + l2Share * (LATENCY.l2 - LATENCY.l1 + dramShare * (LATENCY.dram - LATENCY.l2));
+  return latency + (2 * wavefronts) / requests;
+}
+
+/** A model of L1 and L2 by footprint and reuse distance. */
 class Caches {
   private readonly bytesPerRequest: number;
-  /** By access: its part of what the launch touches. */
+  /** Each access's part of the bytes that the launch touches. */
   private readonly footprints = new Map<Requests, number>();
-  /** By access: of what its array's accesses fetch, the share that some thread asks for. */
+  /** For each access, the share of the bytes fetched from its array that some thread asks for. */
   private readonly usedShares = new Map<Requests, number>();
   private readonly footprint: number;
   private readonly readFootprint: number;
@@ -136,60 +167,60 @@ class Caches {
     private readonly inputs: TrafficInputs,
   ) {
     const { shape } = inputs;
-    this.bytesPerRequest = (SECTOR_BYTES * sumOf(all, (own) => own.transactions)) / sumOf(all, (own) => own.requests);
-    const placed = all.filter(({ derived }) => derived?.span && !derived.hasUnknown);
-    this.blockBytes = (SECTOR_BYTES * sumOf(placed, (own) => this.firstTouches(own))) / shape.blocks;
-    const arrays = groupBy(placed, ({ space, derived }) => `${space} ${derived?.array}`);
+    this.bytesPerRequest =
+      (SECTOR_BYTES * sumOf(all, (access) => access.transactions)) / sumOf(all, (access) => access.requests);
+    const located = all.filter(({ derived }) => derived?.span && !derived.hasUnknown);
+    this.blockBytes = (SECTOR_BYTES * sumOf(located, (access) => this.firstTouches(access))) / shape.blocks;
+    const arrays = groupBy(located, ({ space, derived }) => `${space} ${derived?.array}`);
     let footprint = 0;
     for (const array of arrays.values()) {
-      const parts = [...groupBy(array, ({ action }) => action).values()].map((accesses) => this.share(accesses));
+      const parts = [...groupBy(array, ({ action }) => action).values()].map((accesses) =>
+        this.shareFootprint(accesses),
+      );
       footprint += Math.max(...parts);
     }
     this.footprint = footprint;
     this.readFootprint = sumOf(this.footprints, ([{ action }, bytes]) => (action === 'load' ? bytes : 0));
   }
 
-  trafficOf(own: Requests): Traffic {
+  trafficOf(access: Requests): Traffic {
     const { gpu } = this.inputs;
-    const { transactions, idealTransactions, requests, action, derived } = own;
-    const isPlaced = this.footprints.has(own);
-    const first = isPlaced ? this.firstTouches(own) : 0;
-    const [lostByL1, lostByL2] = isPlaced ? this.lostShares(own, transactions - first) : [0, 0];
-    const isBroadcast = transactions <= requests * 1.01 && own.lanes > requests;
-    const reachesL2 = action !== 'load' || derived?.access.bypassesL1 || (!isPlaced && !isBroadcast);
+    const { transactions, idealTransactions, requests, action, derived } = access;
+    const hasFootprint = this.footprints.has(access);
+    const first = hasFootprint ? this.firstTouches(access) : 0;
+    const [lostByL1, lostByL2] = hasFootprint ? this.lostShares(access, transactions - first) : [0, 0];
+    const isBroadcast = transactions <= requests * 1.01 && access.lanes > requests;
+    const reachesL2 = action !== 'load' || derived?.access.bypassesL1 || (!hasFootprint && !isBroadcast);
     const l2Sectors = reachesL2 ? transactions : first + (transactions - first) * lostByL1;
-    const spills = Math.min(1, Math.max(0, this.footprint / (gpu.l2Bytes * USABLE_SHARE) - 1));
-    const onceBytes = (this.footprints.get(own) ?? 0) * spills;
+    const overflow = Math.min(1, Math.max(0, this.footprint / (gpu.l2Bytes * USABLE_SHARE) - 1));
+    const onceBytes = (this.footprints.get(access) ?? 0) * overflow;
     const dramBytes = onceBytes + (transactions - first) * SECTOR_BYTES * lostByL2;
 
-    const costs = L2_CYCLES[action === 'load' ? 'load' : 'store'];
-    const l2Cycles = (sectors: number, lines: number): number =>
-      Math.max(sectors * costs.sector, lines * costs.line) / gpu.smCount;
     const isMerged =
       action === 'load' &&
-      first * SECTOR_BYTES > MANY_BLOCKS * (this.footprints.get(own) ?? Infinity) &&
+      first * SECTOR_BYTES > MANY_BLOCKS * (this.footprints.get(access) ?? Infinity) &&
       transactions <= 1.5 * idealTransactions;
-    const l2 = l2Cycles(l2Sectors, (l2Sectors * own.lines) / transactions) * (isMerged ? MERGED_L2_SHARE : 1);
+    const l2 =
+      this.l2Cycles(action, l2Sectors, (l2Sectors * access.lines) / transactions) * (isMerged ? MERGED_L2_SHARE : 1);
     const dramCycles = (bytes: number): number => bytes / gpu.dramBytesPerCycle;
-    const cycles = { l1: own.wavefronts, l2, dram: dramCycles(dramBytes), atomics: this.atomicCycles(own) };
+    const cycles = { l1: access.wavefronts, l2, dram: dramCycles(dramBytes), atomics: this.atomicCycles(access) };
     const idealLines = Math.max(requests, idealTransactions / SECTORS_PER_LINE);
     const idealBytes = idealTransactions * SECTOR_BYTES;
     const isWasteful = transactions > 1.5 * idealTransactions;
-    const fetched = isPlaced ? first : transactions;
-    const scatteredBytes = own.lanes * DRAM_BURST_BYTES * (action === 'load' ? 1 : 2);
+    const fetched = hasFootprint ? first : transactions;
+
     const l2Share = Math.min(1, l2Sectors / idealTransactions);
-    const dramShare = isPlaced ? Math.min(1, dramBytes / (l2Sectors * SECTOR_BYTES) || 0) : 0;
-    const latency = LATENCY.l1 + l2Share * (LATENCY.l2 - LATENCY.l1 + dramShare * (LATENCY.dram - LATENCY.l2));
+    const dramShare = hasFootprint ? Math.min(1, dramBytes / (l2Sectors * SECTOR_BYTES) || 0) : 0;
     return {
-      ...own,
+      ...access,
       cycles,
       ifIdeal: {
         ...cycles,
-        l1: Math.min(own.wavefronts, idealLines),
-        l2: Math.min(l2, l2Cycles(idealTransactions, idealLines)),
+        l1: Math.min(access.wavefronts, idealLines),
+        l2: Math.min(l2, this.l2Cycles(action, idealTransactions, idealLines)),
         dram: dramCycles(
-          isPlaced
-            ? Math.max(onceBytes * (this.usedShares.get(own) ?? 1), Math.min(dramBytes, idealBytes))
+          hasFootprint
+            ? Math.max(onceBytes * (this.usedShares.get(access) ?? 1), Math.min(dramBytes, idealBytes))
             : idealBytes,
         ),
       },
@@ -198,23 +229,38 @@ class Caches {
           ? { ...cycles, l2: (l2 * first) / l2Sectors, dram: dramCycles(onceBytes) }
           : undefined,
       ifUncached:
-        isWasteful || (!isPlaced && !isBroadcast)
-          ? { ...cycles, dram: Math.max(cycles.dram, dramCycles(fetched * SECTOR_BYTES * this.sparseness(own))) }
+        isWasteful || (!hasFootprint && !isBroadcast)
+          ? { ...cycles, dram: Math.max(cycles.dram, dramCycles(fetched * SECTOR_BYTES * this.sparseness(access))) }
           : undefined,
-      ifScattered: own.basis
-        ? // Counts do not tell whether different warps' atomics meet.
-          action === 'atomic' && !derived?.worst
-          ? { ...cycles, atomics: (own.lanes * ATOMIC_CYCLES.float * requests) / transactions }
-          : undefined
-        : {
-            l1: own.lanes / SECTORS_PER_LINE,
-            l2: l2Cycles(own.lanes, own.lanes),
-            dram: action === 'atomic' ? 0 : dramCycles(scatteredBytes),
-            atomics: action === 'atomic' ? own.lanes * ATOMIC_CYCLES.float : 0,
-          },
-      latency:
-        action === 'store' ? 0 : action === 'atomic' ? LATENCY.atomic : latency + (2 * own.wavefronts) / requests,
+      ifScattered: this.ifScattered(access, cycles),
+      latency: latencyOf(access, l2Share, dramShare),
     };
+  }
+
+  private l2Cycles(action: Traffic['action'], sectors: number, lines: number): number {
+    const costs = L2_CYCLES[action === 'load' ? 'load' : 'store'];
+    return Math.max(sectors * costs.sector, lines * costs.line) / this.inputs.gpu.smCount;
+  }
+
+  /** The most that an access could demand, given what is not known of its addresses. */
+  private ifScattered(
+    { action, basis, derived, lanes, requests, transactions }: Requests,
+    cycles: Cycles,
+  ): Cycles | undefined {
+    const isAtomic = action === 'atomic';
+    if (!basis) {
+      const dramBytes = lanes * DRAM_BURST_BYTES * (action === 'load' ? 1 : 2);
+      return {
+        l1: lanes / SECTORS_PER_LINE,
+        l2: this.l2Cycles(action, lanes, lanes),
+        dram: isAtomic ? 0 : dramBytes / this.inputs.gpu.dramBytesPerCycle,
+        atomics: isAtomic ? lanes * ATOMIC_CYCLES.float : 0,
+      };
+    }
+    // SASS metrics do not tell whether different warps' atomics meet.
+    if (isAtomic && !derived?.worst)
+      return { ...cycles, atomics: (lanes * ATOMIC_CYCLES.float * requests) / transactions };
+    return undefined;
   }
 
   private firstTouches({ derived, transactions }: Requests): number {
@@ -228,13 +274,17 @@ class Caches {
     return (isApart ? DRAM_BURST_BYTES / SECTOR_BYTES : 1) + Number(isPartial);
   }
 
-  /** Blocks may touch the same sectors, but all of them lie within the array's span. Returns the bytes touched. */
-  private share(accesses: Requests[]): number {
+  /**
+   * Shares an array's footprint among its accesses, and returns its bytes. Blocks may touch the same sectors, but all
+   * of those lie within the array's span.
+   */
+  private shareFootprint(accesses: Requests[]): number {
     const { shape, gpu } = this.inputs;
-    const bytesOf = (own: Requests): number => this.firstTouches(own) * SECTOR_BYTES * this.sparseness(own);
+    const bytesOf = (access: Requests): number => this.firstTouches(access) * SECTOR_BYTES * this.sparseness(access);
     const touched = sumOf(accesses, bytesOf);
     const spans = accesses.flatMap(({ derived }) => (derived?.span ? [derived.span] : [])).sort((a, b) => a[0] - b[0]);
-    let [spanBytes, end] = [0, 0];
+    let spanBytes = 0;
+    let end = 0;
     for (const [from, to] of spans) {
       spanBytes += Math.max(0, to - Math.max(from, end));
       end = Math.max(end, to);
@@ -245,15 +295,15 @@ class Caches {
         ? Math.min(shape.blocks, shape.blocksPerSm * gpu.smCount) * warpsPerBlock(shape)
         : 1;
     const bytes = Math.min(touched, spanBytes * copies);
-    const usedShare = Math.min(1, (SECTOR_BYTES * sumOf(accesses, (own) => own.idealTransactions)) / bytes) || 0;
-    for (const own of accesses) {
-      this.footprints.set(own, (bytes * bytesOf(own)) / touched || 0);
-      this.usedShares.set(own, usedShare);
+    const usedShare = Math.min(1, (SECTOR_BYTES * sumOf(accesses, (access) => access.idealTransactions)) / bytes) || 0;
+    for (const access of accesses) {
+      this.footprints.set(access, (bytes * bytesOf(access)) / touched || 0);
+      this.usedShares.set(access, usedShare);
     }
     return bytes;
   }
 
-  /** Of the sectors that a block touches again: the shares that L1, and L2 too, have lost by then. */
+  /** The shares of the sectors that a block touches again which L1, and L2 too, have evicted by then. */
   private lostShares({ derived, transactions, space }: Requests, repeated: number): [number, number] {
     const { gpu, shape, sharedBytes } = this.inputs;
     if (!derived || repeated <= 0) return [0, 0];
@@ -270,7 +320,7 @@ class Caches {
     return [lostOf(bytesBetween, l1Bytes), lostOf(everywhere, gpu.l2Bytes * USABLE_SHARE)];
   }
 
-  /** Atomics on one line take turns, and lines work side by side. */
+  /** Atomics on one line are serialised, and different lines work side by side. */
   private atomicCycles({ action, derived, requests, transactions, lines, lanes, basis, bytes }: Requests): number {
     if (action !== 'atomic' || !basis) return 0;
     const sums = derived?.sums.requests && !derived.hasUnknown ? derived.sums : undefined;
@@ -281,18 +331,18 @@ class Caches {
       sharing * ATOMIC_CYCLES[derived?.access.isFloat === false ? 'integer' : 'float'],
       (ATOMIC_CYCLES.sector * transactions) / lines,
     );
-    const spanLines =
-      derived?.span && sums ? Math.ceil((derived.span[1] - derived.span[0]) / LINE_BYTES) : sharing > 1 ? 1 : Infinity;
+    let spanLines = sharing > 1 ? 1 : Infinity;
+    if (derived?.span && sums) spanLines = Math.ceil((derived.span[1] - derived.span[0]) / LINE_BYTES);
     return (each * requests) / Math.max(1, Math.min(spanLines, lines));
   }
 }
 
 export function hidesTraffic({ instructions }: Program): boolean {
-  return instructions.some(({ mnemonic }) => UNSEEN.test(mnemonic));
+  return instructions.some(({ mnemonic }) => HIDES_TRAFFIC.test(mnemonic));
 }
 
 /** The share of the time spent waiting for memory, in a kernel whose accesses do not show what they move. */
-export function unseenTrafficOf({ program, blames = [] }: SampledProgram): number | undefined {
+export function hiddenTrafficShareOf({ program, blames = [] }: SampledProgram): number | undefined {
   const waits = sumOf(blames, ({ stall, cycles }) => (stall === 'long_scoreboard' ? cycles : 0));
   const share = waits / sumOf(blames, ({ cycles }) => cycles);
   return hidesTraffic(program) && share > WAITING_FOR_COPIES ? share : undefined;
@@ -300,17 +350,22 @@ export function unseenTrafficOf({ program, blames = [] }: SampledProgram): numbe
 
 export function trafficOf(inputs: TrafficInputs): Traffic[] {
   const { instructions } = inputs.sampled.program;
-  const derived = groupBy(inputs.analysis?.accesses ?? [], ({ at }) => at);
+  const derived = groupBy(inputs.analysis?.accesses ?? [], ({ instruction }) => instruction);
   const all = [...instructions.keys()]
-    .filter((at) => !UNSEEN.test(instructions[at].mnemonic))
-    .flatMap((at) => (derived.get(at) ?? [undefined]).flatMap((own) => requestsOf(at, own, inputs) ?? []));
+    .filter((instruction) => !HIDES_TRAFFIC.test(instructions[instruction].mnemonic))
+    .flatMap((instruction) =>
+      (derived.get(instruction) ?? [undefined]).flatMap(
+        (derivedAccess) => requestsOf(instruction, derivedAccess, inputs) ?? [],
+      ),
+    );
   const caches = new Caches(
     all.filter(({ space }) => space !== 'shared'),
     inputs,
   );
-  return all.map((own) => {
-    const { kind, mnemonic } = instructions[own.at];
-    if (own.space === 'shared') return sharedTraffic(own, own.action === 'atomic' && /\.b?f\d+/.test(mnemonic));
-    return kind === 'texture' ? { ...caches.trafficOf(own), ifScattered: undefined } : caches.trafficOf(own);
+  return all.map((access) => {
+    const { kind, mnemonic } = instructions[access.instruction];
+    if (access.space === 'shared')
+      return sharedTraffic(access, access.action === 'atomic' && /\.b?f\d+/.test(mnemonic));
+    return kind === 'texture' ? { ...caches.trafficOf(access), ifScattered: undefined } : caches.trafficOf(access);
   });
 }

@@ -2,17 +2,27 @@
  * The performance model of one launch. docs/model.md teaches it.
  *
  * Each instruction demands cycles of some resources. A resource's time is its demand over the units that share it.
- * Latency's time is the critical path of one block, times the waves of blocks that follow each other on an SM. The launch
- * takes a little longer than the longest of these, since resources that are about as busy get in each other's way.
+ * Latency's time is the critical path of one block, times the waves of blocks that follow each other on an SM.
+ *
+ *   issue and the pipes    ██████████         the busiest of them
+ *   L1 and shared memory   ████
+ *   L2, DRAM and atomics   ████████████████   the busiest of them
+ *   latency                ███████
+ *   starting blocks        █
+ *   the launch             █████████████████  the 4-norm of these five
+ *
+ * The launch takes a little longer than the longest, since resources that are about as busy get in each other's way.
  * A change scales some demands or alters the shape, and what it saves is found by running the model again.
+ * model-launch.ts builds a workload, and calibration.ts holds it to what was measured.
  */
 
 import { sumOf } from '../../../base/collections.ts';
 import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import { DRAM_EFFICIENCY, EMPTY_KERNEL_NS, type Gpu, SM_CYCLES } from '../../../gpu/performance.ts';
+import type { InstructionIndex } from '../../attribution/program.ts';
 import type { Resource } from '../types.ts';
 
-/** Each SM has its own of these. A demand is in an SM's cycles, summed over the launch. */
+/** The resources of which each SM has its own. A demand on one is in an SM's cycles, summed over the launch. */
 export const EXECUTION_RESOURCES = [
   'issue',
   'fp32',
@@ -24,20 +34,20 @@ export const EXECUTION_RESOURCES = [
   'loadStore',
   'address',
 ] as const;
-/** All SMs share these. A demand is in the GPU's cycles. */
+/** The resources that all SMs share. A demand on one is in the GPU's cycles. */
 export const SHARED_RESOURCES = ['l2', 'dram', 'atomics'] as const;
-/** In cycles on one block's critical path. `unexplained` is waiting that was measured, and that nothing else accounts for. */
+/** Waiting, in cycles on one block's critical path. `unexplained` was measured, and nothing else accounts for it. */
 const WAITING = ['latency', 'unexplained'] as const;
 const SM_RESOURCES = [...EXECUTION_RESOURCES, 'l1'] as const;
 const DEMANDED = [...SM_RESOURCES, ...SHARED_RESOURCES, ...WAITING] as const;
 
-export type Demanded = (typeof DEMANDED)[number];
-export type Cycles = Partial<Record<Demanded, number>>;
+export type DemandKind = (typeof DEMANDED)[number];
+export type Cycles = Partial<Record<DemandKind, number>>;
 
-export interface Shape {
+export interface LaunchShape {
   blocks: number;
   blockThreads: number;
-  /** How many fit on an SM at once. */
+  /** How many blocks fit on an SM at once. */
   blocksPerSm: number;
   /** The busiest SM's time over the average one's, where it was measured. */
   imbalance?: number;
@@ -45,15 +55,15 @@ export interface Shape {
 
 export interface Workload {
   gpu: Gpu;
-  shape: Shape;
-  /** By instruction. */
-  demands: ReadonlyMap<number, Cycles>;
+  shape: LaunchShape;
+  /** What each instruction demands over the launch. */
+  demands: ReadonlyMap<InstructionIndex, Cycles>;
 }
 
-export interface Change {
-  /** By instruction: a factor for all of its demands, or one for each that changes. */
-  factors?: Map<number, number | Cycles>;
-  shape?: Partial<Shape>;
+export interface ModelChange {
+  /** For each instruction that changes: a factor for all of its demands, or one for each demand. */
+  factors?: Map<InstructionIndex, number | Cycles>;
+  shape?: Partial<LaunchShape>;
   /** A factor for the critical path of a block. */
   latency?: number;
 }
@@ -61,7 +71,7 @@ export interface Change {
 export interface Prediction {
   /** The cycles that each resource needs, on the busiest SM. */
   times: Record<Resource, number>;
-  /** Without the fixed cost of a launch. */
+  /** The launch's cycles, without the fixed cost of starting it. */
   cycles: number;
   /** The busiest SM's work over the average one's. */
   tail: number;
@@ -70,10 +80,10 @@ export interface Prediction {
 /** Two resources that are equally busy take a fifth longer than either. */
 const OVERLAP_POWER = 4;
 
-export const warpsPerBlock = ({ blockThreads }: Shape): number => Math.ceil(blockThreads / WARP_SIZE);
+export const warpsPerBlock = ({ blockThreads }: LaunchShape): number => Math.ceil(blockThreads / WARP_SIZE);
 export const launchCycles = ({ clockHz }: Gpu): number => (EMPTY_KERNEL_NS * clockHz) / 1e9;
 
-/** A workload's demands are never changed in place. */
+/** A cache of totals, which is safe because a workload's demands are never changed in place. */
 const knownTotals = new WeakMap<Workload['demands'], Cycles>();
 
 export function totalsOf({ demands }: Workload): Cycles {
@@ -82,7 +92,7 @@ export function totalsOf({ demands }: Workload): Cycles {
   totals = Object.fromEntries(DEMANDED.map((name) => [name, 0]));
   for (const cycles of demands.values())
     for (const name in cycles)
-      totals[name as Demanded] = (totals[name as Demanded] ?? 0) + (cycles[name as Demanded] ?? 0);
+      totals[name as DemandKind] = (totals[name as DemandKind] ?? 0) + (cycles[name as DemandKind] ?? 0);
   knownTotals.set(demands, totals);
   return totals;
 }
@@ -133,19 +143,21 @@ export function predict(workload: Workload): Prediction {
 }
 
 /** Each instruction's part of the launch's time, by resource. The parts add up to 1. */
-export function timeShares(workload: Workload): Map<number, Partial<Record<Resource, number>>> {
+export function timeShares(workload: Workload): Map<InstructionIndex, Partial<Record<Resource, number>>> {
   const { times } = predict(workload);
   const limits = GROUPS.map((group) => busiestOf(group, times)).filter(
     (name) => name !== 'blockStart' && times[name] > 0,
   );
   const weightOf = (name: Resource): number => neededBy(times, name) ** OVERLAP_POWER;
   const allWeights = sumOf(limits, weightOf);
-  const shares = new Map<number, Partial<Record<Resource, number>>>();
-  for (const [at, cycles] of workload.demands) {
-    const own = timesOf(cycles, spreadingOf(workload));
+  const shares = new Map<InstructionIndex, Partial<Record<Resource, number>>>();
+  for (const [instruction, cycles] of workload.demands) {
+    const instructionTimes = timesOf(cycles, spreadingOf(workload));
     shares.set(
-      at,
-      Object.fromEntries(limits.map((name) => [name, (own[name] / times[name]) * (weightOf(name) / allWeights)])),
+      instruction,
+      Object.fromEntries(
+        limits.map((name) => [name, (instructionTimes[name] / times[name]) * (weightOf(name) / allWeights)]),
+      ),
     );
   }
   return shares;
@@ -161,29 +173,32 @@ export function loadOf(cycles: Cycles, workload: Workload): number {
 
 export function scaled(cycles: Cycles, factors: number | Cycles): Cycles {
   const result: Cycles = {};
-  for (const name of Object.keys(cycles) as Demanded[])
+  for (const name of Object.keys(cycles) as DemandKind[])
     result[name] = (cycles[name] ?? 0) * (typeof factors === 'number' ? factors : (factors[name] ?? 1));
   return result;
 }
 
 /** Unexplained waiting is taken to shrink with the instruction that it is blamed on. */
-export function changed(workload: Workload, { factors, shape, latency }: Change): Workload {
+export function changed(workload: Workload, { factors, shape, latency }: ModelChange): Workload {
   const demands = new Map(workload.demands);
-  for (const [at, factor] of factors ?? []) {
-    const before = demands.get(at);
+  for (const [instruction, factor] of factors ?? []) {
+    const before = demands.get(instruction);
     if (!before) continue;
     const after = scaled(before, factor);
     if (before.unexplained)
       after.unexplained = before.unexplained * Math.min(1, loadOf(after, workload) / loadOf(before, workload) || 0);
-    demands.set(at, after);
+    demands.set(instruction, after);
   }
   if (latency !== undefined)
-    for (const [at, cycles] of demands) demands.set(at, scaled(cycles, { latency, unexplained: latency }));
+    for (const [instruction, cycles] of demands)
+      demands.set(instruction, scaled(cycles, { latency, unexplained: latency }));
   return { gpu: workload.gpu, shape: { ...workload.shape, ...shape }, demands };
 }
 
-/** The share of the launch's time that a change saves. What the model overshoots the launch by is not there to be saved. */
-export function savingOf(workload: Workload, change: Change, measuredCycles: number): number {
+/**
+ * The share of the launch's time that a change saves. What the model overshoots the launch by is not there to be saved.
+ */
+export function savingOf(workload: Workload, change: ModelChange, measuredCycles: number): number {
   const scalable = Math.max(0, 1 - launchCycles(workload.gpu) / measuredCycles);
   const before = Math.min(predict(workload).cycles, scalable * measuredCycles);
   return scalable * (1 - predict(changed(workload, change)).cycles / before) || 0;

@@ -24,13 +24,16 @@ const addThree: Decoder = (fields) => {
     reads: [fields.a, fields.b, fields.c, ...(isUpper ? [fields.predicate(87), fields.predicate(77)] : [])],
     writes: [fields.result, fields.predicate(81), fields.predicate(84)],
     linearity: 'sum',
-    compute(x, y) {
-      const carries = isUpper ? (x[3] ^ flips[0]) + (x[4] ^ flips[1]) : 0;
+    compute(input, output) {
+      const carries = isUpper ? (input[3] ^ flips[0]) + (input[4] ^ flips[1]) : 0;
       const sum =
-        term(x[0], negatesA, isUpper) + term(x[1], negatesB, isUpper) + term(x[2], negatesC, isUpper) + carries;
-      y[0] = sum;
-      y[1] = Number(sum >= WORD);
-      y[2] = Number(sum >= 2 * WORD);
+        term(input[0], negatesA, isUpper) +
+        term(input[1], negatesB, isUpper) +
+        term(input[2], negatesC, isUpper) +
+        carries;
+      output[0] = sum;
+      output[1] = Number(sum >= WORD);
+      output[2] = Number(sum >= 2 * WORD);
     },
   };
 };
@@ -40,15 +43,15 @@ function addWide(fields: Fields, terms: Operand[], negates: boolean[]): Operatio
     reads: terms.flatMap(pairOf),
     writes: pairOf(fields.result),
     linearity: 'sum',
-    compute(x, y) {
+    compute(input, output) {
       let low = 0;
       let upper = 0;
       for (let index = 0; index < terms.length; index++) {
-        low += term(x[2 * index], negates[index], false);
-        upper += term(x[2 * index + 1], negates[index], true);
+        low += term(input[2 * index], negates[index], false);
+        upper += term(input[2 * index + 1], negates[index], true);
       }
-      y[0] = low;
-      y[1] = upper + Math.floor(low / WORD);
+      output[0] = low;
+      output[1] = upper + Math.floor(low / WORD);
     },
   };
 }
@@ -64,8 +67,8 @@ const addTwo: Decoder = (fields) => {
     reads: [fields.a, fields.b],
     writes: [fields.result],
     linearity: 'sum',
-    compute(x, y) {
-      y[0] = (negatesA ? -x[0] : x[0]) + (negatesB ? -x[1] : x[1]);
+    compute(input, output) {
+      output[0] = (negatesA ? -input[0] : input[0]) + (negatesB ? -input[1] : input[1]);
     },
   };
 };
@@ -83,13 +86,15 @@ const multiplyAdd: Decoder = (fields) => {
     reads: [fields.a, fields.b, fields.c, upperC, hasCarry ? fields.predicate(87) : ZERO],
     writes: isNarrow ? [result] : [...(isHigh ? [ZERO, result] : pairOf(result)), fields.predicate(81)],
     linearity: 'product',
-    compute(x, y) {
-      const low = (Math.imul(x[0], x[1]) >>> 0) + term(x[2], negatesC, hasCarry) + (hasCarry ? x[4] ^ flip : 0);
-      y[0] = low;
+    compute(input, output) {
+      const low =
+        (Math.imul(input[0], input[1]) >>> 0) + term(input[2], negatesC, hasCarry) + (hasCarry ? input[4] ^ flip : 0);
+      output[0] = low;
       if (isNarrow) return;
-      const upper = (upperProduct(x[0], x[1], isSigned) >>> 0) + term(x[3], negatesC, true) + Math.floor(low / WORD);
-      y[1] = upper;
-      y[2] = Number(upper >= WORD);
+      const upper =
+        (upperProduct(input[0], input[1], isSigned) >>> 0) + term(input[3], negatesC, true) + Math.floor(low / WORD);
+      output[1] = upper;
+      output[2] = Number(upper >= WORD);
     },
   };
 };
@@ -108,12 +113,13 @@ const shiftAdd: Decoder = (fields) => {
     reads: [fields.a, fields.b, isHigh && !extendsSign ? fields.c : ZERO, hasCarry ? fields.predicate(87) : ZERO],
     writes: [fields.result, fields.predicate(81)],
     linearity: 'sum',
-    compute(x, y) {
-      const upper = extendsSign ? x[0] >> 31 : x[2];
-      const shifted = isHigh ? (upper << shift) | (shift && x[0] >>> (32 - shift)) : x[0] << shift;
-      const sum = term(shifted, negatesA, hasCarry) + term(x[1], isBNegated, hasCarry) + (hasCarry ? x[3] ^ flip : 0);
-      y[0] = sum;
-      y[1] = Number(sum >= WORD);
+    compute(input, output) {
+      const upper = extendsSign ? input[0] >> 31 : input[2];
+      const shifted = isHigh ? (upper << shift) | (shift && input[0] >>> (32 - shift)) : input[0] << shift;
+      const sum =
+        term(shifted, negatesA, hasCarry) + term(input[1], isBNegated, hasCarry) + (hasCarry ? input[3] ^ flip : 0);
+      output[0] = sum;
+      output[1] = Number(sum >= WORD);
     },
   };
 };

@@ -3,7 +3,7 @@ import { type Decoder, unary } from './decoder.ts';
 import { type Fields, Form } from './operands.ts';
 import type { Operation } from './operation.ts';
 
-/** Each bit of the table is the result for one combination of the inputs' bits. */
+/** LOP3's lookup table: each of its bits is the result for one combination of the inputs' bits. */
 export function lookUp(table: number, a: number, b: number, c: number): number {
   let result = 0;
   for (let row = 0; row < 8; row++)
@@ -25,9 +25,9 @@ const logic: Decoder = (fields) => {
     reads: [fields.a, fields.b, fields.c, fields.predicate(87)],
     writes: [fields.result, fields.predicate(81)],
     compares: fields.bits(81, 3) === 7 ? undefined : 'result',
-    compute(x, y) {
-      y[0] = lookUp(table, x[0], x[1], x[2]);
-      y[1] = isAnd ? Number(y[0] !== 0) & (x[3] ^ flip) : Number(y[0] !== 0) | (x[3] ^ flip);
+    compute(input, output) {
+      output[0] = lookUp(table, input[0], input[1], input[2]);
+      output[1] = isAnd ? Number(output[0] !== 0) & (input[3] ^ flip) : Number(output[0] !== 0) | (input[3] ^ flip);
     },
   };
 };
@@ -38,10 +38,10 @@ const predicateLogic: Decoder = (fields) => {
   return {
     reads: [fields.predicate(87), fields.predicate(77), fields.predicate(68, fields.isUniform || fields.has(67))],
     writes: [fields.predicate(81), fields.predicate(84)],
-    compute(x, y) {
-      const row = ((x[0] ^ flips[0]) << 2) | ((x[1] ^ flips[1]) << 1) | (x[2] ^ flips[2]);
-      y[0] = (tables[0] >> row) & 1;
-      y[1] = (tables[1] >> row) & 1;
+    compute(input, output) {
+      const row = ((input[0] ^ flips[0]) << 2) | ((input[1] ^ flips[1]) << 1) | (input[2] ^ flips[2]);
+      output[0] = (tables[0] >> row) & 1;
+      output[1] = (tables[1] >> row) & 1;
     },
   };
 };
@@ -57,12 +57,16 @@ const funnelShift: Decoder = (fields) => {
     reads: [fields.a, fields.b, fields.c],
     writes: [fields.result],
     linearity: fields.form === Form.immediateB ? 'sum' : undefined,
-    compute(x, y) {
-      const shift = wraps ? x[1] & (limit - 1) : Math.min(x[1] >>> 0, limit);
+    compute(input, output) {
+      const shift = wraps ? input[1] & (limit - 1) : Math.min(input[1] >>> 0, limit);
       const from = firstBit + (isRight ? shift : -shift);
-      const wordAt = (index: number): number => (index < 0 ? 0 : index < 2 ? x[2 * index] : isSigned ? x[2] >> 31 : 0);
+      const wordAt = (index: number): number => {
+        if (index < 0) return 0;
+        if (index < 2) return input[2 * index];
+        return isSigned ? input[2] >> 31 : 0;
+      };
       const within = from & 31;
-      y[0] = (wordAt(from >> 5) >>> within) | (within && wordAt((from >> 5) + 1) << (32 - within));
+      output[0] = (wordAt(from >> 5) >>> within) | (within && wordAt((from >> 5) + 1) << (32 - within));
     },
   };
 };
@@ -72,12 +76,12 @@ const permuteBytes: Decoder = (fields) => {
   return {
     reads: [fields.a, fields.b, fields.c],
     writes: [fields.result],
-    compute(x, y) {
-      y[0] = 0;
+    compute(input, output) {
+      output[0] = 0;
       for (let place = 0; place < 4; place++) {
-        const selector = x[1] >> (4 * place);
-        const byte = (selector & 4 ? x[2] : x[0]) >> (8 * (selector & 3));
-        y[0] |= ((selector & 8 ? (byte << 24) >> 31 : byte) & 255) << (8 * place);
+        const selector = input[1] >> (4 * place);
+        const byte = (selector & 4 ? input[2] : input[0]) >> (8 * (selector & 3));
+        output[0] |= ((selector & 8 ? (byte << 24) >> 31 : byte) & 255) << (8 * place);
       }
     },
   };
@@ -88,8 +92,8 @@ function bitField(fields: Fields, compute: (value: number, width: number) => num
   return {
     reads: [fields.a, fields.b],
     writes: [fields.result],
-    compute(x, y) {
-      y[0] = compute(x[0], Math.min(x[1] >>> 0, 32));
+    compute(input, output) {
+      output[0] = compute(input[0], Math.min(input[1] >>> 0, 32));
     },
   };
 }
@@ -105,9 +109,11 @@ const extendSign: Decoder = (fields) => {
 const findLeadingOne: Decoder = (fields) => {
   const isPlain = !fields.has(73) && !fields.negatesB && fields.bits(81, 3) === 7;
   const givesShift = fields.has(74);
-  return isPlain
-    ? unary(fields, (value) => (value === 0 ? -1 : givesShift ? Math.clz32(value) : 31 - Math.clz32(value)))
-    : undefined;
+  if (!isPlain) return undefined;
+  return unary(fields, (value) => {
+    if (value === 0) return -1;
+    return givesShift ? Math.clz32(value) : 31 - Math.clz32(value);
+  });
 };
 
 function reverseBits(value: number): number {

@@ -5,17 +5,24 @@ import { type Decoder, pairOf } from './decoder.ts';
 import { type Fields, Form, type Operand, upperOf, ZERO } from './operands.ts';
 import type { Operation } from './operation.ts';
 
-/** The comparison has a bit each for less, equal and greater. An extended one takes the lower words' result where equal. */
+/**
+ * The comparison has a bit each for less, equal and greater. An extended one takes the lower words' result where equal.
+ */
 const compare: Decoder = (fields) => {
   const isExtended = fields.has(72);
   const isSigned = fields.has(73);
   const isWide = fields.architecture >= 100 && fields.has(80);
+  // LOP3 tables for AND, OR and XOR with the third predicate.
   const combination = [0xc0, 0xfc, 0x3c][fields.bits(74, 2)] ?? 0;
   const comparison = fields.bits(76, 3);
   const flips = [fields.bits(90, 1), fields.bits(71, 1)];
   const { a, b } = fields;
-  const orderOf = (left: number, right: number, hasSign: boolean): number =>
-    left === right ? 1 : (hasSign ? left < right : left >>> 0 < right >>> 0) ? 0 : 2;
+  // The number of the bit in `comparison` that applies: 0 for less, 1 for equal and 2 for greater.
+  const orderOf = (left: number, right: number, hasSign: boolean): number => {
+    if (left === right) return 1;
+    const isLess = hasSign ? left < right : left >>> 0 < right >>> 0;
+    return isLess ? 0 : 2;
+  };
   return {
     reads: [
       a,
@@ -26,11 +33,14 @@ const compare: Decoder = (fields) => {
     ],
     writes: [fields.predicate(81), fields.predicate(84)],
     compares: isSigned && !isWide ? 'signed' : 'unsigned',
-    compute(x, y) {
-      const order = isWide && x[4] !== x[5] ? orderOf(x[4], x[5], isSigned) : orderOf(x[0], x[1], isSigned && !isWide);
-      const holds = isExtended && order === 1 ? x[3] ^ flips[1] : (comparison >> order) & 1;
-      y[0] = lookUp(combination, holds, x[2] ^ flips[0], 1) & 1;
-      y[1] = lookUp(combination, holds ^ 1, x[2] ^ flips[0], 1) & 1;
+    compute(input, output) {
+      const order =
+        isWide && input[4] !== input[5]
+          ? orderOf(input[4], input[5], isSigned)
+          : orderOf(input[0], input[1], isSigned && !isWide);
+      const holds = isExtended && order === 1 ? input[3] ^ flips[1] : (comparison >> order) & 1;
+      output[0] = lookUp(combination, holds, input[2] ^ flips[0], 1) & 1;
+      output[1] = lookUp(combination, holds ^ 1, input[2] ^ flips[0], 1) & 1;
     },
   };
 };
@@ -41,13 +51,14 @@ const select: Decoder = (fields) => {
   // Blackwell uses the forms that would have a C for selecting 64 bits.
   const isWide = fields.isSwapped;
   if (form === Form.uniformC) return undefined;
-  const b = !isWide ? fields.b : form === Form.immediateC ? fields.c : fields.register(32);
+  let { b } = fields;
+  if (isWide) b = form === Form.immediateC ? fields.c : fields.register(32);
   return {
     reads: [fields.predicate(87), a, b, ...(isWide ? [upperOf(a), upperOf(b)] : [])],
     writes: isWide ? pairOf(result) : [result],
-    compute(x, y) {
-      y[0] = x[0] ^ flip ? x[1] : x[2];
-      y[1] = x[0] ^ flip ? x[3] : x[4];
+    compute(input, output) {
+      output[0] = input[0] ^ flip ? input[1] : input[2];
+      output[1] = input[0] ^ flip ? input[3] : input[4];
     },
   };
 };
@@ -57,15 +68,15 @@ function extremum(
   fields: Fields,
   isSigned: boolean,
   terms: Operand[],
-  valuesOf: (x: Int32Array) => number[],
+  valuesOf: (input: Int32Array) => number[],
 ): Operation {
   const flip = fields.bits(90, 1);
   return {
     reads: [...terms, fields.predicate(87)],
     writes: [fields.result],
-    compute(x, y) {
-      const values = valuesOf(x).map((value) => (isSigned ? value | 0 : value >>> 0));
-      y[0] = x[terms.length] ^ flip ? Math.min(...values) : Math.max(...values);
+    compute(input, output) {
+      const values = valuesOf(input).map((value) => (isSigned ? value | 0 : value >>> 0));
+      output[0] = input[terms.length] ^ flip ? Math.min(...values) : Math.max(...values);
     },
   };
 }
@@ -74,22 +85,25 @@ function extremum(
 const isPlainVideo = (fields: Fields): boolean => fields.bits(73, 2) === 0 && !fields.has(76);
 
 const minMax: Decoder = (fields) =>
-  fields.has(74) ? undefined : extremum(fields, fields.has(73), [fields.a, fields.b], (x) => [x[0], x[1]]);
+  fields.has(74) ? undefined : extremum(fields, fields.has(73), [fields.a, fields.b], (input) => [input[0], input[1]]);
 
 const videoMinMax: Decoder = (fields) =>
   isPlainVideo(fields) && fields.bits(81, 6) === 0x3f
-    ? extremum(fields, fields.has(72), [fields.a, fields.b], (x) => [x[0], x[1]])
+    ? extremum(fields, fields.has(72), [fields.a, fields.b], (input) => [input[0], input[1]])
     : undefined;
 
 const minMaxOfThree: Decoder = (fields) =>
   isPlainVideo(fields)
-    ? extremum(fields, fields.has(72), [fields.a, fields.b, fields.c], (x) => [x[0], x[1], x[2]])
+    ? extremum(fields, fields.has(72), [fields.a, fields.b, fields.c], (input) => [input[0], input[1], input[2]])
     : undefined;
 
 const addMinMax: Decoder = (fields) => {
   const sign = fields.negatesB ? -1 : 1;
   return isPlainVideo(fields) && !fields.negatesC
-    ? extremum(fields, fields.has(72), [fields.a, fields.b, fields.c], (x) => [x[0] + sign * x[1], x[2]])
+    ? extremum(fields, fields.has(72), [fields.a, fields.b, fields.c], (input) => [
+        input[0] + sign * input[1],
+        input[2],
+      ])
     : undefined;
 };
 

@@ -1,6 +1,6 @@
 /** From an instruction's bits to its operation. Of those that we do not compute, we still know what they overwrite. */
 
-import { WARP_SIZE } from '../../hardware.ts';
+import { lowestLane, WARP_SIZE } from '../../hardware.ts';
 import { knownOpcode } from '../opcodes.ts';
 import { ARITHMETIC_DECODERS } from './arithmetic.ts';
 import { BITWISE_DECODERS } from './bitwise.ts';
@@ -16,8 +16,6 @@ export interface GuardedOperation extends Operation {
   guard: Condition;
 }
 
-const lowestLane = (active: number): number => 31 - Math.clz32(active & -active);
-
 /** The source lane by index, or up, down or across from the thread's own, within its segment of the warp. */
 const shuffle: Decoder = (fields) => {
   const mode = fields.bits(58, 2);
@@ -30,13 +28,13 @@ const shuffle: Decoder = (fields) => {
       hasImmediateBounds ? immediate(fields.bits(40, 13)) : fields.register(64),
     ],
     writes: [fields.result, fields.predicate(81)],
-    computeAcrossLanes(read, _active, lane, y) {
+    computeAcrossLanes(read, _active, lane, output) {
       const step = read(1, lane) & 31;
       const segment = (read(2, lane) >> 8) & 31;
       const bound = (lane & segment) | (read(2, lane) & 31 & ~segment);
       const source = [(lane & segment) | (step & ~segment), lane - step, lane + step, lane ^ step][mode];
-      y[1] = Number(mode === 1 ? source >= bound : source <= bound);
-      y[0] = read(0, y[1] ? source : lane);
+      output[1] = Number(mode === 1 ? source >= bound : source <= bound);
+      output[0] = read(0, output[1] ? source : lane);
     },
   };
 };
@@ -47,10 +45,10 @@ const vote: Decoder = (fields) => {
   return {
     reads: [fields.predicate(87, false)],
     writes: [fields.result, fields.predicate(81)],
-    computeAcrossLanes(read, active, _lane, y) {
-      y[0] = 0;
-      for (let lane = 0; lane < WARP_SIZE; lane++) y[0] |= ((read(0, lane) ^ flip) << lane) & active;
-      y[1] = Number([y[0] === active, y[0] !== 0, y[0] === active || y[0] === 0][mode]);
+    computeAcrossLanes(read, active, _lane, output) {
+      output[0] = 0;
+      for (let lane = 0; lane < WARP_SIZE; lane++) output[0] |= ((read(0, lane) ^ flip) << lane) & active;
+      output[1] = Number([output[0] === active, output[0] !== 0, output[0] === active || output[0] === 0][mode]);
     },
   };
 };
@@ -61,8 +59,8 @@ const toUniform: Decoder = (fields) =>
     : {
         reads: [fields.bits(24, 8)],
         writes: [fields.result],
-        computeAcrossLanes(read, active, _lane, y) {
-          y[0] = read(0, lowestLane(active));
+        computeAcrossLanes(read, active, _lane, output) {
+          output[0] = read(0, lowestLane(active));
         },
       };
 
@@ -79,7 +77,7 @@ const branch: Decoder = (fields) => {
 const conditional: Decoder = (fields) => ({ reads: [], writes: [], conditions: [secondCondition(fields)] });
 const converging: Decoder = (fields) => ({ reads: [], writes: [], convergenceBarrier: fields.bits(16, 4) });
 
-/** By mnemonic, without the U of the uniform datapath. */
+/** The decoders by mnemonic, without the U of the uniform datapath. */
 const DECODERS: Record<string, Decoder> = {
   ...MOVE_DECODERS,
   ...ARITHMETIC_DECODERS,
@@ -118,7 +116,7 @@ const nothing: Writes = () => [];
 const sizedConversion: Writes = (fields) => result(fields.bits(75, 2) === 3 ? 2 : 1)(fields);
 const wideOnBlackwell: Writes = (fields) => result(fields.architecture >= 100 ? 2 : 1)(fields);
 
-/** Where a variant writes less than is said here, the analysis only knows less. */
+/** What the instructions that we do not compute overwrite. Listing too much is safe: the analysis only knows less. */
 const WRITES: [mnemonics: string, writes: Writes][] = [
   [
     `FADD FMUL FFMA FMNMX FSEL FSET HADD2 HMUL2 HFMA2 HSET2 HMNMX2 F2FP I2FP I2IP IDP MUFU PRMT SGXT BMSK P2R VIADD
@@ -171,5 +169,6 @@ export function decodeOperation(code: Uint8Array, pc: number, architecture: numb
   const computed = DECODERS[name]?.(fields);
   if (computed) return Object.assign(computed, { guard });
   const writes = WRITES_BY_MNEMONIC.get(name)?.(fields);
-  return writes && { reads: [], writes: writes.filter((operand) => operand !== ZERO), guard };
+  if (!writes) return undefined;
+  return { reads: [], writes: writes.filter((operand) => operand !== ZERO), guard };
 }

@@ -12,12 +12,12 @@ export function unary(fields: Fields, compute: (value: number) => number): Opera
   return {
     reads: [fields.b],
     writes: [fields.result],
-    compute(x, y) {
-      y[0] = compute(x[0]);
+    compute(input, output) {
+      output[0] = compute(input[0]);
     },
   };
 }
 
-export function moving(reads: Operand[], writes: Operand[]): Operation {
-  return { reads, writes, linearity: 'sum', compute: (x, y) => y.set(x.subarray(0, reads.length)) };
+export function moveOperation(reads: Operand[], writes: Operand[]): Operation {
+  return { reads, writes, linearity: 'sum', compute: (input, output) => output.set(input.subarray(0, reads.length)) };
 }

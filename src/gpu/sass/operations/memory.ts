@@ -1,6 +1,6 @@
 /** The addresses, widths and results of the instructions that touch memory. */
 
-import { type Decoder, moving } from './decoder.ts';
+import { type Decoder, moveOperation } from './decoder.ts';
 import {
   constant,
   type Fields,
@@ -13,7 +13,10 @@ import {
 } from './operands.ts';
 import type { Address, MemoryAccess, Operation } from './operation.ts';
 
-/** By the three bits at 73: unsigned and signed bytes, the same for halves, and then one, two and four words. */
+/**
+ * An access's width by the three bits at 73: unsigned and signed bytes, the same for halves, and then one, two and four
+ * words.
+ */
 const ACCESS_BYTES = [1, 1, 2, 2, 4, 8, 16, 16];
 const ATOMIC_BYTES = [4, 4, 8, 4, 4, 8, 8];
 const ATOMIC_FLOAT_TYPES = [3, 4, 6];
@@ -27,11 +30,11 @@ const bytesOf = (fields: Fields): number => ACCESS_BYTES[fields.bits(73, 3)];
 const wordsOf = (bytes: number): number => Math.ceil(bytes / 4);
 
 /** In global memory the uniform register is mostly a descriptor of caching, and else a part of the address. */
-function globalAddress(fields: Fields, uniformAt: number, descriptorBit: number, wideBit: number): Address {
+function globalAddress(fields: Fields, uniformBit: number, descriptorBit: number, wideBit: number): Address {
   const hasUniform = fields.has(91);
   const isWide = fields.has(hasUniform ? wideBit : 72);
   const isDescriptor = fields.architecture >= 80 && fields.has(descriptorBit);
-  const uniform = hasUniform && !isDescriptor ? fields.uniformRegister(uniformAt) : ZERO;
+  const uniform = hasUniform && !isDescriptor ? fields.uniformRegister(uniformBit) : ZERO;
   const words: Address['words'] = [fields.a, isWide ? upperOf(fields.a) : ZERO, uniform, upperOf(uniform)];
   return { words, scale: 1, offset: fields.signed(40, 24) };
 }
@@ -43,9 +46,9 @@ function atomicAddress(fields: Fields, hasResult: boolean): Address | undefined 
   return isWide ? { words: [fields.a, upperOf(fields.a), ZERO, ZERO], scale: 1, offset } : undefined;
 }
 
-function windowAddress(fields: Fields, uniformAt: number, isScaled: boolean): Address {
+function windowAddress(fields: Fields, uniformBit: number, isScaled: boolean): Address {
   return {
-    words: [fields.a, ZERO, fields.has(91) ? fields.uniformRegister(uniformAt) : ZERO, ZERO],
+    words: [fields.a, ZERO, fields.has(91) ? fields.uniformRegister(uniformBit) : ZERO, ZERO],
     scale: isScaled ? [1, 4, 8, 16][fields.bits(78, 2)] : 1,
     offset: fields.signed(40, 24),
   };
@@ -58,7 +61,7 @@ function orderingOf(fields: Fields): Pick<MemoryAccess, 'isOrdered' | 'bypassesL
   return { isOrdered: fields.bits(79, 2) >= 2, bypassesL1: fields.bits(79, 2) >= 2 && fields.bits(77, 2) >= 2 };
 }
 
-function accessing(writes: Operand[], ...accesses: MemoryAccess[]): Operation {
+function accessOperation(writes: Operand[], ...accesses: MemoryAccess[]): Operation {
   return { reads: [], writes, accesses };
 }
 
@@ -67,11 +70,11 @@ const globalLoad =
   (fields) => {
     if (fields.opcode === WIDEST_LOAD) {
       const writes = [...registersFrom(fields.result, 4), ...registersFrom(fields.register(64), 4)];
-      return accessing(writes, { space, action: 'load', bytes: 32 });
+      return accessOperation(writes, { space, action: 'load', bytes: 32 });
     }
     const bytes = bytesOf(fields);
     const isGlobal = space === 'global';
-    return accessing([...registersFrom(fields.result, wordsOf(bytes)), isGlobal ? fields.predicate(81) : ZERO], {
+    return accessOperation([...registersFrom(fields.result, wordsOf(bytes)), isGlobal ? fields.predicate(81) : ZERO], {
       space,
       action: 'load',
       bytes,
@@ -85,10 +88,10 @@ const globalLoad =
 const globalStore =
   (space: MemoryAccess['space']): Decoder =>
   (fields) => {
-    if (fields.opcode === WIDEST_STORE) return accessing([], { space, action: 'store', bytes: 32 });
+    if (fields.opcode === WIDEST_STORE) return accessOperation([], { space, action: 'store', bytes: 32 });
     const isDecoded = space === 'global' || fields.has(91);
     const address = isDecoded ? globalAddress(fields, 64, 76, 90) : undefined;
-    return accessing([], { space, action: 'store', bytes: bytesOf(fields), address, ...orderingOf(fields) });
+    return accessOperation([], { space, action: 'store', bytes: bytesOf(fields), address, ...orderingOf(fields) });
   };
 
 const globalAtomic =
@@ -97,7 +100,7 @@ const globalAtomic =
     const hasFloatOpcode = FLOAT_ATOMIC_OPCODES.includes(fields.opcode);
     const bytes = hasFloatOpcode ? FLOAT_ATOMIC_BYTES[fields.bits(73, 4)] : ATOMIC_BYTES[fields.bits(73, 3)];
     const writes = hasResult ? [...registersFrom(fields.result, wordsOf(bytes ?? 16)), fields.predicate(81)] : [];
-    return accessing(writes, {
+    return accessOperation(writes, {
       space,
       action: 'atomic',
       bytes: bytes ?? 16,
@@ -114,17 +117,17 @@ const windowAccess =
     const bytes = bytesOf(fields);
     const address = windowAddress(fields, action === 'load' ? 32 : 64, space === 'shared');
     const writes = action === 'load' ? registersFrom(fields.result, wordsOf(bytes)) : [];
-    return accessing(writes, { space, action, bytes, address });
+    return accessOperation(writes, { space, action, bytes, address });
   };
 
 /** Each of one, two or four matrices has eight rows of 16 bytes, whose addresses come from eight lanes. */
-const matrixAccess =
+const mmaFragmentAccess =
   (action: 'load' | 'store'): Decoder =>
   (fields) => {
     const matrices = 1 << fields.bits(72, 2);
     const address = windowAddress(fields, action === 'load' ? 32 : 64, false);
     const writes = action === 'load' ? registersFrom(fields.result, matrices) : [];
-    return accessing(writes, { space: 'shared', action, bytes: 16, address, lanes: 8 * Math.min(matrices, 4) });
+    return accessOperation(writes, { space: 'shared', action, bytes: 16, address, lanes: 8 * Math.min(matrices, 4) });
   };
 
 const SHARED_COMPARE_AND_SWAP = 0x18d;
@@ -135,7 +138,7 @@ const sharedAtomic: Decoder = (fields) => {
   const givesPredicate = fields.opcode === SHARED_COMPARE_AND_SWAP && fields.architecture >= 100 && fields.form !== 1;
   const writes = givesPredicate ? [fields.predicate(81)] : registersFrom(fields.result, wordsOf(bytes));
   const address = windowAddress(fields, 64, true);
-  return accessing(writes, { space: 'shared', action: 'atomic', bytes, address, isOrdered: true });
+  return accessOperation(writes, { space: 'shared', action: 'atomic', bytes, address, isOrdered: true });
 };
 
 const GLOBAL_UNIFORM_FORM = 7;
@@ -146,7 +149,7 @@ const asynchronousCopy: Decoder = (fields) => {
   const isDecoded = fields.form === GLOBAL_UNIFORM_FORM && fields.has(76);
   const source: Address = { words: [fields.a, upperOf(fields.a), ZERO, ZERO], scale: 1, offset: fields.signed(32, 12) };
   const target: Address = { words: [fields.result, ZERO, ZERO, ZERO], scale: 1, offset: fields.signed(44, 20) };
-  return accessing(
+  return accessOperation(
     [],
     {
       space: 'global',
@@ -166,22 +169,21 @@ function loadConstant(fields: Fields, offset: number, index: Operand): Operation
   const writes = registersFrom(fields.result, wordsOf(bytes));
   if (index !== ZERO)
     return bytes < 4 ? { reads: [], writes } : { reads: [index], writes, indexedConstant: { bank, offset } };
-  if (bytes >= 4) return moving(registersFrom(constant(bank, offset), writes.length), writes);
+  if (bytes >= 4) return moveOperation(registersFrom(constant(bank, offset), writes.length), writes);
   const spareBits = 32 - 8 * bytes;
   const isSigned = fields.has(73);
   return {
     reads: [constant(bank, offset & ~3)],
     writes,
-    compute(x, y) {
-      const top = x[0] << (spareBits - 8 * (offset & 3));
-      y[0] = isSigned ? top >> spareBits : top >>> spareBits;
+    compute(input, output) {
+      const top = input[0] << (spareBits - 8 * (offset & 3));
+      output[0] = isSigned ? top >> spareBits : top >>> spareBits;
     },
   };
 }
 
 const INDEXED_UNIFORM_CONSTANT = 0x0bb;
 
-/** By mnemonic. */
 export const MEMORY_DECODERS: Record<string, Decoder> = {
   LDG: globalLoad('global'),
   LD: globalLoad('generic'),
@@ -194,8 +196,8 @@ export const MEMORY_DECODERS: Record<string, Decoder> = {
   STS: windowAccess('shared', 'store'),
   LDL: windowAccess('local', 'load'),
   STL: windowAccess('local', 'store'),
-  LDSM: matrixAccess('load'),
-  STSM: matrixAccess('store'),
+  LDSM: mmaFragmentAccess('load'),
+  STSM: mmaFragmentAccess('store'),
   ATOMS: sharedAtomic,
   LDGSTS: asynchronousCopy,
   LDC: (fields) => {

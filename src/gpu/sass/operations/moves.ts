@@ -1,14 +1,14 @@
 /** Instructions that copy a register, a constant or predicates. */
-import { type Decoder, moving, pairOf } from './decoder.ts';
+import { type Decoder, moveOperation, pairOf } from './decoder.ts';
 import { Form, immediate, predicateNumbered, special, upperOf, ZERO } from './operands.ts';
 
 const move: Decoder = (fields) => {
   const { form, result, architecture } = fields;
   if (architecture >= 100 && form === Form.immediateC)
-    return moving([immediate(fields.word(24)), immediate(fields.word(56))], pairOf(result));
+    return moveOperation([immediate(fields.word(24)), immediate(fields.word(56))], pairOf(result));
   return architecture >= 100 && fields.has(80)
-    ? moving(pairOf(fields.b), pairOf(result))
-    : moving([fields.b], [result]);
+    ? moveOperation(pairOf(fields.b), pairOf(result))
+    : moveOperation([fields.b], [result]);
 };
 
 const predicatesOf = (mask: number): number[] => [0, 1, 2, 3, 4, 5, 6].filter((number) => mask & (1 << number));
@@ -21,10 +21,10 @@ const savePredicates: Decoder = (fields) => {
   return {
     reads: [fields.a, ...numbers.map((number) => predicateNumbered(number, fields.isUniform))],
     writes: [fields.result],
-    compute(x, y) {
-      y[0] = numbers.reduce(
-        (bits, number, index) => bits | (x[index + 1] << (number + shift)),
-        x[0] & ~(mask << shift),
+    compute(input, output) {
+      output[0] = numbers.reduce(
+        (bits, number, index) => bits | (input[index + 1] << (number + shift)),
+        input[0] & ~(mask << shift),
       );
     },
   };
@@ -37,7 +37,7 @@ const restorePredicates: Decoder = (fields) => {
   return {
     reads: [fields.a],
     writes: numbers.map((number) => predicateNumbered(number, fields.isUniform)),
-    compute: (x, y) => y.set(numbers.map((number) => (x[0] >> (number + shift)) & 1)),
+    compute: (input, output) => output.set(numbers.map((number) => (input[0] >> (number + shift)) & 1)),
   };
 };
 
@@ -48,14 +48,14 @@ const halfMove: Decoder = (fields) =>
   fields.b === ZERO &&
   fields.has(72) &&
   fields.bits(73, 13) === 0
-    ? moving([fields.c], [fields.result])
+    ? moveOperation([fields.c], [fields.result])
     : undefined;
 
 const NO_SPECIAL = 255;
-const readSpecial: Decoder = (fields) => moving([special(fields.bits(72, 8))], [fields.result]);
+const readSpecial: Decoder = (fields) => moveOperation([special(fields.bits(72, 8))], [fields.result]);
 const readSpecialPair: Decoder = (fields) =>
   fields.bits(72, 8) === NO_SPECIAL
-    ? moving([ZERO, ZERO], [fields.result, fields.has(80) ? upperOf(fields.result) : ZERO])
+    ? moveOperation([ZERO, ZERO], [fields.result, fields.has(80) ? upperOf(fields.result) : ZERO])
     : undefined;
 
 export const MOVE_DECODERS: Record<string, Decoder> = {

@@ -6,7 +6,12 @@
  *
  * The form says what bits 32 to 63 hold (a register, an immediate, a constant or a uniform register), and whether that
  * is B or C. In the second case B's register is at bit 64. Instructions of the uniform datapath have the same layout,
- * with bit 7 of the opcode set. test/analysis/kernels/addresses.test.js compares all of this with nvdisasm.
+ * with bit 7 of the opcode set.
+ *
+ * Most modifiers differ from opcode to opcode, but predicates have their usual places: an instruction writes those at
+ * bits 81 and 84, and reads the one at bit 87, negated by bit 90. Predicate 7 is PT, which is always true.
+ *
+ * test/analysis/kernels/addresses.test.js compares all of this with nvdisasm.
  */
 
 /** A register, special register, constant or immediate. The functions below make and take apart these numbers. */
@@ -77,11 +82,11 @@ export class Fields {
     this.form = this.bits(9, 3);
   }
 
-  /** At most 25 bits. */
+  /** Reads a field of at most 25 bits. */
   bits(first: number, count: number): number {
     const { code } = this;
-    const at = this.pc + (first >> 3);
-    const word = code[at] | (code[at + 1] << 8) | (code[at + 2] << 16) | (code[at + 3] << 24);
+    const byte = this.pc + (first >> 3);
+    const word = code[byte] | (code[byte + 1] << 8) | (code[byte + 2] << 16) | (code[byte + 3] << 24);
     return (word >>> (first & 7)) & ((1 << count) - 1);
   }
 
@@ -101,7 +106,7 @@ export class Fields {
     return this.isUniform ? this.uniformRegister(first) : this.bits(first, 8);
   }
 
-  /** Blackwell has more of them. The last is the zero register. */
+  /** Blackwell has more uniform registers. The last is the zero register. */
   uniformRegister(first: number): Operand {
     const width = this.architecture >= 100 ? 8 : 6;
     const number = this.bits(first, width);
@@ -158,5 +163,6 @@ export class Fields {
 }
 
 export function predicateNumbered(number: number, isUniform: boolean): Operand {
-  return number === 7 ? TRUE : (isUniform ? FIRST_UNIFORM_PREDICATE : FIRST_PREDICATE) + number;
+  if (number === 7) return TRUE;
+  return (isUniform ? FIRST_UNIFORM_PREDICATE : FIRST_PREDICATE) + number;
 }

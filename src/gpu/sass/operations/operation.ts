@@ -1,5 +1,6 @@
 /** What an instruction does to registers and memory, as far as addresses and branches depend on it. */
 
+import type { Lane, LaneMask } from '../../hardware.ts';
 import type { MemorySpace } from '../../sass-metrics.ts';
 import type { Operand } from './operands.ts';
 
@@ -8,18 +9,22 @@ export interface Condition {
   isNegated: boolean;
 }
 
-/** One thread's part: `x` has the values of `reads`, and `y` takes those of `writes`. Predicates are 0 or 1. */
-export type Compute = (x: Int32Array, y: Int32Array) => void;
+/**
+ * One thread's part: `input` has the values of `reads`, and `output` takes those of `writes`. Predicates are 0 or 1.
+ */
+export type Compute = (input: Int32Array, output: Int32Array) => void;
 
-/** The same, for an instruction that sees the other threads' values. `active` has a bit for each lane. */
+/** One thread's part in an instruction that sees the other threads' values, such as a shuffle or a vote. */
 export type ComputeAcrossLanes = (
-  read: (index: number, lane: number) => number,
-  active: number,
-  lane: number,
-  y: Int32Array,
+  read: (index: number, lane: Lane) => number,
+  active: LaneMask,
+  lane: Lane,
+  output: Int32Array,
 ) => void;
 
-/** The sum of a register times `scale`, a uniform register and `offset`. Each register is two words, the lower first. */
+/**
+ * The sum of a register times `scale`, a uniform register and `offset`. Each register is two words, the lower first.
+ */
 export interface Address {
   words: [Operand, Operand, Operand, Operand];
   scale: number;
@@ -33,9 +38,9 @@ export interface MemoryAccess {
   bytes: number;
   /** Absent for a form that we do not decode. */
   address?: Address;
-  /** Besides the instruction's guard. */
+  /** A predicate that the access tests besides the instruction's guard. */
   condition?: Condition;
-  /** A matrix load takes its addresses from this many lanes. */
+  /** LDSM and STSM take their addresses from this many lanes. */
   lanes?: number;
   /** It is volatile or atomic, so the program means it to go to memory every time. */
   isOrdered?: boolean;
@@ -53,7 +58,9 @@ export interface Operation {
   indexedConstant?: { bank: number; offset: number };
   /** The register by which each thread indexes constant memory. */
   constantIndex?: Operand;
-  /** Adding the same to every lane's input adds the same to every lane's result. In a product, the factors come first. */
+  /**
+   * Adding the same to every lane's input adds the same to every lane's result. In a product, the factors come first.
+   */
   linearity?: 'sum' | 'product';
   /** The first two reads are compared, as unsigned or signed, or the first write is compared with zero. */
   compares?: 'unsigned' | 'signed' | 'result';
