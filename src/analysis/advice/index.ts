@@ -11,7 +11,7 @@ import { inVendorWords } from './hip-words.ts';
 import { idleGpu } from './idle-gpu.ts';
 import { kernelConcurrency } from './kernel-concurrency.ts';
 import { kernelFault } from './kernel-fault.ts';
-import { kernelRules } from './kernels/index.ts';
+import { kernelRules } from './kernels/findings.ts';
 import { launchBound } from './launch-bound.ts';
 import { missingLineinfo } from './missing-lineinfo.ts';
 import { needlessWaits } from './needless-waits.ts';

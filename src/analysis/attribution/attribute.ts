@@ -16,24 +16,28 @@ import { addCounts, scaleCounts } from '../../gpu/sass-metrics.ts';
 import { SLOW_PATH } from '../build/build-facts.ts';
 import { type Blame, blameStalls } from './blame.ts';
 import { isReversed } from './branch-sense.ts';
-import { type CallPath, callPaths } from './call-paths.ts';
 import { buildCallTree } from './call-tree.ts';
 import type { Cause } from './causes.ts';
-import { type Loop, loopsOf } from './clocked-time.ts';
-import { shareContention } from './contention.ts';
+import { type Loop, loopsOf } from './control-flow.ts';
 import { type SourceLookup, withInferredCallers } from './inferred-callers.ts';
 import {
   instructionMix,
   type ProgramSassMetrics,
   placeSassMetrics,
   resolveGenericAccesses,
-} from './instruction-counts.ts';
+} from './instruction-metrics.ts';
 import type { KernelCode } from './kernel-code.ts';
 import { LineCosts, stallShares } from './line-costs.ts';
 import { buildListings, HOT_INSTRUCTIONS, hotInstructions } from './listings.ts';
 import { type InstructionIndex, Program, type RoutineIndex } from './program.ts';
-import { type Stack, Stacks } from './stacks.ts';
-import { estimateFrequencies, type PlacedSample, weighByTime, withExactExecution } from './time-weights.ts';
+import { type CallPath, callPaths, type Stack, Stacks } from './stacks.ts';
+import {
+  estimateFrequencies,
+  type PlacedSample,
+  shareContention,
+  weighByTime,
+  withExactExecution,
+} from './time-weights.ts';
 import type { AccessPattern, Attribution, InstructionCost, StallShare } from './types.ts';
 
 /** One compilation of a kernel, with what was measured of each instruction. */

@@ -14,8 +14,7 @@
 
 import { Tally } from '../../base/collections.ts';
 import type { Blame, Suspects } from './blame.ts';
-import { dominatorChain } from './clocked-time.ts';
-import { immediateDominators, inLoops, walkBack } from './control-flow.ts';
+import { dominatorChain, immediateDominators, inLoops, walkBack } from './control-flow.ts';
 import type { InstructionIndex, Program } from './program.ts';
 
 export class BarrierBlame {

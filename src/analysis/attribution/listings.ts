@@ -4,7 +4,7 @@ import { groupBy, maxBy, sumOf, Tally } from '../../base/collections.ts';
 import { shortName } from '../kernels/names.ts';
 import type { Diagnosis } from './attribute.ts';
 import type { Blame } from './blame.ts';
-import type { ProgramSassMetrics } from './instruction-counts.ts';
+import type { ProgramSassMetrics } from './instruction-metrics.ts';
 import type { InstructionIndex, Program } from './program.ts';
 import type { HotInstruction, InstructionCost, Listing } from './types.ts';
 

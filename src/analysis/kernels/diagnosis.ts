@@ -7,13 +7,13 @@
  */
 
 import { groupBy, maxBy, Tally } from '../../base/collections.ts';
-import type { WeighedOpportunity } from '../advice/kernels/index.ts';
+import type { WeighedOpportunity } from '../advice/kernels/opportunities.ts';
 import type { Diagnosis, SampledProgram } from '../attribution/attribute.ts';
 import type { Blame } from '../attribution/blame.ts';
-import { chasesPointer } from '../attribution/data-flow.ts';
 import type { InstructionIndex } from '../attribution/program.ts';
+import { BUSY_SHARE, limiterOf } from './limiter.ts';
+import { chasesPointer } from './model/latency.ts';
 import type { LaunchModel } from './model/model-launch.ts';
-import { BUSY_SHARE, limiterOf } from './verdict.ts';
 
 /** A change that takes less of an instruction's cost away is not why it is slow. */
 const NOTABLE_RELIEF = 0.25;

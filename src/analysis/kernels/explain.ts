@@ -3,8 +3,8 @@
 import { sumOf } from '../../base/collections.ts';
 import { formatShare, listed, type Place } from '../../base/format.ts';
 import { sizeOf } from '../../gpu/dimensions.ts';
-import { opportunitiesOf, type WeighedOpportunity } from '../advice/kernels/index.ts';
 import type { KernelSubject } from '../advice/kernels/kernel-rule.ts';
+import { opportunitiesOf, type WeighedOpportunity } from '../advice/kernels/opportunities.ts';
 import type { Explanation, SampledProgram } from '../attribution/attribute.ts';
 import type { Blame } from '../attribution/blame.ts';
 import type { SourceLookup } from '../attribution/inferred-callers.ts';
@@ -17,11 +17,11 @@ import { argumentValuesOf } from './addresses/pointers.ts';
 import { MOST_INSTRUCTIONS } from './addresses/slice.ts';
 import { diagnose } from './diagnosis.ts';
 import type { LaunchArguments } from './launch-queries.ts';
+import { BUSY_SHARE, idleSmsOf, limiterOf, SHORTEST_USEFUL_NS } from './limiter.ts';
 import { type LaunchFacts, type LaunchModel, modelLaunch } from './model/model-launch.ts';
 import { hidesTraffic, type Traffic } from './model/traffic.ts';
 import { loadOf, predict, timeShares } from './model/workload.ts';
 import type { AddressCoverage, KernelModel, Opportunity } from './types.ts';
-import { BUSY_SHARE, idleSmsOf, limiterOf, SHORTEST_USEFUL_NS } from './verdict.ts';
 
 export interface ExplainInputs
   extends LaunchFacts,

@@ -31,11 +31,11 @@ import {
   rooflineOf,
   smBalanceOf,
   speedOfLightOf,
-} from './kernel-figures.ts';
+} from './hardware-counters.ts';
+import { limiterVerdictOf } from './limiter.ts';
 import type { KernelSummary } from './summaries.ts';
 import type { KernelReport, MetricValue } from './types.ts';
 import type { Variant } from './variants.ts';
-import { limiterVerdictOf } from './verdict.ts';
 
 /** A kernel, with all that is known of its main variant's code. */
 export interface AnalysedKernel {

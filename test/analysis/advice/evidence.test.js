@@ -1,8 +1,8 @@
 // A finding's words are true of the source: its array, its line, its counts, and advice that the code does not yet follow.
 import { describe, expect, test } from 'vitest';
 import { pointersIn } from '../../../dist/analysis/kernels/addresses/pointers.js';
+import { limiterOf } from '../../../dist/analysis/kernels/limiter.js';
 import { variantsOf } from '../../../dist/analysis/kernels/variants.js';
-import { limiterOf } from '../../../dist/analysis/kernels/verdict.js';
 import { gpuOf } from '../../../dist/gpu/performance.js';
 import { compileCubin, disassemblyOf } from '../../support/cubins.js';
 import { H100, spoolOf } from '../../support/launches.js';

@@ -1,6 +1,6 @@
 // What is said of kernels whose launches differ, are small, are cut by a range, or hide their traffic.
 import { describe, expect, test } from 'vitest';
-import { rooflineOf } from '../../../dist/analysis/kernels/kernel-figures.js';
+import { rooflineOf } from '../../../dist/analysis/kernels/hardware-counters.js';
 import { variantsOf } from '../../../dist/analysis/kernels/variants.js';
 import { Counter, PEAK_PER_CYCLE, TENSOR_COUNTERS } from '../../../dist/gpu/counters.js';
 import { compileCubin, disassemblyOf } from '../../support/cubins.js';

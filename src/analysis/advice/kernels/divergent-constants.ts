@@ -1,6 +1,6 @@
 import { maxBy } from '../../../base/collections.ts';
 import { SM_CYCLES } from '../../../gpu/performance.ts';
-import type { ConstantRead } from '../../kernels/model/constants.ts';
+import type { ConstantRead } from '../../kernels/model/constant-memory.ts';
 import { blockWords, type KernelRule, withCode } from './kernel-rule.ts';
 
 /** A read is divergent if a warp asks for this many addresses on average. */

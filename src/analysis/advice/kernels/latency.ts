@@ -1,7 +1,7 @@
 import { sumOf } from '../../../base/collections.ts';
 import { formatShare } from '../../../base/format.ts';
 import type { InstructionIndex } from '../../attribution/program.ts';
-import { limiterOf } from '../../kernels/verdict.ts';
+import { limiterOf } from '../../kernels/limiter.ts';
 import { executedIn, type KernelRule, waitingAt, withCode } from './kernel-rule.ts';
 
 /** With twice the work in flight, half of the waiting is left. */

@@ -1,6 +1,6 @@
 import { sumOf } from '../../../base/collections.ts';
 import { arrayWords } from '../../kernels/access-wording.ts';
-import { BUSY_SHARE, limiterOf } from '../../kernels/verdict.ts';
+import { BUSY_SHARE, limiterOf } from '../../kernels/limiter.ts';
 import { heaviest, type KernelRule, replacingDemands, withCode } from './kernel-rule.ts';
 
 /** A kernel that fills memory with bytes that it needs is healthy. This is about those that it fetches again. */

@@ -2,7 +2,7 @@ import { maxBy, sumOf } from '../../../base/collections.ts';
 import { counted } from '../../../base/format.ts';
 import type { InstructionIndex } from '../../attribution/program.ts';
 import { arrayWords } from '../../kernels/access-wording.ts';
-import { VECTOR_BYTES } from '../../kernels/addresses/tallies.ts';
+import { VECTOR_BYTES } from '../../kernels/addresses/access-tallies.ts';
 import type { ModelledCode } from '../../kernels/model/model-launch.ts';
 import type { Traffic } from '../../kernels/model/traffic.ts';
 import { type Cycles, savingOf } from '../../kernels/model/workload.ts';

@@ -1,7 +1,7 @@
 import { maxBy } from '../../../base/collections.ts';
 import { counted, formatShare } from '../../../base/format.ts';
-import { chasesPointer } from '../../attribution/data-flow.ts';
 import type { InstructionIndex } from '../../attribution/program.ts';
+import { chasesPointer } from '../../kernels/model/latency.ts';
 import type { ModelledCode } from '../../kernels/model/model-launch.ts';
 import { type ModelChange, savingOf, warpsPerBlock } from '../../kernels/model/workload.ts';
 import { blockWords, executedIn, isRepeated, type KernelRule, waitingAt } from './kernel-rule.ts';

@@ -18,6 +18,7 @@ import { WARP_SIZE } from '../../../gpu/hardware.ts';
 import type { MemoryAccess } from '../../../gpu/sass/operations/operation.ts';
 import type { MemorySpace } from '../../../gpu/sass-metrics.ts';
 import type { InstructionIndex, Program } from '../../attribution/program.ts';
+import { ACCESS_SUMS, type AccessSums, BlockMemory, type RequestPattern, zeroSums } from './access-tallies.ts';
 import { BranchOdds } from './branch-odds.ts';
 import { type EmulatedCode, EmulationStopped, Emulator, InstructionSums, type StopReason } from './emulator.ts';
 import { type SampledBlock, sampleOfGrid } from './grid-sample.ts';
@@ -25,7 +26,6 @@ import { LoopMispredicted } from './loop-skipping.ts';
 import type { LaunchValues } from './registers.ts';
 import { RoutineFlow } from './routine-flow.ts';
 import { MOST_INSTRUCTIONS, readsGridSize, type Slice, sliceOf } from './slice.ts';
-import { ACCESS_SUMS, type AccessSums, BlockMemory, type RequestPattern, zeroSums } from './tallies.ts';
 
 export interface DerivedAccess {
   instruction: InstructionIndex;

@@ -25,12 +25,12 @@ import type { GuardedOperation } from '../../../gpu/sass/operations/decode.ts';
 import { type Operand, REGISTER_COUNT, TRUE } from '../../../gpu/sass/operations/operands.ts';
 import type { Condition, MemoryAccess } from '../../../gpu/sass/operations/operation.ts';
 import type { InstructionIndex, Program } from '../../attribution/program.ts';
+import { AccessTally, type BlockMemory } from './access-tallies.ts';
 import type { BranchOdds } from './branch-odds.ts';
 import { type Comparison, LoopWatch } from './loop-skipping.ts';
 import { type LaunchValues, NO_ARRAY, Registers, type Slot, type SlottedOperation } from './registers.ts';
 import type { RoutineFlow } from './routine-flow.ts';
 import { rootsOf, type Slice } from './slice.ts';
-import { AccessTally, type BlockMemory } from './tallies.ts';
 
 export type StopReason = 'unknown-instruction' | 'irreducible-loop' | 'unknown-callee' | 'too-long';
 

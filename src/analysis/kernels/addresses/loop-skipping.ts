@@ -10,11 +10,12 @@
  * That window also checks the guess. If it does not end as predicted, as with `i % 100`, the analysis starts again and
  * leaves the loop alone. An access whose cost differs among the three windows is extrapolated too, but is not exact.
  */
+
 import { type Lane, type LaneMask, WARP_SIZE } from '../../../gpu/hardware.ts';
-import { WORD } from '../../../gpu/sass/operations/decoder.ts';
+import { WORD } from '../../../gpu/sass/operations/operation.ts';
 import type { InstructionIndex } from '../../attribution/program.ts';
+import type { AccessTally } from './access-tallies.ts';
 import type { Registers, Slot } from './registers.ts';
-import type { AccessTally } from './tallies.ts';
 
 /** The iterations in a window, for each attempt. Buffers that take turns make a loop repeat every few. */
 const WINDOWS = [4, 4, 12, 12, 20, 28];

@@ -8,9 +8,9 @@
  *   unknown   it depends on data
  */
 
+import { constantBankOf, SpecialRegister } from '../../../gpu/constant-bank.ts';
 import type { Dimensions } from '../../../gpu/dimensions.ts';
 import { ALL_LANES, type Lane, type LaneMask, lowestLane, WARP_SIZE } from '../../../gpu/hardware.ts';
-import { constantBankOf, SpecialRegister } from '../../../gpu/launch-constants.ts';
 import { fixedOperandOf, isUniformRegister, type Operand, TRUE, ZERO } from '../../../gpu/sass/operations/operands.ts';
 import type { Operation } from '../../../gpu/sass/operations/operation.ts';
 

@@ -12,7 +12,7 @@
  *   STG  [R2], R5            its address is a root
  */
 
-import { constantBankOf } from '../../../gpu/launch-constants.ts';
+import { constantBankOf } from '../../../gpu/constant-bank.ts';
 import { decodeOperation, type GuardedOperation } from '../../../gpu/sass/operations/decode.ts';
 import { fixedOperandOf, type Operand, REGISTER_COUNT, TRUE, ZERO } from '../../../gpu/sass/operations/operands.ts';
 import type { InstructionIndex, Program } from '../../attribution/program.ts';

@@ -13,7 +13,7 @@
 import { sumOf } from '../../../base/collections.ts';
 import { COMPUTE_ROLL_UP, Counter, MEMORY_ROLL_UP, OF_PEAK } from '../../../gpu/counters.ts';
 import type { InstructionIndex } from '../../attribution/program.ts';
-import type { HardwareCounters } from '../kernel-figures.ts';
+import type { HardwareCounters } from '../hardware-counters.ts';
 import {
   type Cycles,
   type DemandKind,

@@ -1,7 +1,7 @@
 /** Integer sums and products, with their carries. */
-import { type Decoder, pairOf, unary, WORD } from './decoder.ts';
+
 import { type Fields, type Operand, upperOf, ZERO } from './operands.ts';
-import type { Operation } from './operation.ts';
+import { type Decoder, type Operation, pairOf, unary, WORD } from './operation.ts';
 
 /** A negated term is its complement plus one. In the upper word of a sum, that one comes as the carry. */
 function term(value: number, isNegated: boolean, isUpper: boolean): number {

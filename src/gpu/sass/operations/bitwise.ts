@@ -1,7 +1,7 @@
 /** Logic, shifts and the other instructions on bits. */
-import { type Decoder, unary } from './decoder.ts';
+
 import { type Fields, Form } from './operands.ts';
-import type { Operation } from './operation.ts';
+import { type Decoder, type Operation, unary } from './operation.ts';
 
 /** LOP3's lookup table: each of its bits is the result for one combination of the inputs' bits. */
 export function lookUp(table: number, a: number, b: number, c: number): number {

@@ -1,9 +1,8 @@
 /** Instructions that compare integers, or choose among them. */
 
 import { lookUp } from './bitwise.ts';
-import { type Decoder, pairOf } from './decoder.ts';
 import { type Fields, Form, type Operand, upperOf, ZERO } from './operands.ts';
-import type { Operation } from './operation.ts';
+import { type Decoder, type Operation, pairOf } from './operation.ts';
 
 /**
  * The comparison has a bit each for less, equal and greater. An extended one takes the lower words' result where equal.

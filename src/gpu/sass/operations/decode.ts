@@ -5,12 +5,11 @@ import { knownOpcode } from '../opcodes.ts';
 import { ARITHMETIC_DECODERS } from './arithmetic.ts';
 import { BITWISE_DECODERS } from './bitwise.ts';
 import { COMPARISON_DECODERS } from './comparisons.ts';
-import type { Decoder } from './decoder.ts';
 import { DIVISION_DECODERS } from './division.ts';
 import { MEMORY_DECODERS } from './memory.ts';
 import { MOVE_DECODERS } from './moves.ts';
 import { Fields, Form, immediate, type Operand, predicateNumbered, registersFrom, ZERO } from './operands.ts';
-import type { Condition, Operation } from './operation.ts';
+import type { Condition, Decoder, Operation } from './operation.ts';
 
 export interface GuardedOperation extends Operation {
   guard: Condition;

@@ -1,7 +1,7 @@
 /** The float instructions that integer division goes through. */
 
-import { type Decoder, pairOf, unary, WORD } from './decoder.ts';
 import { type Fields, upperOf, ZERO } from './operands.ts';
+import { type Decoder, pairOf, unary, WORD } from './operation.ts';
 
 const FLOAT = new Float32Array(1);
 const FLOAT_BITS = new Int32Array(FLOAT.buffer);

@@ -1,6 +1,5 @@
 /** The addresses, widths and results of the instructions that touch memory. */
 
-import { type Decoder, moveOperation } from './decoder.ts';
 import {
   constant,
   type Fields,
@@ -11,7 +10,7 @@ import {
   upperOf,
   ZERO,
 } from './operands.ts';
-import type { Address, MemoryAccess, Operation } from './operation.ts';
+import { type Address, type Decoder, type MemoryAccess, moveOperation, type Operation } from './operation.ts';
 
 /**
  * An access's width by the three bits at 73: unsigned and signed bytes, the same for halves, and then one, two and four

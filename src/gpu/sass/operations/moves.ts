@@ -1,6 +1,7 @@
 /** Instructions that copy a register, a constant or predicates. */
-import { type Decoder, moveOperation, pairOf } from './decoder.ts';
+
 import { Form, immediate, predicateNumbered, special, upperOf, ZERO } from './operands.ts';
+import { type Decoder, moveOperation, pairOf } from './operation.ts';
 
 const move: Decoder = (fields) => {
   const { form, result, architecture } = fields;

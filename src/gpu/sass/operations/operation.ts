@@ -2,7 +2,7 @@
 
 import type { Lane, LaneMask } from '../../hardware.ts';
 import type { MemorySpace } from '../../sass-metrics.ts';
-import type { Operand } from './operands.ts';
+import { type Fields, type Operand, upperOf } from './operands.ts';
 
 export interface Condition {
   predicate: Operand;
@@ -72,4 +72,24 @@ export interface Operation {
   takenIf?: 'diverged' | 'converged';
   /** The number of the convergence barrier that it sets, waits at or leaves. */
   convergenceBarrier?: number;
+}
+
+/** Undefined for a variant that we do not compute. */
+export type Decoder = (fields: Fields) => Operation | undefined;
+
+export const WORD = 2 ** 32;
+export const pairOf = (low: Operand): Operand[] => [low, upperOf(low)];
+
+export function unary(fields: Fields, compute: (value: number) => number): Operation {
+  return {
+    reads: [fields.b],
+    writes: [fields.result],
+    compute(input, output) {
+      output[0] = compute(input[0]);
+    },
+  };
+}
+
+export function moveOperation(reads: Operand[], writes: Operand[]): Operation {
+  return { reads, writes, linearity: 'sum', compute: (input, output) => output.set(input.subarray(0, reads.length)) };
 }

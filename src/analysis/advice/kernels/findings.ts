@@ -1,0 +1,90 @@
+/** Turns the opportunities of each kernel's variants into the run's findings. */
+
+import { maxBy, sumOf } from '../../../base/collections.ts';
+import { formatDuration } from '../../../base/format.ts';
+import type { KernelReport, KernelVariant } from '../../kernels/types.ts';
+import { type Evidence, type FindingDraft, type Rule, recovering, unmeasuredKernels, userKernels } from '../rule.ts';
+import { KERNEL_RULES } from './index.ts';
+import type { KernelRule } from './kernel-rule.ts';
+
+/** A change must save this share of all kernels' time to be a finding. */
+const WORTH_OF_ALL_KERNELS = 0.01;
+
+/** With this share of the kernels' time in page faults, a kernel looks slow for any number of other reasons. */
+const THRASHING_SHARE = 0.2;
+
+/**
+ * The variants of one kernel that have the same opportunity get one finding, in the words of the one that gains most.
+ */
+function draftOf(id: string, kernel: KernelReport, allNs: number): FindingDraft[] {
+  const variants: KernelVariant[] = kernel.variants ?? [kernel];
+  const gains = variants.flatMap((variant) => {
+    const opportunity = variant.isSuperseded ? undefined : variant.model?.opportunities.find(({ rule }) => rule === id);
+    return opportunity
+      ? [{ found: opportunity, variant, savedNs: opportunity.savedShare * (variant.totalNs ?? 0) }]
+      : [];
+  });
+  const best = maxBy(gains, ({ savedNs }) => savedNs);
+  const savedNs = sumOf(gains, (gain) => gain.savedNs);
+  if (!best || savedNs < allNs * WORTH_OF_ALL_KERNELS) return [];
+  const { rule: _, place, savedShare, advice, evidence, ...words } = best.found;
+  const launchNs = best.variant.model?.launchNs;
+  const outcome = launchNs
+    ? ` A launch would take about ${formatDuration(launchNs * (1 - savedShare))}, not ${formatDuration(launchNs)}.`
+    : '';
+  return [
+    {
+      kernel: kernel.name,
+      ...kernel.definedAt,
+      ...place,
+      ...words,
+      advice: advice + outcome,
+      evidence: { ...evidence, savedShare },
+      ...recovering([kernel], savedNs / (kernel.totalNs || 1)),
+    },
+  ];
+}
+
+interface Requirement {
+  /** What a profile lacks, in words, if no kernel meets the requirement. */
+  lack: string;
+  isMet(kernel: KernelReport, evidence: Evidence): unknown;
+}
+
+const REQUIREMENTS: Record<KernelRule['needs'], Requirement> = {
+  launch: {
+    lack: "launch shapes and the GPU's number of SMs",
+    isMet: ({ grid, device = -1 }, { devices }) => grid && devices[device]?.smCount,
+  },
+  samples: {
+    lack: 'samples of your own kernels',
+    isMet: ({ model, causes, sharesOfPeak }) => model && (causes ?? sharesOfPeak),
+  },
+  addresses: { lack: "your own kernels' machine code and arguments", isMet: ({ addressAnalysis }) => addressAnalysis },
+};
+
+function asRule({ id, needs, inspect, isMoot }: KernelRule): Rule {
+  const { lack, isMet } = REQUIREMENTS[needs];
+  return {
+    id,
+    lacks(evidence) {
+      if (inspect)
+        return evidence.kernels.some(({ build, library, causes }) => build ?? library ?? causes)
+          ? undefined
+          : "the kernels' machine code";
+      const kernels = needs === 'launch' ? evidence.kernels : userKernels(evidence);
+      const isFound = kernels.some(({ model }) => model?.opportunities.some(({ rule }) => rule === id));
+      return isFound || kernels.some((kernel) => isMet(kernel, evidence)) ? undefined : lack;
+    },
+    check(evidence) {
+      const { thrashing, kernels } = evidence;
+      const allNs = sumOf(kernels, ({ totalNs }) => totalNs ?? 0);
+      const isJudged = !isMoot?.(evidence) && (thrashing?.timeNs ?? 0) <= allNs * THRASHING_SHARE;
+      const measured = isJudged ? userKernels(evidence).flatMap((kernel) => draftOf(id, kernel, allNs)) : [];
+      const inspected = inspect?.(unmeasuredKernels(evidence));
+      return inspected ? [...measured, inspected] : measured;
+    },
+  };
+}
+
+export const kernelRules: readonly Rule[] = KERNEL_RULES.map(asRule);
