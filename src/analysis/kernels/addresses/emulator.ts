@@ -14,7 +14,7 @@
  * (registers.ts). A branch on an unknown value is decided by samples (branch-odds.ts), and the code that it controls is
  * marked as guessed. While a loop is extrapolated (loop-skipping.ts), each instruction counts `weight` times.
  *
- * This is a hot path: the loops over lanes allocate nothing.
+ * This is a hot path: measure before adding work to `runGroup` or `access`.
  */
 
 import { getOrCreate } from '../../../base/collections.ts';

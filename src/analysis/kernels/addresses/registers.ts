@@ -54,7 +54,7 @@ const LANE_MASKS: ((lane: Lane) => number)[] = [
   (lane) => -(2 ** lane),
 ];
 
-// Scratch space for `Operation.compute`, so that no instruction allocates.
+// Scratch space for the arguments of `Operation.compute`, which runs once for each lane.
 const inputs = new Int32Array(16);
 const outputs = new Int32Array(16);
 

@@ -2,10 +2,10 @@
  * Holds the model to what was measured, in four steps:
  *
  *   1. Hardware counters say how busy each resource was, and each demand is scaled to match (`toCounters`).
- *   2. Without them, the launch's time settles what the addresses left open. While the model is too fast, accesses
+ *   2. Without them, the launch's time settles what the addresses left open. While the model falls short, accesses
  *      move towards their bounds: as if the caches kept nothing, then as if unknown addresses were scattered (`raise`).
- *   3. If the model is too slow, no resource may be busy for longer than the launch took (`capAt`).
- *   4. If it is still too fast, the rest is unexplained waiting, which samples place on instructions (`addWaiting`).
+ *   3. If the model overshoots, no resource may be busy for longer than the launch took (`capAt`).
+ *   4. If it still falls short, the rest is unexplained waiting, which samples place on instructions (`addWaiting`).
  *
  * How far to raise and how much waiting to add are found by bisection, with the model run at each step.
  */
