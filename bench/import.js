@@ -1,4 +1,4 @@
-// From a PyTorch trace to a printed summary, beside pandas. Usage: import.js [megabytes...]
+// From a PyTorch trace to a saved profile, and to a printed summary, beside pandas. Usage: import.js [megabytes...]
 // PYTHON names a Python with pandas. The peer runs only up to 500 MB, since it holds the whole trace.
 import { closeSync, openSync, rmSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
@@ -6,6 +6,10 @@ import { HOTWARP } from '../test/support/examples.js';
 import { stepEvents } from '../test/support/pytorch-trace.js';
 import { scratchFolder } from '../test/support/run.js';
 import { PYTHON, timeWithMemory, verdict } from './measure.js';
+
+const MOST_OVER_PANDAS = { import: 0.4, report: 0.4 };
+const MOST_MEGABYTES = 500;
+const MOST_MEGABYTES_OF_HUGE = 1000;
 
 const PANDAS = `import json, sys, pandas
 events = pandas.DataFrame(json.load(open(sys.argv[1]))["traceEvents"])
@@ -27,16 +31,16 @@ function indented({ args, ...event }) {
 }
 
 for (const size of process.argv.length > 2 ? process.argv.slice(2).map(Number) : [300, 3000]) {
-  const path = join(scratchFolder(), 'trace.json');
+  const folder = scratchFolder();
+  const path = join(folder, 'trace.json');
   writeTrace(path, size * 1e6);
   console.log(`${size} MB`);
-  const ours = await timeWithMemory('hotwarp', [...HOTWARP, 'report', path]);
-  verdict('megabytes', ours.megabytes, size <= 500 ? 400 : 1000);
-  if (size <= 500)
-    verdict(
-      'time over pandas',
-      ours.seconds / (await timeWithMemory('pandas', [PYTHON, '-c', PANDAS, path])).seconds,
-      0.5,
-    );
-  rmSync(path);
+  const pandas = size <= 500 ? await timeWithMemory('pandas', [PYTHON, '-c', PANDAS, path]) : undefined;
+  const commands = { import: [path, '-o', join(folder, 'trace.hotwarp')], report: [path] };
+  for (const [name, args] of Object.entries(commands)) {
+    const { seconds, megabytes } = await timeWithMemory(name, [...HOTWARP, name, ...args]);
+    verdict('megabytes', megabytes, pandas ? MOST_MEGABYTES : MOST_MEGABYTES_OF_HUGE);
+    if (pandas) verdict('time over pandas', seconds / pandas.seconds, MOST_OVER_PANDAS[name]);
+  }
+  rmSync(folder, { recursive: true });
 }

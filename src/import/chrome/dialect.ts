@@ -1,7 +1,7 @@
 /** What the readers of each tool's events share. */
 
 import type { Interval, Trace } from '../trace.ts';
-import type { TraceEvent } from './event-stream.ts';
+import { type TraceEvent, TS_FRACTION } from './trace-event.ts';
 
 const LONG_RUNNING_US = 3600e6;
 
@@ -24,18 +24,23 @@ export function textIn(value: unknown): string {
   return typeof value === 'object' ? '' : String(value ?? '');
 }
 
-function splitTime(ts: TraceEvent['ts']): [whole: number, fraction: number] {
-  if (typeof ts === 'string') return [Number.parseInt(ts, 10), Number(`0.${ts.split('.')[1] ?? 0}`)];
-  const microseconds = ts ?? NaN;
-  return [Math.floor(microseconds), microseconds - Math.floor(microseconds)];
+function wholeMicroseconds({ ts }: TraceEvent): number {
+  return typeof ts === 'string' ? Number.parseInt(ts, 10) : Math.floor(ts ?? NaN);
+}
+
+function fractionOfMicrosecond(event: TraceEvent): number {
+  const { ts } = event;
+  if (typeof ts === 'string') return Number(`0.${ts.split('.')[1] ?? 0}`);
+  return event[TS_FRACTION] ?? (ts ?? NaN) - wholeMicroseconds(event);
 }
 
 export function microsecondsBetween(start: TraceEvent, end: TraceEvent): number {
-  const [from, to] = [splitTime(start.ts), splitTime(end.ts)];
-  return to[0] - from[0] + (to[1] - from[1]);
+  return (
+    wholeMicroseconds(end) - wholeMicroseconds(start) + (fractionOfMicrosecond(end) - fractionOfMicrosecond(start))
+  );
 }
 
-/** Times are microseconds, and their whole part is taken from the origin's first, which keeps the nanoseconds. */
+/** Turns microseconds into nanoseconds since the first event. Subtracting before scaling keeps them exact. */
 export class Clock {
   private originUs?: number;
 
@@ -46,9 +51,10 @@ export class Clock {
     return (this.originUs ?? 0) < LONG_RUNNING_US;
   }
 
-  intervalOf({ ts, dur }: TraceEvent): Interval {
+  intervalOf(event: TraceEvent): Interval {
+    const { ts, dur } = event;
     if (dur === null || dur === undefined) return {};
-    const [whole, fraction] = splitTime(ts);
+    const whole = wholeMicroseconds(event);
     const durationNs = Math.round(Number(dur) * 1000);
     if (
       !Number.isSafeInteger(whole) ||
@@ -60,6 +66,9 @@ export class Clock {
       this.originUs = whole;
       this.trace.originNs = BigInt(whole) * 1000n;
     }
-    return { start_ns: (whole - this.originUs) * 1000 + Math.round(fraction * 1000), duration_ns: durationNs };
+    return {
+      start_ns: (whole - this.originUs) * 1000 + Math.round(fractionOfMicrosecond(event) * 1000),
+      duration_ns: durationNs,
+    };
   }
 }

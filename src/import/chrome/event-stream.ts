@@ -1,31 +1,22 @@
 /**
- * The events of a Chrome trace, from a file of any size that may be damaged or cut off. JSON.parse over slices of
- * many events is several times faster than any streaming parser. A slice that fails is gone through event by event.
+ * The events of a Chrome trace, from a file of any size that may be damaged or cut off.
+ *
+ * The bytes that have come are cut at the last boundary between two events, and that slice is parsed at once: by a
+ * thread that has read ahead, or else by JSON.parse, which is five times as fast as the streaming parsers on npm. A
+ * slice that fails is gone through event by event, and only the damaged events are skipped.
  */
 import { isAscii } from 'node:buffer';
 import { HotwarpError } from '../../base/errors.ts';
 import { formatBytes } from '../../base/format.ts';
 import { LIMITS } from '../../base/limits.ts';
+import { eventsOnTape } from './event-tape.ts';
+import { afterSeparators, CLOSE_BRACKET, endOfNested, lastBoundary, OPEN_BRACE, SPACE } from './json-bytes.ts';
+import type { Chunk } from './read-ahead.ts';
+import { parseTraceJson, type TraceEvent } from './trace-event.ts';
 
-export interface TraceEvent {
-  ph?: string;
-  cat?: string;
-  name?: string;
-  pid?: number | string;
-  tid?: number | string;
-  /** Text where a double would round it. */
-  ts?: number | string;
-  dur?: number | string;
-  /** It pairs the start and end of an asynchronous event. */
-  id?: number | string;
-  args?: Record<string, unknown>;
-}
-
-const [QUOTE, BACKSLASH, OPEN, CLOSE, CLOSE_LIST, COMMA, SPACE] = Buffer.from('"\\{}], ');
 const EVENTS_KEY = /"traceEvents"\s*:\s*\[/;
 const REOPENING = Buffer.from('{"traceEvents":[');
-const LONG_TIME = /("ts":\s*)((?:[4-9]\d{12}|\d{14,})\.\d+)/g;
-/** JSON has none, but tracers print them, as for the bandwidth of a copy that took no time. */
+/** JSON has no NaN or infinity, but tracers print them, as for the bandwidth of a copy that took no time. */
 const NON_FINITE = /((?<!\\)":\s*)-?(?:nan|inf(?:inity)?)(?=\s*[,}])/gi;
 const NEXT_EVENT = /\}\s*,\s*(?=\{\s*"(?:ph|name|cat|pid|tid|ts|id|args|dur)"\s*:)/;
 
@@ -34,37 +25,8 @@ function textOf(bytes: Buffer): string {
   return bytes.toString(isAscii(bytes) ? 'latin1' : 'utf8');
 }
 
-function parsed<Value>(text: string): Value | undefined {
-  try {
-    return JSON.parse(text.replace(LONG_TIME, '$1"$2"'));
-  } catch {
-    return undefined;
-  }
-}
-
-function eventsIn(bytes: Buffer): number {
+function countEvents(bytes: Buffer): number {
   return bytes.toString('latin1').match(/"ph"\s*:/g)?.length ?? 0;
-}
-
-/** Just past the last "}" that a comma and a "{" follow. It ends an event, unless it is inside one. */
-function lastBoundary(bytes: Buffer): number {
-  for (let open = bytes.lastIndexOf(OPEN); open > 0; open = bytes.lastIndexOf(OPEN, open - 1)) {
-    let [at, commas] = [open - 1, 0];
-    for (; bytes[at] <= SPACE || bytes[at] === COMMA; at--) commas += Number(bytes[at] === COMMA);
-    if (commas === 1 && bytes[at] === CLOSE) return at + 1;
-  }
-  return 0;
-}
-
-/** Just past the object that starts at `start`, or 0 if it does not end. */
-function endOfObject(bytes: Buffer, start: number): number {
-  for (let [at, depth, inText] = [start, 0, false]; at < bytes.length; at++) {
-    if (inText && bytes[at] === BACKSLASH) at++;
-    else if (bytes[at] === QUOTE) inText = !inText;
-    else if (!inText && bytes[at] === OPEN) depth++;
-    else if (!inText && bytes[at] === CLOSE && --depth === 0) return at + 1;
-  }
-  return 0;
 }
 
 export class EventStream {
@@ -80,19 +42,30 @@ export class EventStream {
 
   constructor(private readonly onDamaged: (offset: number) => void) {}
 
-  async *read(chunks: AsyncIterable<Buffer>): AsyncGenerator<TraceEvent[]> {
+  async *read(chunks: AsyncIterable<Chunk>): AsyncGenerator<TraceEvent[]> {
     const tail: Buffer[] = [];
-    let [tailBytes, triedBytes, unheldEvents] = [0, 0, 0];
-    for await (const chunk of chunks) {
+    let tailBytes = 0;
+    let triedBytes = 0;
+    let unheldEvents = 0;
+    for await (const { bytes: chunk, slice } of chunks) {
       if (this.state === 'after') {
         tailBytes += chunk.length;
         if (tailBytes < LIMITS.surroundingsBytes) tail.push(chunk);
-        else unheldEvents += eventsIn(chunk);
+        else unheldEvents += countEvents(chunk);
+        continue;
+      }
+
+      // What is unfinished is searched again only once it has doubled, which keeps a huge event linear.
+      const isDue = this.pending.length + chunk.length >= Math.min(2 * triedBytes, this.limit);
+      if (isDue && this.state === 'within' && slice?.start === this.offset + afterSeparators(this.pending, 0)) {
+        this.pending = chunk.subarray(slice.end - this.offset - this.pending.length);
+        this.offset = slice.end;
+        triedBytes = this.pending.length;
+        yield eventsOnTape(slice.tape);
         continue;
       }
       this.pending = Buffer.concat([this.pending, chunk]);
-      // What is unfinished is searched again only once it has doubled, which keeps a huge event linear.
-      if (this.pending.length < Math.min(2 * triedBytes, this.limit)) continue;
+      if (!isDue) continue;
       if (this.state === 'before') this.findEvents();
       if (this.state === 'within') yield this.takeSlice() ?? this.takeOneByOne(false);
       triedBytes = this.pending.length;
@@ -111,16 +84,16 @@ export class EventStream {
   /** `pending` starts with the bracket that closes the events. */
   private readEnding(tail: Buffer[], bytes: number, unheldEvents: number): void {
     const ending = Buffer.concat([REOPENING, this.pending, ...tail]);
-    const end = this.isBareList ? REOPENING.length + 1 : endOfObject(ending, 0);
+    const end = this.isBareList ? REOPENING.length + 1 : endOfNested(ending, 0);
     if (end === 0) return;
-    Object.assign(this.surroundings, parsed(ending.toString('utf8', 0, end)));
+    Object.assign(this.surroundings, parseTraceJson(ending.toString('utf8', 0, end)));
     const rest = ending.subarray(end);
     if (rest.every((byte) => byte <= SPACE)) return;
     const soundBytes = end - REOPENING.length;
     this.excess = {
       offset: this.offset + soundBytes,
       bytes: bytes - soundBytes,
-      events: eventsIn(rest) + unheldEvents,
+      events: countEvents(rest) + unheldEvents,
     };
   }
 
@@ -140,28 +113,26 @@ export class EventStream {
   private findEvents(): void {
     const text = this.pending.toString('latin1');
     const list = /^\s*\[/.exec(text);
-    const found = list ?? EVENTS_KEY.exec(text) ?? /^\[(?=\s*\{)/m.exec(text.trimStart().startsWith('{') ? '' : text);
-    if (!found) return;
-    const end = found.index + found[0].length;
+    const opening = list ?? EVENTS_KEY.exec(text) ?? /^\[(?=\s*\{)/m.exec(text.trimStart().startsWith('{') ? '' : text);
+    if (!opening) return;
+    const end = opening.index + opening[0].length;
     // A bare list may lack its closing bracket, by the format's own rules.
-    this.isBareList = !found[0].startsWith('"');
+    this.isBareList = !opening[0].startsWith('"');
     this.isCutOff = !this.isBareList;
     if (this.isCutOff)
-      this.surroundings = parsed(`${this.pending.toString('utf8', text.search(/^[ \t]*\{/m), end)}]}`) ?? {};
+      this.surroundings = parseTraceJson(`${this.pending.toString('utf8', text.search(/^[ \t]*\{/m), end)}]}`) ?? {};
     this.consume(end);
     this.state = 'within';
   }
 
   private skipSeparators(): void {
-    let at = 0;
-    while (this.pending[at] <= SPACE || this.pending[at] === COMMA) at++;
-    this.consume(at);
+    this.consume(afterSeparators(this.pending, 0));
   }
 
   private takeSlice(): TraceEvent[] | undefined {
     this.skipSeparators();
     const end = lastBoundary(this.pending);
-    const events = end > 0 ? parsed<TraceEvent[]>(`[${textOf(this.pending.subarray(0, end))}]`) : undefined;
+    const events = end > 0 ? parseTraceJson<TraceEvent[]>(`[${textOf(this.pending.subarray(0, end))}]`) : undefined;
     if (events) this.consume(end);
     return events;
   }
@@ -169,12 +140,13 @@ export class EventStream {
   private takeOneByOne(isLast: boolean): TraceEvent[] {
     const events: TraceEvent[] = [];
     for (this.skipSeparators(); this.pending.length > 0; this.skipSeparators()) {
-      if (this.pending[0] === CLOSE_LIST) {
-        [this.state, this.isCutOff] = ['after', false];
+      if (this.pending[0] === CLOSE_BRACKET) {
+        this.state = 'after';
+        this.isCutOff = false;
         break;
       }
-      const end = this.pending[0] === OPEN ? endOfObject(this.pending, 0) : 0;
-      const event = parsed<TraceEvent>(this.pending.toString('utf8', 0, end).replace(NON_FINITE, '$1null'));
+      const end = this.pending[0] === OPEN_BRACE ? endOfNested(this.pending, 0) : 0;
+      const event = parseTraceJson<TraceEvent>(this.pending.toString('utf8', 0, end).replace(NON_FINITE, '$1null'));
       if (event) {
         events.push(event);
         this.consume(end);

@@ -3,18 +3,21 @@
 import { Tally } from '../../base/collections.ts';
 import { counted, formatBytes, formatCount } from '../../base/format.ts';
 import type { Importer } from '../importer.ts';
+import type { InputFile } from '../input-file.ts';
 import { kindsText, type Trace } from '../trace.ts';
 import { Clock, type Dialect, numberIn, textIn } from './dialect.ts';
-import { EventStream, type TraceEvent } from './event-stream.ts';
+import { EventStream } from './event-stream.ts';
 import { xlaEvents } from './jax.ts';
 import { describeKinetoRun, kinetoEvents } from './kineto.ts';
 import { interceptEvents } from './opencl-intercept.ts';
 import { EventPairs } from './paired-events.ts';
 import { TraceProcesses } from './processes.ts';
+import { defaultThreading, readAhead, type Threading } from './read-ahead.ts';
+import type { TraceEvent } from './trace-event.ts';
 
 /** Flow arrows repeat what the events' correlation ids say. */
-const ARROWS = new Set(['s', 't', 'f']);
-const INSTANTS = new Set(['i', 'I', 'n', 'R']);
+const FLOW_PHASES = new Set(['s', 't', 'f']);
+const INSTANT_PHASES = new Set(['i', 'I', 'n', 'R']);
 const OTHER_PHASES: Record<string, string> = { C: 'counter values', P: 'samples' };
 /** PyTorch marks where its own recording starts and ends. */
 const PROFILER_MARK = /^(Iteration Start: |Record Window End$)/;
@@ -33,7 +36,7 @@ function isPlain(event: TraceEvent): boolean {
 class EventReader {
   readonly recognised = new Tally<string>();
   private readonly unknownCategories = new Tally<string>();
-  /** Of processes by pid, and of threads by "pid:tid". */
+  /** The names of processes by pid, and of threads by "pid:tid". */
   private readonly names = new Map<string, string>();
   private readonly pairs = new EventPairs();
   /** What a start of 0 means shows only once the clock has seen other events. */
@@ -63,19 +66,19 @@ class EventReader {
     const { ph = '' } = event;
     if (ph === 'X') {
       if (event.ts === 0 && this.startingAtZero.length < MOST_HELD_EVENTS) this.startingAtZero.push(event);
-      else this.readWhole(event);
-    } else if (EventPairs.isHalf(event)) {
-      const whole = this.pairs.add(event);
-      if (whole) this.readWhole(whole);
+      else this.readComplete(event);
+    } else if (EventPairs.isStartOrEnd(event)) {
+      const complete = this.pairs.add(event);
+      if (complete) this.readComplete(complete);
     } else if (ph === 'M') this.readMetadata(event);
-    else if (INSTANTS.has(ph)) this.readInstant(event);
-    else if (!ARROWS.has(ph))
+    else if (INSTANT_PHASES.has(ph)) this.readInstant(event);
+    else if (!FLOW_PHASES.has(ph))
       this.trace.leaveOut(Object.hasOwn(OTHER_PHASES, ph) ? OTHER_PHASES[ph] : 'events of other kinds');
   }
 
   finish(): void {
     const { trace, unknownCategories } = this;
-    for (const event of this.startingAtZero) this.readWhole(event);
+    for (const event of this.startingAtZero) this.readComplete(event);
     for (const dialect of this.dialects) dialect.finish?.();
     this.processes.finish();
     trace.leaveOut('events with only a start or only an end', this.pairs.unpaired);
@@ -86,7 +89,7 @@ class EventReader {
       );
   }
 
-  private readWhole(event: TraceEvent): void {
+  private readComplete(event: TraceEvent): void {
     const name = String(event.name ?? '(unnamed)');
     const isAsynchronous = event.ph === 'b' || event.ph === 'S';
     const dialect = isAsynchronous ? undefined : this.dialects.find(({ read }) => read(event, name));
@@ -102,7 +105,8 @@ class EventReader {
     if (name !== 'process_name') return;
     this.names.set(`${pid}`, textIn(args?.name));
     // Our own export numbers its processes, and gives their ranks.
-    const [process, rank] = [numberIn(args?.process), numberIn(args?.rank)];
+    const process = numberIn(args?.process);
+    const rank = numberIn(args?.rank);
     if (process !== undefined && rank !== undefined) this.trace.describeProcess(this.trace.process(process), { rank });
   }
 
@@ -124,7 +128,7 @@ class EventReader {
 }
 
 function noteEnding(trace: Trace, { isCutOff, excess }: EventStream): void {
-  if (isCutOff) trace.notice('import-cut-off', `${trace.path} is cut off. All of its whole events were read.`);
+  if (isCutOff) trace.notice('import-cut-off', `${trace.path} is cut off. All of its complete events were read.`);
   if (!excess) return;
   const { offset, bytes, events } = excess;
   const cause =
@@ -135,22 +139,24 @@ function noteEnding(trace: Trace, { isCutOff, excess }: EventStream): void {
   );
 }
 
+export async function readChromeTrace(file: InputFile, trace: Trace, threading: Threading): Promise<string> {
+  const reader = new EventReader(trace);
+  const stream = new EventStream((offset) => trace.skip('event', `byte ${offset}`));
+  let isDescribed = false;
+  for await (const events of stream.read(readAhead(file.utf8(), threading))) {
+    if (!isDescribed) describeKinetoRun(trace, stream.surroundings);
+    isDescribed = true;
+    for (const event of events) reader.read(event);
+    await trace.pause();
+  }
+  describeKinetoRun(trace, stream.surroundings);
+  reader.finish();
+  noteEnding(trace, stream);
+  return reader.recognised.largest() ?? ('schemaVersion' in stream.surroundings ? 'kineto' : 'chrome');
+}
+
 export const chromeTrace: Importer = {
   detect: (head) =>
     /"traceEvents"\s*:\s*\[|^\s*\{\s*"schemaVersion"/.test(head) || (/^\[\s*\{/m.test(head) && /"ph"\s*:/.test(head)),
-  async read({ file }, trace) {
-    const reader = new EventReader(trace);
-    const stream = new EventStream((offset) => trace.skip('event', `byte ${offset}`));
-    let isDescribed = false;
-    for await (const events of stream.read(file.utf8())) {
-      if (!isDescribed) describeKinetoRun(trace, stream.surroundings);
-      isDescribed = true;
-      for (const event of events) reader.read(event);
-      await trace.pause();
-    }
-    describeKinetoRun(trace, stream.surroundings);
-    reader.finish();
-    noteEnding(trace, stream);
-    return reader.recognised.largest() ?? ('schemaVersion' in stream.surroundings ? 'kineto' : 'chrome');
-  },
+  read: ({ file }, trace) => readChromeTrace(file, trace, defaultThreading()),
 };

@@ -4,7 +4,7 @@ import { directionIn, memoryKindIn } from '../gpu-work.ts';
 import { dimensionsIn } from '../text-table.ts';
 import { shapeOf, type Trace } from '../trace.ts';
 import { type Clock, type Dialect, numberIn, textIn } from './dialect.ts';
-import type { TraceEvent } from './event-stream.ts';
+import type { TraceEvent } from './trace-event.ts';
 
 const PYTHON_FRAME = /^\$(\S{1,1000}):(\d+) (.*)$/;
 

@@ -7,8 +7,8 @@ import type { Row } from '../../profile/tables.ts';
 import { directionIn, memoryKindIn } from '../gpu-work.ts';
 import { shapeOf, type Trace } from '../trace.ts';
 import { type Clock, type Dialect, numberIn, textIn } from './dialect.ts';
-import type { TraceEvent } from './event-stream.ts';
 import type { TraceProcesses } from './processes.ts';
+import { type EventArguments, RANGE_PROFILER_CATEGORY, type TraceEvent } from './trace-event.ts';
 
 const SYNC_KINDS: Record<string, string> = {
   'Event Sync': 'event',
@@ -16,7 +16,7 @@ const SYNC_KINDS: Record<string, string> = {
   'Stream Sync': 'stream',
   'Context Sync': 'device',
 };
-const NO_ARGUMENTS: Record<string, unknown> = {};
+const NO_ARGUMENTS: EventArguments = {};
 /** These repeat other events, or are the profiler's own. */
 const REPEATING_CATEGORIES = /^(gpu_user_annotation|Trace|overhead|external_correlation)$/;
 const PYTHON_FRAME = /^([^<]{1,1000})\((\d+)\): (.*)$/;
@@ -66,7 +66,7 @@ export function describeKinetoRun(trace: Trace, heading: Record<string, unknown>
 }
 
 /** With `countsThreads`, the grid is given in threads. */
-function launchShapeOf(args: Record<string, unknown>, countsThreads: boolean): Row<'kernels'> {
+function launchShapeOf(args: EventArguments, countsThreads: boolean): Row<'kernels'> {
   const [grid, block] = [sizesIn(args.grid), sizesIn(args.block)];
   if (!countsThreads || !grid || !block) return shapeOf(grid, block);
   const blocks = grid.map((threads = 1, axis) => threads / (block[axis] ?? 1)) as Dimensions;
@@ -188,7 +188,7 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
       case 'cuda_graph':
         trace.add('graph_runs', workOf(event));
         return true;
-      case 'cuda_profiler_range': {
+      case RANGE_PROFILER_CATEGORY: {
         const device = trace.device(numberIn(event.pid));
         countedKernels.push({ name, process: processes.ofGpu(event), device, counters: args });
         return true;

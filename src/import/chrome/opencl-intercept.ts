@@ -3,7 +3,7 @@
 import { dimensionsIn } from '../text-table.ts';
 import { shapeOf, type Trace } from '../trace.ts';
 import { type Clock, type Dialect, numberIn } from './dialect.ts';
-import type { TraceEvent } from './event-stream.ts';
+import type { TraceEvent } from './trace-event.ts';
 
 const TRANSFERS: [RegExp, string][] = [
   [/^clEnqueueWrite/, 'HtoD'],

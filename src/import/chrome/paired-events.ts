@@ -1,8 +1,8 @@
-/** Joins the events that a trace gives as a start and an end into whole ones. */
+/** Joins the events that a trace gives as a start and an end into complete ones. */
 
 import { getOrCreate, sumOf } from '../../base/collections.ts';
 import { microsecondsBetween } from './dialect.ts';
-import type { TraceEvent } from './event-stream.ts';
+import type { TraceEvent } from './trace-event.ts';
 
 const OPENING = new Set(['B', 'b', 'S']);
 const CLOSING = new Set(['E', 'e', 'F']);
@@ -16,7 +16,7 @@ export class EventPairs {
   private readonly stacks = new Map<string, TraceEvent[]>();
   private strayEnds = 0;
 
-  static isHalf({ ph = '' }: TraceEvent): boolean {
+  static isStartOrEnd({ ph = '' }: TraceEvent): boolean {
     return OPENING.has(ph) || CLOSING.has(ph);
   }
 
@@ -25,17 +25,17 @@ export class EventPairs {
     return this.strayEnds + sumOf([...this.stacks.values()], ({ length }) => length);
   }
 
-  /** Returns the whole event once this is its end. That keeps the `ph` of its start. */
-  add(half: TraceEvent): TraceEvent | undefined {
-    const key = stackKeyOf(half);
+  /** Returns the complete event once its end has come, with the `ph` of its start. */
+  add(event: TraceEvent): TraceEvent | undefined {
+    const key = stackKeyOf(event);
     const stack = getOrCreate(this.stacks, key, () => []);
-    if (OPENING.has(half.ph ?? '')) {
-      stack.push(half);
+    if (OPENING.has(event.ph ?? '')) {
+      stack.push(event);
       return undefined;
     }
     const start = stack.pop();
     if (stack.length === 0) this.stacks.delete(key);
-    if (start) return { ...start, dur: microsecondsBetween(start, half), args: { ...start.args, ...half.args } };
+    if (start) return { ...start, dur: microsecondsBetween(start, event), args: { ...start.args, ...event.args } };
     this.strayEnds += 1;
     return undefined;
   }

@@ -7,7 +7,7 @@
 import { getOrCreate } from '../../base/collections.ts';
 import type { Trace } from '../trace.ts';
 import { numberIn } from './dialect.ts';
-import type { TraceEvent } from './event-stream.ts';
+import type { TraceEvent } from './trace-event.ts';
 
 const LABELLED_PID = /^(.{0,100}?)\s*(\d+)$/;
 const RANK_LABEL = /^\W*(?:TP|rank)\W*(\d+)\W*$/i;
