@@ -10,14 +10,17 @@ export function maxBy<Item>(items: Iterable<Item>, scoreOf: (item: Item) => numb
   let bestScore = -Infinity;
   for (const item of items) {
     const score = scoreOf(item);
-    if (score > bestScore) [best, bestScore] = [item, score];
+    if (score > bestScore) {
+      best = item;
+      bestScore = score;
+    }
   }
   return best;
 }
 
 export function getOrCreate<Key, Value>(map: Map<Key, Value>, key: Key, create: () => NoInfer<Value>): Value {
-  const known = map.get(key);
-  if (known !== undefined || map.has(key)) return known as Value;
+  const existing = map.get(key);
+  if (existing !== undefined || map.has(key)) return existing as Value;
   const created = create();
   map.set(key, created);
   return created;

@@ -7,14 +7,14 @@ const UNSAFE_IN_JSON = /[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
 
 /** Makes control characters visible, so that none reaches a terminal. */
 export function printable(text: string): string {
-  return text.replace(UNSAFE, (letter) =>
-    letter === '\t' ? '  ' : `\\x${letter.charCodeAt(0).toString(16).padStart(2, '0')}`,
+  return text.replace(UNSAFE, (character) =>
+    character === '\t' ? '  ' : `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`,
   );
 }
 
 /** The same JSON, with nothing in it for a terminal to act on. */
 export function safeJson(json: string): string {
-  return json.replace(UNSAFE_IN_JSON, (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return json.replace(UNSAFE_IN_JSON, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
 export function csvCell(value: string | number | boolean | null | undefined, alwaysQuotes = false): string {

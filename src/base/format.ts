@@ -7,7 +7,9 @@ function scaled(value: number, units: readonly string[]): string {
     unit += 1;
   }
   const size = Math.abs(rest);
-  const decimals = unit === 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
+  let decimals = 2;
+  if (unit === 0 || size >= 99.95) decimals = 0;
+  else if (size >= 9.995) decimals = 1;
   return `${rest.toFixed(decimals)} ${units[unit]}`;
 }
 
@@ -24,6 +26,7 @@ export function formatLarge(count: number): string {
   return scaled(count, ['', 'k', 'M', 'G', 'T', 'P']).replace(' ', '');
 }
 
+/** "1,234,567". The first use of Intl costs over 20 ms, which every command would pay. */
 export function formatCount(count: number): string {
   return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',');
 }
@@ -45,6 +48,12 @@ export function listed(items: readonly string[], limit = 3): string {
   return items.length > 1 ? `${items.slice(0, -1).join(', ')} and ${items.at(-1)}` : items.join('');
 }
 
+/** "a, b or c". */
+export function alternatives(items: readonly string[]): string {
+  return items.length > 1 ? `${items.slice(0, -1).join(', ')} or ${items.at(-1)}` : items.join('');
+}
+
+/** Unlike node:path, it takes both kinds of separator, and works in the page. */
 export function baseName(path: string): string {
   return path.slice(Math.max(path.lastIndexOf('/'), path.lastIndexOf('\\')) + 1);
 }
@@ -57,7 +66,7 @@ export function parseDuration(text: string): number | undefined {
   return amount === undefined ? undefined : Math.round(Number(amount) * NS_PER_UNIT[unit ?? 's']);
 }
 
-/** As a word to paste into a shell. */
+/** Quotes a word to paste into a shell. The package shell-quote would turn --a=b,c into --a\=b\,c. */
 export function shellQuote(word: string): string {
   return /^[\w./:=@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }

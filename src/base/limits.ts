@@ -15,9 +15,9 @@ export const LIMITS = {
   sourceBytes: 16 * MB,
   /** A trace may be of any size, but gzip packs real ones far less than this, and filler about 1,000 to 1. */
   packingRatio: 500,
-  /** The ratio counts only from here on. */
+  /** `packingRatio` holds only once this much has been unpacked. */
   freelyUnpackedBytes: 256 * MB,
-  /** Beyond these, a packed file may have no more lines than bytes. */
+  /** Beyond this many lines, a packed file may have no more lines than bytes. */
   freelyUnpackedLines: 1_000_000,
   jsonDepth: 64,
   /** Calls within calls: a host stack, or a chain of inlining. */

@@ -57,12 +57,16 @@ export function withWheels(prefix: string): string[] {
 /** Folders laid out like a toolkit. The program's own environment comes first, since it may load from there later. */
 export function cudaRoots(env: Environment, program?: string): string[] {
   const nvcc = findProgram('nvcc', env);
-  const own = [...prefixOf(program && findProgram(program, env)), env.VIRTUAL_ENV, env.CONDA_PREFIX];
+  const environments = [
+    ...prefixOf(program ? findProgram(program, env) : undefined),
+    env.VIRTUAL_ENV,
+    env.CONDA_PREFIX,
+  ];
   const toolkits = [
     env.CUDA_HOME,
     env.CUDA_PATH,
     env.CUDA_ROOT,
-    ...prefixOf(nvcc && realpathSync(nvcc)),
+    ...prefixOf(nvcc ? realpathSync(nvcc) : undefined),
     '/usr/local/cuda',
     ...entriesMatching('/usr/local', /^cuda-\d/),
     '/opt/cuda',
@@ -74,7 +78,7 @@ export function cudaRoots(env: Environment, program?: string): string[] {
     '/usr/local',
     '/usr',
   ];
-  return unique([...own, ...toolkits, ...others].flatMap((prefix) => (prefix ? withWheels(prefix) : [])));
+  return unique([...environments, ...toolkits, ...others].flatMap((prefix) => (prefix ? withWheels(prefix) : [])));
 }
 
 /** A tool of the toolkit. Its variable, such as HOTWARP_NVDISASM, overrides the search. */

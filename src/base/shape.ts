@@ -1,6 +1,6 @@
 /**
  * Checks that JSON from a file is what our types say, so that no later code need doubt it. Every command does this as
- * it starts, where loading a schema library would cost more than reading the profile.
+ * it starts, where loading zod would take 60 ms, which is more than reading the profile.
  */
 import { LIMITS } from './limits.ts';
 
@@ -29,13 +29,17 @@ function isShallow(value: unknown, levels: number = LIMITS.jsonDepth): boolean {
   return !isObject(value) || (levels > 0 && Object.values(value).every((inner) => isShallow(inner, levels - 1)));
 }
 
-function misfitOfKey(object: Record<string, unknown>, key: string, shape: Record<string, Shape>): string | undefined {
+function firstInvalidPathUnder(
+  object: Record<string, unknown>,
+  key: string,
+  shape: Record<string, Shape>,
+): string | undefined {
   // JSON writes NaN as null, and both mean that it was not measured.
   if (object[key] === null && !Object.hasOwn(shape, key)) delete object[key];
-  const own = [key, `${key}?`, '*'].find((name) => Object.hasOwn(shape, name));
-  if (object[key] === undefined && own !== key) return undefined;
+  const shapeKey = [key, `${key}?`, '*'].find((name) => Object.hasOwn(shape, name));
+  if (object[key] === undefined && shapeKey !== key) return undefined;
   // A key that a later release added is passed over.
-  return firstInvalidPath(object[key], own === undefined ? isShallow : shape[own]);
+  return firstInvalidPath(object[key], shapeKey === undefined ? isShallow : shape[shapeKey]);
 }
 
 /** Where `value` first departs from `shape`, as in ".devices[0].name". It drops optional keys that are null. */
@@ -44,14 +48,14 @@ export function firstInvalidPath(value: unknown, shape: Shape): string | undefin
   if (!isObject(value) || Array.isArray(value) !== Array.isArray(shape)) return '';
   if (Array.isArray(value)) {
     for (const [index, item] of value.entries()) {
-      const place = firstInvalidPath(item, (shape as [Shape])[0]);
-      if (place !== undefined) return `[${index}]${place}`;
+      const path = firstInvalidPath(item, (shape as [Shape])[0]);
+      if (path !== undefined) return `[${index}]${path}`;
     }
     return undefined;
   }
   for (const key of new Set([...Object.keys(shape).filter((name) => /\w$/.test(name)), ...Object.keys(value)])) {
-    const place = misfitOfKey(value, key, shape as Record<string, Shape>);
-    if (place !== undefined) return `.${key.slice(0, 100)}${place}`;
+    const path = firstInvalidPathUnder(value, key, shape as Record<string, Shape>);
+    if (path !== undefined) return `.${key.slice(0, 100)}${path}`;
   }
   return undefined;
 }

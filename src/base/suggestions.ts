@@ -1,19 +1,7 @@
-import { listed } from './format.ts';
+import { distance as editDistance } from 'fastest-levenshtein';
+import { alternatives } from './format.ts';
 
 const LONGEST_COMPARED = 200;
-
-function editDistance(a: string, b: string): number {
-  let above = Array.from({ length: b.length + 1 }, (_, column) => column);
-  for (let row = 1; row <= a.length; row++) {
-    const own = [row];
-    for (let column = 1; column <= b.length; column++)
-      own.push(
-        Math.min(above[column] + 1, own[column - 1] + 1, above[column - 1] + Number(a[row - 1] !== b[column - 1])),
-      );
-    above = own;
-  }
-  return above[b.length];
-}
 
 /** " Did you mean …?", or nothing where no name is near. */
 export function suggestionFor(typed: string, names: Iterable<string>): string {
@@ -30,5 +18,5 @@ export function suggestionFor(typed: string, names: Iterable<string>): string {
     .filter(({ distance }) => distance === near[0].distance)
     .slice(0, 3)
     .map(({ name }) => name);
-  return best.length > 0 ? ` Did you mean ${listed(best).replace(/ and (?=\S+$)/, ' or ')}?` : '';
+  return best.length > 0 ? ` Did you mean ${alternatives(best)}?` : '';
 }

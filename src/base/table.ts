@@ -42,7 +42,8 @@ function cellText<Row>({ value, format }: Column<Row>, row: Row): string {
 }
 
 function placeIn<Row>(columns: Column<Row>[], row: Row): Place | undefined {
-  const [file, line] = ['file', 'line'].map((wanted) => columns.find(({ key }) => key === wanted)?.value(row));
+  const file = columns.find(({ key }) => key === 'file')?.value(row);
+  const line = columns.find(({ key }) => key === 'line')?.value(row);
   return typeof file === 'string' && typeof line === 'number' ? { file, line } : undefined;
 }
 
@@ -63,16 +64,16 @@ export function table<Row>(columns: Column<Row>[], rows: Row[], { clipLast = tru
   return {
     rowCount: rows.length,
     text(screen) {
-      const all = cells();
-      const widths = titled.map((_, index) => all.reduce((widest, line) => Math.max(widest, line[index].length), 0));
+      const lines = cells();
+      const widths = titled.map((_, index) => lines.reduce((widest, line) => Math.max(widest, line[index].length), 0));
       const last = titled.length - 1;
-      const room = screen.width - widths.slice(0, -1).reduce((sum, width) => sum + width + GAP.length, 0);
+      const lastColumnWidth = screen.width - widths.slice(0, -1).reduce((sum, width) => sum + width + GAP.length, 0);
       const pad = (cell: string, index: number): string => {
         if (titled[index].align !== 'left') return cell.padStart(widths[index]);
         if (index < last) return cell.padEnd(widths[index]);
-        return clipLast ? clip(cell, Math.max(room, NARROWEST_LAST_COLUMN)) : cell;
+        return clipLast ? clip(cell, Math.max(lastColumnWidth, NARROWEST_LAST_COLUMN)) : cell;
       };
-      const [heading, ...body] = all.map((line) => line.map(pad).join(GAP));
+      const [heading, ...body] = lines.map((line) => line.map(pad).join(GAP));
       const more = rows.length > shownRows ? [screen.dim(`… and ${rows.length - shownRows} more (--json)`)] : [];
       return [screen.dim(heading), ...body, ...more];
     },

@@ -1,4 +1,4 @@
-/** Text for a terminal. */
+/** Text for a terminal. A width counts UTF-16 units: string-width and wrap-ansi would add 40 ms to every command. */
 import { printable } from './escaping.ts';
 
 export function clip(text: string, width: number): string {
