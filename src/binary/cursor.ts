@@ -18,6 +18,11 @@ export class Cursor {
     return this.offset >= this.bytes.length;
   }
 
+  seek(offset: number): this {
+    this.offset = offset;
+    return this;
+  }
+
   /** Moves on, and returns where it was. */
   skip(count: number): number {
     const start = this.offset;

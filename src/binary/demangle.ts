@@ -34,7 +34,7 @@ async function link(): Promise<Demangler> {
     return (symbol) => symbol;
   }
 
-  const known = new Map<string, string>();
+  const declarations = new Map<string, string>();
   const demangle = (symbol: string): string => {
     try {
       // What it cannot read comes back without its first underscore.
@@ -46,7 +46,7 @@ async function link(): Promise<Demangler> {
       return symbol;
     }
   };
-  return (symbol) => (symbol.startsWith('_Z') ? getOrCreate(known, symbol, () => demangle(symbol)) : symbol);
+  return (symbol) => (symbol.startsWith('_Z') ? getOrCreate(declarations, symbol, () => demangle(symbol)) : symbol);
 }
 
 let linked: Promise<Demangler> | undefined;
@@ -60,7 +60,8 @@ export function loadDemangler(): Promise<Demangler> {
 /** "a::b::c" from "void a::b<int>::c(float) const". */
 export function bareName(declaration: string): string {
   const cleaned = declaration.replace(/\(anonymous namespace\)::| ?\[(clone|abi:)[^\]]*\]/g, '');
-  let [depth, bare] = [0, ''];
+  let depth = 0;
+  let bare = '';
   for (const [token] of cleaned.matchAll(
     /operator\s*(?:\(\)|[<>=!-]+)|[<({]|[>)}]|(?:(?!operator)[^<>(){}])+|operator/g,
   )) {

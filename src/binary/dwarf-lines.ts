@@ -1,5 +1,13 @@
-/** DWARF 2 line tables as ptxas writes them, with NVIDIA's extension for inlining. */
+/**
+ * DWARF 2 to 4 line tables as ptxas writes them.
+ *
+ * A table is a program for a state machine whose registers include the PC, the file and the line. Some opcodes change
+ * a register, and some emit a row, which holds until the next row's PC. A sequence is a run of rows in one code section.
+ * NVIDIA adds two registers for inlining: the number of the earlier row that is the call site, and the inlined
+ * function's name. Following `caller` from a row thus gives its whole inline stack.
+ */
 
+import { posix } from 'node:path';
 import { getOrCreate } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
 import { Cursor } from './cursor.ts';
@@ -37,12 +45,7 @@ const Standard = { copy: 1, advancePc: 2, advanceLine: 3, setFile: 4, constAddPc
 const Extended = { endSequence: 1, setAddress: 2, inlinedCall: 0x90, setFunctionName: 0x91 } as const;
 
 function joinPath(folder: string | undefined, name: string): string {
-  const parts: string[] = [];
-  for (const part of (folder && !name.startsWith('/') ? `${folder}/${name}` : name).split('/')) {
-    if (part === '..' && parts.length > 0 && !['', '..'].includes(parts.at(-1) ?? '')) parts.pop();
-    else if (part !== '.' && (part !== '' || parts.length === 0)) parts.push(part);
-  }
-  return parts.join('/');
+  return posix.isAbsolute(name) ? posix.normalize(name) : posix.join(folder ?? '', name);
 }
 
 function readHeader(cursor: Cursor): UnitHeader {
@@ -51,7 +54,9 @@ function readHeader(cursor: Cursor): UnitHeader {
   const programOffset = cursor.u32() + cursor.offset;
   const instructionBytes = cursor.u8();
   cursor.skip(version === 4 ? 2 : 1);
-  const [lineBase, lineRange, opcodeBase] = [cursor.i8(), cursor.u8() || 1, cursor.u8()];
+  const lineBase = cursor.i8();
+  const lineRange = cursor.u8() || 1;
+  const opcodeBase = cursor.u8();
   const operandCounts = cursor.take(opcodeBase - 1);
   const folders: string[] = [];
   for (let folder = cursor.text(); folder; folder = cursor.text()) folders.push(folder);
@@ -72,10 +77,21 @@ function readSequence(
   resolve: ReturnType<typeof addressResolver>,
 ): { section: number; rows: LineRow[] } {
   const rows: LineRow[] = [];
-  let [section, pc, file, line, callerRow, nameOffset] = [0, 0, 1, 1, 0, 0];
+  let section = 0;
+  let pc = 0;
+  let file = 1;
+  let line = 1;
+  let callerRow = 0;
+  let nameOffset = 0;
   const emit = (): void => {
     const caller = callerRow > 0 ? rows[callerRow - 1] : undefined;
-    rows.push({ pc, file: header.files[file - 1], line, caller, nameOffset: caller && header.nameBase + nameOffset });
+    rows.push({
+      pc,
+      file: header.files[file - 1],
+      line,
+      caller,
+      nameOffset: caller ? header.nameBase + nameOffset : undefined,
+    });
   };
   const pcAdvance = (opcode: number): number =>
     Math.floor((opcode - header.opcodeBase) / header.lineRange) * header.instructionBytes;
@@ -90,8 +106,10 @@ function readSequence(
       const end = cursor.uleb() + cursor.offset;
       const extended = cursor.u8();
       if (extended === Extended.setAddress) ({ section, pc } = resolve(cursor.offset, cursor.u64()));
-      else if (extended === Extended.inlinedCall) [callerRow, nameOffset] = [cursor.uleb(), cursor.uleb()];
-      else if (extended === Extended.setFunctionName) nameOffset = cursor.uleb();
+      else if (extended === Extended.inlinedCall) {
+        callerRow = cursor.uleb();
+        nameOffset = cursor.uleb();
+      } else if (extended === Extended.setFunctionName) nameOffset = cursor.uleb();
       cursor.skip(end - cursor.offset);
       if (extended === Extended.endSequence) break;
     } else if (opcode === Standard.copy) emit();
@@ -105,16 +123,16 @@ function readSequence(
   return { section, rows: [...rows, { pc, line: 0 }] };
 }
 
-export function readLineTable(elf: Elf, holder: ElfSection | undefined): LineTable {
+export function readLineTable(elf: Elf, debugLine: ElfSection | undefined): LineTable {
   const table: LineTable = { rowsBySection: new Map(), filesByUnit: new Map() };
-  if (!holder) return table;
-  const resolve = addressResolver(elf, holder);
+  if (!debugLine) return table;
+  const resolve = addressResolver(elf, debugLine);
   const sequences = new Map<number, LineRow[][]>();
-  for (const units = new Cursor(holder.bytes, holder.name); !units.atEnd; ) {
+  for (const units = new Cursor(debugLine.bytes, debugLine.name); !units.atEnd; ) {
     const unitOffset = units.offset;
     const bodyOffset = units.skip(units.u32());
     if (bodyOffset === units.offset) continue;
-    const cursor = new Cursor(holder.bytes.subarray(0, units.offset), holder.name, bodyOffset);
+    const cursor = new Cursor(debugLine.bytes.subarray(0, units.offset), debugLine.name, bodyOffset);
     const header = readHeader(cursor);
     table.filesByUnit.set(unitOffset, header.files);
     while (!cursor.atEnd) {
@@ -122,8 +140,8 @@ export function readLineTable(elf: Elf, holder: ElfSection | undefined): LineTab
       getOrCreate(sequences, section, () => []).push(rows);
     }
   }
-  for (const [section, all] of sequences)
-    table.rowsBySection.set(section, all.sort((a, b) => a[0].pc - b[0].pc).flat());
+  for (const [section, sectionSequences] of sequences)
+    table.rowsBySection.set(section, sectionSequences.sort((a, b) => a[0].pc - b[0].pc).flat());
   return table;
 }
 

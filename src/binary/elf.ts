@@ -18,15 +18,17 @@ export interface Relocation {
   addend?: number;
 }
 
-const SYMTAB = 2;
-const RELA = 4;
-const NOBITS = 8;
-const REL = 9;
-/** NVIDIA's own types; like NOBITS, many claim a size and have no bytes in the file. */
-const FIRST_PROCESSOR_TYPE = 0x70000000;
-const FUNCTION_SYMBOL = 2;
-const EXTENDED_INDEX = 0xffff;
-/** Of the file's header, and of each section's. */
+const SHT_SYMTAB = 2;
+const SHT_RELA = 4;
+const SHT_NOBITS = 8;
+const SHT_REL = 9;
+/** NVIDIA's own types start here. Like SHT_NOBITS, many claim a size and have no bytes in the file. */
+const SHT_LOPROC = 0x70000000;
+export const STT_FUNC = 2;
+const SHN_XINDEX = 0xffff;
+/** The offsets of EI_ABIVERSION, e_machine, e_shoff and e_shnum. */
+const HeaderField = { abiVersion: 8, machine: 0x12, sectionTable: 0x28, sectionCount: 0x3c } as const;
+/** The size of the file's header, and of each section's. */
 const HEADER_BYTES = 64;
 
 export class ElfSection {
@@ -34,7 +36,7 @@ export class ElfSection {
   readonly nameOffset: number;
   readonly type: number;
   readonly address: number;
-  /** Where it is in the file. */
+  /** Where the section's bytes are in the file. */
   readonly offset: number;
   readonly size: number;
   readonly link: number;
@@ -57,7 +59,7 @@ export class ElfSection {
     this.info = header.u32();
     header.skip(16);
     const isPastEnd = this.offset + this.size > source.size;
-    const isEmpty = index === 0 || this.type === NOBITS || (this.type >= FIRST_PROCESSOR_TYPE && isPastEnd);
+    const isEmpty = index === 0 || this.type === SHT_NOBITS || (this.type >= SHT_LOPROC && isPastEnd);
     if (isPastEnd && !isEmpty) throw new HotwarpError(`Section ${index} is cut off or damaged at byte ${this.offset}`);
     this.storedBytes = isEmpty ? 0 : this.size;
   }
@@ -85,14 +87,13 @@ export class Elf {
     const header = new Cursor(this.source.read(0, HEADER_BYTES), 'The ELF header');
     if (header.u32() !== 0x464c457f || header.u16() !== 0x0102)
       throw new HotwarpError('It is not a 64-bit little-endian ELF file');
-    this.abiVersion = header.bytes[8];
-    header.offset = 0x12;
-    this.machine = header.u16();
-    header.offset = 0x28;
-    const tableOffset = header.u64();
+    this.abiVersion = header.bytes[HeaderField.abiVersion];
+    this.machine = header.seek(HeaderField.machine).u16();
+    const tableOffset = header.seek(HeaderField.sectionTable).u64();
     this.flags = header.u32();
-    header.offset = 0x3c;
-    this.sections = this.readSections(tableOffset, header.u16(), header.u16());
+    const sectionCount = header.seek(HeaderField.sectionCount).u16();
+    const namesIndex = header.u16();
+    this.sections = this.readSections(tableOffset, sectionCount, namesIndex);
     for (const section of this.sections) this.byName.set(section.name, section);
   }
 
@@ -109,12 +110,12 @@ export class Elf {
     const relocations: Relocation[] = [];
     for (const section of this.sections) {
       const { type, info, name } = section;
-      if ((type !== REL && type !== RELA) || info !== target.index) continue;
+      if ((type !== SHT_REL && type !== SHT_RELA) || info !== target.index) continue;
       for (const cursor = new Cursor(section.bytes, name); !cursor.atEnd; ) {
         const offset = cursor.u64();
         cursor.skip(4);
         const symbol = this.symbols[cursor.u32()];
-        const addend = type === RELA ? cursor.u64() : undefined;
+        const addend = type === SHT_RELA ? cursor.u64() : undefined;
         if (symbol) relocations.push({ offset, symbol, addend });
       }
     }
@@ -125,30 +126,28 @@ export class Elf {
     if (tableOffset === 0) return [];
     // Counts too large for the ELF header are kept in the first section's.
     const first = new Cursor(this.source.read(tableOffset + 32, 12), 'The section table');
-    const [extendedCount, extendedNamesIndex] = [first.u64(), first.u32()];
+    const extendedCount = first.u64();
+    const extendedNamesIndex = first.u32();
     const count = statedCount || extendedCount;
     const cursor = new Cursor(this.source.read(tableOffset, count * HEADER_BYTES), 'The section table');
     const sections: ElfSection[] = [];
     for (let index = 0; index < count; index++) sections.push(new ElfSection(index, cursor, this.source));
-    const names = sections[statedNamesIndex === EXTENDED_INDEX ? extendedNamesIndex : statedNamesIndex];
+    const names = sections[statedNamesIndex === SHN_XINDEX ? extendedNamesIndex : statedNamesIndex];
     if (!names) throw new HotwarpError('The ELF file has no section names');
     const text = new Cursor(names.bytes, 'A string table');
-    for (const section of sections) {
-      text.offset = section.nameOffset;
-      section.name = text.text();
-    }
+    for (const section of sections) section.name = text.seek(section.nameOffset).text();
     return sections;
   }
 
   private readSymbols(): ElfSymbol[] {
-    const table = this.sections.find((section) => section.type === SYMTAB);
+    const table = this.sections.find((section) => section.type === SHT_SYMTAB);
     const names = table && this.sections[table.link];
     if (!table || !names) return [];
     const symbols: ElfSymbol[] = [];
     for (const cursor = new Cursor(table.bytes, table.name); !cursor.atEnd; ) {
       symbols.push({
         name: textAt(names.bytes, cursor.u32()),
-        isFunction: (cursor.u8() & 15) === FUNCTION_SYMBOL,
+        isFunction: (cursor.u8() & 15) === STT_FUNC,
         other: cursor.u8(),
         section: cursor.u16(),
         value: cursor.u64(),
@@ -166,8 +165,8 @@ export interface CodeAddress {
 }
 
 /** Resolves the addresses stored in one debug section, given where each lies and what is stored there. */
-export function addressResolver(elf: Elf, holder: ElfSection): (offset: number, stored: number) => CodeAddress {
-  const relocations = new Map(elf.relocationsOf(holder).map((relocation) => [relocation.offset, relocation]));
+export function addressResolver(elf: Elf, debugSection: ElfSection): (offset: number, stored: number) => CodeAddress {
+  const relocations = new Map(elf.relocationsOf(debugSection).map((relocation) => [relocation.offset, relocation]));
   return (offset, stored) => {
     const relocation = relocations.get(offset);
     if (!relocation) return { section: 0, pc: stored };

@@ -2,7 +2,7 @@
 
 import type { Elf } from './elf.ts';
 
-/** Any optimiser inlines these, so their presence shows that some file had none. */
+/** Any optimiser inlines these functions, so their presence shows that some file had none. */
 const ALWAYS_INLINED = ['_ZN4dim3C2Ejjj', '_ZSt4moveI', '_ZSt7forwardI', '_ZSt11__addressofI'];
 /** On x86-64: set up a frame, then store the first argument in it. */
 const UNOPTIMISED_ENTRY = /^(f30f1efa)?554889e5(..){0,24}?89(7d|bd)/;

@@ -2,7 +2,7 @@
 
 import { execFile } from 'node:child_process';
 import { FileSource } from './byte-source.ts';
-import { Elf, type ElfSection } from './elf.ts';
+import { Elf, type ElfSection, STT_FUNC } from './elf.ts';
 import { type HostBuild, hostBuildOf } from './host-build.ts';
 
 export interface HostLocation {
@@ -14,12 +14,12 @@ export interface HostLocation {
 export interface HostObject {
   path: string;
   buildId: string;
-  /** Whether it ran on this host. A spool from elsewhere could name any file, and must know its build id. */
+  /** Whether the object ran on this host. A spool from elsewhere could name any file, and must know its build id. */
   isLocal: boolean;
 }
 
 const SYMBOL_BYTES = 24;
-const [FUNCTION, INDIRECT_FUNCTION] = [2, 10];
+const STT_GNU_IFUNC = 10;
 const LONGEST_SYMBOL = 2048;
 const BUILD_ID_OFFSET = 16;
 const ADDR2LINE_LIMITS = { timeout: 20_000, maxBuffer: 256 * 2 ** 20 };
@@ -77,12 +77,12 @@ export class HostSymbols {
     this.starts = new Float64Array(count);
     this.ends = new Float64Array(count);
     this.nameOffsets = new Uint32Array(count);
-    for (let symbol = 0, at = 0; symbol < count; symbol++, at += SYMBOL_BYTES) {
-      const type = view.getUint8(at + 4) & 15;
-      if (type !== FUNCTION && type !== INDIRECT_FUNCTION) continue;
-      this.starts[symbol] = view.getUint32(at + 8, true) + view.getUint32(at + 12, true) * 2 ** 32;
-      this.ends[symbol] = this.starts[symbol] + view.getUint32(at + 16, true);
-      this.nameOffsets[symbol] = view.getUint32(at, true);
+    for (let symbol = 0, offset = 0; symbol < count; symbol++, offset += SYMBOL_BYTES) {
+      const type = view.getUint8(offset + 4) & 15;
+      if (type !== STT_FUNC && type !== STT_GNU_IFUNC) continue;
+      this.starts[symbol] = view.getUint32(offset + 8, true) + view.getUint32(offset + 12, true) * 2 ** 32;
+      this.ends[symbol] = this.starts[symbol] + view.getUint32(offset + 16, true);
+      this.nameOffsets[symbol] = view.getUint32(offset, true);
     }
   }
 
@@ -90,9 +90,9 @@ export class HostSymbols {
   static read({ path, buildId, isLocal }: HostObject): HostSymbols | undefined {
     return withFile(path, (file) => {
       const elf = new Elf(file);
-      const ownId = Buffer.from(elf.section('.note.gnu.build-id')?.bytes.subarray(BUILD_ID_OFFSET) ?? []);
+      const fileBuildId = Buffer.from(elf.section('.note.gnu.build-id')?.bytes.subarray(BUILD_ID_OFFSET) ?? []);
       const table = elf.section('.symtab') ?? elf.section('.dynsym');
-      if (!table || !(buildId ? ownId.toString('hex') === buildId : isLocal)) return undefined;
+      if (!table || !(buildId ? fileBuildId.toString('hex') === buildId : isLocal)) return undefined;
       return new HostSymbols(path, table, elf.sections[table.link].offset, elf.section('.debug_line') !== undefined);
     });
   }
@@ -114,7 +114,7 @@ export class HostSymbols {
 
   private namesAt(file: FileSource, sorted: number[]): Map<number, string> {
     const { starts, ends } = this;
-    const found = new Map<number, string>();
+    const names = new Map<number, string>();
     for (let symbol = 0; symbol < starts.length; symbol++) {
       let low = 0;
       let high = ends[symbol] > sorted[0] ? sorted.length : 0;
@@ -129,8 +129,8 @@ export class HostSymbols {
       const name = bytes.toString('latin1', 0, bytes.includes(0) ? bytes.indexOf(0) : undefined).replace(/@.*/, '');
       // Of several names for one function, the shortest tends to be the public one.
       for (; sorted[low] < ends[symbol]; low++)
-        if (name.length < (found.get(sorted[low])?.length ?? Infinity)) found.set(sorted[low], name);
+        if (name.length < (names.get(sorted[low])?.length ?? Infinity)) names.set(sorted[low], name);
     }
-    return found;
+    return names;
   }
 }

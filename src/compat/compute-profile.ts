@@ -15,7 +15,7 @@ export interface LegacyLogOptions {
   isCsv: boolean;
   /** `context` counts each API's from 0. */
   pathOf: (api: GpuApi, context: number) => string;
-  /** Go at the top of each log. */
+  /** These go at the top of each log. */
   warnings: string[];
 }
 
@@ -23,7 +23,9 @@ type Values = Record<string, string | number | undefined>;
 
 const ALL_COLUMNS = unique(Object.values(OPTION_COLUMNS).flat());
 const DIRECTIONS: Record<string, number> = { HtoD: 1, DtoH: 2 };
-const micro = (ns: number | undefined): string | undefined => (ns === undefined ? undefined : (ns / 1000).toFixed(3));
+const HOST_MEMORY_TYPES: Record<string, number> = { pageable: 0, pinned: 1 };
+const microsecondsText = (ns: number | undefined): string | undefined =>
+  ns === undefined ? undefined : (ns / 1000).toFixed(3);
 
 function columnsOf({ columns, counters }: LegacyConfig): string[] {
   const asked = (pattern: RegExp): string[] =>
@@ -44,23 +46,24 @@ function columnsOf({ columns, counters }: LegacyConfig): string[] {
 function kernelValues(work: WorkEvent, device: DeviceInfo | undefined): Values {
   const {
     registers,
-    static_shared_bytes: fixed,
-    dynamic_shared_bytes: dynamic,
+    static_shared_bytes: staticBytes,
+    dynamic_shared_bytes: dynamicBytes,
     block_x = 0,
     block_y = 1,
     block_z = 1,
   } = work;
-  const needs = {
+  const resources = {
     threads: block_x * block_y * block_z,
     registers: registers ?? 0,
-    sharedBytes: (fixed ?? 0) + (dynamic ?? 0),
+    sharedBytes: (staticBytes ?? 0) + (dynamicBytes ?? 0),
   };
   const sizes = (['x', 'y', 'z'] as const).flatMap((axis) => [
     ...['gridsize', 'ndrangesize'].map((key) => [key + axis.toUpperCase(), work[`grid_${axis}`]]),
     ...['threadblocksize', 'workgroupsize'].map((key) => [key + axis.toUpperCase(), work[`block_${axis}`]]),
   ]);
   const counters = (work.metrics ?? []).map((metric, index) => {
-    const [value, { terms = {} } = {}] = [work.amounts?.[index] ?? 0, NAMED_METRICS.get(metric)];
+    const value = work.amounts?.[index] ?? 0;
+    const terms = NAMED_METRICS.get(metric)?.terms ?? {};
     return [
       metric,
       Object.keys(terms).every((counter) => counter.endsWith('.sum')) ? Math.round(value) : value.toFixed(3),
@@ -69,12 +72,12 @@ function kernelValues(work: WorkEvent, device: DeviceInfo | undefined): Values {
   return {
     method: work.symbol,
     ...Object.fromEntries([...sizes, ...counters]),
-    dynsmemperblock: dynamic,
-    stasmemperblock: fixed,
-    stapmemperworkgroup: fixed,
+    dynsmemperblock: dynamicBytes,
+    stasmemperblock: staticBytes,
+    stapmemperworkgroup: staticBytes,
     regperthread: registers,
     regperworkitem: registers,
-    occupancy: device && occupancyOf(needs, device)?.theoretical.toFixed(3),
+    occupancy: device ? occupancyOf(resources, device)?.theoretical.toFixed(3) : undefined,
   };
 }
 
@@ -89,14 +92,14 @@ function valuesOf(work: WorkEvent, { devices, originEpochNs = '0' }: ProfileFact
     method: work.of === 'fills' ? 'memset' : `memcpy${/^.to.$/.test(kind) ? kind : ''}`,
     memtransfersize: work.bytes,
     memtransferdir: DIRECTIONS[kind],
-    memtransferhostmemtype: hostMemory === 'pinned' ? 1 : hostMemory === 'pageable' ? 0 : undefined,
+    memtransferhostmemtype: HOST_MEMORY_TYPES[hostMemory ?? ''],
   };
   return {
-    timestamp: micro(work.called_ns ?? startNs),
+    timestamp: microsecondsText(work.called_ns ?? startNs),
     gpustarttimestamp: stamp(0),
     gpuendtimestamp: stamp(durationNs),
-    gputime: micro(durationNs),
-    cputime: micro(work.call_duration_ns ?? 0),
+    gputime: microsecondsText(durationNs),
+    cputime: microsecondsText(work.call_duration_ns ?? 0),
     streamid: work.stream,
     ...(work.of === 'kernels' ? kernelValues(work, devices[work.device ?? -1]) : transfer),
   };
@@ -140,15 +143,16 @@ export async function writeLegacyLogs(
   options: LegacyLogOptions,
 ): Promise<string[]> {
   const columns = columnsOf(options.config);
-  const [files, logs] = [new Map<string, number>(), new Map<string, { descriptor: number; api: GpuApi }>()];
-  const logOf = (index: number, context?: number): number =>
-    getOrCreate(logs, `${index}:${context}`, () => {
-      const device = facts.devices[index];
-      const number = [...logs.values()].filter(({ api }) => api === device.api).length;
-      const path = options.pathOf(device.api, number);
-      const isNew = !files.has(path);
-      const descriptor = getOrCreate(files, path, () => openSync(path, 'w'));
-      if (isNew) writeFileSync(descriptor, headingOf(device, number, columns, options));
+  const descriptors = new Map<string, number>();
+  const logs = new Map<string, { descriptor: number; api: GpuApi }>();
+  const logOf = (deviceIndex: number, context?: number): number =>
+    getOrCreate(logs, `${deviceIndex}:${context}`, () => {
+      const device = facts.devices[deviceIndex];
+      const contextNumber = [...logs.values()].filter(({ api }) => api === device.api).length;
+      const path = options.pathOf(device.api, contextNumber);
+      const isNew = !descriptors.has(path);
+      const descriptor = getOrCreate(descriptors, path, () => openSync(path, 'w'));
+      if (isNew) writeFileSync(descriptor, headingOf(device, contextNumber, columns, options));
       return { descriptor, api: device.api };
     }).descriptor;
   try {
@@ -160,9 +164,9 @@ export async function writeLegacyLogs(
         );
       for (const [descriptor, rows] of texts) writeFileSync(descriptor, rows.join(''));
     }
-    if (files.size === 0 && facts.devices.length > 0) logOf(0);
-    return [...files.keys()];
+    if (descriptors.size === 0 && facts.devices.length > 0) logOf(0);
+    return [...descriptors.keys()];
   } finally {
-    for (const descriptor of files.values()) closeSync(descriptor);
+    for (const descriptor of descriptors.values()) closeSync(descriptor);
   }
 }

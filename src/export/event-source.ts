@@ -14,7 +14,7 @@ import type { CallEvent, EventSource, WorkEvent, WorkOptions } from './events.ts
 const WORK_COLUMNS = 'process, device, context, stream, correlation, start_ns';
 const KERNEL_COLUMNS = `name, grid_x, grid_y, grid_z, block_x, block_y, block_z, registers, static_shared_bytes,
   dynamic_shared_bytes, disturbed`;
-const OWN_COLUMNS = {
+const COLUMNS_BY_TABLE = {
   copies: `${WORK_COLUMNS}, duration_ns, kind, bytes, source_memory, target_memory`,
   fills: `${WORK_COLUMNS}, duration_ns, bytes`,
   graph_runs: `${WORK_COLUMNS}, duration_ns`,
@@ -70,7 +70,7 @@ async function* work(
     const rows =
       table === 'kernels'
         ? kernelRows(store, relation, withLogColumns)
-        : `SELECT ${OWN_COLUMNS[table]} FROM ${relation}`;
+        : `SELECT ${COLUMNS_BY_TABLE[table]} FROM ${relation}`;
     return `SELECT *, '${table}'::${WORK_KIND} AS "of" FROM (${rows})`;
   });
   const sql = `
@@ -87,13 +87,12 @@ async function* work(
 async function* calls(store: ProfileStore, withKernels?: boolean): AsyncGenerator<CallEvent[]> {
   const { relation, rows, longestTextBytes } = await compactTable(store, 'calls');
   const kernels = withKernels ? await compactTable(store, 'kernels') : undefined;
-  const own = `SELECT process, thread, correlation, start_ns, duration_ns, name, kind, error FROM ${relation}`;
-  const named =
-    kernels &&
-    `FROM (${own}) LEFT JOIN (
+  let select = `SELECT process, thread, correlation, start_ns, duration_ns, name, kind, error FROM ${relation}`;
+  if (kernels)
+    select = `FROM (${select}) LEFT JOIN (
       SELECT process, correlation, any_value(name) AS kernel FROM ${kernels.relation} GROUP BY ALL HAVING count(*) = 1
     ) USING (process, correlation)`;
-  const sql = `${named ?? own} ORDER BY start_ns, correlation`;
+  const sql = `${select} ORDER BY start_ns, correlation`;
   yield* batchesOf(store, { sql, rows, longestTextBytes: longestTextBytes + (kernels?.longestTextBytes ?? 0) }, callAt);
 }
 
@@ -127,16 +126,16 @@ export async function launchStacks(
       'SELECT process, frame, caller, function AS name, file, line, object FROM frames',
     ),
   ]);
-  const byId = new Map(frames.map((own) => [`${own.process}:${own.frame}`, own]));
+  const byId = new Map(frames.map((row) => [`${row.process}:${row.frame}`, row]));
   const stacks = new Map<string, { frames: NamedFrame[]; share: number }[]>();
   for (const { name, process, frame, share } of launches) {
     const chain: NamedFrame[] = [];
-    for (
-      let own = byId.get(`${process}:${frame}`);
-      own;
-      own = Number(own.caller) < own.frame ? byId.get(`${process}:${own.caller}`) : undefined
-    )
-      chain.push({ name: own.name, file: own.file, line: own.line, object: own.object });
+    let callee = byId.get(`${process}:${frame}`);
+    while (callee) {
+      chain.push({ name: callee.name, file: callee.file, line: callee.line, object: callee.object });
+      // A caller has a lower number, so a damaged table cannot make this loop for ever.
+      callee = Number(callee.caller) < callee.frame ? byId.get(`${process}:${callee.caller}`) : undefined;
+    }
     getOrCreate(stacks, name, () => []).push({ frames: chain.reverse(), share });
   }
   return stacks;

@@ -5,10 +5,10 @@ export type WorkEvent = Row<'kernels'> &
   Row<'copies'> &
   Row<'unified_memory'> & {
     of: 'kernels' | 'copies' | 'fills' | 'graph_runs' | 'unified_memory';
-    /** Of the call that queued it. */
+    /** The start and duration of the API call that queued the work. */
     called_ns?: number;
     call_duration_ns?: number;
-    /** Of the metrics that were asked for. */
+    /** The names and values of the metrics that were asked for. */
     metrics?: string[];
     amounts?: number[];
   };

@@ -18,7 +18,8 @@ export function foldedStacks(stacks: WeightedStack[]): string {
 
 export function pprofProfile(stacks: WeightedStack[]): Uint8Array {
   const stringTable = new StringTable();
-  const [functions, locations] = [new Map<string, PprofFunction>(), new Map<string, Location>()];
+  const functions = new Map<string, PprofFunction>();
+  const locations = new Map<string, Location>();
   const locationOf = ({ name, file = '', line = 0 }: NamedFrame): Location =>
     getOrCreate(locations, JSON.stringify([name, file, line]), () => {
       const { id: functionId } = getOrCreate(

@@ -11,9 +11,9 @@ const ZERO = '0'.charCodeAt(0);
 const POINT = '.'.charCodeAt(0);
 const BILLION = 1e9;
 
-/** When the remembered texts are longer than this together, all are forgotten. */
-const MOST_REMEMBERED_BYTES = 2 ** 24;
-const BYTES_FOR_AN_ENTRY = 200;
+/** An encoder's cache is emptied when it grows past this. */
+const MOST_CACHED_BYTES = 2 ** 24;
+const ENTRY_OVERHEAD_BYTES = 200;
 
 export function bytesOf(text: string): Uint8Array {
   return Buffer.from(text);
@@ -21,18 +21,18 @@ export function bytesOf(text: string): Uint8Array {
 
 /** Gives the bytes of `convert(text)`. Escaping a name anew for each of its events would be most of an export's work. */
 export function encoderFor(convert: (text: string) => string): (text: string) => Uint8Array {
-  const results = new Map<string, Uint8Array>();
-  let rememberedBytes = 0;
+  const cache = new Map<string, Uint8Array>();
+  let cachedBytes = 0;
   return (text) => {
-    const known = results.get(text);
-    if (known) return known;
-    if (rememberedBytes > MOST_REMEMBERED_BYTES) {
-      results.clear();
-      rememberedBytes = 0;
+    const cached = cache.get(text);
+    if (cached) return cached;
+    if (cachedBytes > MOST_CACHED_BYTES) {
+      cache.clear();
+      cachedBytes = 0;
     }
     const result = bytesOf(convert(text));
-    results.set(text, result);
-    rememberedBytes += result.length + BYTES_FOR_AN_ENTRY;
+    cache.set(text, result);
+    cachedBytes += result.length + ENTRY_OVERHEAD_BYTES;
     return result;
   };
 }

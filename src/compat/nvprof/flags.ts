@@ -160,9 +160,9 @@ export function unhonouredFlags(flags: Flags): string[] {
   const warnings = UNHONOURED.flatMap(([text, honoured, reason]) => {
     const option = new Option(text);
     const value = flags[option.attributeName() as keyof Flags];
-    return value === undefined || honoured.includes(String(value))
-      ? []
-      : [`${option.long}${value === true ? '' : ` ${value}`} is not honoured: ${reason}.`];
+    if (value === undefined || honoured.includes(String(value))) return [];
+    const typed = value === true ? option.long : `${option.long} ${value}`;
+    return [`${typed} is not honoured: ${reason}.`];
   });
   const scoped = flags.kernels?.find((filter) => scopeIn(filter) !== undefined && filter !== `::${scopeIn(filter)}:`);
   if (scoped)
@@ -189,22 +189,18 @@ function kernelFilter(filters: string[] = []): string | undefined {
 }
 
 export function namedEvents({ events = [] }: Flags): string[] {
-  const all = [...NAMED_METRICS].filter(
+  const counters = [...NAMED_METRICS].filter(
     ([, { unit, terms }]) => !unit && Object.keys(terms).every((counter) => counter.endsWith('.sum')),
   );
-  return events.flatMap((name) => (name === 'all' ? all.map(([own]) => own) : name));
+  return events.flatMap((name) => (name === 'all' ? counters.map(([event]) => event) : name));
 }
 
 export function recordingOf(flags: Flags): RecordOptions {
   const { sourceLevelAnalysis = [], metrics = [], pcSamplingPeriod } = flags;
   if (pcSamplingPeriod !== undefined && (pcSamplingPeriod < 5 || pcSamplingPeriod > 31))
     throw new HotwarpError('--pc-sampling-period must be from 5 to 31.');
-  const wanted = [
-    ...namedEvents(flags),
-    ...metrics.flatMap((name) =>
-      name === 'all' ? [...NAMED_METRICS].flatMap(([own, { isApproximate }]) => (isApproximate ? [] : own)) : name,
-    ),
-  ];
+  const exactMetrics = [...NAMED_METRICS].filter(([, { isApproximate }]) => !isApproximate).map(([name]) => name);
+  const wanted = [...namedEvents(flags), ...metrics.flatMap((name) => (name === 'all' ? exactMetrics : name))];
   return {
     force: flags.forceOverwrite,
     deep: flags.analysisMetrics || sourceLevelAnalysis.some((name) => name !== 'pc_sampling'),
@@ -212,7 +208,7 @@ export function recordingOf(flags: Flags): RecordOptions {
     everyLaunch: wanted.length > 0,
     kernels: kernelFilter(flags.kernels),
     devices: flags.devices?.length ? flags.devices : undefined,
-    samplingPeriod: pcSamplingPeriod && 2 ** pcSamplingPeriod,
+    samplingPeriod: pcSamplingPeriod === undefined ? undefined : 2 ** pcSamplingPeriod,
     // A summary needs no samples, and starts sooner without.
     sampling:
       flags.exportProfile !== undefined || sourceLevelAnalysis.length > 0 || flags.analysisMetrics ? undefined : false,
@@ -221,7 +217,7 @@ export function recordingOf(flags: Flags): RecordOptions {
     unifiedMemory: flags.unifiedMemoryProfiling !== 'off',
     openacc: flags.openaccProfiling !== 'off',
     memory: flags.trackMemoryAllocations !== 'off',
-    timeoutNs: flags.timeout && flags.timeout * 1e9,
+    timeoutNs: flags.timeout === undefined ? undefined : flags.timeout * 1e9,
   };
 }
 

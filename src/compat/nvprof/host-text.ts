@@ -28,10 +28,10 @@ function bottomUp(paths: { names: string[]; share: number }[], depth = 0): Node[
     paths.filter(({ names }) => depth < names.length),
     ({ names }) => names[depth],
   );
-  return [...groups].map(([name, own]) => ({
+  return [...groups].map(([name, group]) => ({
     name,
-    share: sumOf(own, ({ share }) => share),
-    children: () => bottomUp(own, depth + 1),
+    share: sumOf(group, ({ share }) => share),
+    children: () => bottomUp(group, depth + 1),
   }));
 }
 
@@ -57,6 +57,8 @@ export function cpuText({ host }: Report, flags: Flags): string {
   return `\n======== CPU profiling result (${mode.replace('-', ' ')}):\nTime(%)  Name\n${rowsOf(roots, 0).join('')}`;
 }
 
+const milliwatts = (watts?: number): number | undefined => (watts === undefined ? undefined : watts * 1000);
+
 export function systemText({ devices }: Report): string {
   const rows = devices.flatMap(({ name, ordinal, state }) => {
     if (!state) return [];
@@ -64,8 +66,8 @@ export function systemText({ devices }: Report): string {
       'SM Clock (MHz), lowest': state.lowestSmClockMhz,
       'SM Clock (MHz), highest': state.highestSmClockMhz,
       'Temperature (C), highest': state.highestCelsius,
-      'Power (mW), mean': state.meanPowerW && state.meanPowerW * 1000,
-      'Power (mW), highest': state.highestPowerW && state.highestPowerW * 1000,
+      'Power (mW), mean': milliwatts(state.meanPowerW),
+      'Power (mW), highest': milliwatts(state.highestPowerW),
     };
     return [
       `Device "${printable(name)} (${ordinal})"\n`,

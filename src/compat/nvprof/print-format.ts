@@ -30,7 +30,7 @@ export interface PrintedColumn {
   kind?: 'time' | 'size' | 'rate' | 'percent';
   /** Decides the unit where a column has only one. */
   largest?: number;
-  /** With six decimals, however large. */
+  /** Numbers get six decimals, however large they are. */
   isPrecise?: boolean;
 }
 
@@ -53,7 +53,8 @@ function unitFor(kind: PrintedColumn['kind'], value: number): [name: string, sca
   const units = kind === 'time' ? TIME_UNITS : SIZE_UNITS;
   // Sizes change their unit at 1,000, though they count in 1,024s.
   const [name, scale] =
-    units.find(([, own]) => value >= (kind === 'time' ? own : (own / 1024) * 1000)) ?? units[units.length - 1];
+    units.find(([, unitScale]) => value >= (kind === 'time' ? unitScale : (unitScale / 1024) * 1000)) ??
+    units[units.length - 1];
   return [kind === 'rate' ? `${name}/s` : name, scale];
 }
 
@@ -66,16 +67,17 @@ function withDigits(value: number, digits: number): string {
 export function quantityText(kind: PrintedColumn['kind'], value: number): string {
   const [unit, scale] = unitFor(kind, value);
   if (kind === 'percent') return `${value.toFixed(2)}%`;
-  return `${scale === 1 && kind !== 'rate' ? Math.trunc(value) : withDigits(value / scale, unit === 's' ? 6 : 5)}${unit}`;
+  if (scale === 1 && kind !== 'rate') return `${Math.trunc(value)}${unit}`;
+  return `${withDigits(value / scale, unit === 's' ? 6 : 5)}${unit}`;
 }
 
-/** With six decimals, as in CSV. */
+/** A quantity with six decimals, as in CSV. */
 export function preciseText(kind: PrintedColumn['kind'], value: number): string {
   const [unit, scale] = unitFor(kind, value);
   return `${(value / scale).toFixed(6)}${unit}`;
 }
 
-/** As wide as a column allows: where decimals do not fit, in scientific form. */
+/** A number with no unit, in scientific form where its decimals do not fit the column. */
 function bareText(value: number): string {
   const fits = value === 0 || (value >= 0.01 && value < 1000);
   return fits
@@ -89,7 +91,7 @@ export function nvprofName(name: string): string {
 }
 
 export class PrintedTable {
-  /** Of each column, where cells do not carry their own. */
+  /** The unit of each column whose cells do not carry their own. */
   private readonly units: ([string, number] | undefined)[];
 
   constructor(
@@ -107,12 +109,9 @@ export class PrintedTable {
 
   heading(): string {
     const units = this.units.map((unit) => unit?.[0] ?? '');
-    const unitsRow = !units.some(Boolean)
-      ? ''
-      : this.options.csv
-        ? `${units.join(',')}\n`
-        : `${this.aligned(units).trimEnd()}\n`;
-    return this.row(this.columns.map(({ title }) => title)) + unitsRow;
+    const titles = this.row(this.columns.map(({ title }) => title));
+    if (!units.some(Boolean)) return titles;
+    return `${titles}${this.options.csv ? units.join(',') : this.aligned(units).trimEnd()}\n`;
   }
 
   row(cells: Cell[]): string {
@@ -125,16 +124,16 @@ export class PrintedTable {
   }
 
   private textOf(cell: Cell, index: number): string {
-    const [{ kind, isPrecise }, unit, { csv }] = [this.columns[index], this.units[index], this.options];
+    const { kind, isPrecise } = this.columns[index];
+    const unit = this.units[index];
+    const { csv } = this.options;
     if (typeof cell === 'string') return csv ? csvCell(cell, true) : printable(cell);
     if (cell === undefined) return csv ? '' : '-';
     if (!unit && isPrecise && cell >= 1000) return preciseText(kind, cell);
     if (!unit) return kind ? quantityText(kind, cell) : String(cell);
-    if (csv || isPrecise) return (cell / unit[1]).toFixed(unit[0] === 'B' ? 0 : 6);
-    return kind === 'percent'
-      ? cell.toFixed(2)
-      : unit[0] === 'ns' && cell < 1000
-        ? String(cell)
-        : bareText(cell / unit[1]);
+    const [unitName, scale] = unit;
+    if (csv || isPrecise) return (cell / scale).toFixed(unitName === 'B' ? 0 : 6);
+    if (kind === 'percent') return cell.toFixed(2);
+    return unitName === 'ns' && cell < 1000 ? String(cell) : bareText(cell / scale);
   }
 }

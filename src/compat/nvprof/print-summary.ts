@@ -35,17 +35,17 @@ const LEVELS = ['Idle', 'Low', 'Low', 'Low', 'Mid', 'Mid', 'Mid', 'High', 'High'
 export function summaryText(groups: Record<string, SummaryRow[]>, options: NvprofPrinting): string {
   const timesOf = ({ totalNs, count, minNs, maxNs }: SummaryRow): (number | undefined)[] => [
     totalNs,
-    totalNs && Math.trunc(totalNs / count),
+    totalNs === undefined ? undefined : Math.trunc(totalNs / count),
     minNs,
     maxNs,
   ];
-  const first = Object.values(groups).find((rows) => rows.length > 0) ?? [];
+  const firstGroup = Object.values(groups).find((rows) => rows.length > 0) ?? [];
   const [time, mean, min, max] = ['Time', 'Avg', 'Min', 'Max'].map(
     (title, index): PrintedColumn => ({
       title,
       width: 8,
       kind: 'time',
-      largest: first.reduce((most, row) => Math.max(most, timesOf(row)[index] ?? 0), 0),
+      largest: firstGroup.reduce((most, row) => Math.max(most, timesOf(row)[index] ?? 0), 0),
     }),
   );
   const table = new PrintedTable(
@@ -61,14 +61,15 @@ export function summaryText(groups: Record<string, SummaryRow[]>, options: Nvpro
     ],
     options,
   );
-  const rows = Object.entries(groups).flatMap(([label, own]) => {
-    const allNs = sumOf(own, ({ totalNs }) => totalNs ?? 0) || 1;
-    return own
+  const rows = Object.entries(groups).flatMap(([label, group]) => {
+    const allNs = sumOf(group, ({ totalNs }) => totalNs ?? 0) || 1;
+    return group
       .toSorted((a, b) => (b.totalNs ?? 0) - (a.totalNs ?? 0))
       .map((row, index) => {
         const [totalNs, ...spread] = timesOf(row);
+        const plainLabel = index === 0 ? `${label}:` : '';
         return table.row([
-          options.csv ? label : index === 0 ? `${label}:` : '',
+          options.csv ? label : plainLabel,
           (100 * (totalNs ?? 0)) / allNs,
           totalNs ?? 0,
           row.count,
@@ -86,7 +87,7 @@ export function migrationsText(migrations: Migrations[], { csv }: NvprofPrinting
     .filter(({ kind }) => order.includes(kind))
     .sort((a, b) => order.indexOf(a.kind) - order.indexOf(b.kind));
   const sizesOf = ({ bytes, count, minBytes, maxBytes }: Migrations): (number | undefined)[] => [
-    bytes && Math.trunc(bytes / count),
+    bytes === undefined ? undefined : Math.trunc(bytes / count),
     minBytes,
     maxBytes,
     bytes,
@@ -94,34 +95,34 @@ export function migrationsText(migrations: Migrations[], { csv }: NvprofPrinting
   const faults = sumOf(migrations, ({ kind, count }) => (kind === 'CPU fault' ? count : 0));
   const footer = faults > 0 ? `Total CPU Page faults: ${faults}\n` : '';
   if (csv) {
-    const rows = named.map((own) => {
+    const rows = named.map((migration) => {
       const sizes =
-        own.bytes === undefined
-          ? ['', '', '', '', `${own.count}B`]
-          : [own.count, ...sizesOf(own).map((size) => preciseText('size', size ?? 0))];
-      return `${[csvCell(own.device ?? '', true), ...sizes, preciseText('time', own.totalNs ?? 0), `"${MIGRATION_NAMES[own.kind]}"`].join(',')}\n`;
+        migration.bytes === undefined
+          ? ['', '', '', '', `${migration.count}B`]
+          : [migration.count, ...sizesOf(migration).map((size) => preciseText('size', size ?? 0))];
+      return `${[csvCell(migration.device ?? '', true), ...sizes, preciseText('time', migration.totalNs ?? 0), `"${MIGRATION_NAMES[migration.kind]}"`].join(',')}\n`;
     });
     return `"Device","Count","Avg Size","Min Size","Max Size","Total Size","Total Time",""\n${rows.join('')}${footer}`;
   }
   const widths = [8, 8, 8, 8, 10, 10, 0];
   const aligned = (cells: (string | undefined)[]): string =>
     `${cells.map((cell = '-', index) => cell.padStart(widths[index])).join('  ')}\n`;
-  const seven = (text: string): string =>
+  const withSevenDigits = (text: string): string =>
     text.replace(/^\d+\.\d+/, (digits) => Number(digits).toFixed(Math.max(0, 7 - digits.indexOf('.'))));
-  const rowOf = (own: Migrations): string => {
-    const [mean, min, max, total] = sizesOf(own);
+  const rowOf = (migration: Migrations): string => {
+    const [mean, min, max, total] = sizesOf(migration);
     const sizes = [mean, min, max].map((size) => (size === undefined ? undefined : quantityText('size', size)));
     return aligned([
-      String(own.count),
+      String(migration.count),
       ...sizes,
-      total === undefined ? undefined : seven(preciseText('size', total)),
-      own.totalNs ? seven(preciseText('time', own.totalNs)) : undefined,
-      MIGRATION_NAMES[own.kind],
+      total === undefined ? undefined : withSevenDigits(preciseText('size', total)),
+      migration.totalNs ? withSevenDigits(preciseText('time', migration.totalNs)) : undefined,
+      MIGRATION_NAMES[migration.kind],
     ]);
   };
   const heading = aligned(['Count', 'Avg Size', 'Min Size', 'Max Size', 'Total Size', 'Total Time', 'Name']);
   const devices = [...groupBy(named, ({ device = '' }) => device)].map(
-    ([device, own]) => `Device "${printable(device)}"\n${heading}${own.map(rowOf).join('')}`,
+    ([device, group]) => `Device "${printable(device)}"\n${heading}${group.map(rowOf).join('')}`,
   );
   return devices.join('') + footer;
 }
@@ -168,8 +169,8 @@ export function metricsText(rows: MetricRow[], areEvents: boolean, { csv = false
   );
   const aligned = (cells: string[]): string =>
     `${cells.map((cell, index) => cell.padStart(widths[index])).join('  ')}\n`;
-  const kernelsOf = (own: MetricRow[]): string =>
-    [...groupBy(own, ({ kernel }) => kernel)]
+  const kernelsOf = (deviceRows: MetricRow[]): string =>
+    [...groupBy(deviceRows, ({ kernel }) => kernel)]
       .map(
         ([kernel, values]) =>
           `    Kernel: ${printable(kernel)}\n${values.map((row) => aligned(cellsOf(row))).join('')}`,
@@ -178,7 +179,7 @@ export function metricsText(rows: MetricRow[], areEvents: boolean, { csv = false
   return (
     aligned(titles) +
     [...groupBy(rows, ({ device }) => device)]
-      .map(([device, own]) => `Device "${printable(device)}"\n${kernelsOf(own)}`)
+      .map(([device, deviceRows]) => `Device "${printable(device)}"\n${kernelsOf(deviceRows)}`)
       .join('')
   );
 }

@@ -6,7 +6,7 @@ import { deviceLabel, memoryKindLabel, nameOfWork } from '../../import/gpu-work.
 import { type Cell, type NvprofPrinting, type PrintedColumn, PrintedTable, preciseText } from './print-format.ts';
 
 type Column<Event> = Omit<PrintedColumn, 'largest'> & { cellOf: (event: Event) => Cell; isOptional?: boolean };
-/** Is called twice, since units and columns depend on all rows. */
+/** A trace is read twice, since units and columns depend on all rows. */
 type Events<Event> = () => AsyncIterable<Event[]>;
 
 const DEVICE_WIDTH = 15;
@@ -19,16 +19,16 @@ const LEGEND: Record<string, string> = {
 };
 
 async function* traceText<Event>(
-  all: Column<Event>[],
+  candidates: Column<Event>[],
   events: Events<Event>,
   options: NvprofPrinting,
 ): AsyncGenerator<string> {
-  const largest = all.map((): number | undefined => undefined);
+  const largest = candidates.map((): number | undefined => undefined);
   let earliest = Infinity;
   for await (const batch of events()) {
     for (const event of batch) {
-      earliest = Math.min(earliest, Number(all[0].cellOf(event) ?? Infinity));
-      for (const [index, { cellOf }] of all.entries()) {
+      earliest = Math.min(earliest, Number(candidates[0].cellOf(event) ?? Infinity));
+      for (const [index, { cellOf }] of candidates.entries()) {
         const cell = cellOf(event);
         if (cell !== undefined) largest[index] = Math.max(largest[index] ?? 0, Number(cell) || 0);
       }
@@ -37,7 +37,7 @@ async function* traceText<Event>(
   if (largest.every((value) => value === undefined)) return;
   // After a run, times count from its start. From a file, they count from the first row.
   const origin = options.isLive ? 0 : earliest;
-  const columns = all
+  const columns = candidates
     .map((column, index) => ({ ...column, largest: index === 0 ? (largest[0] ?? 0) - origin : largest[index] }))
     .filter((column) => column.largest !== undefined || !column.isOptional);
   const table = new PrintedTable(columns, options);
@@ -51,7 +51,8 @@ async function* traceText<Event>(
 
 function shapeColumns(csv: boolean): Column<WorkEvent>[] {
   return (['grid', 'block'] as const).flatMap((key): Column<WorkEvent>[] => {
-    const [title, axes] = [key === 'grid' ? 'Grid' : 'Block', ['x', 'y', 'z'] as const];
+    const title = key === 'grid' ? 'Grid' : 'Block';
+    const axes = ['x', 'y', 'z'] as const;
     if (csv)
       return axes.map((axis) => ({
         title: `${title} ${axis.toUpperCase()}`,
@@ -62,7 +63,8 @@ function shapeColumns(csv: boolean): Column<WorkEvent>[] {
       {
         title: `${title} Size`,
         width: key === 'grid' ? 19 : 14,
-        cellOf: (work) => work[`${key}_x`] && `(${axes.map((axis) => work[`${key}_${axis}`]).join(' ')})`,
+        cellOf: (work) =>
+          work[`${key}_x`] ? `(${axes.map((axis) => work[`${key}_${axis}`]).join(' ')})` : work[`${key}_x`],
       },
     ];
   });
@@ -98,7 +100,10 @@ export function gpuTraceText(
       title: 'Throughput',
       width: 10,
       kind: 'rate',
-      cellOf: (work) => (work.duration_ns && (Number(bytesOf(work)) / work.duration_ns) * 1e9) || undefined,
+      cellOf: (work) => {
+        const bytes = bytesOf(work);
+        return bytes && work.duration_ns ? (bytes / work.duration_ns) * 1e9 : undefined;
+      },
       isOptional: true,
     },
     {
@@ -125,8 +130,10 @@ export function gpuTraceText(
     {
       title: 'Name',
       width: 0,
-      cellOf: (work) =>
-        work.of !== 'kernels' ? nameOfWork(work) : `${nameOf(work)}${csv ? '' : ` [${work.correlation ?? 0}]`}`,
+      cellOf: (work) => {
+        if (work.of !== 'kernels') return nameOfWork(work);
+        return csv ? nameOf(work) : `${nameOf(work)} [${work.correlation ?? 0}]`;
+      },
     },
     ...(csv ? [{ title: 'Correlation_ID', width: 0, cellOf: (work: WorkEvent) => work.correlation }] : []),
   ];

@@ -53,8 +53,8 @@ async function* summaries(
   if (gpuSummary && gpuRows.every(({ name }) => name.startsWith('['))) yield 'No kernels were profiled.\n';
   for (const { device } of summaryPerGpu ? await busyPairs(store) : []) {
     if (device === undefined) continue;
-    const own = await store.narrowed(processConditions(process, device));
-    const rows = await activities(own, nameOf).finally(() => own.close());
+    const deviceStore = await store.narrowed(processConditions(process, device));
+    const rows = await activities(deviceStore, nameOf).finally(() => deviceStore.close());
     yield `\n${banner} Device "${printable(deviceLabel(store.facts.devices[device]) ?? '')}"\n${summaryText({ 'GPU activities': rows }, options)}`;
   }
   yield summaryText({ 'GPU activities': summaryPerGpu ? [] : gpuRows, 'API calls': calls }, options);
@@ -62,9 +62,9 @@ async function* summaries(
 
   const ranges = gpuSummary ? (await rangeSummaries(store)).filter(({ domain }) => domain !== 'operator') : [];
   if (ranges.length > 0) yield `\n${banner} NVTX result:\n${summaryText({ Range: ranges }, options)}`;
-  const migrations = (gpuSummary ? await migrationSizes(store) : []).map((own) => ({
-    ...own,
-    device: deviceLabel(store.facts.devices[own.device ?? 0]),
+  const migrations = (gpuSummary ? await migrationSizes(store) : []).map((sizes) => ({
+    ...sizes,
+    device: deviceLabel(store.facts.devices[sizes.device ?? 0]),
   }));
   if (migrations.length > 0)
     yield `\n${banner} Unified Memory profiling result:\n${migrationsText(migrations, options)}`;
@@ -87,8 +87,9 @@ async function* metricResults(
   const byKind = groupBy(rows, ({ metric }) => options.events?.includes(metric) ?? false);
   if (rows.length === 0) yield 'No events/metrics were profiled.\n';
   for (const areEvents of [true, false]) {
-    const own = byKind.get(areEvents);
-    if (own) yield `${banner} ${areEvents ? 'Event' : 'Metric'} result:\n${metricsText(own, areEvents, options)}`;
+    const kindRows = byKind.get(areEvents);
+    if (kindRows)
+      yield `${banner} ${areEvents ? 'Event' : 'Metric'} result:\n${metricsText(kindRows, areEvents, options)}`;
   }
 }
 
@@ -130,11 +131,11 @@ export async function* nvprofText(store: ProfileStore, options: NvprofPrinting):
   else if (processes.length <= 1) yield* processText(store, processes[0] ?? 0, options);
   else
     for (const process of processes) {
-      const own = await store.narrowed(processConditions(process));
+      const processStore = await store.narrowed(processConditions(process));
       try {
-        yield* processText(own, process, options);
+        yield* processText(processStore, process, options);
       } finally {
-        own.close();
+        processStore.close();
       }
     }
 }

@@ -6,8 +6,8 @@ import type { Row } from '../../profile/tables.ts';
 import type { CallEvent, WorkEvent } from '../events.ts';
 import { bytesOf, encoderFor, TextBuffer } from '../text-buffer.ts';
 
-/** Times are nanoseconds. */
-interface Place {
+/** An event's row and time. */
+interface Position {
   pid: number;
   tid: number;
   startNs: number;
@@ -27,8 +27,8 @@ const OPENING = {
   call: opening('"ph":"X","cat":"cuda_runtime"'),
   range: opening('"ph":"X"'),
   mark: opening('"ph":"i"'),
-  arrowStart: opening('"ph":"s","cat":"ac2g","name":"ac2g","id":'),
-  arrowFinish: opening('"ph":"f","cat":"ac2g","name":"ac2g","id":'),
+  flowStart: opening('"ph":"s","cat":"ac2g","name":"ac2g","id":'),
+  flowFinish: opening('"ph":"f","cat":"ac2g","name":"ac2g","id":'),
 };
 const KEY = {
   name: key('name'),
@@ -58,12 +58,12 @@ const PIECE = {
   null: bytesOf('null'),
   listEnd: bytesOf(']'),
   eventEnd: bytesOf('}}'),
-  arrowStartEnd: bytesOf('}'),
-  arrowFinishEnd: bytesOf(',"bp":"e"}'),
+  flowStartEnd: bytesOf('}'),
+  flowFinishEnd: bytesOf(',"bp":"e"}'),
 };
 
 /** An event that lacks either time has 0 for both. */
-function placeOf(pid: number, tid: number, startNs: number | undefined, durationNs: number | undefined): Place {
+function positionOf(pid: number, tid: number, startNs: number | undefined, durationNs: number | undefined): Position {
   if (startNs === undefined || durationNs === undefined) return { pid, tid, startNs: 0, durationNs: 0 };
   return { pid, tid, startNs, durationNs };
 }
@@ -85,10 +85,10 @@ export class EventWriter {
   /** `device` is the GPU's number in the file. */
   work(work: WorkEvent, pid: number, device: number): void {
     const { of, process = 0, stream = 0, correlation, called_ns: calledNs } = work;
-    const place = placeOf(pid, stream, work.start_ns ?? calledNs, work.duration_ns);
+    const position = positionOf(pid, stream, work.start_ns ?? calledNs, work.duration_ns);
     this.buffer.add(OPENING[of === 'unified_memory' ? 'copies' : of]);
     if (of === 'kernels' || of === 'copies') this.text(KEY.name, of === 'kernels' ? work.name : copyName(work));
-    this.placeAndProcess(place, process);
+    this.positionAndProcess(position, process);
     this.number(KEY.device, device);
     this.number(KEY.context, work.context);
     this.number(KEY.stream, stream);
@@ -97,20 +97,20 @@ export class EventWriter {
     else this.number(KEY.bytes, work.bytes);
     this.buffer.add(PIECE.eventEnd);
     if (calledNs !== undefined && correlation)
-      this.arrow(OPENING.arrowFinish, process, correlation, place).add(PIECE.arrowFinishEnd);
+      this.flow(OPENING.flowFinish, process, correlation, position).add(PIECE.flowFinishEnd);
   }
 
   call(call: CallEvent, pid: number): void {
     const { process = 0, thread = 0, correlation, kind = '' } = call;
-    const place = placeOf(pid, thread, call.start_ns, call.duration_ns);
+    const position = positionOf(pid, thread, call.start_ns, call.duration_ns);
     this.buffer.add(OPENING.call);
     this.text(KEY.name, call.name);
-    this.placeAndProcess(place, process);
+    this.positionAndProcess(position, process);
     this.number(KEY.correlation, correlation);
     this.text(KEY.error, call.error);
     this.buffer.add(PIECE.eventEnd);
     if (correlation && QUEUING_CALLS.test(kind))
-      this.arrow(OPENING.arrowStart, process, correlation, place).add(PIECE.arrowStartEnd);
+      this.flow(OPENING.flowStart, process, correlation, position).add(PIECE.flowStartEnd);
   }
 
   range(range: Row<'ranges'>, pid: number): void {
@@ -118,7 +118,7 @@ export class EventWriter {
     this.buffer.add(range.kind === 'mark' ? OPENING.mark : OPENING.range);
     this.buffer.add(domain === 'operator' ? PIECE.operator : PIECE.annotation);
     this.text(KEY.name, range.name);
-    this.placeAndProcess(placeOf(pid, thread, range.start_ns, range.duration_ns), process);
+    this.positionAndProcess(positionOf(pid, thread, range.start_ns, range.duration_ns), process);
     this.text(KEY.domain, domain);
     this.buffer.add(PIECE.eventEnd);
   }
@@ -132,18 +132,18 @@ export class EventWriter {
     if (launch.disturbed) this.buffer.add(PIECE.disturbed);
   }
 
-  private arrow(arrowOpening: Uint8Array, process: number, correlation: number, place: Place): TextBuffer {
-    this.buffer.add(arrowOpening).addNumber(process * 2 ** 32 + correlation);
-    return this.start(place);
+  private flow(flowOpening: Uint8Array, process: number, correlation: number, position: Position): TextBuffer {
+    this.buffer.add(flowOpening).addNumber(process * 2 ** 32 + correlation);
+    return this.start(position);
   }
 
-  private start({ pid, tid, startNs }: Place): TextBuffer {
+  private start({ pid, tid, startNs }: Position): TextBuffer {
     return this.buffer.add(KEY.pid).addNumber(pid).add(KEY.tid).addNumber(tid).add(KEY.ts).addThousandths(startNs);
   }
 
-  /** It leaves `args` open. */
-  private placeAndProcess(place: Place, process: number): void {
-    this.start(place).add(KEY.dur).addThousandths(place.durationNs).add(PIECE.argsOfProcess).addNumber(process);
+  /** Leaves `args` open, for the caller to add to. */
+  private positionAndProcess(position: Position, process: number): void {
+    this.start(position).add(KEY.dur).addThousandths(position.durationNs).add(PIECE.argsOfProcess).addNumber(process);
   }
 
   private sizes(name: Uint8Array, x?: number, y?: number, z?: number): void {

@@ -63,7 +63,7 @@ export async function* chromeTraceText(facts: ProfileFacts, source: EventSource)
   const deviceProperties = facts.devices.map(
     ({ name, api, smCount, computeMajor, computeMinor, memoryBytes, isAmd }, index) => ({
       id: numbers[index],
-      warpSize: isAmd && AMD_WAVEFRONT,
+      warpSize: isAmd ? AMD_WAVEFRONT : undefined,
       name,
       api,
       numSms: smCount,
@@ -72,8 +72,8 @@ export async function* chromeTraceText(facts: ProfileFacts, source: EventSource)
       totalGlobalMem: memoryBytes,
     }),
   );
-  const heading = JSON.stringify({ schemaVersion: 1, displayTimeUnit: 'ns', deviceProperties }).slice(0, -1);
-  yield `${safeJson(heading)},"baseTimeNanoseconds":${BigInt(facts.originEpochNs ?? 0)},"traceEvents":[`;
+  const metadata = JSON.stringify({ schemaVersion: 1, displayTimeUnit: 'ns', deviceProperties }).slice(0, -1);
+  yield `${safeJson(metadata)},"baseTimeNanoseconds":${BigInt(facts.originEpochNs ?? 0)},"traceEvents":[`;
   let isFirst = true;
   for await (const bytes of eventBytes(facts, source)) {
     if (bytes.length === 0) continue;
