@@ -7,18 +7,19 @@ import type { SqliteRow, Tables } from './sqlite-tables.ts';
 import { shapeOf, type Trace } from './trace.ts';
 
 export const ACTIVITY = 'CUPTI_ACTIVITY_KIND_';
-/** What a query gets while the work is still running. It is no failure. */
+/** cudaErrorNotReady, which a query gets while the work is still running, is no failure. */
 const NOT_READY = 600;
 
-export interface Dialect {
+/** Finds the profile's indices of a row's process and device, which each schema gives in its own way. */
+export interface RowOwners {
   processOf(row: SqliteRow): number;
   deviceOf(row: SqliteRow): number;
 }
 
-export function workOf(row: SqliteRow, trace: Trace, dialect: Dialect): Row<'fills'> {
+export function workOf(row: SqliteRow, trace: Trace, owners: RowOwners): Row<'fills'> {
   return {
-    process: dialect.processOf(row),
-    device: dialect.deviceOf(row),
+    process: owners.processOf(row),
+    device: owners.deviceOf(row),
     context: row.id('contextId'),
     stream: row.id('streamId'),
     correlation: row.id('correlationId') || undefined,
@@ -60,10 +61,10 @@ export function addCall(
   });
 }
 
-export async function readFillsAndWaits(tables: Tables, trace: Trace, dialect: Dialect): Promise<void> {
-  await tables.each(`${ACTIVITY}MEMSET`, (row) => trace.add('fills', workOf(row, trace, dialect)));
+export async function readMemsetsAndSyncs(tables: Tables, trace: Trace, owners: RowOwners): Promise<void> {
+  await tables.each(`${ACTIVITY}MEMSET`, (row) => trace.add('fills', workOf(row, trace, owners)));
   const onStream = (row: SqliteRow): Row<'event_records'> => ({
-    process: dialect.processOf(row),
+    process: owners.processOf(row),
     correlation: row.id('correlationId'),
     context: row.id('contextId'),
     stream: row.id('streamId'),

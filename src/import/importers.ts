@@ -2,25 +2,29 @@
 
 import { unique } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
-import { formatShare } from '../base/format.ts';
+import { alternatives, formatShare } from '../base/format.ts';
 import { isLongText } from '../base/shape.ts';
 import { loadDemangler } from '../binary/demangle.ts';
 import type { ProfileFacts } from '../profile/manifest.ts';
 import { chromeTrace } from './chrome/import.ts';
 import { looksLikeLegacyConfig } from './compute-profile/config.ts';
 import { legacyLog } from './compute-profile/log.ts';
-import type { Importer, Source } from './importer.ts';
+import type { DatabaseImporter, Importer, Source } from './importer.ts';
 import { InputFile } from './input-file.ts';
 import { ncuMetrics } from './ncu/metrics.ts';
 import { ncuSource } from './ncu/source.ts';
 import { nsysCsv } from './nsys/csv.ts';
+import { nsysDatabase } from './nsys/database.ts';
+import { nvprofDatabase } from './nvprof/database.ts';
 import { nvprofText } from './nvprof/text.ts';
-import { sqliteDatabase } from './sqlite.ts';
+import { sqliteImporter } from './sqlite.ts';
 import { type ProfileSink, Trace } from './trace.ts';
 import { vendorReport } from './vendor-reports.ts';
 
-const IMPORTERS: readonly Importer[] = [
-  sqliteDatabase,
+/** The first that detects a file reads it. */
+const IMPORTERS: readonly (Importer | DatabaseImporter)[] = [
+  nvprofDatabase,
+  nsysDatabase,
   vendorReport,
   chromeTrace,
   legacyLog,
@@ -29,6 +33,10 @@ const IMPORTERS: readonly Importer[] = [
   nsysCsv,
   nvprofText,
 ];
+const FILE_IMPORTERS: readonly Importer[] = [
+  sqliteImporter(IMPORTERS.filter((importer) => 'markerTable' in importer)),
+  ...IMPORTERS.filter((importer) => 'detect' in importer),
+];
 const PROGRESS_EVERY_MS = 3000;
 /** Files further apart than this are not of one run, or count from different clocks. */
 const SAME_RUN_NS = 6n * 3600n * 10n ** 9n;
@@ -36,7 +44,7 @@ const SAME_RUN_NS = 6n * 3600n * 10n ** 9n;
 async function open(path: string): Promise<Source & { importer?: Importer }> {
   const file = new InputFile(path);
   const head = await file.head();
-  return { file, head, importer: IMPORTERS.find((importer) => importer.detect(head)) };
+  return { file, head, importer: FILE_IMPORTERS.find((importer) => importer.detect(head)) };
 }
 
 export async function canImport(path: string): Promise<boolean> {
@@ -49,17 +57,18 @@ function refusal({ file, head }: Source): string {
   if (looksLikeLegacyConfig(head)) return 'It is a config file for COMPUTE_PROFILE_CONFIG, not a log';
   if (head.startsWith('\x7fELF')) return 'It is a program, not a profile. Run it under hotwarp, or try hotwarp inspect';
   if (head.startsWith('PK\x03\x04')) return 'It is a zip archive or a workbook. Unpack it, or save it as CSV';
-  return "It is not a profile that hotwarp knows: ours, nvprof's, Nsight's SQLite or CSV, a Chrome trace or a COMPUTE_PROFILE log";
+  const titles = unique(IMPORTERS.flatMap(({ title }) => title ?? []));
+  return `It is not a profile that hotwarp knows: ${alternatives(['ours', ...titles])}`;
 }
 
 /** Puts every file's rows on one clock, which starts with the earliest of them. */
-function align(traces: Trace[], facts: ProfileFacts): void {
+function alignClocks(traces: Trace[], facts: ProfileFacts): void {
   const timed = traces.filter(({ earliestNs }) => Number.isFinite(earliestNs));
   const startOf = ({ baseNs, originNs = 0n, earliestNs }: Trace): bigint =>
     baseNs + originNs + BigInt(Math.floor(earliestNs));
-  const [first] = timed.map(startOf).sort((a, b) => Number(a - b));
+  const [firstNs] = timed.map(startOf).sort((a, b) => Number(a - b));
   for (const trace of timed) {
-    const lateNs = startOf(trace) - first;
+    const lateNs = startOf(trace) - firstNs;
     if (lateNs > SAME_RUN_NS)
       trace.notice(
         'clocks-apart',
@@ -68,7 +77,7 @@ function align(traces: Trace[], facts: ProfileFacts): void {
     for (const index of trace.processes.values())
       facts.processes[index].shiftNs = (lateNs > SAME_RUN_NS ? 0 : Number(lateNs)) - Math.floor(trace.earliestNs);
   }
-  facts.originEpochNs = isLongText(String(first)) ? String(first) : undefined;
+  facts.originEpochNs = isLongText(String(firstNs)) ? String(firstNs) : undefined;
 }
 
 export async function importFiles(
@@ -77,23 +86,24 @@ export async function importFiles(
   onProgress?: (message: string) => void,
 ): Promise<ProfileFacts> {
   const facts: ProfileFacts = { source: { format: '' }, processes: [], devices: [], notices: [] };
-  const [traces, formats]: [Trace[], string[]] = [[], []];
-  let toldAt = Date.now();
+  const traces: Trace[] = [];
+  const formats: string[] = [];
+  let lastProgressMs = Date.now();
   for (const path of paths) {
     const { importer, ...source } = await open(path);
-    const tell = (): void => {
-      if (Date.now() - toldAt < PROGRESS_EVERY_MS) return;
-      toldAt = Date.now();
+    const reportProgress = (): void => {
+      if (Date.now() - lastProgressMs < PROGRESS_EVERY_MS) return;
+      lastProgressMs = Date.now();
       onProgress?.(`Reading ${path}: ${formatShare(source.file.progress)}`);
     };
-    const trace = new Trace(path, sink, facts, await loadDemangler(), tell);
+    const trace = new Trace(path, sink, facts, await loadDemangler(), reportProgress);
     try {
       if (!importer) throw new HotwarpError(refusal(source));
       formats.push(await importer.read(source, trace));
     } catch (error) {
-      throw error instanceof HotwarpError
-        ? new HotwarpError(`Cannot open ${path}. ${error.message}${/[.\n]$|\n/.test(error.message) ? '' : '.'}`)
-        : error;
+      if (!(error instanceof HotwarpError)) throw error;
+      const fullStop = /\.$|\n/.test(error.message) ? '' : '.';
+      throw new HotwarpError(`Cannot open ${path}. ${error.message}${fullStop}`);
     }
     if (source.file.damage)
       trace.notice(
@@ -103,6 +113,6 @@ export async function importFiles(
     trace.finish();
     traces.push(trace);
   }
-  align(traces, facts);
+  alignClocks(traces, facts);
   return { ...facts, source: { format: unique(formats).join('+') } };
 }

@@ -2,7 +2,7 @@
 
 import { createReadStream, statSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
-import { createGunzip } from 'node:zlib';
+import { constants, createGunzip } from 'node:zlib';
 import { HotwarpError, messageOf } from '../base/errors.ts';
 import { formatBytes } from '../base/format.ts';
 import { LIMITS } from '../base/limits.ts';
@@ -10,7 +10,7 @@ import { LIMITS } from '../base/limits.ts';
 export interface Line {
   text: string;
   number: number;
-  /** The file ends within it. */
+  /** The file ends before this line does. */
   isUnfinished: boolean;
 }
 
@@ -21,9 +21,11 @@ const HEAD_BYTES = 4 * 2 ** 20;
 function encodingOf(start: Buffer): string {
   if (start[0] === 0xff && start[1] === 0xfe) return 'utf-16le';
   if (start[0] === 0xfe && start[1] === 0xff) return 'utf-16be';
-  const isZeroAt = (first: number): boolean =>
+  // Without a byte order mark, UTF-16 shows in the zero that each ASCII character has beside it.
+  const hasZerosFrom = (first: number): boolean =>
     [0, 2, 4, 6].every((step) => start[first + step] === 0 && start[1 - first + step] > 0);
-  return isZeroAt(1) ? 'utf-16le' : isZeroAt(0) ? 'utf-16be' : 'utf-8';
+  if (hasZerosFrom(1)) return 'utf-16le';
+  return hasZerosFrom(0) ? 'utf-16be' : 'utf-8';
 }
 
 export class InputFile {
@@ -48,7 +50,7 @@ export class InputFile {
     const file = createReadStream(this.path, { highWaterMark: CHUNK_BYTES });
     // Flushing, and not finishing, hands over all that a cut-off stream holds.
     const unzipped = this.isCompressed
-      ? file.pipe(createGunzip({ chunkSize: CHUNK_BYTES, finishFlush: 2 }))
+      ? file.pipe(createGunzip({ chunkSize: CHUNK_BYTES, finishFlush: constants.Z_SYNC_FLUSH }))
       : undefined;
     file.on('error', (error) => unzipped?.destroy(error));
     let length = 0;
@@ -62,10 +64,7 @@ export class InputFile {
           );
         yield chunk;
       }
-      // gzip ends with the length of what it holds, or of its last part.
-      const trailer =
-        unzipped && Buffer.concat(await createReadStream(this.path, { start: Math.max(0, this.size - 4) }).toArray());
-      if (trailer && (trailer.length < 4 || trailer.readUInt32LE() > length)) this.damage = 'it is cut off';
+      if (unzipped && !(await this.hasTrailerFor(length))) this.damage = 'it is cut off';
     } catch (error) {
       if (!unzipped || error instanceof HotwarpError || (error as NodeJS.ErrnoException).syscall) throw error;
       this.damage = messageOf(error);
@@ -74,7 +73,13 @@ export class InputFile {
     }
   }
 
-  /** As UTF-8 with no byte order mark. */
+  /** gzip ends with the length of what it holds, or of its last member. */
+  private async hasTrailerFor(unpackedBytes: number): Promise<boolean> {
+    const trailer = Buffer.concat(await createReadStream(this.path, { start: Math.max(0, this.size - 4) }).toArray());
+    return trailer.length >= 4 && trailer.readUInt32LE() <= unpackedBytes;
+  }
+
+  /** The content as UTF-8 with no byte order mark. */
   async *utf8(): AsyncGenerator<Buffer> {
     let decoder: InstanceType<typeof TextDecoder> | undefined;
     for await (const chunk of this.bytes()) {
@@ -87,43 +92,58 @@ export class InputFile {
 
   async head(): Promise<string> {
     const chunks: Buffer[] = [];
-    for await (const chunk of this.utf8()) if (chunks.push(chunk) * CHUNK_BYTES >= HEAD_BYTES) break;
-    return withoutColours(Buffer.concat(chunks).toString()).replace(/\r\n?/g, '\n');
+    for await (const chunk of this.utf8()) {
+      chunks.push(chunk);
+      if (chunks.length * CHUNK_BYTES >= HEAD_BYTES) break;
+    }
+    return withoutColours(withPlainSpaces(Buffer.concat(chunks).toString())).replace(/\r\n?/g, '\n');
   }
 
-  /** In batches, since waiting for each line would be most of the cost. */
+  /** Lines come in batches, since awaiting each would be most of the cost. node:readline has no limit on a line's length. */
   async *lines(): AsyncGenerator<Line[]> {
     const decoder = new TextDecoder();
-    let [rest, number, endsInReturn] = ['', 0, false];
+    let rest = '';
+    let lineCount = 0;
+    let endsInReturn = false;
     for await (const chunk of this.utf8()) {
-      const text = decoder.decode(chunk, { stream: true });
+      const text = withPlainSpaces(decoder.decode(chunk, { stream: true }));
       // A long line is not searched again for each of its chunks.
-      const goesOn = !endsInReturn && !/[\r\n]/.test(text);
+      const continuesLine = !endsInReturn && !/[\r\n]/.test(text);
       endsInReturn = text === '' ? endsInReturn : text.endsWith('\r');
-      const texts = goesOn ? [rest + text] : (rest + text).split(/(?<!\r)\r*\n|\r(?=[^\r\n])/);
+      const texts = continuesLine ? [rest + text] : (rest + text).split(/(?<!\r)\r*\n|\r(?=[^\r\n])/);
       rest = texts.pop() ?? '';
       if (rest.length > LIMITS.lineBytes)
         throw new HotwarpError(
-          `Line ${number + texts.length + 1} is longer than the limit of ${formatBytes(LIMITS.lineBytes)}`,
+          `Line ${lineCount + texts.length + 1} is longer than the limit of ${formatBytes(LIMITS.lineBytes)}`,
         );
-      if (number > Math.max(LIMITS.freelyUnpackedLines, this.progress * this.size))
+      if (lineCount > Math.max(LIMITS.freelyUnpackedLines, this.progress * this.size))
         throw new HotwarpError(
           'It unpacks to more lines than it has bytes, which no profile does. If you trust it, unpack it with gunzip',
         );
-      yield texts.map((own) => ({ text: withoutColours(own), number: ++number, isUnfinished: false }));
+      yield texts.map((line, index) => ({
+        text: withoutColours(line),
+        number: lineCount + index + 1,
+        isUnfinished: false,
+      }));
+      lineCount += texts.length;
     }
     if (rest)
       yield [
         {
           text: withoutColours(rest).replace(/(?<!\r)\r+$/, ''),
-          number: number + 1,
+          number: lineCount + 1,
           isUnfinished: !rest.endsWith('\r'),
         },
       ];
   }
 }
 
-/** Logs copied from a terminal or a CI job have them. */
+/** Text that has been through a web page or a spreadsheet has no-break spaces and their like, and zero-width ones. */
+function withPlainSpaces(text: string): string {
+  return text.replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, ' ').replace(/[\u200b\u2060\ufeff]/g, '');
+}
+
+/** Logs copied from a terminal or a CI job have colour codes. */
 function withoutColours(text: string): string {
   return text.includes('\x1b') ? stripVTControlCharacters(text) : text;
 }

@@ -35,7 +35,7 @@ function relocated(text: string, pcOf: Map<number, number>): string {
   return /\b(BRA|CALL|BSSY)\b/.test(text)
     ? text.replace(
         /0x([0-9a-f]+)\s*$/,
-        (all, hex) => `0x${pcOf.get(Number.parseInt(hex, 16))?.toString(16) ?? all.slice(2)}`,
+        (target, hex) => `0x${pcOf.get(Number.parseInt(hex, 16))?.toString(16) ?? target.slice(2)}`,
       )
     : text;
 }
@@ -59,15 +59,15 @@ export class ListedCode {
     if (!this.modules.has(module)) trace.sink.addModule(this.moduleOf(module, symbol, assembly, places));
     this.modules.add(module);
     for (const [index, [, { place, counts, samples }]] of listed.entries()) {
-      const owner = { process, module, symbol, pc: index * INSTRUCTION_BYTES, ...place };
-      if (counts.executed) trace.add('instruction_counts', { ...owner, correlation, ...counts });
-      for (const [stall, [all, notIssued]] of samples)
-        if (all > 0)
+      const instruction = { process, module, symbol, pc: index * INSTRUCTION_BYTES, ...place };
+      if (counts.executed) trace.add('instruction_counts', { ...instruction, correlation, ...counts });
+      for (const [stall, [sampleCount, notIssued]] of samples)
+        if (sampleCount > 0)
           trace.add('samples', {
-            ...owner,
+            ...instruction,
             device,
             stall,
-            samples: all,
+            samples: sampleCount,
             not_issued: notIssued,
             period_cycles: periodCycles,
             pass: 0,
@@ -76,13 +76,14 @@ export class ListedCode {
   }
 
   private moduleOf(id: string, symbol: string, assembly: string[], places: (Place | undefined)[]): CodeModule {
-    const [paths, frames]: [string[], Frame[]] = [[], []];
-    const indices = new Map<string, number>();
+    const paths: string[] = [];
+    const frames: Frame[] = [];
+    const frameIndices = new Map<string, number>();
     const frameOf = places.map((place) => {
       if (!place) return -1;
       if (!paths.includes(place.file)) paths.push(place.file);
       return getOrCreate(
-        indices,
+        frameIndices,
         `${place.line}:${place.file}`,
         () => frames.push({ file: paths.indexOf(place.file), line: place.line }) - 1,
       );

@@ -47,11 +47,11 @@ export class Tables {
     private readonly trace: Trace,
   ) {
     // Views could compute anything, for any length of time.
-    const found = database.prepare("SELECT name FROM sqlite_master WHERE type = 'table'").raw().all();
-    this.names = new Set((found as string[][]).flat());
+    const tableNames = database.prepare("SELECT name FROM sqlite_master WHERE type = 'table'").raw().all();
+    this.names = new Set((tableNames as string[][]).flat());
   }
 
-  /** Immutable, so that nothing is written beside it, and a read-only folder will do. */
+  /** Opens the file as immutable, so that nothing is written beside it, and a read-only folder will do. */
   static async open(path: string, trace: Trace): Promise<Tables> {
     const { default: Sqlite } = await import('libsql');
     return new Tables(new Sqlite(`${pathToFileURL(absolutePath(path))}?mode=ro&immutable=1`), trace);
@@ -81,7 +81,8 @@ export class Tables {
     for (const values of statement.iterate()) {
       row.values = values as unknown[];
       use(row);
-      if (++count % ROWS_PER_PAUSE === 0) await this.trace.pause();
+      count += 1;
+      if (count % ROWS_PER_PAUSE === 0) await this.trace.pause();
     }
   }
 

@@ -5,19 +5,23 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { HotwarpError, messageOf } from '../base/errors.ts';
-import type { Importer } from './importer.ts';
-import { readNsysDatabase } from './nsys/database.ts';
-import { readNvprofDatabase } from './nvprof/database.ts';
+import { alternatives } from '../base/format.ts';
+import type { DatabaseImporter, Importer } from './importer.ts';
 import { Tables } from './sqlite-tables.ts';
 import type { Trace } from './trace.ts';
 
-export async function readDatabase(path: string, trace: Trace): Promise<string> {
+export async function readDatabase(
+  path: string,
+  importers: readonly DatabaseImporter[],
+  trace: Trace,
+): Promise<string> {
   let tables: Tables | undefined;
   try {
     tables = await Tables.open(path, trace);
-    if (tables.has('StringIds')) return await readNsysDatabase(tables, trace);
-    if (tables.has('StringTable')) return await readNvprofDatabase(tables, trace);
-    throw new HotwarpError('It is a SQLite database, but not one of nvprof or Nsight Systems');
+    for (const importer of importers) if (tables.has(importer.markerTable)) return await importer.read(tables, trace);
+    throw new HotwarpError(
+      `It is a SQLite database, but not one of ${alternatives(importers.map(({ tool }) => tool))}`,
+    );
   } catch (error) {
     if (
       error instanceof HotwarpError ||
@@ -35,13 +39,16 @@ export async function inScratchFolder<Result>(use: (folder: string) => Promise<R
   return use(folder).finally(() => rmSync(folder, { recursive: true, force: true }));
 }
 
-export const sqliteDatabase: Importer = {
-  detect: (head) => head.startsWith('SQLite format 3\0'),
-  read: ({ file }, trace) =>
-    file.isCompressed
-      ? inScratchFolder(async (folder) => {
-          await pipeline(file.bytes(), createWriteStream(join(folder, 'database')));
-          return readDatabase(join(folder, 'database'), trace);
-        })
-      : readDatabase(file.path, trace),
-};
+export function sqliteImporter(importers: readonly DatabaseImporter[]): Importer {
+  return {
+    detect: (head) => head.startsWith('SQLite format 3\0'),
+    read({ file }, trace) {
+      if (!file.isCompressed) return readDatabase(file.path, importers, trace);
+      return inScratchFolder(async (folder) => {
+        const unpacked = join(folder, 'database');
+        await pipeline(file.bytes(), createWriteStream(unpacked));
+        return readDatabase(unpacked, importers, trace);
+      });
+    },
+  };
+}

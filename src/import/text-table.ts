@@ -10,13 +10,13 @@ const EXAMINED_LINES = 3000;
 /** A quoted cell may hold line breaks, but not without end. */
 const MOST_LINES_IN_ROW = 200;
 
-const GROUPING_SPACE = /(?<=\d)[ '’\u00a0\u202f](?=\d{3}(?!\d))/g;
+const GROUPING_SPACE = /(?<=\d)[ '’](?=\d{3}(?!\d))/g;
 const NUMBER = /^([+-]?(?:\d[\d.,]*|[.,]\d+))(e[+-]?\d+)?\s*([^\d\s.,:(-][^\s]*)?$/i;
 /** 1,234 is a thousand or so to some, and about one to others. */
 const AMBIGUOUS = /^[+-]?[1-9]\d{0,2}[.,]\d{3}$/;
 const MISSING = /^(|-+|none|null|n\/?a|nan|#n\/a)$/i;
 
-const SCALES: Record<string, number> = {
+const NS_PER_UNIT: Record<string, number> = {
   ns: 1,
   nsecond: 1,
   us: 1e3,
@@ -30,7 +30,7 @@ const SCALES: Record<string, number> = {
 };
 
 export function nanosecondsIn(unit: string | undefined): number | undefined {
-  return unit !== undefined && Object.hasOwn(SCALES, unit) ? SCALES[unit] : undefined;
+  return unit !== undefined && Object.hasOwn(NS_PER_UNIT, unit) ? NS_PER_UNIT[unit] : undefined;
 }
 
 /** `kilo` is 1024 for nvprof, and 1000 for Nsight. */
@@ -44,22 +44,25 @@ export function dimensionsIn(text = ''): Partial<Dimensions> | undefined {
   return text.match(/\d+/g)?.slice(0, 3).map(Number) as Partial<Dimensions> | undefined;
 }
 
-/** Undefined if a quote is left open. A general CSV reader would stop at the other text between our tables. */
+/**
+ * Undefined if a quote is left open. Tables stand between other text, so they are split line by line. For that, Papa
+ * Parse took twice as long and misread a space before a quote, and csv-parse took forty times as long.
+ */
 export function splitCells(text: string, delimiter: string): string[] | undefined {
   if (!text.includes('"')) return text.split(delimiter).map((cell) => cell.trim());
   const cells: string[] = [];
-  for (let at = 0; at <= text.length; at++) {
-    while (text[at] === ' ') at++;
+  for (let offset = 0; offset <= text.length; offset++) {
+    while (text[offset] === ' ') offset++;
     let cell = '';
-    while (text[at] === '"') {
-      const closing = text.indexOf('"', at + 1);
+    while (text[offset] === '"') {
+      const closing = text.indexOf('"', offset + 1);
       if (closing < 0) return undefined;
-      cell += text.slice(at + 1, closing + Number(text[closing + 1] === '"'));
-      at = closing + 1;
+      cell += text.slice(offset + 1, closing + Number(text[closing + 1] === '"'));
+      offset = closing + 1;
     }
-    const end = text.indexOf(delimiter, at);
-    cells.push((cell + text.slice(at, end < 0 ? undefined : end)).trim());
-    at = end < 0 ? text.length : end;
+    const end = text.indexOf(delimiter, offset);
+    cells.push((cell + text.slice(offset, end < 0 ? undefined : end)).trim());
+    offset = end < 0 ? text.length : end;
   }
   return cells;
 }
@@ -68,13 +71,13 @@ export function delimiterOf(header: string): string {
   return maxBy(DELIMITERS, (delimiter) => splitCells(header, delimiter)?.length ?? 0) ?? ',';
 }
 
-/** A line that a spreadsheet has padded with empty cells, and perhaps quoted. */
+/** A line without the empty cells and the quotes that a spreadsheet has added to it. */
 export function unpadded(text: string): string {
   // A pattern that ends in $ would try again from every place in a long run of padding.
   let end = text.length;
   while (end > 0 && (text.endsWith('""', end) || /[,;|\s]/.test(text[end - 1]))) end -= text[end - 1] === '"' ? 2 : 1;
-  const bare = text.slice(0, end).trim();
-  return /^"([^"]|"")*"$/.test(bare) ? bare.slice(1, -1).replaceAll('""', '"') : bare;
+  const trimmed = text.slice(0, end).trim();
+  return /^"([^"]|"")*"$/.test(trimmed) ? trimmed.slice(1, -1).replaceAll('""', '"') : trimmed;
 }
 
 /** The mark before the decimals, where the number alone shows it. */
@@ -102,7 +105,8 @@ export class TableText {
       for (const cell of splitCells(line, delimiter) ?? []) {
         const digits = NUMBER.exec(cell.replace(GROUPING_SPACE, ''))?.[1];
         // Versions and addresses have points in any language.
-        const mark = digits && !/^\d{1,2}\.\d$|^127\./.test(digits) && decimalMarkIn(digits);
+        if (!digits || /^\d{1,2}\.\d$|^127\./.test(digits)) continue;
+        const mark = decimalMarkIn(digits);
         if (mark) this.marks.add(mark);
       }
     }
@@ -121,7 +125,7 @@ export class TableText {
     return cells.some(Boolean) ? cells : undefined;
   }
 
-  /** With what follows the digits. Undefined for a cell that says "not applicable", and NaN for one that is no number. */
+  /** A number and its unit. Undefined for a cell that says "not applicable", and NaN for one that is no number. */
   quantity(cell: string | undefined, line: Line): { value: number; unit?: string } | undefined {
     if (cell === undefined || MISSING.test(cell)) return undefined;
     const [, digits, exponent = '', unit] = NUMBER.exec(cell.replace(GROUPING_SPACE, '').replace('−', '-')) ?? [];
@@ -136,8 +140,8 @@ export class TableText {
 
   /** For a column whose unit is known, or that has none. */
   number(cell: string | undefined, line: Line): number | undefined {
-    const found = this.quantity(cell, line);
-    return found?.unit && found.unit !== '%' ? NaN : found?.value;
+    const quantity = this.quantity(cell, line);
+    return quantity?.unit && quantity.unit !== '%' ? NaN : quantity?.value;
   }
 
   /** For a column of counts, in which any mark must be a thousands separator. */
@@ -146,9 +150,9 @@ export class TableText {
   }
 
   private markFor(digits: string, line: Line): string {
-    const own = digits.includes(',') ? ',' : '.';
+    const writtenMark = digits.includes(',') ? ',' : '.';
     if (this.marks.size === 1) return [...this.marks][0];
-    if (this.marks.size === 0 && (own === '.' || !this.groupsDigits)) return own;
+    if (this.marks.size === 0 && (writtenMark === '.' || !this.groupsDigits)) return writtenMark;
     if (this.delimiter === ',' && this.groupsDigits && !this.marks.has(',')) return '.';
     throw new HotwarpError(
       `On line ${line.number}, ${digits} could have a decimal mark or a thousands separator, and the file's other numbers do not settle it. Save it without thousands separators`,
@@ -178,11 +182,6 @@ export class Header {
 
   has(...names: string[]): boolean {
     return this.indexOf(...names) >= 0;
-  }
-
-  /** Whether these cells repeat it, as they do where files were joined. */
-  isRepeatedBy(cells: string[]): boolean {
-    return cells[0] === this.names[0] && cells[1] === this.names[1] && cells[2] === this.names[2];
   }
 
   cellsOf(cells: string[]): (...names: string[]) => string | undefined {

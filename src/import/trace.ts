@@ -39,9 +39,9 @@ export function shapeOf(grid?: Partial<Dimensions>, block?: Partial<Dimensions>)
 }
 
 /** Leaves out what is unknown, and what a damaged file says that no manifest could hold. */
-function soundDetails(details: object, shape: Record<string, Shape>): object {
-  const isSound = ([key, value]: [string, unknown]): boolean => hasShape(value, shape[key] ?? shape[`${key}?`]);
-  return Object.fromEntries(Object.entries(details).filter(isSound));
+function validDetails(details: object, shape: Record<string, Shape>): object {
+  const isValid = ([key, value]: [string, unknown]): boolean => hasShape(value, shape[key] ?? shape[`${key}?`]);
+  return Object.fromEntries(Object.entries(details).filter(isValid));
 }
 
 function checkName(name: string): void {
@@ -58,13 +58,14 @@ export function kindsText(kinds: Tally<string>): string {
 }
 
 export class Trace {
-  /** Added to the file's times, it gives Unix time, or the clock that the files of one run share. */
+  /** Added to the file's times, this gives Unix time, or the clock that the files of one run share. */
   baseNs = 0n;
   /** The first time seen. Rows count from it, since doubles cannot hold the file's own. */
   originNs?: bigint;
   earliestNs = Infinity;
   /** What a GPU has unless the file says otherwise of it. */
   deviceDefaults: Partial<DeviceInfo> = {};
+  /** The profile's index of each process, by its pid in this file. */
   readonly processes = new Map<number, number>();
   private readonly devices = new Map<unknown, DeviceInfo>();
   private readonly deviceIndices = new Map<unknown, number>();
@@ -101,33 +102,28 @@ export class Trace {
 
   /** `index` is what `process` returned. */
   describeProcess(index: number, details: Partial<ProcessInfo>): void {
-    Object.assign(this.facts.processes[index], soundDetails(details, PROCESS_SHAPE));
+    Object.assign(this.facts.processes[index], validDetails(details, PROCESS_SHAPE));
   }
 
   /** May come before or after the device's first use. Only those that are used join the profile. */
   describeDevice(ordinal: number, details: Partial<DeviceInfo>): void {
     const name = details.name?.trim() || undefined;
-    Object.assign(this.deviceInfo(ordinal), soundDetails({ ...details, name }, DEVICE_SHAPE));
+    Object.assign(this.deviceInfo(ordinal), validDetails({ ...details, name }, DEVICE_SHAPE));
   }
 
   device(ordinal = 0): number {
     return getOrCreate(this.deviceIndices, ordinal, () => deviceIndexIn(this.facts.devices, this.deviceInfo(ordinal)));
   }
 
-  /** For labels such as "Tesla T4 (0)". */
+  /** The profile's index of the device with a label such as "Tesla T4 (0)". */
   labelledDevice(label: string | undefined): number | undefined {
     if (!label) return undefined;
-    const [, before = label, ordinal] = /^(.*)\((\d+)\)$/.exec(label) ?? [];
+    const [, before = label, digits] = /^(.*)\((\d+)\)$/.exec(label) ?? [];
     const name = before.trimEnd();
-    const names = [...this.devices.values()].map((device) => device.name);
-    const number =
-      ordinal === undefined
-        ? names.includes(name)
-          ? [...this.devices.values()][names.indexOf(name)].ordinal
-          : this.devices.size
-        : Number(ordinal);
-    this.describeDevice(number, { name });
-    return this.device(number);
+    const namesake = [...this.devices.values()].find((device) => device.name === name);
+    const ordinal = digits === undefined ? (namesake?.ordinal ?? this.devices.size) : Number(digits);
+    this.describeDevice(ordinal, { name });
+    return this.device(ordinal);
   }
 
   time(ns: bigint): number {
@@ -169,27 +165,28 @@ export class Trace {
     this.add('calls', Object.assign(row, described));
   }
 
-  /** These only explain gaps, so they do not decide where the profile's time starts. */
+  /** Host calls only explain gaps, so they do not decide where the profile's time starts. */
   hostCall(row: Row<'host_calls'>): void {
     this.sink.batch('host_calls').add(row);
   }
 
-  /** Counts sound events of a kind for which a profile has no place. `kind` is a plural, such as "counter values". */
+  /** Counts valid events of a kind for which a profile has no place. `kind` is a plural, such as "counter values". */
   leaveOut(kind: string, count = 1): void {
     if (count > 0) this.leftOut.add(kind, count);
   }
 
-  /** `what` is a noun, such as "row". */
+  /** Counts a damaged part of the file. `what` is a noun, such as "row". */
   skip(what: string, place: string): void {
     const entry = getOrCreate(this.skipped, what, () => ({ count: 0, places: [] }));
-    if (entry.count++ < LISTED_PLACES) entry.places.push(place);
+    entry.count += 1;
+    if (entry.places.length < LISTED_PLACES) entry.places.push(place);
   }
 
   notice(code: string, text: string): void {
     if (!this.facts.notices.some((known) => known.text === text)) this.facts.notices.push({ code, text });
   }
 
-  /** Call it between batches of input. */
+  /** Reports progress and lets the writer store its rows. Call it between batches of input. */
   pause(): Promise<void> {
     this.onProgress();
     return this.sink.drain();
@@ -213,7 +210,7 @@ export class Trace {
       name: `GPU ${ordinal}`,
       api: 'cuda',
       ordinal: isAmount(ordinal) ? ordinal : 0,
-      ...soundDetails(this.deviceDefaults, DEVICE_SHAPE),
+      ...validDetails(this.deviceDefaults, DEVICE_SHAPE),
     }));
   }
 }

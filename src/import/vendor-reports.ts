@@ -1,6 +1,7 @@
 /** .nsys-rep and .ncu-rep have no published format, so NVIDIA's own tools export them for us. */
 
 import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { HotwarpError } from '../base/errors.ts';
@@ -10,6 +11,7 @@ import { findCudaTool } from '../base/search-paths.ts';
 import type { Importer } from './importer.ts';
 import { InputFile } from './input-file.ts';
 import { ncuMetrics } from './ncu/metrics.ts';
+import { nsysDatabase } from './nsys/database.ts';
 import { inScratchFolder, readDatabase } from './sqlite.ts';
 
 const NSYS_START = /^NVIDIA Tegra Profiler Report/;
@@ -25,23 +27,17 @@ const nsysArguments = (input: string, output: string): string[] => [
 ];
 const ncuArguments = (input: string): string[] => ['--import', input, '--csv', '--page', 'raw'];
 
-function run(tool: string, args: string[], printed: string): Promise<void> {
+async function runExporter(tool: string, args: string[], printed: string): Promise<void> {
   const output = openSync(printed, 'w');
   const child = spawn(tool, args, { stdio: ['ignore', output, 'pipe'] });
   closeSync(output);
-  let complaint = '';
+  let errorTail = '';
   child.stderr?.on('data', (text) => {
-    complaint = (complaint + text).slice(-500);
+    errorTail = (errorTail + text).slice(-500);
   });
-  return new Promise((done, fail) => {
-    child
-      .on('error', fail)
-      .on('close', (status) =>
-        status === 0
-          ? done()
-          : fail(new HotwarpError(`${tool} could not export it: ${complaint.trim() || `it exited with ${status}`}`)),
-      );
-  });
+  const [status] = await once(child, 'close');
+  if (status !== 0)
+    throw new HotwarpError(`${tool} could not export it: ${errorTail.trim() || `it exited with ${status}`}`);
 }
 
 export const vendorReport: Importer = {
@@ -59,9 +55,14 @@ export const vendorReport: Importer = {
       );
     }
     return inScratchFolder(async (folder) => {
-      const [database, printed] = [join(folder, 'report.sqlite'), join(folder, 'printed')];
-      await run(tool, isNsys ? nsysArguments(absolutePath(path), database) : ncuArguments(absolutePath(path)), printed);
-      if (isNsys) return readDatabase(database, trace);
+      const database = join(folder, 'report.sqlite');
+      const printed = join(folder, 'printed');
+      await runExporter(
+        tool,
+        isNsys ? nsysArguments(absolutePath(path), database) : ncuArguments(absolutePath(path)),
+        printed,
+      );
+      if (isNsys) return readDatabase(database, [nsysDatabase], trace);
       const file = new InputFile(printed);
       return ncuMetrics.read({ file, head: await file.head() }, trace);
     });

@@ -55,6 +55,30 @@ describe.for(Object.keys(TABLES))('a table of %s', (format) => {
   });
 });
 
+test.for([
+  ['no-break spaces', (text) => text.replaceAll(' ', '\u00a0')],
+  ['narrow no-break spaces', (text) => text.replaceAll(' ', '\u202f')],
+  ['zero-width spaces', (text) => text.replace(/[[ ]/g, '\u200b$&')],
+  ['no-break hyphens', (text) => text.replaceAll('-', '\u2011')],
+  [
+    'no-break spaces in a Windows code page',
+    (text) => Buffer.from(text.replace(/(CUDA|memcpy) /g, '$1\u00a0'), 'latin1'),
+  ],
+])('copies and memsets whose names have %s are not taken for kernels', async ([, respell]) => {
+  const tables = [
+    `Total Time (ns),Instances,Name\n500,1,[CUDA memcpy Host-to-Device]\n300,1,[CUDA memset]\n900,1,scale\n`,
+    `Start (ns),Duration (ns),Strm,Name\n10,500,7,[CUDA memcpy Host-to-Device]\n600,300,7,[CUDA memset]\n1000,900,7,scale\n`,
+    `"Type","Time(%)","Time","Calls","Name"\n,%,ns,,\n${['[CUDA memcpy HtoD]', '[CUDA memset]', 'scale'].map((name) => `"GPU activities",33,500,1,"${name}"\n`).join('')}`,
+  ];
+  for (const table of tables) {
+    const { kernels, copies } = await reportOfText(respell(table));
+    expect([kernels.map(({ name }) => name), copies.map(({ kind }) => kind).sort()]).toEqual([
+      ['scale'],
+      ['HtoD', 'fill'],
+    ]);
+  }
+});
+
 test("nvprof's results under an unknown header are reported as skipped", async () => {
   const { warnings } = await reportOfText(TABLES['nvprof-csv'].replace('"Time","Calls"', '"Calls","Time"'));
   expect(warnings.join()).toMatch(/4 lines could not be read/);

@@ -1,7 +1,7 @@
 /**
- * Turns a slice of events into a tape, without making an object or a string for each. JSON.parse and packing its result
- * take about three times as long. Only the punctuation of an event and of its arguments, and numbers, are read here.
- * Every other value goes to JSON.parse the first time that its bytes are seen.
+ * Turns a slice of events into a tape, without making an object or a string for each. JSON.parse takes 1.5 to 1.8 times
+ * as long, and its result would still have to be packed. Only numbers, and the punctuation of an event and of its
+ * arguments, are read here. Every other value goes to JSON.parse the first time that its bytes are seen.
  *
  *   {"ph": "X", "ts": 12.5, "args": {"Ev Idx": 3, "stream": 7}}
  *
@@ -48,10 +48,10 @@ export class EventScanner {
     this.offset = 0;
     this.entries = 0;
     this.literals = [];
-    // No entry stands for fewer than two bytes.
-    if (this.codes.length < bytes.length / 2) {
-      this.codes = new Uint8Array(bytes.length);
-      this.values = new Float64Array(bytes.length);
+    // A slice has fewer entries than bytes.
+    if (this.codes.length < bytes.length) {
+      this.codes = new Uint8Array(2 * bytes.length);
+      this.values = new Float64Array(2 * bytes.length);
     }
     try {
       this.scanEvent();

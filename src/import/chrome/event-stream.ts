@@ -31,7 +31,7 @@ function countEvents(bytes: Buffer): number {
 
 export class EventStream {
   /** The keys beside traceEvents. Those that follow it are here only at the end. */
-  surroundings: Record<string, unknown> = {};
+  metadata: Record<string, unknown> = {};
   isCutOff = false;
   /** What follows the end of the JSON, as when two programs wrote to one file. */
   excess?: { offset: number; bytes: number; events: number };
@@ -46,12 +46,12 @@ export class EventStream {
     const tail: Buffer[] = [];
     let tailBytes = 0;
     let triedBytes = 0;
-    let unheldEvents = 0;
+    let eventsBeyondTail = 0;
     for await (const { bytes: chunk, slice } of chunks) {
       if (this.state === 'after') {
         tailBytes += chunk.length;
         if (tailBytes < LIMITS.surroundingsBytes) tail.push(chunk);
-        else unheldEvents += countEvents(chunk);
+        else eventsBeyondTail += countEvents(chunk);
         continue;
       }
 
@@ -78,22 +78,22 @@ export class EventStream {
     if (this.state === 'before') this.findEvents();
     if (this.state === 'before') throw new HotwarpError('It is JSON, but has no traceEvents');
     if (this.state === 'within') yield this.takeOneByOne(true);
-    if (this.state === 'after') this.readEnding(tail, this.pending.length + tailBytes, unheldEvents);
+    if (this.state === 'after') this.readEnding(tail, this.pending.length + tailBytes, eventsBeyondTail);
   }
 
   /** `pending` starts with the bracket that closes the events. */
-  private readEnding(tail: Buffer[], bytes: number, unheldEvents: number): void {
+  private readEnding(tail: Buffer[], bytes: number, eventsBeyondTail: number): void {
     const ending = Buffer.concat([REOPENING, this.pending, ...tail]);
     const end = this.isBareList ? REOPENING.length + 1 : endOfNested(ending, 0);
     if (end === 0) return;
-    Object.assign(this.surroundings, parseTraceJson(ending.toString('utf8', 0, end)));
+    Object.assign(this.metadata, parseTraceJson(ending.toString('utf8', 0, end)));
     const rest = ending.subarray(end);
     if (rest.every((byte) => byte <= SPACE)) return;
-    const soundBytes = end - REOPENING.length;
+    const jsonBytes = end - REOPENING.length;
     this.excess = {
-      offset: this.offset + soundBytes,
-      bytes: bytes - soundBytes,
-      events: countEvents(rest) + unheldEvents,
+      offset: this.offset + jsonBytes,
+      bytes: bytes - jsonBytes,
+      events: countEvents(rest) + eventsBeyondTail,
     };
   }
 
@@ -120,7 +120,7 @@ export class EventStream {
     this.isBareList = !opening[0].startsWith('"');
     this.isCutOff = !this.isBareList;
     if (this.isCutOff)
-      this.surroundings = parseTraceJson(`${this.pending.toString('utf8', text.search(/^[ \t]*\{/m), end)}]}`) ?? {};
+      this.metadata = parseTraceJson(`${this.pending.toString('utf8', text.search(/^[ \t]*\{/m), end)}]}`) ?? {};
     this.consume(end);
     this.state = 'within';
   }
@@ -158,11 +158,11 @@ export class EventStream {
   /** False if more input is needed to tell where the next event starts. */
   private skipDamaged(isLast: boolean): boolean {
     const text = this.pending.toString('latin1');
-    const next = NEXT_EVENT.exec(text) ?? (isLast ? /\}\s*(?=\]\s*(,\s*"|\}|$))/.exec(text) : null);
-    if (!next && !isLast) return false;
+    const nextEvent = NEXT_EVENT.exec(text) ?? (isLast ? /\}\s*(?=\]\s*(,\s*"|\}|$))/.exec(text) : null);
+    if (!nextEvent && !isLast) return false;
     this.onDamaged(this.offset);
-    this.isCutOff ||= !next;
-    this.consume(next ? next.index + next[0].length : text.length);
+    this.isCutOff ||= !nextEvent;
+    this.consume(nextEvent ? nextEvent.index + nextEvent[0].length : text.length);
     return true;
   }
 }

@@ -1,4 +1,4 @@
-/** The events of a slice as typed arrays, which pass between threads for next to nothing. Cloning them as objects costs more than parsing. */
+/** The events of a slice as typed arrays, which pass between threads without being copied or cloned. */
 
 import {
   ARGUMENT_KEYS,

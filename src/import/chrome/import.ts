@@ -144,18 +144,19 @@ export async function readChromeTrace(file: InputFile, trace: Trace, threading: 
   const stream = new EventStream((offset) => trace.skip('event', `byte ${offset}`));
   let isDescribed = false;
   for await (const events of stream.read(readAhead(file.utf8(), threading))) {
-    if (!isDescribed) describeKinetoRun(trace, stream.surroundings);
+    if (!isDescribed) describeKinetoRun(trace, stream.metadata);
     isDescribed = true;
     for (const event of events) reader.read(event);
     await trace.pause();
   }
-  describeKinetoRun(trace, stream.surroundings);
+  describeKinetoRun(trace, stream.metadata);
   reader.finish();
   noteEnding(trace, stream);
-  return reader.recognised.largest() ?? ('schemaVersion' in stream.surroundings ? 'kineto' : 'chrome');
+  return reader.recognised.largest() ?? ('schemaVersion' in stream.metadata ? 'kineto' : 'chrome');
 }
 
 export const chromeTrace: Importer = {
+  title: 'a Chrome trace',
   detect: (head) =>
     /"traceEvents"\s*:\s*\[|^\s*\{\s*"schemaVersion"/.test(head) || (/^\[\s*\{/m.test(head) && /"ph"\s*:/.test(head)),
   read: ({ file }, trace) => readChromeTrace(file, trace, defaultThreading()),

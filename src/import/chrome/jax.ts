@@ -8,11 +8,19 @@ import type { TraceEvent } from './trace-event.ts';
 
 const PYTHON_FRAME = /^\$(\S{1,1000}):(\d+) (.*)$/;
 
+/** The host's row of a launch has the kernel's name, and not the call's. Undefined for an event that is no API call. */
+function apiCallOf(name: string, correlation: number | undefined): string | undefined {
+  if (/^(cu|cuda|hip)[A-Z]/.test(name)) return name;
+  if (!correlation) return undefined;
+  return /^Mem(cpy|set)/.test(name) ? `cu${name}` : 'cuLaunchKernel';
+}
+
 /** `names` has those of processes by pid, and of threads by "pid:tid". Such files name their rows first. */
 export function xlaEvents(trace: Trace, clock: Clock, names: Map<string, string>): Dialect {
   function read(event: TraceEvent, name: string): boolean {
     const { args = {}, pid, tid } = event;
-    const [processName = '', threadName = ''] = [names.get(`${pid}`), names.get(`${pid}:${tid}`)];
+    const processName = names.get(`${pid}`) ?? '';
+    const threadName = names.get(`${pid}:${tid}`) ?? '';
     const details = textIn(args.kernel_details ?? args.memcpy_details ?? args.memset_details);
     const gpu = /\/device:GPU:(\d+)/.exec(processName)?.[1];
     if (!gpu && !details && !processName.includes('/host:')) return false;
@@ -24,10 +32,7 @@ export function xlaEvents(trace: Trace, clock: Clock, names: Map<string, string>
       ...clock.intervalOf(event),
     };
     if (!gpu && (!details || processName.includes('/host:'))) {
-      // The host's row of a launch has the kernel's name, and not the call's.
-      const call = /^(cu|hip)[A-Z]|^cuda[A-Z]/.test(name)
-        ? name
-        : common.correlation && (/^Mem(cpy|set)/.exec(name) ? `cu${name}` : 'cuLaunchKernel');
+      const call = apiCallOf(name, common.correlation);
       if (call) trace.call(call, { ...common, thread: numberIn(tid) });
       else if (name.startsWith('$')) {
         const [, file, line, frame = name.slice(1)] = PYTHON_FRAME.exec(name) ?? [];

@@ -17,15 +17,15 @@ const SYNC_KINDS: Record<string, string> = {
   'Context Sync': 'device',
 };
 const NO_ARGUMENTS: EventArguments = {};
-/** These repeat other events, or are the profiler's own. */
+/** Events of these categories repeat others, or are the profiler's own. */
 const REPEATING_CATEGORIES = /^(gpu_user_annotation|Trace|overhead|external_correlation)$/;
 const PYTHON_FRAME = /^([^<]{1,1000})\((\d+)\): (.*)$/;
 const LAUNCH_IN_THREADS = /^hip(Ext|Hcc)ModuleLaunchKernel/;
 export const AMD_WAVEFRONT = 64;
 /** The range profiler replays each kernel, so no trace has nearly as many. */
-const MOST_COUNTED_KERNELS = 100_000;
+const MOST_RANGE_PROFILER_KERNELS = 100_000;
 
-interface CountedKernel {
+interface RangeProfilerKernel {
   name: string;
   process: number;
   device: number;
@@ -46,18 +46,18 @@ function describeGpu(gpu: Record<string, unknown> | null): Partial<DeviceInfo> {
   };
 }
 
-export function describeKinetoRun(trace: Trace, heading: Record<string, unknown>): void {
-  const { deviceProperties, distributedInfo, baseTimeNanoseconds, host_name } = heading;
+export function describeKinetoRun(trace: Trace, metadata: Record<string, unknown>): void {
+  const { deviceProperties, distributedInfo, baseTimeNanoseconds, host_name } = metadata;
   const { rank, world_size } = (distributedInfo ?? {}) as Record<string, unknown>;
   const gpus: (Record<string, unknown> | null)[] = Array.isArray(deviceProperties) ? deviceProperties : [];
   const host = textIn(host_name) || undefined;
   // ROCm's events number the GPUs after the CPUs, so their numbers may be missing from the list.
-  const areAlike = gpus.every((gpu) => gpu?.name === gpus[0]?.name);
+  const areOneModel = gpus.every((gpu) => gpu?.name === gpus[0]?.name);
   trace.deviceDefaults = {
-    ...(areAlike && describeGpu(gpus[0] ?? null)),
+    ...(areOneModel ? describeGpu(gpus[0] ?? null) : {}),
     host,
     rank: host === undefined && typeof rank === 'number' ? rank : undefined,
-    isAmd: 'hip_runtime_version' in heading || gpus.some((gpu) => gpu?.warpSize === AMD_WAVEFRONT) || undefined,
+    isAmd: 'hip_runtime_version' in metadata || gpus.some((gpu) => gpu?.warpSize === AMD_WAVEFRONT) || undefined,
   };
   for (const gpu of gpus) trace.describeDevice(numberIn(gpu?.id) ?? 0, describeGpu(gpu));
   if (Number.isInteger(baseTimeNanoseconds)) trace.baseNs = BigInt(baseTimeNanoseconds as number);
@@ -67,14 +67,15 @@ export function describeKinetoRun(trace: Trace, heading: Record<string, unknown>
 
 /** With `countsThreads`, the grid is given in threads. */
 function launchShapeOf(args: EventArguments, countsThreads: boolean): Row<'kernels'> {
-  const [grid, block] = [sizesIn(args.grid), sizesIn(args.block)];
+  const grid = sizesIn(args.grid);
+  const block = sizesIn(args.block);
   if (!countsThreads || !grid || !block) return shapeOf(grid, block);
   const blocks = grid.map((threads = 1, axis) => threads / (block[axis] ?? 1)) as Dimensions;
   return shapeOf(blocks.every(Number.isInteger) ? blocks : grid, block);
 }
 
-/** Kineto spreads these evenly over the trace, so their times mean nothing. They are in the order of their launches. */
-function addCountedKernels(trace: Trace, kernels: CountedKernel[], launches: (number | undefined)[]): void {
+/** Kineto spreads the range profiler's kernels evenly over the trace, so only their order, that of launch, means anything. */
+function addRangeProfilerKernels(trace: Trace, kernels: RangeProfilerKernel[], launches: (number | undefined)[]): void {
   for (const [index, { name, process, device, counters }] of kernels.entries()) {
     const correlation = (launches.length === kernels.length ? launches[index] : undefined) ?? -1 - index;
     trace.kernel(name === '__missing__' ? '(unnamed)' : name, { process, device, correlation });
@@ -84,7 +85,7 @@ function addCountedKernels(trace: Trace, kernels: CountedKernel[], launches: (nu
 }
 
 export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcesses): Dialect {
-  const countedKernels: CountedKernel[] = [];
+  const rangeProfilerKernels: RangeProfilerKernel[] = [];
   /** The correlation ids of launch calls, and of those that give their grids in threads. */
   const launches: (number | undefined)[] = [];
   const launchesInThreads = new Set<number | undefined>();
@@ -120,12 +121,15 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
     switch (event.cat) {
       case 'kernel':
       case 'Kernel': {
-        const sizes = {
+        const resources = {
           registers: numberIn(args['registers per thread']),
           static_shared_bytes: numberIn(args['shared memory']),
         };
         const work = workOf(event);
-        trace.kernel(name, Object.assign(work, launchShapeOf(args, launchesInThreads.delete(work.correlation)), sizes));
+        trace.kernel(
+          name,
+          Object.assign(work, launchShapeOf(args, launchesInThreads.delete(work.correlation)), resources),
+        );
         return true;
       }
       case 'gpu_memcpy':
@@ -146,7 +150,7 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
       case 'cuda_driver':
       case 'Runtime':
         if (LAUNCH_IN_THREADS.test(name)) launchesInThreads.add(numberIn(args.correlation));
-        if (launches.length < MOST_COUNTED_KERNELS && callKindOf(name) === 'launch')
+        if (launches.length < MOST_RANGE_PROFILER_KERNELS && callKindOf(name) === 'launch')
           launches.push(numberIn(args.correlation));
         trace.call(
           name,
@@ -159,11 +163,9 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
         return true;
       case 'cuda_sync': {
         const { process, correlation, context, stream = -1, start_ns, duration_ns } = workOf(event);
-        const [awaited = -1, awaitedStream] = [
-          numberIn(args.wait_on_cuda_event_record_corr_id),
-          numberIn(args.wait_on_stream),
-        ];
-        // The record's own id is unique, where the event's is reused.
+        const recordId = numberIn(args.wait_on_cuda_event_record_corr_id) ?? -1;
+        const recordStream = numberIn(args.wait_on_stream);
+        // The correlation id of cudaEventRecord is unique, where the CUDA event's own id is reused.
         trace.add('waits', {
           process,
           correlation,
@@ -172,10 +174,16 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
           duration_ns,
           stream: stream < 0 ? undefined : stream,
           kind: SYNC_KINDS[name],
-          event: awaited < 0 ? undefined : awaited,
+          event: recordId < 0 ? undefined : recordId,
         });
-        if (awaited >= 0)
-          trace.add('event_records', { process, correlation: awaited, context, stream: awaitedStream, event: awaited });
+        if (recordId >= 0)
+          trace.add('event_records', {
+            process,
+            correlation: recordId,
+            context,
+            stream: recordStream,
+            event: recordId,
+          });
         return true;
       }
       case 'cpu_op':
@@ -190,7 +198,7 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
         return true;
       case RANGE_PROFILER_CATEGORY: {
         const device = trace.device(numberIn(event.pid));
-        countedKernels.push({ name, process: processes.ofGpu(event), device, counters: args });
+        rangeProfilerKernels.push({ name, process: processes.ofGpu(event), device, counters: args });
         return true;
       }
       case 'python_function': {
@@ -212,5 +220,5 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
         return REPEATING_CATEGORIES.test(event.cat ?? '');
     }
   }
-  return { format: 'kineto', read, finish: () => addCountedKernels(trace, countedKernels, launches) };
+  return { format: 'kineto', read, finish: () => addRangeProfilerKernels(trace, rangeProfilerKernels, launches) };
 }

@@ -16,14 +16,22 @@ const TRANSFERS: [RegExp, string][] = [
 ];
 const STAGE = / \((Queued|Submitted|Execution)\)$/;
 
+/** A queue's row is a negative number, a fraction or, with one row for each kernel, a name. */
+function isQueueRow(tid: TraceEvent['tid']): boolean {
+  return typeof tid === 'number' ? tid < 0 || !Number.isInteger(tid) : !/^\d+$/.test(tid ?? '');
+}
+
+/** Queue 2 has the row -2, or a row such as 500.2. */
+function queueOf(tid: TraceEvent['tid']): number | undefined {
+  if (typeof tid !== 'number') return undefined;
+  return tid < 0 ? -tid : numberIn(String(tid).split('.')[1]);
+}
+
 export function interceptEvents(trace: Trace, clock: Clock): Dialect {
   function read(event: TraceEvent, fullName: string): boolean {
     const { args = {}, pid, tid, cat } = event;
     const stage = STAGE.exec(fullName)?.[1];
-    // A queue's row is a negative number, a fraction or, with one row for each kernel, a name.
-    const isCommand =
-      'id' in args &&
-      (stage !== undefined || (typeof tid === 'number' ? tid < 0 || !Number.isInteger(tid) : !/^\d+$/.test(tid ?? '')));
+    const isCommand = 'id' in args && (stage !== undefined || isQueueRow(tid));
     if (cat || (!isCommand && !/^cl[A-Z]/.test(fullName))) return false;
     if (stage && stage !== 'Execution') return true;
 
@@ -38,10 +46,10 @@ export function interceptEvents(trace: Trace, clock: Clock): Dialect {
       return true;
     }
     trace.describeDevice(0, { api: 'opencl', name: 'OpenCL device' });
-    const stream = typeof tid === 'number' ? (tid < 0 ? -tid : numberIn(String(tid).split('.')[1])) : undefined;
+    const stream = queueOf(tid);
     const work = { ...common, device: trace.device(), stream, bytes: numberIn(/(?<!\d)(\d+) bytes/.exec(name)?.[1]) };
     const kind = TRANSFERS.find(([pattern]) => pattern.test(name))?.[1];
-    const [global, local] = ['GWS', 'LWS'].map((key) =>
+    const [globalSize, localSize] = ['GWS', 'LWS'].map((key) =>
       dimensionsIn(new RegExp(`${key}\\[([^[\\]]*)\\]`).exec(name)?.[1]),
     );
     if (kind) trace.add('copies', { ...work, kind });
@@ -49,10 +57,10 @@ export function interceptEvents(trace: Trace, clock: Clock): Dialect {
     else if (!name.startsWith('clEnqueue'))
       trace.kernel(name.replace(/ ?(SIMD\d|GW[SO]\[|LWS\[).*/, ''), {
         ...work,
-        ...shapeOf(undefined, local),
-        global_x: global?.[0],
-        global_y: global && (global[1] ?? 1),
-        global_z: global && (global[2] ?? 1),
+        ...shapeOf(undefined, localSize),
+        global_x: globalSize?.[0],
+        global_y: globalSize ? (globalSize[1] ?? 1) : undefined,
+        global_z: globalSize ? (globalSize[2] ?? 1) : undefined,
       });
     return true;
   }

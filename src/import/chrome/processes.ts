@@ -29,7 +29,7 @@ export class TraceProcesses {
 
   constructor(private readonly trace: Trace) {}
 
-  /** For a call or an operator. */
+  /** The process of an API call or an operator. */
   ofHost(event: TraceEvent): number {
     this.latest = this.exported(event) ?? getOrCreate(this.byHostPid, event.pid, () => this.addHost(event));
     return this.latest;
@@ -42,7 +42,7 @@ export class TraceProcesses {
     return process;
   }
 
-  /** For an event whose pid may be neither a process's nor a GPU's. */
+  /** The likeliest process of an event whose pid may be neither a process's nor a GPU's. */
   nearest(event: TraceEvent): number {
     return this.exported(event) ?? this.byHostPid.get(event.pid) ?? this.latest ?? this.trace.process();
   }
@@ -70,7 +70,7 @@ export class TraceProcesses {
     return process;
   }
 
-  /** The first is the one of which the file's heading speaks. */
+  /** Processes get the keys 0, -1, -2 and so on. The first is the one that the file's metadata describes. */
   private addProcess(): number {
     return this.trace.process(-(this.unlabelled.length + this.byLabel.size) || 0, { pid: 0 });
   }
@@ -88,9 +88,9 @@ export class TraceProcesses {
     const { label } = splitPid(pid);
     if (this.byLabel.has(label) || RANK_LABEL.test(label)) return this.labelled(label);
     const latest = this.latest ?? this.trace.process();
-    const known = this.byGpuPid.get(pid);
+    const lastOwner = this.byGpuPid.get(pid);
     // A process that has had no GPU work yet takes the row over, as where files of one GPU each were joined.
-    if (known !== undefined && this.withGpu.has(latest)) return known;
+    if (lastOwner !== undefined && this.withGpu.has(latest)) return lastOwner;
     const owner = this.withGpu.has(latest) ? this.unlabelled.find((other) => !this.withGpu.has(other)) : latest;
     this.byGpuPid.set(pid, owner ?? latest);
     return owner ?? latest;

@@ -60,7 +60,8 @@ export function parseLegacyConfig(text: string): LegacyConfig {
     const option = line.replace(/#.*/, '').trim();
     if (!option) continue;
     const [word, ...rest] = option.split(/\s+/);
-    const [name, argument] = [word.toLowerCase(), rest.join(' ')];
+    const name = word.toLowerCase();
+    const argument = rest.join(' ');
     config.options.push(option);
     const problem = problemWith(name, argument);
     if (problem) config.problems.push({ line: index + 1, text: problem });

@@ -3,7 +3,7 @@
 import { HotwarpError } from '../../base/errors.ts';
 import type { GpuApi } from '../../gpu/device.ts';
 import { directionIn } from '../gpu-work.ts';
-import type { Importer } from '../importer.ts';
+import { forEachLine, type Importer } from '../importer.ts';
 import type { Line } from '../input-file.ts';
 import { delimiterOf, dimensionsIn, Header, splitCells, TableText, unpadded } from '../text-table.ts';
 import { type Interval, shapeOf, type Trace } from '../trace.ts';
@@ -12,7 +12,8 @@ type Values = Map<string, string>;
 
 const COLUMN_LINE = /^(?=.*\bmethod\b)(?=.*\bgputime\b)[\w\s",;|]*$/im;
 const PAIR = /(?<![\w.])([\w.]+)=\[(.*?)\](?=\s*(?:[\w.]+=\[|$))/g;
-const DESCRIBING =
+/** The columns that describe a launch or a copy. Every other one is a counter. */
+const NOT_A_COUNTER =
   /^(method|gputime|(gpu\w+)?timestamp|streamid|(grid|ndrange|threadblock|(local)?workgroup)size\w*|(dyn|sta)[sp]memper\w+|reg\w*per\w+|mem(transfer)?\w*)$/;
 
 class LogReader {
@@ -86,42 +87,43 @@ class LogReader {
   private intervalOf(values: Values, durationNs: number, line: Line): Interval {
     const [start, end] = ['gpustarttimestamp', 'gpuendtimestamp'].map((key) => {
       const text = values.get(key)?.replace(/^0x/, '');
-      if (!text || /^[0-9a-f]+$/i.test(text)) return text ? BigInt(`0x${text}`) : undefined;
+      if (!text) return undefined;
+      if (/^[0-9a-f]+$/i.test(text)) return BigInt(`0x${text}`);
       throw new HotwarpError(
         `On line ${line.number}, ${key} is "${text}", which is not hexadecimal. A spreadsheet may have taken it for a number: use the original log`,
       );
     });
     if (start === 0n && durationNs === 0) return {};
-    const startNs = start || (end && end - BigInt(durationNs));
+    const startNs = start || (end ? end - BigInt(durationNs) : undefined);
     this.hasTimestamps ||= Boolean(startNs);
     return { start_ns: startNs ? this.trace.time(startNs) : undefined, duration_ns: durationNs };
   }
 
   private readRow(values: Values, line: Line): void {
     const { trace, table } = this;
-    const [method, gpuUs] = [values.get('method'), table?.number(values.get('gputime'), line)];
+    const method = values.get('method');
+    const gpuUs = table?.number(values.get('gputime'), line);
     if (!table || !method || gpuUs === undefined || !(gpuUs >= 0)) {
       trace.skip('row', `line ${line.number}`);
       return;
     }
     const count = (...keys: string[]): number | undefined =>
       table.count(keys.map((key) => values.get(key)).find(Boolean), line);
+    // A size is in one column or in one for each axis, by the profiler's version.
+    const sizeTexts = (key: string): unknown[] => [
+      values.get(key),
+      values.get(`${key}3d`),
+      ...['x', 'y', 'z'].map((axis) => count(key + axis)),
+    ];
     const sizes = (...keys: string[]): ReturnType<typeof dimensionsIn> =>
-      dimensionsIn(
-        keys
-          .flatMap((key) =>
-            [key, `${key}3d`]
-              .map((own) => values.get(own))
-              .concat(['x', 'y', 'z'].map((axis) => count(key + axis)?.toString())),
-          )
-          .join(' '),
-      );
+      dimensionsIn(keys.flatMap(sizeTexts).join(' '));
+    this.rows += 1;
     const work = {
       process: trace.process(),
       device: trace.device(this.ordinal),
       context: this.context,
       stream: count('streamid'),
-      correlation: ++this.rows,
+      correlation: this.rows,
       ...this.intervalOf(values, Math.round(gpuUs * 1000), line),
     };
     if (/^mem(cpy|copy)([HDAP]to[HDAP])?(async)?$/i.test(method)) {
@@ -144,7 +146,7 @@ class LogReader {
         dynamic_shared_bytes: count('dynsmemperblock'),
       });
       for (const [metric, text] of values) {
-        const value = metric && !DESCRIBING.test(metric) ? table.number(text, line) : undefined;
+        const value = metric && !NOT_A_COUNTER.test(metric) ? table.number(text, line) : undefined;
         if (Number.isFinite(value))
           trace.add('counters', { process: work.process, correlation: work.correlation, metric, value });
       }
@@ -153,15 +155,13 @@ class LogReader {
 }
 
 export const legacyLog: Importer = {
+  title: 'a COMPUTE_PROFILE log',
   detect: (head) =>
     /^"?#\s*(CUDA|OPENCL)_PROFILE_LOG_VERSION|^method=\[.*gputime=\[/m.test(head) ||
     (/gputime/i.test(head) && head.split('\n', 2000).some((line) => line.length < 5000 && COLUMN_LINE.test(line))),
   async read({ file, head }, trace) {
     const reader = new LogReader(trace, head.slice(0, 500_000));
-    for await (const lines of file.lines()) {
-      for (const line of lines) reader.read(line);
-      await trace.pause();
-    }
+    await forEachLine(file, trace, (line) => reader.read(line));
     reader.finish();
     return 'legacy-log';
   },

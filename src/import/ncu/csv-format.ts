@@ -1,9 +1,9 @@
-/** Nsight Compute's labels and units, as CUPTI's names and base units. */
+/** How Nsight Compute writes CSV, and its labels and units as CUPTI's names and base units. */
 import { COMPUTE_ROLL_UP, Counter, LEVEL_ROLL_UPS, MEMORY_ROLL_UP, OF_PEAK } from '../../gpu/counters.ts';
 import type { DeviceInfo } from '../../gpu/device.ts';
-import { nanosecondsIn, scaleOfPrefix } from '../text-table.ts';
+import { delimiterOf, nanosecondsIn, scaleOfPrefix, TableText } from '../text-table.ts';
 
-/** By label, and by its unit too where that is a percentage: "Memory Throughput" is also a rate. */
+/** Metrics by label. A percentage has " %" after its label, since "Memory Throughput" is also a rate. */
 const LABELS = new Map(
   Object.entries({
     Duration: Counter.durationNs,
@@ -54,9 +54,15 @@ export function metricNamed(label: string, unit: string): string {
   return LABELS.get(unit === '%' ? `${label} %` : label) ?? label;
 }
 
-/** To nanoseconds, bytes, and so much a second. */
+/** The factor that turns a value into nanoseconds, bytes, or an amount per second. */
 export function scaleOfUnit(unit: string): number {
-  const [above, below] = unit.split('/');
-  const perTime = nanosecondsIn(below);
-  return (nanosecondsIn(above) ?? scaleOfPrefix(above)) * (perTime ? 1e9 / perTime : 1);
+  const [numerator, denominator] = unit.split('/');
+  const perTime = nanosecondsIn(denominator);
+  return (nanosecondsIn(numerator) ?? scaleOfPrefix(numerator)) * (perTime ? 1e9 / perTime : 1);
+}
+
+/** The table that starts at `header`. Nsight Compute writes thousands separators. */
+export function ncuTableText(head: string, header: RegExp): TableText {
+  const sample = head.slice(head.search(header)).trimStart();
+  return new TableText(delimiterOf(sample.split('\n', 1)[0]), sample, true);
 }

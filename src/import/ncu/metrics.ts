@@ -1,11 +1,12 @@
 /** The details, raw and summary pages of Nsight Compute's --csv. */
 
 import { Counter } from '../../gpu/counters.ts';
-import type { Importer } from '../importer.ts';
+import { forEachLine, type Importer } from '../importer.ts';
+
 import type { Line } from '../input-file.ts';
-import { delimiterOf, dimensionsIn, Header, splitCells, TableText, unpadded } from '../text-table.ts';
+import { dimensionsIn, Header, splitCells, type TableText, unpadded } from '../text-table.ts';
 import { shapeOf, type Trace } from '../trace.ts';
-import { DEVICE_ATTRIBUTES, metricNamed, scaleOfUnit } from './metric-names.ts';
+import { DEVICE_ATTRIBUTES, metricNamed, ncuTableText, scaleOfUnit } from './csv-format.ts';
 
 const HEADER = /^[^\w\r\n]*(ID\W+)?Process ID\W+Process Name\W.*Kernel Name/im;
 
@@ -30,19 +31,21 @@ class PageReader {
   read(line: Line): void {
     if (HEADER.test(line.text.slice(0, 500))) {
       this.finish();
-      [this.header, this.units] = [new Header(splitCells(line.text, this.table.delimiter) ?? []), undefined];
+      this.header = new Header(splitCells(line.text, this.table.delimiter) ?? []);
+      this.units = undefined;
       return;
     }
     const { header } = this;
-    const cells = header && !unpadded(line.text).startsWith('==') ? this.table.cells(line) : undefined;
-    if (!header || !cells) return;
+    if (!header || unpadded(line.text).startsWith('==')) return;
+    const cells = this.table.cells(line);
+    if (!cells) return;
     const cell = header.cellsOf(cells);
     const isRaw = !header.has('Metric Name');
     if (isRaw && !this.units && !cell('Kernel Name')) this.units = cells;
     else if (!cell('Kernel Name') || !/^\d/.test(cell('Process ID') ?? ''))
       this.trace.skip('row', `line ${line.number}`);
-    else if (isRaw) this.readWide(header, cells, line);
-    else this.readNarrow(cell, line);
+    else if (isRaw) this.readRawRow(header, cells, line);
+    else this.readMetricRow(cell, line);
   }
 
   finish(): void {
@@ -50,22 +53,25 @@ class PageReader {
     if (!launch) return;
     this.launch = undefined;
     const { cell, values, deviceName } = launch;
-    const [name = '', ordinal] = [cell('Kernel Name'), Number(cell('Device')) || 0];
+    const name = cell('Kernel Name') ?? '';
+    const ordinal = Number(cell('Device')) || 0;
     const [computeMajor, computeMinor = 0] = cell('CC')?.split(/[.,]/).map(Number) ?? [];
     const attributes = [...DEVICE_ATTRIBUTES]
       .map(([metric, key]) => [key, values.get(metric)])
       .filter(([, value]) => value !== undefined);
     trace.describeDevice(ordinal, {
       name: deviceName,
-      ...(computeMajor && { computeMajor, computeMinor }),
+      ...(computeMajor ? { computeMajor, computeMinor } : {}),
       ...Object.fromEntries(attributes),
     });
     const sizes = (column: string, metric: string): ReturnType<typeof dimensionsIn> =>
       dimensionsIn(cell(column)) ?? [values.get(metric)];
-    const [process, device] = [this.processOf(launch), trace.device(ordinal)];
+    const process = this.processOf(launch);
+    const device = trace.device(ordinal);
     const shape = shapeOf(sizes('Grid Size', 'launch__grid_size'), sizes('Block Size', 'launch__block_size'));
-    const rounded = (value: number | undefined): number | undefined => value && Math.round(value);
-    const invocations = cell('Invocations') && Number(cell('Invocations')?.replace(/\D/g, ''));
+    const rounded = (value: number | undefined): number | undefined =>
+      value === undefined ? undefined : Math.round(value);
+    const invocations = Number(cell('Invocations')?.replace(/\D/g, ''));
     if (invocations) {
       const total_ns = rounded(
         values.has(Counter.durationNs) ? Number(values.get(Counter.durationNs)) * invocations : undefined,
@@ -114,34 +120,36 @@ class PageReader {
     return this.launch;
   }
 
-  private note(launch: Launch, label: string, unit: string, text: string | undefined, line: Line): void {
+  private addMetric(launch: Launch, label: string, unit: string, text: string | undefined, line: Line): void {
     const value = Number(this.table.number(text, line)) * scaleOfUnit(unit);
     if (label === 'device__attribute_display_name') launch.deviceName = text;
     else if (Number.isFinite(value)) launch.values.set(metricNamed(label, unit), value);
   }
 
-  private readWide(header: Header, cells: string[], line: Line): void {
+  /** The raw page has a row for each launch, and a column for each metric. */
+  private readRawRow(header: Header, cells: string[], line: Line): void {
     const launch = this.launchOf(header.cellsOf(cells));
     if (line.isUnfinished && cells.length < header.names.length) this.trace.skip('row ending', `line ${line.number}`);
     for (const [index, label] of header.names.entries())
-      if (label.includes('__')) this.note(launch, label, this.units?.[index] ?? '', cells[index], line);
+      if (label.includes('__')) this.addMetric(launch, label, this.units?.[index] ?? '', cells[index], line);
   }
 
-  private readNarrow(cell: Launch['cell'], line: Line): void {
+  /** The details and summary pages have a row for each metric. */
+  private readMetricRow(cell: Launch['cell'], line: Line): void {
     const launch = this.launchOf(cell);
-    const [label, unit = '', text] = [cell('Metric Name'), cell('Metric Unit'), cell('Metric Value', 'Average')];
+    const label = cell('Metric Name');
+    const unit = cell('Metric Unit') ?? '';
+    const text = cell('Metric Value', 'Average');
     // Rows of Nsight Compute's own advice have no metric.
     if (label !== '' && text === undefined) this.trace.skip('row', `line ${line.number}`);
     if (!label || text === undefined) return;
-    this.note(launch, label, unit, text, line);
+    this.addMetric(launch, label, unit, text, line);
     if (!cell('Invocations')) return;
     const [min, max, mean] = ['Minimum', 'Maximum', 'Average'].map(
       (column) => Number(this.table.number(cell(column), line)) * scaleOfUnit(unit),
     );
-    const [name, launches] = [
-      this.trace.demangle(cell('Kernel Name') ?? ''),
-      this.table.count(cell('Invocations'), line),
-    ];
+    const name = this.trace.demangle(cell('Kernel Name') ?? '');
+    const launches = this.table.count(cell('Invocations'), line);
     this.trace.add('metric_totals', {
       process: this.processOf(launch),
       name,
@@ -157,12 +165,8 @@ class PageReader {
 export const ncuMetrics: Importer = {
   detect: (head) => HEADER.test(head),
   async read({ file, head }, trace) {
-    const table = head.slice(head.search(HEADER)).trimStart();
-    const reader = new PageReader(trace, new TableText(delimiterOf(table.split('\n', 1)[0]), table, true));
-    for await (const lines of file.lines()) {
-      for (const line of lines) reader.read(line);
-      await trace.pause();
-    }
+    const reader = new PageReader(trace, ncuTableText(head, HEADER));
+    await forEachLine(file, trace, (line) => reader.read(line));
     reader.finish();
     return 'ncu-csv';
   },

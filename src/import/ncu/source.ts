@@ -3,11 +3,12 @@
 import { getOrCreate, maxBy, Tally } from '../../base/collections.ts';
 import type { Place } from '../../base/format.ts';
 import { originOf } from '../../profile/source-origin.ts';
-import type { Importer } from '../importer.ts';
+import { forEachLine, type Importer } from '../importer.ts';
 import type { Line } from '../input-file.ts';
 import { instructionAt, ListedCode, type ListedInstruction, type ListedLaunch } from '../listed-code.ts';
-import { delimiterOf, Header, TableText } from '../text-table.ts';
+import { Header, type TableText } from '../text-table.ts';
 import type { Trace } from '../trace.ts';
+import { ncuTableText } from './csv-format.ts';
 
 const HEADER = /^[^\w\r\n]*(Address|Line No|#)\W+(Address\W+)?Source\W.*(Samples|Instructions Executed)/m;
 const STALL_COLUMN = /^stall_(\w+?)( \(Not Issued\)|_not_issued)?$/;
@@ -36,20 +37,21 @@ const COUNT_COLUMNS = {
 } as const;
 const MOST_SOURCE_LINES = 1_000_000;
 
-interface Block extends ListedLaunch {
+/** What the page lists of one launch. */
+interface KernelListing extends ListedLaunch {
   files: Set<string>;
   /** An inlined instruction is listed under every line that leads to it. */
   places: Map<number, Place[]>;
-  /** Stand in for instructions where the page lists none. */
+  /** Source lines, which stand in for instructions where the page lists none. */
   lines: ListedInstruction[];
 }
 
 class SourceReader {
   private readonly code: ListedCode;
   private readonly sources = new Map<string, string[]>();
-  private readonly blocks: Block[] = [];
+  private readonly listings: KernelListing[] = [];
   private header?: Header;
-  private block?: Block;
+  private listing?: KernelListing;
   private file = '';
   private place?: Place;
 
@@ -77,61 +79,63 @@ class SourceReader {
   finish(): void {
     for (const [path, lines] of this.sources)
       this.trace.sink.addSource({ path }, Array.from(lines, (text) => text ?? '').join('\n'));
-    for (const block of this.blocks) {
+    for (const listing of this.listings) {
       const uses = new Tally<Place>();
-      for (const places of block.places.values()) for (const place of places) uses.add(place, 1);
+      for (const places of listing.places.values()) for (const place of places) uses.add(place, 1);
       // The innermost line has the fewest instructions.
-      for (const [address, places] of block.places)
-        instructionAt(block, address).place = maxBy(
+      for (const [address, places] of listing.places)
+        instructionAt(listing, address).place = maxBy(
           places,
           (place) => -originOf(place.file) * 2 ** 32 - (uses.get(place) ?? 0),
         );
-      const { symbol, process, device, correlation } = block;
+      const { symbol, process, device, correlation } = listing;
       this.trace.kernel(symbol, { process, device, correlation });
-      this.code.add(block.instructions.size > 0 ? block : { ...block, instructions: new Map(block.lines.entries()) });
+      this.code.add(
+        listing.instructions.size > 0 ? listing : { ...listing, instructions: new Map(listing.lines.entries()) },
+      );
     }
   }
 
   /** With source, a kernel has one part for each of its files. */
-  private open(symbol: string, isWhole: boolean): Block {
+  private open(symbol: string, isNewLaunch: boolean): KernelListing {
     const { trace } = this;
-    const known = isWhole ? undefined : this.blocks.findLast((block) => block.symbol === symbol);
-    this.block = known?.files.has(this.file) ? undefined : known;
-    this.block ??=
-      this.blocks[
-        this.blocks.push({
-          symbol,
-          process: trace.process(),
-          device: trace.device(),
-          correlation: this.blocks.length + 1,
-          instructions: new Map(),
-          files: new Set(),
-          places: new Map(),
-          lines: [],
-        }) - 1
-      ];
-    this.block.files.add(this.file);
+    const earlier = isNewLaunch ? undefined : this.listings.findLast((listing) => listing.symbol === symbol);
+    this.listing = earlier?.files.has(this.file) ? undefined : earlier;
+    if (!this.listing) {
+      this.listing = {
+        symbol,
+        process: trace.process(),
+        device: trace.device(),
+        correlation: this.listings.length + 1,
+        instructions: new Map(),
+        files: new Set(),
+        places: new Map(),
+        lines: [],
+      };
+      this.listings.push(this.listing);
+    }
+    this.listing.files.add(this.file);
     this.place = undefined;
-    return this.block;
+    return this.listing;
   }
 
   private readRow(header: Header, cells: string[], line: Line): void {
-    const block = this.block ?? this.open('(unnamed)', true);
+    const listing = this.listing ?? this.open('(unnamed)', true);
     const cell = header.cellsOf(cells);
     const address = /^(0x)?[0-9a-f]+$/i.test(cell('Address') ?? '')
       ? Number.parseInt(cell('Address') ?? '', 16)
       : undefined;
-    const number = address === undefined ? this.table.count(cell('Line No', '#'), line) : undefined;
-    if (number && number <= MOST_SOURCE_LINES) {
-      this.place = { file: this.file || 'source', line: number };
-      getOrCreate(this.sources, this.place.file, () => [])[number - 1] = cell('Source') ?? '';
-      block.lines.push({ text: '', place: this.place, ...this.figuresIn(header, cells, line) });
+    const lineNumber = address === undefined ? this.table.count(cell('Line No', '#'), line) : undefined;
+    if (lineNumber && lineNumber <= MOST_SOURCE_LINES) {
+      this.place = { file: this.file || 'source', line: lineNumber };
+      getOrCreate(this.sources, this.place.file, () => [])[lineNumber - 1] = cell('Source') ?? '';
+      listing.lines.push({ text: '', place: this.place, ...this.figuresIn(header, cells, line) });
     } else if (address !== undefined) {
-      Object.assign(instructionAt(block, address), {
+      Object.assign(instructionAt(listing, address), {
         text: cells[header.names.lastIndexOf('Source')],
         ...this.figuresIn(header, cells, line),
       });
-      const places = getOrCreate(block.places, address, () => []);
+      const places = getOrCreate(listing.places, address, () => []);
       if (this.place && !places.includes(this.place)) places.push(this.place);
     }
   }
@@ -146,8 +150,8 @@ class SourceReader {
         getOrCreate(samples, STALLS[stall] ?? stall, () => [0, 0])[notIssued ? 1 : 0] =
           this.table.count(cells[index], line) || 0;
     }
-    const all = count('# Samples');
-    if (samples.size === 0 && all) samples.set('unknown', [all, all]);
+    const total = count('# Samples');
+    if (samples.size === 0 && total) samples.set('unknown', [total, total]);
     return {
       counts: Object.fromEntries(Object.entries(COUNT_COLUMNS).map(([key, column]) => [key, count(column)])),
       samples,
@@ -158,9 +162,8 @@ class SourceReader {
 export const ncuSource: Importer = {
   detect: (head) => HEADER.test(head),
   async read({ file, head }, trace) {
-    const table = head.slice(head.search(HEADER)).trimStart();
-    const reader = new SourceReader(trace, new TableText(delimiterOf(table.split('\n', 1)[0]), table, true));
-    for await (const lines of file.lines()) for (const line of lines) reader.read(line);
+    const reader = new SourceReader(trace, ncuTableText(head, HEADER));
+    await forEachLine(file, trace, (line) => reader.read(line));
     reader.finish();
     return 'ncu-csv';
   },

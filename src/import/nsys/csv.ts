@@ -2,7 +2,7 @@
 
 import { HotwarpError } from '../../base/errors.ts';
 import { addTotal, addWork, memoryKindIn } from '../gpu-work.ts';
-import type { Importer } from '../importer.ts';
+import { forEachLine, type Importer } from '../importer.ts';
 import type { Line } from '../input-file.ts';
 import {
   delimiterOf,
@@ -23,7 +23,7 @@ function bytesIn(unit = ''): number | undefined {
   return /^([KMGT]i?)?(B|bytes?)$/i.test(unit) ? scaleOfPrefix(unit) : undefined;
 }
 
-class Report {
+class StatsTable {
   private readonly header: Header;
   private readonly units: (string | undefined)[];
   readonly table: TableText;
@@ -50,10 +50,10 @@ class Report {
     const cell = header.cellsOf(cells);
     // A cell's own unit, as in "4.194 MB", goes before its column's.
     const scaled = (scaleOf: (unit?: string) => number | undefined, ...names: string[]): number | undefined => {
-      const found = table.quantity(cell(...names), line);
-      if (!found) return undefined;
+      const quantity = table.quantity(cell(...names), line);
+      if (!quantity) return undefined;
       const columnScale = scaleOf(this.units[header.indexOf(...names)]) ?? 1;
-      return Math.round(found.value * (found.unit ? (scaleOf(found.unit) ?? NaN) : columnScale));
+      return Math.round(quantity.value * (quantity.unit ? (scaleOf(quantity.unit) ?? NaN) : columnScale));
     };
     const size = (name: string): number | undefined => {
       const bytes = scaled(bytesIn, name);
@@ -63,18 +63,18 @@ class Report {
     const ns = (...names: string[]): number | undefined => scaled(nanosecondsIn, ...names);
     const count = (...names: string[]): number | undefined => table.count(cell(...names), line);
     const name = cell('Name', 'Operation')?.replace(/^'(?=\s*[=+\-@])/, '');
-    const lengthNs = ns('Duration', 'Total Time');
-    const isWhole =
+    const durationNs = ns('Duration', 'Total Time');
+    const fitsHeader =
       cells.length > header.names.findLastIndex(Boolean) && !cells.slice(header.names.length).some(Boolean);
     const calls = header.has('Start') ? 1 : count('Instances', 'Num Calls', 'Count', 'Operations', 'Calls');
-    if (!name || !isWhole || !(Number(lengthNs) >= 0) || !(Number(calls) > 0) || Number.isNaN(ns('Start'))) {
+    if (!name || !fitsHeader || !(Number(durationNs) >= 0) || !(Number(calls) > 0) || Number.isNaN(ns('Start'))) {
       trace.skip('row', `line ${line.number}`);
     } else if (header.has('Start')) {
       const startNs = ns('Start');
       const event = {
         process: trace.process(count('Pid')),
         correlation: count('CorrId') || undefined,
-        ...(startNs === 0 && lengthNs === 0 ? {} : { start_ns: startNs, duration_ns: lengthNs }),
+        ...(startNs === 0 && durationNs === 0 ? {} : { start_ns: startNs, duration_ns: durationNs }),
       };
       if (!header.has('Strm', 'Device')) trace.call(name, { ...event, thread: count('Tid') });
       else
@@ -96,7 +96,7 @@ class Report {
       const total = {
         process: trace.process(),
         count: calls,
-        total_ns: lengthNs,
+        total_ns: durationNs,
         median_ns: ns('Med'),
         min_ns: ns('Min', 'Minimum'),
         max_ns: ns('Max', 'Maximum'),
@@ -113,27 +113,24 @@ class Report {
 export const nsysCsv: Importer = {
   detect: (head) => TIME_COLUMN.test(head),
   async read({ file, head }, trace) {
-    let report: Report | undefined;
+    let report: StatsTable | undefined;
     let hasTable = false;
-    for await (const lines of file.lines()) {
-      for (const line of lines) {
-        if (TIME_COLUMN.test(line.text)) {
-          report = new Report(trace, line.text, head);
-          hasTable ||= report.isOfGpuOrApi;
-          if (!report.isOfGpuOrApi)
-            trace.notice(
-              'import-skipped',
-              `${file.path}: the table at line ${line.number} is not of GPU work or API calls, and was skipped.`,
-            );
-        } else if (/^(Processing|Generating|Running|Using|SKIPPED|NOTICE|\*\*) /.test(unpadded(line.text))) {
-          report = undefined;
-        } else if (report?.isOfGpuOrApi) {
-          const cells = report.table.cells(line);
-          if (cells) report.read(cells, line);
-        }
+    await forEachLine(file, trace, (line) => {
+      if (TIME_COLUMN.test(line.text)) {
+        report = new StatsTable(trace, line.text, head);
+        hasTable ||= report.isOfGpuOrApi;
+        if (!report.isOfGpuOrApi)
+          trace.notice(
+            'import-skipped',
+            `${file.path}: the table at line ${line.number} is not of GPU work or API calls, and was skipped.`,
+          );
+      } else if (/^(Processing|Generating|Running|Using|SKIPPED|NOTICE|\*\*) /.test(unpadded(line.text))) {
+        report = undefined;
+      } else if (report?.isOfGpuOrApi) {
+        const cells = report.table.cells(line);
+        if (cells) report.read(cells, line);
       }
-      await trace.pause();
-    }
+    });
     if (!hasTable)
       throw new HotwarpError(
         'It has no table of kernels, copies or calls. Try: nsys stats --format csv --report cuda_gpu_trace',

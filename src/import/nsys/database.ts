@@ -2,7 +2,8 @@
 
 import { COPY_KINDS, MEMORY_KINDS } from '../../gpu/cupti-codes.ts';
 import { WARP_SIZE } from '../../gpu/hardware.ts';
-import { ACTIVITY, addCall, type Dialect, launchOf, readFillsAndWaits, workOf } from '../cupti-rows.ts';
+import { ACTIVITY, addCall, launchOf, type RowOwners, readMemsetsAndSyncs, workOf } from '../cupti-rows.ts';
+import type { DatabaseImporter } from '../importer.ts';
 import type { SqliteRow, Tables } from '../sqlite-tables.ts';
 import type { Trace } from '../trace.ts';
 
@@ -26,8 +27,9 @@ const UNREAD_TABLES: Record<string, string> = {
   DX12_WORKLOAD: 'graphics work',
 };
 
-const pidIn = (global: bigint | undefined): number => Number(((global ?? 0n) >> 24n) & 0xffffffn);
-const threadIn = (global: bigint | undefined): number => Number((global ?? 0n) & 0xffffffn);
+/** A global id has the process in bits 24 to 47, and the thread below them. */
+const pidIn = (globalId: bigint | undefined): number => Number(((globalId ?? 0n) >> 24n) & 0xffffffn);
+const threadIn = (globalId: bigint | undefined): number => Number((globalId ?? 0n) & 0xffffffn);
 
 /** Activity rows number GPUs as CUDA does in their process, and TARGET_INFO_GPU as the machine does. */
 async function readDevices(tables: Tables, trace: Trace): Promise<(pid: number, cudaId: number) => number> {
@@ -62,17 +64,18 @@ async function readDevices(tables: Tables, trace: Trace): Promise<(pid: number, 
 async function readRanges(tables: Tables, trace: Trace, strings: Map<number | undefined, string>): Promise<void> {
   const domains = new Map<string, string | undefined>();
   await tables.each('NVTX_EVENTS', (row) => {
-    const [type = 0, owner] = [row.number('eventType'), row.big('globalTid')];
+    const type = row.number('eventType') ?? 0;
+    const globalTid = row.big('globalTid');
     const name = row.text('text') ?? strings.get(row.number('textId'));
-    const domain = `${pidIn(owner)}:${row.number('domainId')}`;
+    const domain = `${pidIn(globalTid)}:${row.number('domainId')}`;
     if (type === DOMAIN_CREATED) domains.set(domain, name);
     const interval = trace.interval(row.big('start'), row.big('end') ?? row.big('start'));
     if (!RANGE_KINDS[type] || interval.start_ns === undefined) return;
     const kind = RANGE_KINDS[type];
     const unfinished = kind !== 'mark' && row.big('end') === undefined;
     trace.add('ranges', {
-      process: trace.process(pidIn(owner)),
-      thread: threadIn(owner),
+      process: trace.process(pidIn(globalTid)),
+      thread: threadIn(globalTid),
       name: name ?? '(unnamed)',
       domain: domains.get(domain),
       kind,
@@ -82,7 +85,7 @@ async function readRanges(tables: Tables, trace: Trace, strings: Map<number | un
   });
 }
 
-export async function readNsysDatabase(tables: Tables, trace: Trace): Promise<string> {
+async function read(tables: Tables, trace: Trace): Promise<string> {
   const strings = new Map<number | undefined, string>();
   await tables.each('StringIds', (row) => strings.set(row.number('id'), row.text('value') ?? ''));
   await tables.each('TARGET_INFO_SESSION_START_TIME', (row) => {
@@ -90,19 +93,19 @@ export async function readNsysDatabase(tables: Tables, trace: Trace): Promise<st
   });
   const gpuOf = await readDevices(tables, trace);
   const pidOf = (row: SqliteRow): number => pidIn(row.big('globalPid'));
-  const dialect: Dialect = {
+  const owners: RowOwners = {
     processOf: (row) => trace.process(pidOf(row), { usesGpu: true }),
     deviceOf: (row) => trace.device(gpuOf(pidOf(row), row.number('deviceId') ?? 0)),
   };
 
   await tables.each(`${ACTIVITY}KERNEL`, (row) => {
-    const [name = '(unnamed)', symbol] = ['demangledName', 'mangledName'].map((column) =>
-      strings.get(row.number(column)),
-    );
-    trace.kernel(name, { ...workOf(row, trace, dialect), ...launchOf(row), symbol });
+    const name = strings.get(row.number('demangledName')) ?? '(unnamed)';
+    const symbol = strings.get(row.number('mangledName'));
+    trace.kernel(name, { ...workOf(row, trace, owners), ...launchOf(row), symbol });
   });
   await tables.each(`${ACTIVITY}MEMCPY`, (row) => {
-    const [work, code = 0] = [workOf(row, trace, dialect), row.number('copyKind')];
+    const work = workOf(row, trace, owners);
+    const code = row.number('copyKind') ?? 0;
     const kind = MIGRATIONS[code] ?? COPY_KINDS[code] ?? 'unknown';
     const [source_memory, target_memory] = ['srcKind', 'dstKind'].map((column) =>
       MIGRATIONS[code] ? 'managed' : MEMORY_KINDS[(row.number(column) ?? -1) + 1],
@@ -110,7 +113,7 @@ export async function readNsysDatabase(tables: Tables, trace: Trace): Promise<st
     trace.add('copies', { ...work, kind, source_memory, target_memory });
     if (MIGRATIONS[code]) trace.add('unified_memory', { ...work, kind, address: row.number('virtualAddress') });
   });
-  await readFillsAndWaits(tables, trace, dialect);
+  await readMemsetsAndSyncs(tables, trace, owners);
   await tables.each(`${ACTIVITY}RUNTIME`, (row) =>
     addCall(row, trace, strings.get(row.number('nameId')) ?? '(unnamed)', {
       process: trace.process(pidIn(row.big('globalTid'))),
@@ -120,15 +123,16 @@ export async function readNsysDatabase(tables: Tables, trace: Trace): Promise<st
   await readRanges(tables, trace, strings);
   await tables.each('CUDA_UM_GPU_PAGE_FAULT_EVENTS', (row) =>
     trace.add('unified_memory', {
-      ...workOf(row, trace, dialect),
+      ...workOf(row, trace, owners),
       kind: 'GPU fault',
       address: row.number('address'),
       faults: row.number('numberOfPageFaults'),
     }),
   );
-  await tables.each(`${ACTIVITY}GRAPH_TRACE`, (row) => trace.add('graph_runs', workOf(row, trace, dialect)));
+  await tables.each(`${ACTIVITY}GRAPH_TRACE`, (row) => trace.add('graph_runs', workOf(row, trace, owners)));
   await tables.each('OSRT_API', (row) => {
-    const [pid, thread] = [pidIn(row.big('globalTid')), threadIn(row.big('globalTid'))];
+    const pid = pidIn(row.big('globalTid'));
+    const thread = threadIn(row.big('globalTid'));
     if (!trace.processes.has(pid)) return;
     const interval = trace.interval(row.big('start'), row.big('end'));
     trace.hostCall({
@@ -146,3 +150,10 @@ export async function readNsysDatabase(tables: Tables, trace: Trace): Promise<st
   });
   return 'nsys-sqlite';
 }
+
+export const nsysDatabase: DatabaseImporter = {
+  title: "Nsight's SQLite or CSV",
+  tool: 'Nsight Systems',
+  markerTable: 'StringIds',
+  read,
+};

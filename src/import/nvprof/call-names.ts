@@ -2,11 +2,11 @@
 
 /** "?" is a number that no call has, and "=" comes before a name without the usual prefix. */
 function numbered(prefix: string, list: string): (string | undefined)[] {
-  const words = list.trim().split(/\s+/);
-  return [
-    undefined,
-    ...words.map((word) => (word === '?' ? undefined : word.startsWith('=') ? word.slice(1) : prefix + word)),
-  ];
+  const nameOf = (word: string): string | undefined => {
+    if (word === '?') return undefined;
+    return word.startsWith('=') ? word.slice(1) : prefix + word;
+  };
+  return [undefined, ...list.trim().split(/\s+/).map(nameOf)];
 }
 
 export const RUNTIME_CALLS = numbered(

@@ -3,13 +3,14 @@
 import { COPY_KINDS, MEMORY_KINDS, unifiedMemoryEvent } from '../../gpu/cupti-codes.ts';
 import { WARP_SIZE } from '../../gpu/hardware.ts';
 import type { Row } from '../../profile/tables.ts';
-import { ACTIVITY, addCall, type Dialect, launchOf, readFillsAndWaits, workOf } from '../cupti-rows.ts';
+import { ACTIVITY, addCall, launchOf, type RowOwners, readMemsetsAndSyncs, workOf } from '../cupti-rows.ts';
+import type { DatabaseImporter } from '../importer.ts';
 import type { Tables } from '../sqlite-tables.ts';
 import type { Trace } from '../trace.ts';
 import { DRIVER_CALLS, RUNTIME_CALLS } from './call-names.ts';
 import { readSourceLevel, type Strings } from './source-level.ts';
 
-const COMMAND_LINE = 1;
+const COMMAND_LINE_STRING_ID = 1;
 const MarkerFlag = { instant: 1, start: 2, end: 4 } as const;
 const DEVICE_TO_HOST = 2;
 const UNREAD_TABLES: Record<string, string> = {
@@ -42,49 +43,52 @@ function readDevices(tables: Tables, trace: Trace, strings: Strings): Promise<vo
 
 /** A range is two rows with one id, in either order. */
 async function readMarkers(tables: Tables, trace: Trace, strings: Strings): Promise<void> {
-  const open = new Map<number | undefined, { row: Row<'ranges'>; isEnd: boolean }>();
+  const unpaired = new Map<number | undefined, { row: Row<'ranges'>; isEnd: boolean }>();
   await tables.each(`${ACTIVITY}MARKER`, (marker) => {
-    const [flags = 0, id, owner] = [marker.number('flags'), marker.number('id'), marker.bytes('objectId')];
+    const flags = marker.number('flags') ?? 0;
+    const id = marker.number('id');
+    const objectId = marker.bytes('objectId');
     const row: Row<'ranges'> = {
       process: trace.process(),
-      thread: owner && owner.length >= 8 ? owner.readUInt32LE(4) : undefined,
+      thread: objectId && objectId.length >= 8 ? objectId.readUInt32LE(4) : undefined,
       start_ns: trace.time(marker.big('timestamp') ?? 0n),
       name: strings.get(marker.number('name')) ?? '(unnamed)',
       domain: strings.get(marker.number('domain')),
     };
-    const other = open.get(id);
+    const partner = unpaired.get(id);
     if (flags & MarkerFlag.instant) trace.add('ranges', { ...row, duration_ns: 0, kind: 'mark' });
-    else if (!other) open.set(id, { row, isEnd: (flags & MarkerFlag.end) !== 0 });
+    else if (!partner) unpaired.set(id, { row, isEnd: (flags & MarkerFlag.end) !== 0 });
     else {
-      const [start, end] = other.isEnd ? [row, other.row] : [other.row, row];
+      const [start, end] = partner.isEnd ? [row, partner.row] : [partner.row, row];
       trace.add('ranges', {
         ...start,
         duration_ns: Number(end.start_ns) - Number(start.start_ns),
         kind: start.thread === end.thread ? 'thread' : 'process',
       });
-      open.delete(id);
+      unpaired.delete(id);
     }
   });
-  for (const { row, isEnd } of open.values())
+  for (const { row, isEnd } of unpaired.values())
     if (!isEnd) trace.add('ranges', { ...row, kind: 'thread', unfinished: true });
 }
 
+/** Returns the names of the kernels that nvprof serialised to measure them, by correlation id. */
 async function readKernels(
   tables: Tables,
   trace: Trace,
   strings: Strings,
-  dialect: Dialect,
+  owners: RowOwners,
 ): Promise<Map<number | undefined, string>> {
   const serialised = new Map<number | undefined, string>();
   const nameIn = (id: number | undefined): string => strings.get(id) ?? '(unnamed)';
   await tables.each(`${ACTIVITY}KERNEL`, (row) => {
     serialised.set(row.id('correlationId'), nameIn(row.number('name')));
-    trace.kernel(nameIn(row.number('name')), { ...workOf(row, trace, dialect), ...launchOf(row) });
+    trace.kernel(nameIn(row.number('name')), { ...workOf(row, trace, owners), ...launchOf(row) });
   });
   for (const table of ['CONCURRENT_KERNEL', 'CDP_KERNEL']) {
     await tables.each(ACTIVITY + table, (row) => {
       if (table === 'CDP_KERNEL' || !serialised.has(row.id('correlationId')))
-        trace.kernel(nameIn(row.number('name')), { ...workOf(row, trace, dialect), ...launchOf(row) });
+        trace.kernel(nameIn(row.number('name')), { ...workOf(row, trace, owners), ...launchOf(row) });
     });
   }
   if (serialised.size > 0)
@@ -92,27 +96,27 @@ async function readKernels(
   return serialised;
 }
 
-export async function readNvprofDatabase(tables: Tables, trace: Trace): Promise<string> {
+async function read(tables: Tables, trace: Trace): Promise<string> {
   const strings: Strings = new Map();
-  await tables.each(
-    'StringTable',
-    (row) => row.number('_id_') && strings.set(row.number('_id_'), row.text('value') ?? ''),
-  );
-  const process = trace.process(0, { command: [strings.get(COMMAND_LINE) ?? ''], usesGpu: true });
-  const dialect: Dialect = { processOf: () => process, deviceOf: (row) => trace.device(row.number('deviceId')) };
+  await tables.each('StringTable', (row) => {
+    const id = row.number('_id_');
+    if (id) strings.set(id, row.text('value') ?? '');
+  });
+  const process = trace.process(0, { command: [strings.get(COMMAND_LINE_STRING_ID) ?? ''], usesGpu: true });
+  const owners: RowOwners = { processOf: () => process, deviceOf: (row) => trace.device(row.number('deviceId')) };
   await readDevices(tables, trace, strings);
-  const measuredKernels = await readKernels(tables, trace, strings, dialect);
+  const measuredKernels = await readKernels(tables, trace, strings, owners);
   for (const table of ['MEMCPY', 'MEMCPY2']) {
     await tables.each(ACTIVITY + table, (row) =>
       trace.add('copies', {
-        ...workOf(row, trace, dialect),
+        ...workOf(row, trace, owners),
         kind: COPY_KINDS[row.number('copyKind') ?? 0] ?? 'unknown',
         source_memory: MEMORY_KINDS[row.number('srcKind') ?? 0],
         target_memory: MEMORY_KINDS[row.number('dstKind') ?? 0],
       }),
     );
   }
-  await readFillsAndWaits(tables, trace, dialect);
+  await readMemsetsAndSyncs(tables, trace, owners);
   for (const [table, names] of [
     ['RUNTIME', RUNTIME_CALLS],
     ['DRIVER', DRIVER_CALLS],
@@ -149,3 +153,5 @@ export async function readNvprofDatabase(tables: Tables, trace: Trace): Promise<
   tables.leaveOut(UNREAD_TABLES);
   return 'nvprof-sqlite';
 }
+
+export const nvprofDatabase: DatabaseImporter = { title: "nvprof's", tool: 'nvprof', markerTable: 'StringTable', read };

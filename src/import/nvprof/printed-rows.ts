@@ -41,16 +41,16 @@ class Cells {
   /** Levels read "Mid (4)". */
   metric(name: string): number | undefined {
     const level = /\((\d+)\)$/.exec(this.text(name) ?? '')?.[1];
-    const found = level ? { value: Number(level) } : this.table.numbers.quantity(this.text(name), this.line);
-    return found && found.value * scaleOfPrefix(found.unit, KILO);
+    const quantity = level ? { value: Number(level) } : this.table.numbers.quantity(this.text(name), this.line);
+    return quantity ? quantity.value * scaleOfPrefix(quantity.unit, KILO) : undefined;
   }
 
   private scaled(name: string, scaleOf: (unit: string | undefined) => number): number | undefined {
-    const found = this.table.numbers.quantity(this.text(name), this.line);
-    return (
-      found &&
-      Math.round(found.value && found.value * scaleOf(found.unit ?? this.table.units[this.table.header.indexOf(name)]))
-    );
+    const quantity = this.table.numbers.quantity(this.text(name), this.line);
+    if (!quantity) return undefined;
+    // A zero needs no unit.
+    if (quantity.value === 0) return 0;
+    return Math.round(quantity.value * scaleOf(quantity.unit ?? this.table.units[this.table.header.indexOf(name)]));
   }
 }
 
@@ -60,13 +60,13 @@ export class PrintedRows {
   process?: number;
   private device?: string;
   private kernel?: string;
-  private readonly timed = new Set<string>();
-  /** Of kernels with metrics: by process, device and name. */
+  private readonly timedNames = new Set<string>();
+  /** The launch counts of kernels with metrics, by process, device and name. */
   private readonly invocations = new Map<string, { process: number; name: string; count: number }>();
 
   constructor(private readonly trace: Trace) {}
 
-  /** The lines that say what the rows below them are of. */
+  /** False unless the line is a heading, which names the device, kernel or range of the rows below it. */
   readHeading(text: string): boolean {
     const [, what, rest] = /^(Device|Kernel:|Range|Thread|Domain) (.*)/.exec(text) ?? [];
     if (what === 'Device') this.device = rest.replaceAll('"', '');
@@ -100,7 +100,7 @@ export class PrintedRows {
 
   finish(): void {
     for (const { process, name, count } of this.invocations.values())
-      if (!this.timed.has(name)) this.trace.add('totals', { process, of: 'kernels', name, count });
+      if (!this.timedNames.has(name)) this.trace.add('totals', { process, of: 'kernels', name, count });
   }
 
   private readTotal(cells: Cells, name: string, process: number): boolean {
@@ -116,14 +116,15 @@ export class PrintedRows {
     if (group) this.group = /^(GPU|API)/.test(group) ? group : 'regions';
     if (this.group === 'API calls') this.trace.add('totals', { ...total, of: 'calls', name });
     else if (this.group === 'GPU activities') addTotal(this.trace, name, total);
-    this.timed.add(name);
+    this.timedNames.add(name);
     return true;
   }
 
   private readEvent(cells: Cells, printedName: string, process: number, header: Header): boolean {
     const { trace } = this;
     const [, name = printedName, id] = /^(.*) \[(\d+)\]$/s.exec(printedName) ?? [];
-    const [start_ns, duration_ns] = [cells.ns('Start'), cells.ns('Duration')];
+    const start_ns = cells.ns('Start');
+    const duration_ns = cells.ns('Duration');
     if (start_ns === undefined || Number.isNaN(start_ns) || Number.isNaN(duration_ns)) return false;
     const isUntimed = start_ns === 0 && duration_ns === 0;
     const event = {
@@ -132,7 +133,8 @@ export class PrintedRows {
       ...(isUntimed ? {} : { start_ns, duration_ns }),
     };
     // With both traces in one table, a call is a row with no device.
-    const isOnDevice = /\w/.test(cells.text('Device') ?? '') || workNamed(name).table !== 'kernels';
+    const work = workNamed(name);
+    const isOnDevice = /\w/.test(cells.text('Device') ?? '') || work.table !== 'kernels';
     if (!isOnDevice) {
       if (!name.startsWith('[')) trace.call(name.replace(/ \(.*/s, ''), event);
       return true;
@@ -141,7 +143,7 @@ export class PrintedRows {
       header.has(`${prefix} X`)
         ? [cells.count(`${prefix} X`), cells.count(`${prefix} Y`), cells.count(`${prefix} Z`)]
         : dimensionsIn(cells.text(`${prefix} Size`));
-    const isFault = /fault/i.test(name) && name.startsWith('[Unified');
+    const isFault = work.table === 'unified_memory' && /fault/i.test(name);
     addWork(trace, name, {
       ...event,
       ...shapeOf(sizes('Grid'), sizes('Block')),
@@ -157,18 +159,20 @@ export class PrintedRows {
       source_memory: memoryKindIn(cells.text('SrcMemType')),
       target_memory: memoryKindIn(cells.text('DstMemType')),
     });
-    this.timed.add(name);
+    this.timedNames.add(name);
     return true;
   }
 
   private readMetric(cells: Cells, process: number): boolean {
-    const [kernel, device] = [cells.text('Kernel') ?? this.kernel, cells.text('Device') ?? this.device];
-    const [metric, launches] = [cells.text('Metric Name', 'Event Name'), cells.count('Invocations')];
+    const kernel = cells.text('Kernel') ?? this.kernel;
+    const device = cells.text('Device') ?? this.device;
+    const metric = cells.text('Metric Name', 'Event Name');
+    const launches = cells.count('Invocations');
     if (!kernel || !metric || !launches || !cells.text('Avg')) return false;
     const name = this.trace.demangle(kernel);
     this.trace.labelledDevice(device);
-    const known = getOrCreate(this.invocations, `${process}:${device}:${name}`, () => ({ process, name, count: 0 }));
-    known.count = Math.max(known.count, launches);
+    const invoked = getOrCreate(this.invocations, `${process}:${device}:${name}`, () => ({ process, name, count: 0 }));
+    invoked.count = Math.max(invoked.count, launches);
     // A counter that overflowed has a word in place of a number, and no value.
     this.trace.add('metric_totals', {
       process,
@@ -186,7 +190,8 @@ export class PrintedRows {
     const isFaults = /fault/i.test(label);
     // The CSV form prints the number of fault groups as a size.
     const count = cells.count('Count') ?? cells.bytes('Total Size');
-    const name = isFaults ? 'GPU fault' : /thrash/i.test(label) ? 'thrashing' : directionIn(label);
+    const migrationKind = /thrash/i.test(label) ? 'thrashing' : directionIn(label);
+    const name = isFaults ? 'GPU fault' : migrationKind;
     const total_ns = cells.ns('Total Time') || undefined;
     if (count)
       this.trace.add('totals', {

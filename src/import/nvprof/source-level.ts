@@ -44,17 +44,22 @@ export async function readSourceLevel(
 ): Promise<void> {
   const places = new Map<number | undefined, Place | undefined>();
   await tables.each(`${ACTIVITY}SOURCE_LOCATOR`, (row) => {
-    const [file, line] = [strings.get(row.number('fileName')), row.number('lineNumber')];
+    const file = strings.get(row.number('fileName'));
+    const line = row.number('lineNumber');
     places.set(row.number('id'), file && line ? { file, line } : undefined);
   });
   const functions = new Map<number | undefined, string | undefined>();
   await tables.each(`${ACTIVITY}FUNCTION`, (row) => functions.set(row.number('id'), strings.get(row.number('name'))));
 
   const launches = new Map<number | undefined, ListedLaunch>();
-  const each = (table: string, use: (instruction: ListedInstruction, row: SqliteRow) => void): Promise<void> =>
+  const eachInstruction = (
+    table: string,
+    use: (instruction: ListedInstruction, row: SqliteRow) => void,
+  ): Promise<void> =>
     tables.each(ACTIVITY + table, (row) => {
-      const [correlation, holder = 0] = [row.id('correlationId'), row.number('functionId')];
-      const symbol = kernels.get(correlation) ?? functions.get(holder) ?? '(unnamed)';
+      const correlation = row.id('correlationId');
+      const functionId = row.number('functionId') ?? 0;
+      const symbol = kernels.get(correlation) ?? functions.get(functionId) ?? '(unnamed)';
       const launch = getOrCreate(launches, correlation, () => ({
         symbol,
         process: trace.process(),
@@ -63,7 +68,7 @@ export async function readSourceLevel(
       }));
       const instruction = instructionAt(
         launch,
-        (functions.get(holder) === symbol ? 0 : holder * FUNCTION_SPACING) + (row.number('pcOffset') ?? 0),
+        (functions.get(functionId) === symbol ? 0 : functionId * FUNCTION_SPACING) + (row.number('pcOffset') ?? 0),
       );
       instruction.place ??= places.get(row.number('sourceLocatorId'));
       // The tables of accesses count only the threads that are predicated on.
@@ -73,30 +78,31 @@ export async function readSourceLevel(
       use(instruction, row);
     });
 
-  await each('INSTRUCTION_EXECUTION', () => undefined);
-  await each('GLOBAL_ACCESS', (instruction, row) => {
+  await eachInstruction('INSTRUCTION_EXECUTION', () => undefined);
+  await eachInstruction('GLOBAL_ACCESS', (instruction, row) => {
     instruction.text = accessText('G', row.number('flags'));
     Object.assign(instruction.counts, {
       global_sectors: row.number('l2_transactions'),
       ideal_global_sectors: row.number('theoreticalL2Transactions'),
     });
   });
-  await each('SHARED_ACCESS', (instruction, row) => {
+  await eachInstruction('SHARED_ACCESS', (instruction, row) => {
     instruction.text = accessText('S', row.number('flags'));
     Object.assign(instruction.counts, {
       shared_wavefronts: row.number('sharedTransactions'),
       ideal_shared_wavefronts: row.number('theoreticalSharedTransactions'),
     });
   });
-  await each('BRANCH', (instruction, row) => {
+  await eachInstruction('BRANCH', (instruction, row) => {
     instruction.text = '@P BRA';
     instruction.counts.divergent = row.number('diverged');
   });
-  await each('PC_SAMPLING', ({ samples }, row) => {
-    const [stall, all = 0] = [STALLS[row.number('stallReason') ?? 0] ?? 'misc', row.number('samples')];
+  await eachInstruction('PC_SAMPLING', ({ samples }, row) => {
+    const stall = STALLS[row.number('stallReason') ?? 0] ?? 'misc';
+    const sampleCount = row.number('samples') ?? 0;
     const sums = getOrCreate(samples, stall, () => [0, 0]);
-    sums[0] += all;
-    sums[1] += row.number('latencySamples') ?? (stall.endsWith('selected') ? 0 : all);
+    sums[0] += sampleCount;
+    sums[1] += row.number('latencySamples') ?? (stall.endsWith('selected') ? 0 : sampleCount);
   });
   await tables.each(`${ACTIVITY}PC_SAMPLING_RECORD_INFO`, (row) =>
     Object.assign(launches.get(row.id('correlationId')) ?? {}, { periodCycles: row.number('samplingPeriodInCycles') }),

@@ -1,7 +1,7 @@
 /** What nvprof prints, plain or with --csv: summaries, traces, metrics and events. */
 
 import { HotwarpError } from '../../base/errors.ts';
-import type { Importer } from '../importer.ts';
+import { forEachLine, type Importer } from '../importer.ts';
 import type { Line } from '../input-file.ts';
 import { delimiterOf, Header, splitCells, TableText, unpadded } from '../text-table.ts';
 import type { Trace } from '../trace.ts';
@@ -16,19 +16,26 @@ const UNITS_ROW = /^(|%|[nmu]?s|[KMGT]?B(\/s)?)$/;
 /** Plain columns are set apart by two spaces or more, and right-aligned but for the last. */
 function plainSplitter(header: string): { names: string[]; split: (text: string) => string[] } {
   const names = header.trim().split(/\s{2,}/);
-  const ends = [...header.matchAll(/\S+(?: \S+)*/g)].map((found) => found.index + found[0].length);
-  const hasOpenEnd = names.at(-1) === 'Name';
+  const ends = [...header.matchAll(/\S+(?: \S+)*/g)].map((match) => match.index + match[0].length);
+  const endsWithName = names.at(-1) === 'Name';
   const split = (text: string): string[] => {
     const cells = text.trim().split(/\s{2,}/);
     const lacksType = names[0] === 'Type' && !/^[A-Za-z]/.test(cells[0]);
-    const all = lacksType ? ['', ...cells] : cells;
-    if (all.length >= names.length)
-      return hasOpenEnd ? [...all.slice(0, names.length - 1), all.slice(names.length - 1).join('  ')] : all;
+    const withType = lacksType ? ['', ...cells] : cells;
+    if (withType.length >= names.length)
+      return endsWithName
+        ? [...withType.slice(0, names.length - 1), withType.slice(names.length - 1).join('  ')]
+        : withType;
     return ends.map((end, index) =>
       text.slice(ends[index - 1] ?? 0, index === ends.length - 1 ? undefined : end).trim(),
     );
   };
   return { names, split };
+}
+
+function groupUnder(banner: string): string {
+  if (banner.startsWith('API')) return 'API calls';
+  return /^(NVTX|OpenACC|OpenMP|System|Dependency|CPU)/.test(banner) ? 'other' : 'GPU activities';
 }
 
 class ReportReader {
@@ -72,11 +79,7 @@ class ReportReader {
     if (/result:|API calls:/.test(message)) {
       this.hasResult = true;
       this.table = undefined;
-      this.rows.group = message.startsWith('API')
-        ? 'API calls'
-        : /^(NVTX|OpenACC|OpenMP|System|Dependency|CPU)/.test(message)
-          ? 'other'
-          : 'GPU activities';
+      this.rows.group = groupUnder(message);
     }
   }
 
@@ -127,10 +130,7 @@ export const nvprofText: Importer = {
     HEADER.test(head.slice(0, 200_000).replace(/^.{2000,}$/gm, '')),
   async read({ file, head }, trace) {
     const reader = new ReportReader(trace, head);
-    for await (const lines of file.lines()) {
-      for (const line of lines) reader.read(line);
-      await trace.pause();
-    }
+    await forEachLine(file, trace, (line) => reader.read(line));
     reader.finish();
     return 'nvprof-text';
   },
