@@ -9,6 +9,7 @@
  * boundaries, and takes a tape only if it has come just to the slice's start. So threads never change a result.
  */
 
+import { existsSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { HotwarpError, messageOf } from '../../base/errors.ts';
@@ -20,7 +21,7 @@ import { afterSeparators, lastBoundary } from './json-bytes.ts';
 const CHUNKS_AHEAD = 32;
 /** With more, the reader could not keep up. */
 const MOST_THREADS = 3;
-/** By default each thread reserves far more, which a limit on address space may not allow. */
+/** A scanner makes little garbage, and by default each thread would take far more memory. */
 const THREAD_LIMITS = { maxYoungGenerationSizeMb: 8, codeRangeSizeMb: 16 };
 
 export interface Threading {
@@ -29,8 +30,15 @@ export interface Threading {
   afterBytes: number;
 }
 
+/** Under `ulimit -v`, the addresses that a thread reserves can leave the profile's writer too few. */
+function isAddressSpaceLimited(): boolean {
+  const path = '/proc/self/limits';
+  return existsSync(path) && /^Max address space +\d/m.test(readFileSync(path, 'utf8'));
+}
+
 export function defaultThreading(): Threading {
-  return { threads: Math.min(availableParallelism() - 1, MOST_THREADS), afterBytes: 8 * 2 ** 20 };
+  const threads = isAddressSpaceLimited() ? 0 : Math.min(availableParallelism() - 1, MOST_THREADS);
+  return { threads, afterBytes: 8 * 2 ** 20 };
 }
 
 export interface Chunk {
