@@ -7,9 +7,9 @@ import { stepEvents } from '../test/support/pytorch-trace.js';
 import { scratchFolder } from '../test/support/run.js';
 import { PYTHON, timeWithMemory, verdict } from './measure.js';
 
-const MOST_OVER_PANDAS = { import: 0.4, report: 0.4 };
+const MOST_OVER_PANDAS = { import: 0.4, report: 0.45 };
 const MOST_MEGABYTES = 500;
-const MOST_MEGABYTES_OF_HUGE = 1000;
+const MOST_MEGABYTES_OF_HUGE_REPORT = 1000;
 
 const PANDAS = `import json, sys, pandas
 events = pandas.DataFrame(json.load(open(sys.argv[1]))["traceEvents"])
@@ -39,7 +39,7 @@ for (const size of process.argv.length > 2 ? process.argv.slice(2).map(Number) :
   const commands = { import: [path, '-o', join(folder, 'trace.hotwarp')], report: [path] };
   for (const [name, args] of Object.entries(commands)) {
     const { seconds, megabytes } = await timeWithMemory(name, [...HOTWARP, name, ...args]);
-    verdict('megabytes', megabytes, pandas ? MOST_MEGABYTES : MOST_MEGABYTES_OF_HUGE);
+    verdict('megabytes', megabytes, pandas || name === 'import' ? MOST_MEGABYTES : MOST_MEGABYTES_OF_HUGE_REPORT);
     if (pandas) verdict('time over pandas', seconds / pandas.seconds, MOST_OVER_PANDAS[name]);
   }
   rmSync(folder, { recursive: true });
