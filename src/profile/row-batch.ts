@@ -7,9 +7,14 @@ const LARGEST: Partial<Record<ColumnType, number>> = { int: 2 ** 31 - 1, long: 2
 
 /** Numbers and truth values. NaN stands for NULL, and so for a damaged number that is beyond the column. */
 export class NumberColumn {
-  values: Float64Array<ArrayBuffer> = new Float64Array(FIRST_CAPACITY).fill(NaN);
+  values: Float64Array<ArrayBuffer>;
 
-  constructor(private readonly largest = Number.MAX_VALUE) {}
+  constructor(
+    capacity: number,
+    private readonly largest = Number.MAX_VALUE,
+  ) {
+    this.values = new Float64Array(capacity).fill(NaN);
+  }
 
   set(row: number, value: number): void {
     this.values[row] = Math.abs(value) <= this.largest ? value : NaN;
@@ -24,8 +29,12 @@ export class NumberColumn {
 
 /** Text as indices into a dictionary, since a million launches share a few very long names. */
 export class TextColumn {
-  readonly indices = new NumberColumn();
+  readonly indices: NumberColumn;
   readonly dictionary = new Map<string, number>();
+
+  constructor(capacity: number) {
+    this.indices = new NumberColumn(capacity);
+  }
 
   set(row: number, text: string | undefined): void {
     if (text === undefined) return;
@@ -51,13 +60,16 @@ export class RowBatch<Table extends TableName = TableName> {
   readonly columns: BatchColumns<Table>;
   readonly byName: ReadonlyMap<string, NumberColumn | TextColumn>;
   length = 0;
-  private capacity = FIRST_CAPACITY;
 
-  constructor(readonly table: Table) {
+  /** `capacity` is the number of rows that fit before the columns must grow. */
+  constructor(
+    readonly table: Table,
+    public capacity = FIRST_CAPACITY,
+  ) {
     this.byName = new Map(
       columnsOf(table).map(([name, type]) => [
         name,
-        type === 'text' ? new TextColumn() : new NumberColumn(LARGEST[type]),
+        type === 'text' ? new TextColumn(capacity) : new NumberColumn(capacity, LARGEST[type]),
       ]),
     );
     this.columns = Object.fromEntries(this.byName) as BatchColumns<Table>;

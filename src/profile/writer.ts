@@ -18,6 +18,8 @@ import { partsOf } from './views.ts';
 
 /** Each part is sorted in memory, so this bounds what conversion needs. */
 const PART_ROWS = 120_000;
+/** A batch overshoots a part by what one chunk of input holds. */
+const PART_CAPACITY = 2 ** 17;
 
 async function flushToDisk(path: string): Promise<void> {
   const file = await open(path, 'r');
@@ -48,7 +50,8 @@ export class ProfileWriter implements RowSink {
   batch<Table extends TableName>(table: Table): RowBatch<Table> {
     let batch = this.batches.get(table);
     if (!batch) {
-      batch = new RowBatch<TableName>(table);
+      // A table that has filled one part is likely to fill the next.
+      batch = new RowBatch<TableName>(table, this.tables[table] ? PART_CAPACITY : undefined);
       this.batches.set(table, batch);
     }
     return batch as RowBatch<Table>;
