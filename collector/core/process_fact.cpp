@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/settings.h"
+#include "core/control/settings.h"
 #include "core/system.h"
 #include "host/subject.h"
 

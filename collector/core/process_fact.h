@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "spool/fact.h"
+#include "core/spool/fact.h"
 
 namespace hotwarp {
 

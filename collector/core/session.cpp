@@ -9,9 +9,9 @@
 #include <cstdlib>
 #include <thread>
 
-#include "core/legacy.h"
+#include "core/control/legacy.h"
 #include "core/process_fact.h"
-#include "core/settings.h"
+#include "core/control/settings.h"
 #include "core/system.h"
 #include "core/threads.h"
 

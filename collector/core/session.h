@@ -6,8 +6,8 @@
 #include <mutex>
 #include <vector>
 
-#include "preload/preloaded.h"
-#include "spool/spool.h"
+#include "tools/preload/preloaded.h"
+#include "core/spool/spool.h"
 
 namespace hotwarp {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/settings.h"
+#include "core/control/settings.h"
 
 namespace hotwarp::host {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <cstring>
 
-#include "core/settings.h"
+#include "core/control/settings.h"
 #include "core/system.h"
 #include "core/threads.h"
-#include "core/window.h"
+#include "core/control/window.h"
 #include "host/snapshots.h"
 #include "host/watched_threads.h"
 

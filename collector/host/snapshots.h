@@ -6,7 +6,7 @@
 
 #include "host/python_stack.h"
 #include "host/unwinder.h"
-#include "preload/preloaded.h"
+#include "tools/preload/preloaded.h"
 
 namespace hotwarp::host {
 

@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <utility>
 
-#include "core/settings.h"
+#include "core/control/settings.h"
 #include "core/system.h"
-#include "core/window.h"
+#include "core/control/window.h"
 #include "host/snapshots.h"
 
 namespace hotwarp::host {

@@ -18,7 +18,7 @@ export interface HeadlessOptions extends CollectorSettings {
 }
 
 const COMMAND = packageFile('bin/hotwarp.js');
-const RECORD_SCRIPT = packageFile('collector/record.sh');
+const RECORD_SCRIPT = packageFile('collector/tools/record.sh');
 
 /** The variables with which every process that uses a GPU writes a spool into `folder`. */
 export async function recordingEnvironment(

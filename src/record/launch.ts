@@ -1,4 +1,4 @@
-/** Runs the program as if hotwarp were not there, through the launcher of collector/launcher. */
+/** Runs the program as if hotwarp were not there, through the launcher of collector/tools/launcher. */
 
 import { spawn } from 'node:child_process';
 import { closeSync, openSync, statSync } from 'node:fs';
@@ -91,7 +91,7 @@ function stateEntries(inherited: Inherited): Buffer[] {
   ];
 }
 
-/** As collector/launcher/plan.h reads it. */
+/** As collector/tools/launcher/plan.h reads it. */
 function planOf(order: Launch, launcherPid: number): Buffer {
   const entries = [
     ...argumentsOf(order).map((word) => entry('argument', word)),

@@ -147,7 +147,7 @@ describe.skipIf(!hasOpenCl)('OpenCL', () => {
     const [api, icd] = ['cl.h', 'cl_icd.h'].map((name) => read(`/usr/include/CL/${name}`));
     const table = /struct _cl_icd_dispatch \{(.*?)\}/s.exec(icd)[1];
     const slots = [...new Set([...table.matchAll(/\b(cl[A-Z]\w+)\s*;/g)].map(([, name]) => name))];
-    const functions = [...read(join(ROOT, 'collector/opencl/functions.h')).matchAll(/\{(\d+), "(\w+)", (\d+),/g)];
+    const functions = [...read(join(ROOT, 'collector/backends/opencl/functions.h')).matchAll(/\{(\d+), "(\w+)", (\d+),/g)];
     expect(functions.length).toBeGreaterThan(50);
     for (const [, slot, name, arity] of functions) {
       const parameters = new RegExp(`\\n${name}\\(([^]*?)\\)\\s*CL_(API|EXT)_SUFFIX`)
@@ -155,7 +155,7 @@ describe.skipIf(!hasOpenCl)('OpenCL', () => {
         .replace(/\([^()]*\)/g, '');
       expect([name, slots.indexOf(name), parameters.split(',').length]).toEqual([name, Number(slot), Number(arity)]);
     }
-    const runtime = read(join(ROOT, 'collector/opencl/runtime.h'));
+    const runtime = read(join(ROOT, 'collector/backends/opencl/runtime.h'));
     for (const [, name, slot] of runtime.matchAll(/(cl[A-Z]\w+) = (\d+)/g)) expect(slots[slot]).toBe(name);
     const constants = [...runtime.matchAll(/(CL_\w+) = ([-\w]+)/g)].map(([, name, value]) => [Number(value), name]);
     for (const [value, name] of [...constants, ...OPENCL_ERRORS]) {

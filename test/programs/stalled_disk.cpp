@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "spool/spool.h"
+#include "core/spool/spool.h"
 
 using namespace hotwarp;
 

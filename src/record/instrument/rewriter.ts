@@ -1,6 +1,6 @@
 /**
  * The program that the collector runs for each launch that it wants probed. It gets the loaded code on standard input,
- * and answers with fields that each end in a NUL, as collector/instrument/rewriter.h describes.
+ * and answers with fields that each end in a NUL, as collector/backends/instrument/rewriter.h describes.
  */
 
 import { createHash } from 'node:crypto';

@@ -1,0 +1,195 @@
+#include "backends/cuda/activity.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/control/settings.h"
+#include "core/system.h"
+#include "backends/cuda/activity_records.h"
+
+namespace hotwarp::cuda {
+namespace {
+
+// CUPTI holds a buffer back until all of its work has ended, so a buffer is what a kill can lose. Small ones slow
+// launches down, so each is sized to last about this long at the present rate.
+constexpr uint64_t kBufferLifeNs = 20 * kMillisecond;
+constexpr uint64_t kSmallestBufferBytes = 16 << 10, kLargestBufferBytes = 512 << 10;
+// A flush costs a program that keeps launching about 1 ms, and CUPTI hands its full buffers over unasked. Flushes are
+// then only for the buffers of quieter threads.
+constexpr uint64_t kLongestUnflushedNs = 250 * kMillisecond;
+
+size_t nextBufferBytes() {
+  thread_local uint64_t lastRequestNs = 0, bytes = kSmallestBufferBytes;
+  const uint64_t lastedNs = std::max<uint64_t>(1, nowNs() - lastRequestNs);
+  lastRequestNs += lastedNs;
+  const uint64_t wanted = std::min(bytes * kBufferLifeNs / lastedNs, 2 * bytes);
+  bytes = std::clamp(wanted, kSmallestBufferBytes, kLargestBufferBytes) & ~uint64_t{7};
+  return bytes;
+}
+
+// A fresh buffer of the largest size would cost the launching thread a page fault for every twenty launches.
+class SpareBuffers {
+ public:
+  uint8_t* take(size_t bytes) {
+    for (auto& slot : slots_)
+      if (uint8_t* spare = bytes == kLargestBufferBytes ? slot.exchange(nullptr) : nullptr) return spare;
+    return static_cast<uint8_t*>(std::malloc(bytes));
+  }
+
+  void giveBack(uint8_t* buffer, size_t bytes) {
+    for (auto& slot : slots_)
+      if (bytes == kLargestBufferBytes && !(buffer = slot.exchange(buffer))) return;
+    std::free(buffer);
+  }
+
+ private:
+  std::atomic<uint8_t*> slots_[8] = {};
+} spareBuffers;
+
+// Each with the feature that switches it off, if one does.
+constexpr std::pair<CUpti_ActivityKind, const char*> kFurtherKinds[] = {
+    {CUPTI_ACTIVITY_KIND_MEMCPY, ""},
+    {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer-copies"},
+    {CUPTI_ACTIVITY_KIND_MEMSET, ""},
+    {CUPTI_ACTIVITY_KIND_MEMORY2, "memory"},
+    {CUPTI_ACTIVITY_KIND_JIT, "concurrent-kernels"}};
+
+constexpr CUpti_ActivityUnifiedMemoryCounterKind kUnifiedMemoryCounters[] = {
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT,
+    CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THRASHING};
+
+}  // namespace
+
+bool Activity::start() {
+  instance_ = this;
+  pthread_atfork(nullptr, nullptr, [] { instance_ = nullptr; });
+  const auto kernels = isOn("concurrent-kernels") ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL : CUPTI_ACTIVITY_KIND_KERNEL;
+  const auto succeeded = [&](const char* call, CUptiResult result) {
+    if (result != CUPTI_SUCCESS) spool_.write(cupti_.failure("tracing", call, result));
+    return result == CUPTI_SUCCESS;
+  };
+  if (!succeeded("cuptiActivityRegisterTimestampCallback", cupti_.cuptiActivityRegisterTimestampCallback(nowNs)) ||
+      !succeeded("cuptiActivityRegisterCallbacks",
+                 cupti_.cuptiActivityRegisterCallbacks(onBufferRequested, onBufferCompleted)) ||
+      !succeeded("cuptiActivityEnable", cupti_.cuptiActivityEnable(kernels)))
+    return false;
+
+  for (const auto& [kind, feature] : kFurtherKinds)
+    if (isOn(feature)) enable(kind);
+  // We read neither, but without them CUPTI discards the samples of separately linked device functions (-rdc, -G).
+  // They slow launches, but once such a module loads it is too late. A version that knows only one refuses the other.
+  for (const auto kind : {CUPTI_ACTIVITY_KIND_FUNCTION, CUPTI_ACTIVITY_KIND_MODULE}) cupti_.cuptiActivityEnable(kind);
+  return true;
+}
+
+void Activity::setSerialised(bool isSerialised) {
+  if (!isOn("concurrent-kernels")) return;
+  flush();
+  // CUPTI refuses serialised kernels beside either of these.
+  if (!isSerialised) cupti_.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_KERNEL);
+  for (const auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_JIT}) {
+    if (isSerialised)
+      cupti_.cuptiActivityDisable(kind);
+    else
+      enable(kind);
+  }
+  if (isSerialised) enable(CUPTI_ACTIVITY_KIND_KERNEL);
+}
+
+void Activity::setSerialisedTracing(bool isOn) {
+  if (isOn)
+    enable(CUPTI_ACTIVITY_KIND_KERNEL);
+  else
+    cupti_.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_KERNEL);
+}
+
+void Activity::enable(CUpti_ActivityKind kind) {
+  const CUptiResult result = cupti_.cuptiActivityEnable(kind);
+  if (result != CUPTI_SUCCESS)
+    spool_.write(cupti_.failure("activity-kind", "cuptiActivityEnable(" + std::to_string(kind) + ")", result));
+}
+
+void Activity::traceUnifiedMemory() {
+  if (!isOn("unified-memory") || !cupti_.cuptiActivityConfigureUnifiedMemoryCounter) return;
+  std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
+  for (const auto kind : kUnifiedMemoryCounters)
+    counters.push_back({CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, kind, 0, 1});
+  CUptiResult result = cupti_.cuptiActivityConfigureUnifiedMemoryCounter(counters.data(), counters.size());
+  if (result == CUPTI_SUCCESS) result = cupti_.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+  if (result != CUPTI_SUCCESS) spool_.write(cupti_.failure("unified-memory", "unified memory tracing", result));
+}
+
+void Activity::traceOpenAcc(void* subscribe, void* unsubscribe, void* lookUp) {
+  const CUptiResult result = cupti_.cuptiOpenACCInitialize
+                                 ? cupti_.cuptiOpenACCInitialize(subscribe, unsubscribe, lookUp)
+                                 : CUPTI_ERROR_NOT_SUPPORTED;
+  if (result != CUPTI_SUCCESS) return spool_.write(cupti_.failure("openacc", "cuptiOpenACCInitialize", result));
+  enable(CUPTI_ACTIVITY_KIND_OPENACC_DATA);
+  enable(CUPTI_ACTIVITY_KIND_OPENACC_LAUNCH);
+  enable(CUPTI_ACTIVITY_KIND_OPENACC_OTHER);
+}
+
+void Activity::poll() {
+  const bool isFlowing = hasDelivered_.exchange(false);
+  if (!isFlowing || nowNs() >= lastFlushNs_ + kLongestUnflushedNs) flush();
+}
+
+void Activity::flush() {
+  cupti_.cuptiActivityFlushAll(0);
+  hasDelivered_ = false;
+  lastFlushNs_ = nowNs();
+  noteDroppedRecords();
+}
+
+bool Activity::waitUntilIdle(uint64_t timeoutNs, const std::function<bool()>& mayEnd) {
+  const uint64_t deadlineNs = nowNs() + timeoutNs;
+  for (flush(); lentBuffers_ > 0; flush()) {
+    if (nowNs() > deadlineNs || !mayEnd()) return false;
+    sleepNs(kMillisecond);
+  }
+  return true;
+}
+
+void Activity::flushUnfinished() {
+  cupti_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  noteDroppedRecords();
+}
+
+void Activity::onBufferRequested(uint8_t** buffer, size_t* size, size_t* maxRecords) noexcept {
+  Activity* self = instance_;
+  const size_t bytes = nextBufferBytes();
+  *buffer = self ? spareBuffers.take(bytes) : nullptr;
+  *size = *buffer ? bytes : 0;
+  *maxRecords = 0;
+  if (*buffer) ++self->lentBuffers_;
+}
+
+void Activity::onBufferCompleted(CUcontext, uint32_t, uint8_t* buffer, size_t bytes, size_t validBytes) noexcept {
+  Activity* self = instance_;
+  if (!self || !buffer) return;
+  guarded([&] { self->decode(buffer, validBytes); });
+  spareBuffers.giveBack(buffer, bytes);
+  self->hasDelivered_ = true;
+  --self->lentBuffers_;
+}
+
+void Activity::decode(uint8_t* buffer, size_t validBytes) {
+  RecordWriter writer(spool_, modules_, filter_, times_);
+  CUpti_Activity* activity = nullptr;
+  while (cupti_.cuptiActivityGetNextRecord(buffer, validBytes, &activity) == CUPTI_SUCCESS) writer.write(*activity);
+  writer.finish();
+}
+
+void Activity::noteDroppedRecords() {
+  size_t dropped = 0;
+  cupti_.cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped);
+  if (dropped > 0) spool_.write(Fact("dropped").with("count", dropped));
+}
+
+}  // namespace hotwarp::cuda

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "core/control/launch_times.h"
+#include "backends/cuda/cupti_library.h"
+#include "backends/cuda/launch_filter.h"
+#include "backends/cuda/modules.h"
+
+namespace hotwarp::cuda {
+
+// Moves what ran on the GPU from CUPTI's buffers to the spool. There is one in a process.
+class Activity {
+ public:
+  Activity(const Cupti& cupti, Spool& spool, Modules& modules, LaunchFilter& filter)
+      : cupti_(cupti), spool_(spool), modules_(modules), filter_(filter) {}
+
+  // False, with the reason in the spool, if kernels cannot be traced.
+  // To be called before `start`.
+  void reportKernelsTo(LaunchTimes& times) { times_ = &times; }
+  bool start();
+
+  // Patched code is counted only if kernels are traced one at a time.
+  void setSerialised(bool isSerialised);
+  // While kernels are serialised: stops or resumes tracing them.
+  void setSerialisedTracing(bool isOn);
+
+  // Needs the driver to have started.
+  void traceUnifiedMemory();
+  void traceOpenAcc(void* subscribe, void* unsubscribe, void* lookUp);
+
+  // Flushes, unless buffers are coming by themselves.
+  void poll();
+  // Takes the buffers whose work has all ended.
+  void flush();
+
+  // Waits for running work without synchronising, which would flush the device's printf output and
+  // never return from an endless kernel. False if some was still running at the deadline, or `mayEnd` said no.
+  bool waitUntilIdle(uint64_t timeoutNs, const std::function<bool()>& mayEnd);
+
+  // Takes every buffer; work that has not ended comes without times.
+  void flushUnfinished();
+
+ private:
+  static void CUPTIAPI onBufferRequested(uint8_t** buffer, size_t* size, size_t* maxRecords) noexcept;
+  static void CUPTIAPI onBufferCompleted(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t validBytes) noexcept;
+  void enable(CUpti_ActivityKind kind);
+  void decode(uint8_t* buffer, size_t validBytes);
+  void noteDroppedRecords();
+
+  const Cupti& cupti_;
+  Spool& spool_;
+  Modules& modules_;
+  LaunchFilter& filter_;
+  LaunchTimes* times_ = nullptr;
+  std::atomic<int> lentBuffers_{0};
+  std::atomic<bool> hasDelivered_{false};
+  std::atomic<uint64_t> lastFlushNs_{0};
+  // Cleared in a forked child, where CUPTI's exit handlers may still call us.
+  static inline std::atomic<Activity*> instance_{nullptr};
+};
+
+}  // namespace hotwarp::cuda

@@ -1,0 +1,123 @@
+#include "backends/cuda/activity_records.h"
+
+#include "core/session.h"
+#include "core/system.h"
+#include "backends/cuda/warm_up.h"
+
+namespace hotwarp::cuda {
+namespace {
+
+template <typename Record>
+const Record& as(const CUpti_Activity& activity) {
+  return reinterpret_cast<const Record&>(activity);
+}
+
+template <typename Record>
+record::Work workOf(const Record& work) {
+  return {work.start,         work.end,     0, 0, work.graphNodeId, work.deviceId, work.contextId, work.streamId,
+          work.correlationId, work.graphId, 0};
+}
+
+template <typename Record>
+record::Copy copyOf(const Record& copy, uint32_t peerDevice) {
+  return {workOf(copy), copy.bytes, copy.copyKind, copy.srcKind, copy.dstKind, 0, peerDevice};
+}
+
+record::Allocation allocationOf(const CUpti_ActivityMemory3& memory) {
+  const bool isRelease = memory.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
+  return {memory.timestamp, memory.address,       memory.bytes, memory.deviceId,
+          memory.streamId,  memory.correlationId, isRelease,    static_cast<uint16_t>(memory.memoryKind)};
+}
+
+record::UnifiedMemory unifiedMemoryOf(const CUpti_ActivityUnifiedMemoryCounter2& counter) {
+  const auto kind = counter.counterKind;
+  const uint32_t device = kind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH ? counter.srcId
+                          : kind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT ||
+                                  kind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THRASHING
+                              ? record::kNone
+                              : counter.dstId;
+  // A fault on the CPU is a moment, and has no end.
+  return {counter.start, std::max(counter.start, counter.end), counter.value, counter.address, kind, device};
+}
+
+constexpr const char* kOpenAccEvents[] = {
+    "event",     "device init", "device shutdown", "runtime shutdown", "launch", "upload",
+    "download",  "wait",        "implicit wait",   "compute",          "update", "enter data",
+    "exit data", "create",      "delete",          "allocate",         "free"};
+
+}  // namespace
+
+void RecordWriter::writeOpenAcc(const CUpti_ActivityOpenAcc& region) {
+  std::string name = kOpenAccEvents[region.eventKind < std::size(kOpenAccEvents) ? region.eventKind : 0];
+  if (region.funcName) name += std::string(" in ") + region.funcName;
+  if (region.srcFile) name += " at " + std::string(baseName(region.srcFile)) + ":" + std::to_string(region.lineNo);
+  record::RangeEdge edge{region.start,      nextRangeId(),       record::RangeEdge::kStart,
+                         region.cuThreadId, spool_.intern(name), spool_.intern("OpenACC")};
+  spool_.write(edge);
+  edge.timeNs = region.end;
+  edge.edge = record::RangeEdge::kEnd;
+  spool_.write(edge);
+}
+
+void RecordWriter::writeKernel(const CUpti_ActivityKernel9& kernel) {
+  if (!filter_.keeps(kernel.correlationId)) return;
+  if (times_ && kernel.end > kernel.start) times_->onTimed(kernel.correlationId, kernel.end - kernel.start);
+  if (kernel.name != lastName_) {
+    if (kernel.name && kernel.name == kWarmUpKernel) return;
+    lastName_ = kernel.name;
+    lastNameId_ = spool_.intern(kernel.name);
+    if (kernel.name) modules_.onLaunched(kernel.name);
+  }
+  const auto count = [](int32_t value) { return static_cast<uint32_t>(value); };
+  record::Kernel written{workOf(kernel),
+                         lastNameId_,
+                         {count(kernel.gridX), count(kernel.gridY), count(kernel.gridZ)},
+                         {count(kernel.blockX), count(kernel.blockY), count(kernel.blockZ)},
+                         kernel.registersPerThread,
+                         count(kernel.staticSharedMemory),
+                         count(kernel.dynamicSharedMemory),
+                         kernel.localMemoryPerThread,
+                         kernel.clusterX * kernel.clusterY * kernel.clusterZ};
+  if (kernel.launchType == CUPTI_ACTIVITY_LAUNCH_TYPE_COOPERATIVE_SINGLE_DEVICE ||
+      kernel.launchType == CUPTI_ACTIVITY_LAUNCH_TYPE_COOPERATIVE_MULTI_DEVICE)
+    written.work.flags |= record::Kernel::kCooperative;
+  kernels_.push_back(written);
+  // Few enough that a launch never waits for the lock long enough to sleep.
+  if (kernels_.size() == 64) finish();
+}
+
+void RecordWriter::write(const CUpti_Activity& activity) {
+  switch (activity.kind) {
+    case CUPTI_ACTIVITY_KIND_KERNEL:
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return writeKernel(as<CUpti_ActivityKernel9>(activity));
+    case CUPTI_ACTIVITY_KIND_MEMCPY: {
+      const auto& copy = as<CUpti_ActivityMemcpy5>(activity);
+      return writeIfWanted(copy.correlationId, copyOf(copy, record::kNone));
+    }
+    case CUPTI_ACTIVITY_KIND_MEMCPY2: {
+      const auto& copy = as<CUpti_ActivityMemcpyPtoP4>(activity);
+      const uint32_t peer = copy.deviceId == copy.srcDeviceId ? copy.dstDeviceId : copy.srcDeviceId;
+      return writeIfWanted(copy.correlationId, copyOf(copy, peer));
+    }
+    case CUPTI_ACTIVITY_KIND_MEMSET: {
+      const auto& fill = as<CUpti_ActivityMemset4>(activity);
+      return writeIfWanted(fill.correlationId, record::Fill{workOf(fill), fill.bytes});
+    }
+    // Allocations are kept outside the window too, or the memory in use would be wrong inside it.
+    case CUPTI_ACTIVITY_KIND_MEMORY2: return spool_.write(allocationOf(as<CUpti_ActivityMemory3>(activity)));
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      if (!filter_.wantsSamples()) return;
+      return spool_.write(unifiedMemoryOf(as<CUpti_ActivityUnifiedMemoryCounter2>(activity)));
+    case CUPTI_ACTIVITY_KIND_OPENACC_DATA:
+    case CUPTI_ACTIVITY_KIND_OPENACC_LAUNCH:
+    case CUPTI_ACTIVITY_KIND_OPENACC_OTHER: return writeOpenAcc(as<CUpti_ActivityOpenAcc>(activity));
+    case CUPTI_ACTIVITY_KIND_JIT: {
+      const auto& jit = as<CUpti_ActivityJit>(activity);
+      if (filter_.wasWarmingUp(jit.start)) return;
+      return spool_.write(record::Compilation{jit.start, jit.end, jit.jitOperationType, jit.correlationId});
+    }
+    default: return;
+  }
+}
+
+}  // namespace hotwarp::cuda

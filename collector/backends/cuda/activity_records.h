@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/control/launch_times.h"
+#include "backends/cuda/cupti_library.h"
+#include "backends/cuda/launch_filter.h"
+#include "backends/cuda/modules.h"
+
+namespace hotwarp::cuda {
+
+// Turns the activity records of one buffer into ours.
+class RecordWriter {
+ public:
+  RecordWriter(Spool& spool, Modules& modules, LaunchFilter& filter, LaunchTimes* times)
+      : spool_(spool), modules_(modules), filter_(filter), times_(times) {}
+
+  void write(const CUpti_Activity& activity);
+  void finish() {
+    spool_.writeAll(kernels_);
+    kernels_.clear();
+  }
+
+ private:
+  void writeKernel(const CUpti_ActivityKernel9& kernel);
+  void writeOpenAcc(const CUpti_ActivityOpenAcc& region);
+
+  template <typename Record>
+  void writeIfWanted(uint32_t correlation, const Record& written) {
+    if (filter_.keeps(correlation)) spool_.write(written);
+  }
+
+  Spool& spool_;
+  Modules& modules_;
+  LaunchFilter& filter_;
+  LaunchTimes* const times_;
+  std::vector<record::Kernel> kernels_;
+  // Launches of one kernel share their name's address, and names can be very long.
+  const char* lastName_ = nullptr;
+  record::TextId lastNameId_ = 0;
+};
+
+}  // namespace hotwarp::cuda

@@ -1,0 +1,190 @@
+#include "backends/cuda/api_calls.h"
+
+#include <algorithm>
+
+#include "core/control/settings.h"
+#include "core/system.h"
+#include "core/control/window.h"
+
+namespace hotwarp::cuda {
+namespace {
+
+// Frameworks make these by the million, and they neither queue work nor wait.
+constexpr std::string_view kMutedRuntimeCalls[] = {"cudaGetDevice",
+                                                   "cudaSetDevice",
+                                                   "cudaGetLastError",
+                                                   "cudaPeekAtLastError",
+                                                   "cudaGetError",
+                                                   "cudaStreamIsCapturing",
+                                                   "cudaStreamGet",
+                                                   "cudaDeviceGet",
+                                                   "cudaFuncGet",
+                                                   "cudaFuncSet",
+                                                   "cudaOccupancy",
+                                                   "cudaPointerGet",
+                                                   "cudaGetDriverEntryPoint",
+                                                   "cudaDriverGetVersion",
+                                                   "cudaRuntimeGetVersion",
+                                                   "cudaThreadExchangeStreamCaptureMode",
+                                                   "cudaEventQuery",
+                                                   "cudaStreamQuery",
+                                                   "cudaGetKernel",
+                                                   "cudaGetFuncBySymbol",
+                                                   "cudaGetExportTable",
+                                                   "cudaCreateChannelDesc",
+                                                   "__cudaRegister",
+                                                   "__cudaUnregister",
+                                                   "__cudaPush",
+                                                   "__cudaPop",
+                                                   "__cudaGet",
+                                                   "__cudaInit"};
+
+// Triton, cuBLAS and others go to the driver directly.
+constexpr std::string_view kTracedDriverCalls[] = {"cuLaunch",
+                                                   "cuMemcpy",
+                                                   "cuMemset",
+                                                   "cuMemAlloc",
+                                                   "cuMemFree",
+                                                   "cuMemHostAlloc",
+                                                   "cuMemHostRegister",
+                                                   "cuMemHostUnregister",
+                                                   "cuMemCreate",
+                                                   "cuMemMap",
+                                                   "cuMemUnmap",
+                                                   "cuMemRelease",
+                                                   "cuMemSetAccess",
+                                                   "cuMemPrefetch",
+                                                   "cuMemAdvise",
+                                                   "cuCtxSynchronize",
+                                                   "cuStreamSynchronize",
+                                                   "cuEventSynchronize",
+                                                   "cuEventRecord",
+                                                   "cuStreamWait",
+                                                   "cuStreamCreate",
+                                                   "cuStreamDestroy",
+                                                   "cuStreamBeginCapture",
+                                                   "cuStreamEndCapture",
+                                                   "cuGraphLaunch",
+                                                   "cuGraphInstantiate",
+                                                   "cuGraphAdd",
+                                                   "cuModuleLoad",
+                                                   "cuLibraryLoad",
+                                                   "cuLink",
+                                                   "cuCtxCreate",
+                                                   "cuCtxDestroy",
+                                                   "cuDevicePrimaryCtxRetain",
+                                                   "cuDevicePrimaryCtxReset",
+                                                   "cuProfilerStart",
+                                                   "cuProfilerStop"};
+
+template <typename Prefixes>
+bool startsWithAny(std::string_view name, const Prefixes& prefixes) {
+  return std::any_of(std::begin(prefixes), std::end(prefixes), [&](auto prefix) { return startsWith(name, prefix); });
+}
+
+ApiCalls::Role roleOf(std::string_view name) {
+  using Role = ApiCalls::Role;
+  constexpr std::pair<std::string_view, Role> kRoles[] = {{"cuLaunch", Role::kLaunch},
+                                                          {"cuGraphLaunch", Role::kLaunch},
+                                                          {"cuStreamBeginCapture", Role::kBeginCapture},
+                                                          {"cudaDeviceSynchronize", Role::kDeviceSynchronize},
+                                                          {"cuCtxSynchronize", Role::kDeviceSynchronize},
+                                                          {"cudaProfilerStart", Role::kProfilerStart},
+                                                          {"cuProfilerStart", Role::kProfilerStart},
+                                                          {"cudaProfilerStop", Role::kProfilerStop},
+                                                          {"cuProfilerStop", Role::kProfilerStop},
+                                                          {"cudaMallocManaged", Role::kManagedAllocation},
+                                                          {"cuMemAllocManaged", Role::kManagedAllocation}};
+  for (const auto& [prefix, role] : kRoles)
+    if (startsWith(name, prefix)) return role;
+  return Role::kOther;
+}
+
+// CU_GRAPH_NODE_TYPE_CONDITIONAL, which the headers have only from CUDA 12.3.
+constexpr int kConditionalNode = 13;
+
+}  // namespace
+
+ApiCalls::ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter)
+    : cupti_(cupti),
+      spool_(session.spool()),
+      filter_(filter),
+      sites_(session.part<host::CallSites>()),
+      waits_(cupti, spool_),
+      tracesGraphNodes_(isOn("graph-origins")) {}
+
+// Calls are chosen by name, so that those which a newer CUDA adds are traced too.
+std::vector<std::pair<CUpti_CallbackId, const char*>> ApiCalls::namesIn(CUpti_CallbackDomain domain) const {
+  std::vector<std::pair<CUpti_CallbackId, const char*>> names;
+  for (CUpti_CallbackId id = 1; id < kMaxCallbackIds; ++id)
+    if (const char* name = nullptr; cupti_.cuptiGetCallbackName(domain, id, &name) == CUPTI_SUCCESS && name)
+      names.emplace_back(id, name);
+  return names;
+}
+
+void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber) {
+  for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
+    for (const auto& [id, name] : namesIn(domain)) {
+      const bool traced = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? !startsWithAny(name, kMutedRuntimeCalls)
+                                                                : startsWithAny(name, kTracedDriverCalls);
+      if (!traced) continue;
+      functions_[indexOf(domain, id)] = {spool_.intern(name), roleOf(name), queuingCallOf(name), Waits::signatureOf(name)};
+      cupti_.cuptiEnableCallback(1, subscriber, domain, id);
+    }
+  }
+}
+
+void ApiCalls::subscribeUnlisted(CUpti_SubscriberHandle subscriber, bool (*isWanted)(std::string_view)) {
+  for (const auto& [id, name] : namesIn(CUPTI_CB_DOMAIN_DRIVER_API))
+    if (isWanted(name)) cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+}
+
+ApiCalls::Role ApiCalls::onExit(OpenCall& open, const Function& called, const CUpti_CallbackData& call) {
+  // The call that loads us returns without our having seen it begin.
+  if (open.depth == 0 || --open.depth > 0) return Role::kOther;
+  const int32_t error = call.functionReturnValue ? *static_cast<const int32_t*>(call.functionReturnValue) : 0;
+  if (open.isWanted) {
+    const uint64_t endNs = std::max(open.startNs, nowNs() - (OwnTime::totalNs() - open.ownNsAtStart));
+    const record::Call written{open.startNs, endNs, called.name, open.thread, open.correlation, error, open.flags, 0};
+    sites_.write(written, reinterpret_cast<uintptr_t>(call.symbolName));
+    if (error == 0 && called.wait.kind != Waits::Kind::kNone) waits_.write(called.wait, written, call);
+  }
+  if (error != 0) return Role::kOther;
+  if (called.role == Role::kProfilerStart || called.role == Role::kProfilerStop)
+    setProfilerOn(called.role == Role::kProfilerStart);
+  return called.role;
+}
+
+void ApiCalls::startLater(OpenCall& open) {
+  open.startNs += OwnTime::totalNs() - open.ownNsAtStart;
+  open.ownNsAtStart = OwnTime::totalNs();
+}
+
+// Each stretch from start to stop is also a range, so that reports can be narrowed to it.
+void ApiCalls::setProfilerOn(bool on) {
+  using record::RangeEdge;
+  window::setProfilerOn(on);
+  if (on == (profilerRange_ != 0)) return;
+  const uint64_t id = on ? profilerRange_ = nextRangeId() : profilerRange_.exchange(0);
+  spool_.write(RangeEdge{nowNs(), id, on ? RangeEdge::kStart : RangeEdge::kEnd, threadId(),
+                         spool_.intern("cudaProfilerStart"), 0});
+}
+
+uint64_t ApiCalls::idOf(CUgraphNode node) const {
+  uint64_t id = 0;
+  cupti_.cuptiGetGraphNodeId(node, &id);
+  return id;
+}
+
+void ApiCalls::onGraphNodeCreated(OpenCall& open, CUgraphNode node, CUgraphNodeType type) {
+  if (static_cast<int>(type) == kConditionalNode) spool_.write(problem("conditional-graph"));
+  if (open.depth == 0) return;
+  open.flags |= record::Call::kCaptured;
+  if (tracesGraphNodes_) spool_.write(record::GraphNode{idOf(node), 0, open.correlation, 0});
+}
+
+void ApiCalls::onGraphNodeCloned(CUgraphNode node, CUgraphNode original) {
+  if (tracesGraphNodes_) spool_.write(record::GraphNode{idOf(node), idOf(original), 0, 0});
+}
+
+}  // namespace hotwarp::cuda

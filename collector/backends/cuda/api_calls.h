@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+
+#include "core/overhead_scope.h"
+#include "core/session.h"
+#include "backends/cuda/cupti_library.h"
+#include "backends/cuda/launch_filter.h"
+#include "backends/cuda/queued_work.h"
+#include "backends/cuda/synchronizations.h"
+#include "host/call_sites.h"
+
+namespace hotwarp::cuda {
+
+// Times the runtime and driver calls that matter. Callbacks cost no more than CUPTI's own API records,
+// and their records do not wait in a buffer behind a kernel that may never end.
+class ApiCalls {
+ public:
+  enum class Role : uint8_t {
+    kOther,
+    kLaunch,
+    kBeginCapture,
+    kDeviceSynchronize,
+    kProfilerStart,
+    kProfilerStop,
+    kManagedAllocation
+  };
+  struct Function {
+    record::TextId name;
+    Role role;
+    QueuingCall queuing;
+    Waits::Signature wait;
+  };
+  // Only the program's own call is recorded, not the driver calls that the runtime makes for it.
+  struct OpenCall {
+    int depth;
+    uint64_t startNs, ownNsAtStart;
+    uint32_t thread, correlation, flags;
+    bool isWanted;
+  };
+
+  ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter);
+
+  void subscribe(CUpti_SubscriberHandle subscriber);
+  // Further driver calls, which must not be passed to onEnter or onExit.
+  void subscribeUnlisted(CUpti_SubscriberHandle subscriber, bool (*isWanted)(std::string_view));
+
+  const Function& function(CUpti_CallbackDomain domain, CUpti_CallbackId id) const {
+    return functions_[indexOf(domain, id)];
+  }
+
+  void onEnter(OpenCall& open, const CUpti_CallbackData& call) {
+    if (open.depth++ > 0) return;
+    if (open.thread == 0) open.thread = threadId();
+    open.startNs = nowNs();
+    open.ownNsAtStart = OwnTime::totalNs();
+    open.correlation = call.correlationId;
+    open.flags = 0;
+    open.isWanted = filter_.onCall(call.correlationId, open.startNs);
+  }
+
+  // Returns the role of a call of the program's that has just succeeded.
+  Role onExit(OpenCall& open, const Function& called, const CUpti_CallbackData& call);
+
+  // Our own time comes off a call's end. This takes what has passed so far off its start instead, for when the
+  // call's work is still to come.
+  static void startLater(OpenCall& open);
+
+  // A call that makes a graph node is being captured: it runs nothing now.
+  void onGraphNodeCreated(OpenCall& open, CUgraphNode node, CUgraphNodeType type);
+  void onGraphNodeCloned(CUgraphNode node, CUgraphNode original);
+
+ private:
+  static constexpr size_t kMaxCallbackIds = 2048;
+
+  static size_t indexOf(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+    return id % kMaxCallbackIds + (domain == CUPTI_CB_DOMAIN_RUNTIME_API ? kMaxCallbackIds : 0);
+  }
+  std::vector<std::pair<CUpti_CallbackId, const char*>> namesIn(CUpti_CallbackDomain domain) const;
+  void setProfilerOn(bool on);
+  uint64_t idOf(CUgraphNode node) const;
+
+  const Cupti& cupti_;
+  Spool& spool_;
+  LaunchFilter& filter_;
+  host::CallSites& sites_;
+  Waits waits_;
+  const bool tracesGraphNodes_;
+  std::atomic<uint64_t> profilerRange_{0};
+  std::array<Function, 2 * kMaxCallbackIds> functions_{};
+};
+
+}  // namespace hotwarp::cuda

@@ -1,0 +1,135 @@
+#include <optional>
+
+#include "core/control/settings.h"
+#include "core/system.h"
+#include "backends/cuda/deep/profiling_mode.h"
+#include "backends/cuda/metric_host.h"
+
+namespace hotwarp::cuda {
+
+#ifdef HOTWARP_HAS_COUNTERS
+namespace {
+
+class HardwareCounters final : public Facility {
+ public:
+  explicit HardwareCounters(const FacilitySetting& setting)
+      : setting_(setting), profiler_(setting.cupti.library), chip_(profiler_.chipOf(setting.device)) {}
+
+  void enable() override {
+    HOTWARP_PARAMS(CUpti_RangeProfiler_Enable_Params, on, pRangeProfilerObject);
+    on.ctx = setting_.context;
+    profiler_.call("cuptiRangeProfilerEnable", on);
+    ranges_ = on.pRangeProfilerObject;
+    configured_ = nullptr;
+  }
+
+  void disable() override {
+    HOTWARP_PARAMS(CUpti_RangeProfiler_Disable_Params, off, pRangeProfilerObject);
+    if ((off.pRangeProfilerObject = std::exchange(ranges_, nullptr)))
+      profiler_.attempt("cuptiRangeProfilerDisable", off);
+  }
+
+  void begin(const MeasuredLaunch& launch) override {
+    const MetricPlan& plan = planFor(launch);
+    if (configured_ == &plan)
+      clearData();
+    else
+      configure(plan);
+    HOTWARP_PARAMS(CUpti_RangeProfiler_Start_Params, start, pRangeProfilerObject);
+    start.pRangeProfilerObject = ranges_;
+    profiler_.call("cuptiRangeProfilerStart", start);
+  }
+
+  void passOver() override {}
+
+  void end(const MeasuredLaunch& launch) override {
+    HOTWARP_PARAMS(CUpti_RangeProfiler_Stop_Params, stop, isAllPassSubmitted);
+    stop.pRangeProfilerObject = ranges_;
+    profiler_.call("cuptiRangeProfilerStop", stop);
+    HOTWARP_PARAMS(CUpti_RangeProfiler_DecodeData_Params, decode, numOfRangeDropped);
+    decode.pRangeProfilerObject = ranges_;
+    profiler_.call("cuptiRangeProfilerDecodeData", decode);
+
+    std::vector<const char*> names = configured_->names;
+    std::vector<double> values(names.size());
+    HOTWARP_PARAMS(CUpti_Profiler_Host_EvaluateToGpuValues_Params, read, pMetricValues);
+    read.pHostObject = configured_->host;
+    read.pCounterDataImage = data_.data();
+    read.counterDataImageSize = data_.size();
+    read.ppMetricNames = names.data();
+    read.numMetrics = names.size();
+    read.pMetricValues = values.data();
+    // A launch that the driver refused leaves no range.
+    if (profiler_.attempt("cuptiProfilerHostEvaluateToGpuValues", read) != CUPTI_SUCCESS) return;
+    for (size_t index = 0; index < names.size(); ++index)
+      setting_.spool.write(record::Counter{values[index], setting_.spool.intern(names[index]), launch.correlation});
+  }
+
+ private:
+  // Counting matrix operations triples the passes, so only kernels that have any pay for it.
+  const MetricPlan& planFor(const MeasuredLaunch& launch) {
+    const bool isMatrix = launch.usesMatrixUnits && !matrixMetrics_.empty();
+    std::optional<MetricPlan>& plan = plans_[isMatrix];
+    if (plan) return *plan;
+    std::vector<const char*> names;
+    for (const std::string& name : metrics_) names.push_back(name.c_str());
+    if (isMatrix)
+      for (const std::string& name : matrixMetrics_) names.push_back(name.c_str());
+    plan.emplace(profiler_, chip_, names);
+    for (const char* name : plan->refused) setting_.spool.write(Fact("refused-metric").with("name", name));
+    setting_.spool.write(Fact("passes").with("count", plan->schedule()).with("chip", chip_));
+    return *plan;
+  }
+
+  void clearData() {
+    HOTWARP_PARAMS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params, clear, pCounterData);
+    clear.pRangeProfilerObject = ranges_;
+    clear.counterDataSize = data_.size();
+    clear.pCounterData = data_.data();
+    profiler_.call("cuptiRangeProfilerCounterDataImageInitialize", clear);
+  }
+
+  void configure(const MetricPlan& plan) {
+    std::vector<const char*> names = plan.names;
+    HOTWARP_PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params, size, counterDataSize);
+    size.pRangeProfilerObject = ranges_;
+    size.pMetricNames = names.data();
+    size.numMetrics = names.size();
+    size.maxNumOfRanges = size.maxNumRangeTreeNodes = 1;
+    profiler_.call("cuptiRangeProfilerGetCounterDataSize", size);
+    data_.assign(size.counterDataSize, 0);
+    clearData();
+    HOTWARP_PARAMS(CUpti_RangeProfiler_SetConfig_Params, config, targetNestingLevel);
+    config.pRangeProfilerObject = ranges_;
+    config.configSize = plan.image.size();
+    config.pConfig = plan.image.data();
+    config.counterDataImageSize = data_.size();
+    config.pCounterDataImage = data_.data();
+    config.range = CUPTI_AutoRange;
+    config.replayMode = CUPTI_KernelReplay;
+    config.maxRangesPerPass = config.numNestingLevels = config.minNestingLevel = config.targetNestingLevel = 1;
+    profiler_.call("cuptiRangeProfilerSetConfig", config);
+    configured_ = &plan;
+  }
+
+  const FacilitySetting setting_;
+  const Profiler profiler_;
+  const std::string chip_;
+  const std::vector<std::string> metrics_ = split(hotwarp::setting("HOTWARP_METRICS"), ',');
+  const std::vector<std::string> matrixMetrics_ = split(environment("HOTWARP_MATRIX_METRICS"), ',');
+  std::optional<MetricPlan> plans_[2];
+  const MetricPlan* configured_ = nullptr;
+  CUpti_RangeProfiler_Object* ranges_ = nullptr;
+  std::vector<uint8_t> data_;
+};
+
+}  // namespace
+
+std::unique_ptr<Facility> makeHardwareCounters(const FacilitySetting& setting) {
+  return std::make_unique<HardwareCounters>(setting);
+}
+#else
+std::unique_ptr<Facility> makeHardwareCounters(const FacilitySetting&) { return nullptr; }
+#endif
+
+}  // namespace hotwarp::cuda

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "backends/cuda/cupti_library.h"
+
+namespace hotwarp::cuda {
+
+// In hexadecimal, or "".
+std::string uuidOf(const Driver& driver, CUdevice device);
+
+// Writes the properties of every GPU that the process can see, used or not.
+void describeDevices(const Driver& driver, Spool& spool);
+
+}  // namespace hotwarp::cuda

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "backends/cuda/cupti_library.h"
+#include "backends/cuda/launch_filter.h"
+#include "backends/cuda/modules.h"
+#include "backends/cuda/sample_tally.h"
+#include "backends/cuda/sampling_claim.h"
+
+namespace hotwarp::cuda {
+
+// Continuous PC sampling of one context.
+class PcSampler {
+ public:
+  // `unsettled` counts the samplers that must be told of their context's next launch.
+  PcSampler(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules, const LaunchFilter& filter,
+            CUcontext context, std::atomic<int>& unsettled);
+
+  // False, with the reason in the spool, if this GPU cannot be sampled.
+  bool start();
+
+  // Has `launchKernel` pay for the set-up, unless another samples this GPU.
+  void warmUp(const std::function<bool()>& launchKernel);
+
+  // Before a launch or a capture. Stops for good, with the reason in the spool, if another samples this GPU.
+  // True if CUPTI is going to set the sampler up within the next launch.
+  bool beforeLaunch();
+  void afterLaunch() { setSettled(true); }
+  void releaseClaim() { claim_.release(); }
+
+  // Takes the samples that CUPTI has decoded so far.
+  void collect();
+  // The same, unless it is too soon after the last time.
+  void poll();
+  // The same, and writes them all out.
+  void save();
+
+  // Changing the period synchronises the GPU, so it is done only when the program has just done so.
+  void onDeviceIdle();
+
+  // Waits for the GPU, and takes the remaining samples.
+  void stop();
+
+ private:
+  class Buffer {
+   public:
+    void allocate(size_t pcs, size_t stallReasons);
+    CUpti_PCSamplingData data{};
+
+   private:
+    std::vector<CUpti_PCSamplingPCData> pcs_;
+    std::unique_ptr<CUpti_PCSamplingStallReason[]> stalls_;
+  };
+
+  std::unique_lock<std::timed_mutex> lockOrGiveUp();
+  bool succeeded(const char* call, CUptiResult result);
+  void setSettled(bool isSettled);
+  void giveWayIfAsked();
+  bool enable();
+  bool listStallReasons();
+  bool configure();
+  void disable();
+  void drain();
+  void take(const CUpti_PCSamplingData& data);
+
+  const Cupti& cupti_;
+  Spool& spool_;
+  Modules& modules_;
+  const LaunchFilter& filter_;
+  const CUcontext context_;
+  const uint32_t device_;
+  const bool periodIsFixed_;
+  std::atomic<int>& unsettled_;
+  std::atomic<bool> isSettled_{true};
+
+  std::timed_mutex mutex_;
+  SamplingClaim claim_;
+  bool isShutOut_ = false, enabled_ = false, isWarm_ = false, overflowed_ = false;
+  uint32_t periodLog2_;
+  uint64_t samplesAtThisPeriod_ = 0;
+  std::atomic<uint64_t> nextPollNs_{0};
+  std::vector<uint32_t> stallIndices_;
+  std::unordered_map<uint32_t, record::TextId> stallNames_;
+  Buffer drained_, leftOver_;
+  SampleTally tally_;
+};
+
+}  // namespace hotwarp::cuda

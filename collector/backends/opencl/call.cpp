@@ -1,0 +1,56 @@
+#include "backends/opencl/call.h"
+
+#include "core/system.h"
+#include "core/control/window.h"
+#include "host/call_sites.h"
+
+namespace hotwarp::opencl {
+namespace {
+
+// CUDA's correlation ids count from 1 in the same process.
+std::atomic<uint32_t> lastCorrelation{0x80000000};
+
+struct FunctionNames {
+  explicit FunctionNames(Session&) {}
+  std::atomic<record::TextId> bySlot[kTableSlots] = {};
+};
+
+}  // namespace
+
+Call::Call(const Function& function, const Runtime& runtime, void* target, const Arguments& arguments, Session& session)
+    : function(function),
+      runtime(runtime),
+      session(session),
+      arguments(arguments),
+      correlation(++lastCorrelation),
+      startNs(nowNs()),
+      isWanted(window::isOpen(startNs)),
+      target_(target) {}
+
+bool Call::forward() {
+  if (isDone) return error == 0;
+  isDone = true;
+  Word& errorPlace = arguments[function.arity - 1];
+  if (function.result == Function::kLastArgument && !errorPlace) errorPlace = reinterpret_cast<Word>(&error);
+  result = Runtime::invoke(target_, arguments);
+  endNs = nowNs();
+  if (function.result == Function::kLastArgument) error = *pointer<int32_t>(errorPlace);
+  if (function.result == Function::kStatus) error = result;
+  return error == 0;
+}
+
+void Call::answer(int32_t status) {
+  isDone = true;
+  result = error = status;
+}
+
+void Call::record() {
+  if (!isWanted) return;
+  auto& name = session.part<FunctionNames>().bySlot[function.slot];
+  if (name == 0) name = session.spool().intern(function.name);
+  const uint64_t ownNs = OwnTime::totalNs() - ownNsAtStart_;
+  const record::Call written{startNs + ownNs, endNs, name, threadId(), correlation, error, 0, 0};
+  session.part<host::CallSites>().write(written, subject);
+}
+
+}  // namespace hotwarp::opencl

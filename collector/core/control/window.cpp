@@ -1,0 +1,46 @@
+#include "core/control/window.h"
+
+#include <atomic>
+
+#include "core/control/settings.h"
+#include "core/system.h"
+
+namespace hotwarp::window {
+namespace {
+
+struct Conditions {
+  // The launcher gives its own start, so that all processes share one window.
+  const uint64_t startNs = numberSetting("HOTWARP_START_NS") ? numberSetting("HOTWARP_START_NS") : nowNs();
+  const uint64_t delayNs = numberSetting("HOTWARP_DELAY_NS"), durationNs = numberSetting("HOTWARP_DURATION_NS");
+  const std::string range = environment("HOTWARP_RANGE");
+  const bool needsProfilerOn = numberSetting("HOTWARP_PROFILER_API") != 0;
+  const bool restricts = delayNs || durationNs || !range.empty() || needsProfilerOn;
+};
+
+const Conditions& conditions() {
+  static const auto& read = *new Conditions;
+  return read;
+}
+
+std::atomic<bool> profilerOn{false};
+std::atomic<int> openTriggers{0};
+
+}  // namespace
+
+bool isRestricted() { return conditions().restricts; }
+
+bool isOpen(uint64_t timeNs) {
+  const Conditions& wanted = conditions();
+  if (!wanted.restricts) return true;
+  const uint64_t opensNs = wanted.startNs + wanted.delayNs;
+  const bool isInTime =
+      (wanted.delayNs == 0 || timeNs >= opensNs) && (wanted.durationNs == 0 || timeNs < opensNs + wanted.durationNs);
+  return isInTime && (wanted.range.empty() || openTriggers > 0) && (!wanted.needsProfilerOn || profilerOn);
+}
+
+void setProfilerOn(bool on) { profilerOn = on; }
+bool isTriggerRange(std::string_view name) { return !name.empty() && name == conditions().range; }
+void enterTriggerRange() { ++openTriggers; }
+void leaveTriggerRange() { --openTriggers; }
+
+}  // namespace hotwarp::window

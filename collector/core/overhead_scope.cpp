@@ -1,0 +1,20 @@
+#include "core/overhead_scope.h"
+
+#include "core/system.h"
+
+namespace hotwarp {
+
+// Shorter stretches come with every launch, and are part of its cost.
+constexpr uint64_t kShortestRecordedNs = 20'000;
+
+OwnTime::OwnTime(Spool& spool, Kind kind) : spool_(spool), kind_(kind), startNs_(nowNs()) { ++depth_; }
+
+OwnTime::~OwnTime() {
+  if (--depth_ > 0) return;
+  const uint64_t endNs = nowNs();
+  if (endNs - startNs_ < kShortestRecordedNs) return;
+  totalNs_ += endNs - startNs_;
+  guarded([&] { spool_.write(record::Overhead{startNs_, endNs, threadId(), kind_}); });
+}
+
+}  // namespace hotwarp

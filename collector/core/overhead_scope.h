@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/spool/spool.h"
+
+namespace hotwarp {
+
+// While it lives, one of the program's threads works for us. That time is recorded as overhead, and is left out of the
+// call that the thread is in.
+class OwnTime {
+ public:
+  using Kind = record::Overhead::Kind;
+
+  OwnTime(Spool& spool, Kind kind);
+  OwnTime(const OwnTime&) = delete;
+  ~OwnTime();
+
+  // All that this thread has spent so far.
+  static uint64_t totalNs() { return totalNs_; }
+
+ private:
+  static inline thread_local uint64_t totalNs_ = 0;
+  static inline thread_local int depth_ = 0;
+
+  Spool& spool_;
+  const Kind kind_;
+  const uint64_t startNs_;
+};
+
+}  // namespace hotwarp

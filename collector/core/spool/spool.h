@@ -1,0 +1,103 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <condition_variable>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "core/spool/call_lane.h"
+#include "core/spool/fact.h"
+#include "core/spool/records.h"
+
+namespace hotwarp {
+
+// One process's append-only file. Any thread may write; only the spool's own thread touches the disk.
+class Spool {
+ public:
+  explicit Spool(std::string path);
+  // Writes the rest first.
+  ~Spool();
+
+  template <typename Record>
+  void write(const Record& body, std::string_view tail = {}) {
+    std::unique_lock lock(mutex_);
+    waitForRoom(lock);
+    appendRecord(body, tail);
+  }
+
+  // Under one lock, so that a thread with many records does not keep stopping the others. The calls so far go first.
+  template <typename Record>
+  void writeAll(const std::vector<Record>& bodies) {
+    std::unique_lock lock(mutex_);
+    waitForRoom(lock);
+    takeCalls();
+    for (const Record& body : bodies) appendRecord(body);
+  }
+
+  // For a tail of many megabytes. It is not copied, and takes none of the room that other writers wait for.
+  template <typename Record>
+  void handOver(const Record& body, std::string tail) {
+    handOver(Record::kType, bytesOf(body), std::move(tail));
+  }
+
+  void write(const Fact& fact);
+  // Calls are written while the program waits, so they have a cheaper way in. Other records may overtake them.
+  void write(const record::Call& call);
+
+  // Ids stay valid for the life of the spool, so callers may keep them.
+  record::TextId intern(std::string_view text);
+  record::TextId intern(const char* text) { return text ? intern(std::string_view(text)) : 0; }
+
+  const std::string& path() const { return path_; }
+
+  // Returns once everything written so far is in the file.
+  void sync();
+
+  // Says on standard error, once, if writing has failed. The spool's own thread has no standard error.
+  void tellFailure();
+
+ private:
+  template <typename Record>
+  static std::string_view bytesOf(const Record& body) {
+    return {reinterpret_cast<const char*>(&body), sizeof body};
+  }
+
+  template <typename Record>
+  void appendRecord(const Record& body, std::string_view tail = {}) {
+    append(Record::kType, bytesOf(body), tail);
+  }
+
+  void handOver(uint32_t type, std::string_view body, std::string tail);
+  void takeCalls();
+  void waitForRoom(std::unique_lock<std::mutex>& lock);
+  void append(uint32_t type, std::string_view body, std::string_view tail);
+  void writeUntilClosed();
+  bool writeToFile(std::string_view bytes);
+  bool ensureOpen();
+  void noteFailure(int error);
+
+  const std::string path_;
+  int descriptor_ = -1;
+  ino_t inode_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable wanted_, drained_;
+  // The file goes on with the sealed pieces, and then with what is pending.
+  std::vector<std::string> sealed_;
+  std::string pending_;
+  uint64_t appendedBytes_ = 0, writtenBytes_ = 0;
+  bool failed_ = false, isClosing_ = false, isWriting_ = true;
+  std::atomic<int> untoldError_{0};
+  CallLane lanes_[16];
+
+  std::unordered_map<std::string, record::TextId> texts_;
+  std::string lookupKey_;
+  size_t textBytes_ = 0;
+  record::TextId lastTextId_ = 0;
+};
+
+}  // namespace hotwarp

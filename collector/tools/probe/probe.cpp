@@ -1,0 +1,66 @@
+// Asks the CUDA driver what it has, and prints one JSON fact a line. With an argument it also makes a
+// context on each GPU and OpenCL platform, so that a collector inside it finds out what may be recorded there.
+#include <dlfcn.h>
+
+#include <cstdio>
+
+#include "core/spool/fact.h"
+
+namespace {
+
+constexpr int kComputeMajor = 75, kComputeMinor = 76;
+
+template <typename... Arguments>
+int call(void* driver, const char* name, Arguments... arguments) {
+  const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(driver, name));
+  return function ? function(arguments...) : -1;
+}
+
+void print(const hotwarp::Fact& fact) { std::puts(fact.json().c_str()); }
+
+void tryOpenCl() {
+  constexpr uint64_t kAllDevices = 0xffffffff;
+  constexpr uint32_t kDeviceName = 0x102b, kMost = 16;
+  void *loader = dlopen("libOpenCL.so.1", RTLD_NOW), *platforms[kMost] = {};
+  if (!loader || call(loader, "clGetPlatformIDs", kMost, platforms, nullptr) != 0) return;
+  for (void* platform : platforms) {
+    void* devices[kMost] = {};
+    if (!platform || call(loader, "clGetDeviceIDs", platform, kAllDevices, kMost, devices, nullptr) != 0) continue;
+    for (void* device : devices) {
+      char name[256] = {};
+      if (device && call(loader, "clGetDeviceInfo", device, kDeviceName, sizeof name - 1, name, nullptr) == 0)
+        print(hotwarp::Fact("opencl").with("name", name));
+    }
+    using CreateContext = void* (*)(void*, uint32_t, void**, void*, void*, int*);
+    void* context = reinterpret_cast<CreateContext>(dlsym(loader, "clCreateContext"))(nullptr, 1, devices, 0, 0, 0);
+    if (context)
+      reinterpret_cast<void* (*)(void*, void*, uint64_t, int*)>(dlsym(loader, "clCreateCommandQueue"))(
+          context, devices[0], 0, nullptr);
+  }
+}
+
+}  // namespace
+
+int main(int argumentCount, char**) {
+  using hotwarp::Fact;
+  if (argumentCount > 1) tryOpenCl();
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW);
+  if (!driver) return 0;
+  int version = 0, deviceCount = 0;
+  call(driver, "cuDriverGetVersion", &version);
+  const int error = call(driver, "cuInit", 0u);
+  print(Fact("driver").with("version", version).with("error", error));
+  if (error == 0) call(driver, "cuDeviceGetCount", &deviceCount);
+
+  for (int device = 0; device < deviceCount; ++device) {
+    char name[256] = {};
+    int major = 0, minor = 0;
+    void* context = nullptr;
+    call(driver, "cuDeviceGetName", name, static_cast<int>(sizeof name - 1), device);
+    call(driver, "cuDeviceGetAttribute", &major, kComputeMajor, device);
+    call(driver, "cuDeviceGetAttribute", &minor, kComputeMinor, device);
+    const int contextError = argumentCount > 1 ? call(driver, "cuDevicePrimaryCtxRetain", &context, device) : 0;
+    print(Fact("gpu").with("name", name).with("architecture", major * 10 + minor).with("error", contextError));
+  }
+  return 0;
+}
