@@ -33,20 +33,21 @@ install_conda_packages() {
   echo "Could not install $* (this needs micromamba, mamba or conda). Tests that need them will be skipped." >&2
 }
 
-install_cuda_tools_and_pythons() {
+install_test_tools() {
   has nvcc || install_conda_packages nvcc cuda-version=13.0 cuda-nvcc cuda-cupti-dev cuda-nvtx-dev
   install_conda_packages cuda13 cuda-version=13.0 cuda-nvdisasm cuda-cuobjdump cuda-opencl
   for version in 3.10 3.11 3.12 3.13 3.14; do install_conda_packages python$version python=$version; done
   install_conda_packages nvprof cuda-nvprof=12.9
   install_conda_packages cuda12 cuda-version=12 cuda-cupti-dev cuda-cudart-dev
+  install_conda_packages clang-format clang-format=21.1.8
 }
 
 [ -x node_modules/.bin/tsc ] || npm ci --ignore-scripts
 packages='g++ pocl-opencl-icd ocl-icd-opencl-dev'
 if [ "${1:-}" = --tests ]; then
   [ -d editors/vscode/node_modules ] || npm ci --ignore-scripts --prefix editors/vscode
-  packages="$packages clpeak chromium fonts-dejavu-core make neovim procps unzip"
-  [ "$(uname)" != Linux ] || install_cuda_tools_and_pythons &
+  packages="$packages clpeak chromium cmake fonts-dejavu-core make neovim procps unzip"
+  [ "$(uname)" != Linux ] || install_test_tools &
 fi
 # shellcheck disable=SC2086
 [ "$(uname)" != Linux ] || install_debian_packages $packages

@@ -22,7 +22,7 @@ std::string hostName() {
 // exec keeps the process id, so the time is part of the name.
 std::string spoolPathFor(pid_t pid) {
   // The program may clear its environment before it forks.
-  static const std::string& folder = *new std::string(setting("HOTWARP_SPOOL"));
+  static const std::string& folder = *new std::string(setting(env::kSpool));
   std::string host = hostName();
   std::replace(host.begin(), host.end(), '/', '_');
   return folder + "/" + host + "-" + std::to_string(pid) + "-" + std::to_string(nowNs()) + ".spool";

@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "core/control/legacy.h"
-#include "core/process_fact.h"
 #include "core/control/settings.h"
+#include "core/process_fact.h"
 #include "core/system.h"
 #include "core/threads.h"
 
@@ -44,8 +44,8 @@ Preloaded* preloaded() {
 
 Session* Session::current() {
   if (Session* session = active.load(std::memory_order_acquire)) return session;
-  static const bool hasFolder = !setting("HOTWARP_SPOOL").empty();
-  static const uint64_t onlyChildOf = numberSetting("HOTWARP_ONLY_CHILD_OF");
+  static const bool hasFolder = !setting(env::kSpool).empty();
+  static const uint64_t onlyChildOf = numberSetting(env::kOnlyChildOf);
   if (!hasFolder || (onlyChildOf != 0 && onlyChildOf != static_cast<uint64_t>(getppid()))) return nullptr;
   static const int registered [[maybe_unused]] = pthread_atfork(nullptr, nullptr, afterForkInChild);
 

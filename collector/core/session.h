@@ -6,8 +6,8 @@
 #include <mutex>
 #include <vector>
 
-#include "tools/preload/preloaded.h"
 #include "core/spool/spool.h"
+#include "tools/preload/preloaded.h"
 
 namespace hotwarp {
 

@@ -26,7 +26,7 @@ uint32_t weightLog2After(uint32_t seen) { return seen <= 8 ? 0 : seen <= 128 ? 4
 }  // namespace
 
 CallSites::CallSites(Session& session)
-    : spool_(session.spool()), stacks_(session.part<StackTable>()), isOn_(isOn("call-sites")) {
+    : spool_(session.spool()), stacks_(session.part<StackTable>()), isOn_(isOn(feature::kCallSites)) {
   if (isOn_) {
     findPython();
     spareBuffers_.assign(kSpareBuffers, std::string(kUsualStackBytes, '\0'));

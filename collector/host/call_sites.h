@@ -6,7 +6,8 @@
 
 namespace hotwarp::host {
 
-// Writes GPU calls with the stack that made them. Frequent ones are sampled, and each stack says how many it stands for.
+// Writes GPU calls with the stack that made them. Frequent ones are sampled, and each stack says how many it stands
+// for.
 //
 // The first walk through a function takes tens of microseconds, and first calls are the ones that programs time. So a
 // native stack is only copied, and the session's thread walks the copy and writes the call.

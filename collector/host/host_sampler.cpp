@@ -5,9 +5,9 @@
 #include <cstring>
 
 #include "core/control/settings.h"
+#include "core/control/window.h"
 #include "core/system.h"
 #include "core/threads.h"
-#include "core/control/window.h"
 #include "host/snapshots.h"
 #include "host/watched_threads.h"
 
@@ -83,7 +83,7 @@ class HostSampler final : public Source {
 }  // namespace
 
 void startSampling() {
-  Session* session = isOn("host") ? Session::current() : nullptr;
+  Session* session = isOn(feature::kHost) ? Session::current() : nullptr;
   if (!session) return;
   if (!kCanUnwindCopies) return session->spool().write(problem("host-unsupported"));
   findPython();

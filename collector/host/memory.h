@@ -5,8 +5,8 @@
 
 namespace hotwarp::host {
 
-// Copies from an address of the subject's that may not be mapped, or that another thread may free, and returns how much there was.
-// Safe in a signal handler.
+// Copies from an address of the subject's that may not be mapped, or that another thread may free, and returns how much
+// there was. Safe in a signal handler.
 size_t readMemory(uintptr_t address, void* target, size_t size);
 
 // For memory that is known to be there.

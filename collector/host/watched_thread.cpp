@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/control/settings.h"
-#include "core/system.h"
 #include "core/control/window.h"
+#include "core/system.h"
 #include "host/snapshots.h"
 
 namespace hotwarp::host {
@@ -52,7 +52,8 @@ bool WatchedThread::tick() {
   if (ranNs > 0) userNs_ = subject_.userNsOf(id_);
   if (cpuNs >= nextAttemptCpuNs_ && (cpuNs >= kWorthSamplingNs || ranNs == cpuNs)) startCpuSampling();
   if (timer_ && !CpuTimer::ownsSignal()) timer_.reset();
-  if (!event_ && !subject_.isOwn() && window::isOpen(timeNs)) samplePython(timeNs - std::min(ranNs, timeNs - sinceNs), timeNs);
+  if (!event_ && !subject_.isOwn() && window::isOpen(timeNs))
+    samplePython(timeNs - std::min(ranNs, timeNs - sinceNs), timeNs);
 
   // A thread that has not run is still where it was.
   if (block_ && ranNs == 0 && window::isOpen(timeNs)) {
@@ -66,11 +67,11 @@ bool WatchedThread::tick() {
 
 void WatchedThread::startCpuSampling() {
   if (cpuNs_ < kWorthSamplingNs && !startsWith(readOwnFile("syscall"), "running")) return;
-  if (isOn("perf-events")) event_ = PerfEvent::open(id_);
+  if (isOn(feature::kPerfEvents)) event_ = PerfEvent::open(id_);
   if (!event_ && subject_.isOwn()) timer_ = CpuTimer::open(id_);
   // Signals are often blocked only for a moment, as while a thread is created. So we try again, ever more seldom.
   nextAttemptCpuNs_ = event_ || timer_ ? UINT64_MAX : cpuNs_ + cpuNs_ / 4;
-  if (!event_ && !timer_ && ++failedAttempts_ == kAttemptsBeforeNotice) 
+  if (!event_ && !timer_ && ++failedAttempts_ == kAttemptsBeforeNotice)
     spool_.write(subject_.isOwn() ? problem("thread-not-sampled") : Fact("not-sampled-from-outside"));
 }
 
@@ -92,7 +93,8 @@ void WatchedThread::samplePython(uint64_t sinceNs, uint64_t timeNs) {
   PythonStack python;
   if (timeNs > sinceNs) readPythonStackOf(id_, python);
   if (python.count == 0) return;
-  spool_.write(record::HostSample{sinceNs, timeNs, id_, stacks_.idOfCopy({}, {}, python), record::HostSample::kUser, 0});
+  spool_.write(
+      record::HostSample{sinceNs, timeNs, id_, stacks_.idOfCopy({}, {}, python), record::HostSample::kUser, 0});
 }
 
 // The file holds "running", or the call's number, its arguments, the stack pointer and the PC.

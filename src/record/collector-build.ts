@@ -7,7 +7,6 @@ import { availableParallelism, machine } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { buildOnce, cacheFolder } from '../base/cache.ts';
-import { groupBy } from '../base/collections.ts';
 import { HotwarpError, messageOf } from '../base/errors.ts';
 import { packageFile } from '../base/package-files.ts';
 import { type Environment, findProgram, searchPathOf } from '../base/search-paths.ts';
@@ -15,7 +14,7 @@ import type { CuptiHeaders } from './cupti-search.ts';
 
 export interface Collector {
   library: string;
-  /** The little that goes into every process. */
+  /** The small library that LD_PRELOAD puts into every process. */
   stub: string;
   /** Starts the program, and samples processes that have not used a GPU. */
   launcher: string;
@@ -23,31 +22,40 @@ export interface Collector {
   openClShim: string;
   /** A small program that asks the CUDA driver what it has. */
   probe: string;
-  /** One that asks CUPTI about a chip's counters. */
+  /** A small program that asks CUPTI about a chip's counters. */
   metrics: string;
 }
 
+interface Unit {
+  folders: string[];
+  /** If set, the unit is built only with CUPTI's headers (true) or only without them (false). */
+  cupti?: boolean;
+}
+
+interface Target {
+  file: string;
+  units: string[];
+  libraries?: (keyof Collector)[];
+  linkFlags?: string[];
+}
+
+/** collector/targets.json, which the CMake build reads too. */
+interface BuildManifest {
+  compileFlags: string[];
+  optimizationFlags: string[];
+  withoutCuptiFlags: string[];
+  includeFolders: string[];
+  linkFlags: string[];
+  staticRuntime: { linkFlags: string[] };
+  units: Record<string, Unit>;
+  targets: Record<keyof Collector, Target>;
+}
+
+/** Runs the compiler in the build folder, with the flags that compiling and linking share. */
+type RunCompiler = (...flags: string[]) => Promise<unknown>;
+
 const SOURCES = packageFile('collector');
 const COMPILERS = ['g++', 'c++', 'clang++'];
-const COMPILE_FLAGS = ['-std=c++17', '-O2', '-fPIC', '-fvisibility=hidden', '-pthread', '-Wall', '-Wextra'];
-/** Loaders may close us, but our threads and exit handlers stay. */
-const LIBRARY_FLAGS = [
-  '-shared',
-  '-Wl,-z,nodelete',
-  '-Wl,-z,defs',
-  '-Wl,-soname,libhotwarp.so',
-  `-Wl,--version-script=${join(SOURCES, 'exports.map')}`,
-];
-/** Programs from conda often bring an older C++ library than the compiler's. */
-const STATIC_RUNTIME = ['-static-libstdc++', '-static-libgcc'];
-const WITHOUT_CUPTI = 'cuda/without_cupti.cpp';
-const PROGRAMS = ['probe', 'metrics'];
-const SHIM = 'icd';
-const STUB = 'preload';
-const LAUNCHER = 'launcher';
-const LAUNCHER_UNITS = [LAUNCHER, 'core', 'spool', 'host'];
-/** Each library, symbol lookup and mapping of the stub's is paid for by every process. */
-const STUB_FLAGS = ['-shared', '-Wl,--as-needed', '-Wl,-z,noseparate-code', '-Wl,-z,norelro'];
 
 export function findCompiler(env: Environment): string | undefined {
   return (env.CXX ? [env.CXX, ...COMPILERS] : COMPILERS).map((name) => findProgram(name, env)).find(Boolean);
@@ -68,67 +76,69 @@ function systemIdentity(): string {
 }
 
 function cacheKey(headers: CuptiHeaders | undefined, env: Environment): string {
-  const hash = createHash('sha256').update(
-    JSON.stringify([systemIdentity(), headers?.version, COMPILE_FLAGS, extraFlags(env)]),
-  );
+  const hash = createHash('sha256').update(JSON.stringify([systemIdentity(), headers?.version, extraFlags(env)]));
   for (const name of sourceFiles()) hash.update(name).update(readFileSync(join(SOURCES, name)));
   return hash.digest('hex').slice(0, 16);
 }
 
-async function compile(
+/** The source files of each unit that is to be built. */
+function unitsToBuild({ units }: BuildManifest, hasCupti: boolean): Map<string, string[]> {
+  const sources = sourceFiles().filter((name) => name.endsWith('.cpp'));
+  const wanted = Object.entries(units).filter(([, { cupti = hasCupti }]) => cupti === hasCupti);
+  return new Map(
+    wanted.map(([unit, { folders }]) => [unit, sources.filter((name) => folders.includes(dirname(name)))]),
+  );
+}
+
+/** A unity build: most of the time goes into parsing the same headers, so each unit is compiled as one file. */
+async function compileUnits(units: Map<string, string[]>, folder: string, run: RunCompiler): Promise<void> {
+  const largestLast = [...units].sort((a, b) => a[1].length - b[1].length);
+  const worker = async (): Promise<void> => {
+    for (let next = largestLast.pop(); next; next = largestLast.pop()) {
+      const [unit, sources] = next;
+      writeFileSync(join(folder, `${unit}.cpp`), sources.map((name) => `#include "${name}"\n`).join(''));
+      await run('-c', `${unit}.cpp`, '-o', `${unit}.o`);
+    }
+  };
+  const outcomes = await Promise.allSettled(Array.from({ length: availableParallelism() }, worker));
+  for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+}
+
+async function linkTargets(manifest: BuildManifest, units: Map<string, string[]>, run: RunCompiler): Promise<void> {
+  const link = async ({ file, units: targetUnits, libraries = [], linkFlags = [] }: Target): Promise<void> => {
+    const flags = [
+      ...(file.endsWith('.so') ? ['-shared'] : []),
+      ...linkFlags.map((flag) => flag.replace('@SOURCES@', () => SOURCES)),
+      ...targetUnits.filter((unit) => units.has(unit)).map((unit) => `${unit}.o`),
+      ...libraries.map((library) => manifest.targets[library].file),
+      ...manifest.linkFlags,
+    ];
+    // Some distributions package the static C++ library apart.
+    await run(...flags, ...manifest.staticRuntime.linkFlags, '-o', file).catch(() => run(...flags, '-o', file));
+  };
+  const targets = Object.values(manifest.targets);
+  await Promise.all(targets.filter(({ libraries }) => !libraries).map(link));
+  for (const target of targets.filter(({ libraries }) => libraries)) await link(target);
+}
+
+async function build(
+  manifest: BuildManifest,
   folder: string,
   headers: CuptiHeaders | undefined,
   compiler: string,
   env: Environment,
 ): Promise<void> {
-  const run = async (...flags: string[]): Promise<void> => {
-    await promisify(execFile)(compiler, [...COMPILE_FLAGS, ...extraFlags(env), ...flags], {
-      cwd: folder,
-      env: { ...env, PATH: searchPathOf(env) },
-    });
-  };
+  const commonFlags = [...manifest.compileFlags, ...manifest.optimizationFlags, ...extraFlags(env)];
+  const options = { cwd: folder, env: { ...env, PATH: searchPathOf(env) } };
+  const run: RunCompiler = (...flags) => promisify(execFile)(compiler, [...commonFlags, ...flags], options);
   const includes = [
-    `-I${SOURCES}`,
-    `-I${join(SOURCES, 'cuda/fallback-include')}`,
-    ...(headers?.folders.flatMap((include) => ['-isystem', include]) ?? ['-DHOTWARP_WITHOUT_CUPTI']),
+    ...manifest.includeFolders.map((include) => `-I${join(SOURCES, include)}`),
+    ...(headers?.folders.flatMap((include) => ['-isystem', include]) ?? manifest.withoutCuptiFlags),
   ];
-  const isWanted = (name: string): boolean => !name.startsWith('cuda/') || (name === WITHOUT_CUPTI) === !headers;
-  // One unit for each folder: most of the time goes into parsing the same headers.
-  const byFolder = groupBy(
-    sourceFiles().filter((name) => name.endsWith('.cpp') && isWanted(name)),
-    (name) => dirname(name).replaceAll('/', '-'),
-  );
-  const units = [...byFolder].sort((a, b) => a[1].length - b[1].length).map(([unit]) => unit);
-  const objectOf = (unit: string): string => `${unit}.o`;
-  const queue = [...units];
-  const worker = async (): Promise<void> => {
-    for (let unit = queue.pop(); unit; unit = queue.pop()) {
-      writeFileSync(
-        join(folder, `${unit}.cpp`),
-        (byFolder.get(unit) ?? []).map((name) => `#include "${name}"\n`).join(''),
-      );
-      await run(...includes, '-c', `${unit}.cpp`, '-o', objectOf(unit));
-    }
-  };
-  const outcomes = await Promise.allSettled(Array.from({ length: availableParallelism() }, worker));
-  for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
-
-  // Some distributions package the static C++ library apart.
-  const link = (...flags: string[]): Promise<void> =>
-    run(...flags, ...STATIC_RUNTIME, '-ldl').catch(() => run(...flags, '-ldl'));
-  await Promise.all([
-    link(
-      ...LIBRARY_FLAGS,
-      ...units.filter((unit) => ![SHIM, STUB, LAUNCHER, ...PROGRAMS].includes(unit)).map(objectOf),
-      '-o',
-      'libhotwarp.so',
-    ),
-    link(...STUB_FLAGS, objectOf(STUB), '-o', 'libhotwarp-preload.so'),
-    link(...LAUNCHER_UNITS.map(objectOf), '-o', LAUNCHER),
-    ...PROGRAMS.map((program) => link(objectOf(program), '-o', program)),
-  ]);
-  await link('-shared', objectOf(SHIM), 'libhotwarp.so', '-Wl,-rpath,$ORIGIN', '-o', 'libhotwarp-icd.so');
-  for (const unit of units) for (const name of [objectOf(unit), `${unit}.cpp`]) rmSync(join(folder, name));
+  const units = unitsToBuild(manifest, headers !== undefined);
+  await compileUnits(units, folder, (...flags) => run(...includes, ...flags));
+  await linkTargets(manifest, units, run);
+  for (const unit of units.keys()) for (const name of [`${unit}.o`, `${unit}.cpp`]) rmSync(join(folder, name));
 }
 
 export async function ensureCollector(
@@ -136,6 +146,7 @@ export async function ensureCollector(
   env: Environment,
   onProgress?: (message: string) => void,
 ): Promise<Collector> {
+  const manifest: BuildManifest = JSON.parse(readFileSync(join(SOURCES, 'targets.json'), 'utf8'));
   const folder = join(cacheFolder(env), `collector-${cacheKey(headers, env)}`);
   await buildOnce(folder, async (scratch) => {
     const compiler = findCompiler(env);
@@ -145,19 +156,13 @@ export async function ensureCollector(
       );
     }
     onProgress?.('Compiling the collector. This happens once.');
-    await compile(scratch, headers, compiler, env).catch((error) => {
+    await build(manifest, scratch, headers, compiler, env).catch((error) => {
       const output = (error.stderr || messageOf(error)).trim().split('\n').slice(0, 12).join('\n');
       throw new HotwarpError(
         `${compiler} could not compile the collector, which needs C++17. Set CXX to another compiler.\n${output}`,
       );
     });
   });
-  return {
-    library: join(folder, 'libhotwarp.so'),
-    stub: join(folder, 'libhotwarp-preload.so'),
-    launcher: join(folder, LAUNCHER),
-    openClShim: join(folder, 'libhotwarp-icd.so'),
-    probe: join(folder, 'probe'),
-    metrics: join(folder, 'metrics'),
-  };
+  const paths = Object.entries(manifest.targets).map(([target, { file }]) => [target, join(folder, file)]);
+  return Object.fromEntries(paths);
 }

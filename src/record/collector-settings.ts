@@ -4,28 +4,13 @@ import { basename, dirname } from 'node:path';
 import { unique } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
 import { type Environment, pathList } from '../base/search-paths.ts';
+import { FEATURES, FeatureName, Setting } from '../base/settings.generated.ts';
 import type { Trigger } from '../profile/manifest.ts';
 import type { Collector } from './collector-build.ts';
 import type { CuptiSearch } from './cupti-search.ts';
 import { type DeepSettings, deepVariables, instrumentVariables } from './deep-settings.ts';
 
-/** What is recorded unless switched off, with the words for `--no-…`. The collector knows them by these names. */
-export const FEATURES = {
-  sampling: 'sample device code: record the timeline only',
-  arguments: "record the arguments of each kernel's first launches, which the address analysis needs",
-  host: "sample the host's threads or time their file accesses",
-  callSites: 'record the host stacks behind GPU calls',
-  memory: 'record allocations',
-  unifiedMemory: 'record faults and migrations of managed memory',
-  peerCopies: 'record copies between GPUs',
-  graphOrigins: 'tie graph nodes to where they were captured',
-  openacc: 'record OpenACC regions',
-  gpuState: 'read utilisation, clocks and power',
-  concurrentKernels: 'let kernels overlap: time each one alone',
-  waitCheck: 'keep --deep and --instrument away from kernels that poll memory: you know that none waits for another',
-  children: 'record the processes that the program starts',
-  preload: 'use LD_PRELOAD, which file accesses and sampling from the start need',
-} as const;
+export { FEATURES };
 
 export type Feature = keyof typeof FEATURES;
 
@@ -57,7 +42,7 @@ function periodLog2(cycles: number): number {
 }
 
 /** A list from the environment, without the entries of an outer hotwarp. */
-function othersIn(list: string | undefined, separator: string | RegExp = ':'): string[] {
+function withoutHotwarpEntries(list: string | undefined, separator: string | RegExp = ':'): string[] {
   return (list ?? '').split(separator).filter((entry) => entry && !basename(entry).startsWith('libhotwarp'));
 }
 
@@ -65,44 +50,47 @@ function preloadVariables({ stub }: Collector, env: Environment): Record<string,
   // LD_PRELOAD splits at spaces, but a bare name is looked up on the library path, which does not.
   const hasSpace = /\s/.test(stub);
   return {
-    LD_PRELOAD: [...othersIn(env.LD_PRELOAD, /[\s:]/), hasSpace ? basename(stub) : stub].join(':'),
+    LD_PRELOAD: [...withoutHotwarpEntries(env.LD_PRELOAD, /[\s:]/), hasSpace ? basename(stub) : stub].join(':'),
     ...(hasSpace ? { LD_LIBRARY_PATH: [...pathList(env.LD_LIBRARY_PATH), dirname(stub)].join(':') } : {}),
     // AddressSanitizer otherwise refuses to start unless it is loaded first.
     ASAN_OPTIONS: unique([...pathList(env.ASAN_OPTIONS), 'verify_asan_link_order=0']).join(':'),
   };
 }
 
-/** All but HOTWARP_SPOOL, which names the folder to record into. Lists keep what `env` has in them. */
+/** Every variable but the spool folder, which the caller adds. Lists keep what `env` has in them. */
 export function collectorVariables(
   collector: Collector,
   cupti: CuptiSearch,
   settings: CollectorSettings,
   env: Environment,
 ): Record<string, string> {
-  const off = (Object.keys(FEATURES) as Feature[]).filter((feature) => settings[feature] === false).map(dashed);
+  const off: string[] = (Object.keys(FEATURES) as Feature[])
+    .filter((feature) => settings[feature] === false)
+    .map((feature) => FeatureName[feature]);
   // Samples of probed code would be of no use, and asking for them is what such machines refuse.
-  if (settings.instrument) off.push('sampling');
+  if (settings.instrument) off.push(FeatureName.sampling);
   const { samplingPeriod } = settings;
   // Without perf events there is only the timer, which must be inside the process.
-  const isSampledFromInside = settings.hostFromInside ?? othersIn(env.HOTWARP_OFF, ',').includes('perf-events');
+  const isSampledFromInside =
+    settings.hostFromInside ?? withoutHotwarpEntries(env[Setting.off], ',').includes(FeatureName.perfEvents);
   return {
     CUDA_INJECTION64_PATH: collector.library,
     NVTX_INJECTION64_PATH: collector.library,
-    OPENCL_LAYERS: [...othersIn(env.OPENCL_LAYERS), collector.library].join(':'),
-    OCL_ICD_FILENAMES: [collector.openClShim, ...othersIn(env.OCL_ICD_FILENAMES)].join(':'),
+    OPENCL_LAYERS: [...withoutHotwarpEntries(env.OPENCL_LAYERS), collector.library].join(':'),
+    OCL_ICD_FILENAMES: [collector.openClShim, ...withoutHotwarpEntries(env.OCL_ICD_FILENAMES)].join(':'),
     ...(settings.openacc === false || env.ACC_PROFLIB ? {} : { ACC_PROFLIB: collector.library }),
     ...(settings.preload === false ? {} : preloadVariables(collector, env)),
-    HOTWARP_LOAD_AT_START: isSampledFromInside ? collector.library : '',
-    HOTWARP_CUPTI_LIBRARIES: cupti.libraries.join(':'),
-    HOTWARP_OFF: unique([...othersIn(env.HOTWARP_OFF, ','), ...off]).join(','),
-    HOTWARP_SAMPLING_PERIOD_LOG2: samplingPeriod === undefined ? '' : String(periodLog2(samplingPeriod)),
-    HOTWARP_DEVICES: settings.devices?.join(',') ?? '',
-    HOTWARP_DELAY_NS: String(settings.delayNs ?? ''),
-    HOTWARP_DURATION_NS: String(settings.durationNs ?? ''),
-    HOTWARP_RANGE: settings.range ?? '',
-    HOTWARP_PROFILER_API: settings.awaitProfilerStart ? '1' : '',
-    ...(settings.deep || settings.metrics?.length ? deepVariables(settings) : { HOTWARP_PASSES: '' }),
-    ...(settings.instrument && instrumentVariables(settings, env)),
+    [Setting.loadAtStart]: isSampledFromInside ? collector.library : '',
+    [Setting.cuptiLibraries]: cupti.libraries.join(':'),
+    [Setting.off]: unique([...withoutHotwarpEntries(env[Setting.off], ','), ...off]).join(','),
+    [Setting.samplingPeriodLog2]: samplingPeriod === undefined ? '' : String(periodLog2(samplingPeriod)),
+    [Setting.devices]: settings.devices?.join(',') ?? '',
+    [Setting.delayNs]: String(settings.delayNs ?? ''),
+    [Setting.durationNs]: String(settings.durationNs ?? ''),
+    [Setting.range]: settings.range ?? '',
+    [Setting.profilerApi]: settings.awaitProfilerStart ? '1' : '',
+    ...(settings.deep || settings.metrics?.length ? deepVariables(settings) : { [Setting.passes]: '' }),
+    ...(settings.instrument ? instrumentVariables(settings, env) : {}),
   };
 }
 

@@ -5,6 +5,7 @@ import { unique } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
 import { packageFile } from '../base/package-files.ts';
 import type { Environment } from '../base/search-paths.ts';
+import { Setting } from '../base/settings.generated.ts';
 import { Counter, LIMITER_COUNTERS, PEAK_PER_CYCLE, TENSOR_COUNTERS } from '../gpu/counters.ts';
 import { termsOf } from '../gpu/named-metrics.ts';
 
@@ -32,20 +33,20 @@ function posixPattern(filter = ''): { pattern: string; ignoresCase: boolean } {
 
 function filterVariables(kernels: string | undefined): Record<string, string> {
   const { pattern, ignoresCase } = posixPattern(kernels);
-  return { HOTWARP_KERNELS: pattern, HOTWARP_KERNELS_ANY_CASE: ignoresCase ? '1' : '' };
+  return { [Setting.kernels]: pattern, [Setting.kernelsAnyCase]: ignoresCase ? '1' : '' };
 }
 
 export function deepVariables({ deep, metrics = [], everyLaunch, kernels }: DeepSettings): Record<string, string> {
   const passes = [deep && 'counts', (deep || metrics.length > 0) && `counters${everyLaunch ? '*' : ''}`];
   return {
-    HOTWARP_PASSES: passes.filter(Boolean).join(','),
-    HOTWARP_METRICS: unique([
+    [Setting.passes]: passes.filter(Boolean).join(','),
+    [Setting.metrics]: unique([
       Counter.durationNs,
       ...(deep ? LIMITER_COUNTERS : []),
       ...metrics.flatMap((metric) => Object.keys(termsOf(metric))),
     ]).join(','),
-    HOTWARP_MATRIX_METRICS: (deep ? TENSOR_COUNTERS : []).flatMap((name) => [name, name + PEAK_PER_CYCLE]).join(','),
-    HOTWARP_ASKED_METRICS: metrics.join(','),
+    [Setting.tensorMetrics]: (deep ? TENSOR_COUNTERS : []).flatMap((name) => [name, name + PEAK_PER_CYCLE]).join(','),
+    [Setting.askedMetrics]: metrics.join(','),
     ...filterVariables(kernels),
   };
 }
@@ -59,13 +60,13 @@ export function instrumentVariables(
       '--instrument cannot be combined with --deep or --metrics, which would measure its probes. Record twice.',
     );
   return {
-    HOTWARP_PASSES: 'probes',
-    HOTWARP_ASKED_METRICS: '',
-    HOTWARP_NODE: process.execPath,
-    HOTWARP_REWRITER: packageFile('dist/record/instrument/rewriter.js'),
-    HOTWARP_REWRITER_LIBRARIES: process.env.LD_LIBRARY_PATH ?? '',
-    HOTWARP_CACHE: cacheFolder(env),
-    HOTWARP_FILTER: kernels ?? '',
+    [Setting.passes]: 'probes',
+    [Setting.askedMetrics]: '',
+    [Setting.node]: process.execPath,
+    [Setting.rewriter]: packageFile('dist/record/instrument/rewriter.js'),
+    [Setting.rewriterLibraries]: process.env.LD_LIBRARY_PATH ?? '',
+    [Setting.cache]: cacheFolder(env),
+    [Setting.filter]: kernels ?? '',
     ...filterVariables(kernels),
   };
 }

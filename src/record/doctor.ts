@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { messageOf } from '../base/errors.ts';
 import { type Environment, findCudaTool } from '../base/search-paths.ts';
+import { Setting } from '../base/settings.generated.ts';
 import { type Fact, readFacts } from '../import/spool/facts.ts';
 import { cudaVersionText, INSTALL_CUPTI, noticeForProblem } from '../import/spool/problem-notices.ts';
 import { spoolsIn } from '../import/spool/spool-folder.ts';
@@ -84,7 +85,7 @@ function hostCheck(facts: Fact[]): Check {
 async function gpuChecks(collector: Collector, cupti: CuptiSearch, env: Environment): Promise<Check[]> {
   const spoolFolder = mkdtempSync(join(tmpdir(), 'hotwarp-doctor-'));
   try {
-    const recordingEnv = { ...env, ...collectorVariables(collector, cupti, {}, env), HOTWARP_SPOOL: spoolFolder };
+    const recordingEnv = { ...env, ...collectorVariables(collector, cupti, {}, env), [Setting.spool]: spoolFolder };
     const machine = await probeMachine(collector.probe, recordingEnv, true);
     const missingGpu = missingGpuNotice(machine, env);
     const facts = spoolsIn(spoolFolder).flatMap(readFacts);

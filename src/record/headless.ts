@@ -7,6 +7,7 @@ import { HotwarpError } from '../base/errors.ts';
 import { packageFile } from '../base/package-files.ts';
 import { isMisdecoded, makeFolders } from '../base/paths.ts';
 import type { Environment } from '../base/search-paths.ts';
+import { Setting } from '../base/settings.generated.ts';
 import { Counter } from '../gpu/counters.ts';
 import { NAMED_METRICS } from '../gpu/named-metrics.ts';
 import type { CollectorSettings } from './collector-settings.ts';
@@ -30,7 +31,7 @@ export async function recordingEnvironment(
     throw new HotwarpError(`The path of ${resolve(folder)} is not UTF-8. Name a folder elsewhere.`);
   const { variables } = await prepareCollector(options, env, undefined, options.onProgress);
   makeFolders(folder);
-  return { ...variables, HOTWARP_SPOOL: resolve(folder) };
+  return { ...variables, [Setting.spool]: resolve(folder) };
 }
 
 /** The variables with which COMPUTE_PROFILE=1 works again, and nothing is recorded without it. */
@@ -61,10 +62,10 @@ export async function legacyEnvironment(options: HeadlessOptions = {}): Promise<
   if (!existsSync(tablePath)) writeFileSync(tablePath, table);
   return {
     ...variables,
-    HOTWARP_SPOOL: '',
-    HOTWARP_LEGACY_COUNTERS: tablePath,
-    HOTWARP_LEGACY_NODE: process.execPath,
-    HOTWARP_LEGACY_SCRIPT: COMMAND,
+    [Setting.spool]: '',
+    [Setting.legacyCounters]: tablePath,
+    [Setting.legacyNode]: process.execPath,
+    [Setting.legacyScript]: COMMAND,
   };
 }
 

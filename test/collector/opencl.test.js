@@ -147,7 +147,9 @@ describe.skipIf(!hasOpenCl)('OpenCL', () => {
     const [api, icd] = ['cl.h', 'cl_icd.h'].map((name) => read(`/usr/include/CL/${name}`));
     const table = /struct _cl_icd_dispatch \{(.*?)\}/s.exec(icd)[1];
     const slots = [...new Set([...table.matchAll(/\b(cl[A-Z]\w+)\s*;/g)].map(([, name]) => name))];
-    const functions = [...read(join(ROOT, 'collector/backends/opencl/functions.h')).matchAll(/\{(\d+), "(\w+)", (\d+),/g)];
+    const functions = [
+      ...read(join(ROOT, 'collector/backends/opencl/functions.h')).matchAll(/\{(\d+), "(\w+)", (\d+),/g),
+    ];
     expect(functions.length).toBeGreaterThan(50);
     for (const [, slot, name, arity] of functions) {
       const parameters = new RegExp(`\\n${name}\\(([^]*?)\\)\\s*CL_(API|EXT)_SUFFIX`)

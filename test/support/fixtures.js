@@ -6,8 +6,7 @@ import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { ROOT } from './examples.js';
 import { scratchFolder } from './run.js';
-
-const MODULE_RECORD = 12;
+import { SPOOL_HEADER_BYTES, Type } from './spool-records.js';
 
 /** Options that open a recording with the examples that it was built from. */
 export const WITH_SOURCES = { sourceRoots: [join(ROOT, 'examples')] };
@@ -21,11 +20,11 @@ export function fixture(name) {
 
 /** Libraries' code is large, and not ours to publish. The examples' own has lines, or names a kernel of zoo.cu. */
 function withoutLibraryCode(spool) {
-  const kept = [spool.subarray(0, 16)];
-  for (let offset = 16; offset < spool.length; ) {
+  const kept = [spool.subarray(0, SPOOL_HEADER_BYTES)];
+  for (let offset = SPOOL_HEADER_BYTES; offset < spool.length; ) {
     const record = spool.subarray(offset, offset + Math.ceil(spool.readUInt32LE(offset) / 8) * 8);
     const isOurs = () => ['hotwarp-examples', 'pointer_chase', '_Z4tick'].some((text) => record.includes(text));
-    if (record.readUInt32LE(4) !== MODULE_RECORD || isOurs()) kept.push(record);
+    if (record.readUInt32LE(4) !== Type.module || isOurs()) kept.push(record);
     offset += record.length;
   }
   return Buffer.concat(kept);

@@ -1,7 +1,9 @@
-// Writes spools by hand, following docs/formats.md and not the reader's code.
+// Writes spools for tests, by the schema and not by the reader's code.
 
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { layOut } from '../../collector/schema/layout.js';
+import { MAGIC, NONE, STRUCTS, VERSION } from '../../collector/schema/records.js';
 import { scratchFolder } from './run.js';
 
 /** Epoch scale: a double cannot hold such times to the nanosecond. */
@@ -9,12 +11,42 @@ export const BASE_NS = 1_712_195_495_519_689_047n;
 export const US = 1000;
 export const MS = 1_000_000;
 
-const u32 = (...values) => Buffer.from(new Uint32Array(values).buffer);
-const u64 = (...values) => Buffer.from(new BigUint64Array(values.map(BigInt)).buffer);
-const time = (...values) => u64(...values.map((ns) => (ns === undefined ? 0n : BASE_NS + BigInt(ns))));
+const LAYOUTS = layOut(STRUCTS);
+/** CUpti_ActivityMemoryKind. */
+const Memory = { pageable: 1, pinned: 2, device: 3 };
+
+const u32 = (value) => Buffer.from(Uint32Array.of(value).buffer);
+const u64 = (value) => Buffer.from(BigUint64Array.of(BigInt(value)).buffer);
+const ENCODERS = {
+  char: (value) => Buffer.of(value),
+  u8: (value) => Buffer.of(value),
+  u16: (value) => Buffer.from(Uint16Array.of(value).buffer),
+  u32,
+  i32: u32,
+  TextId: u32,
+  u64,
+  f64: (value) => Buffer.from(Float64Array.of(value).buffer),
+  Work: (bytes) => bytes,
+};
+
+/** The bytes of one of the schema's structs. Fields that are not given are 0. */
+export function pack(structName, values) {
+  const { size, fields } = LAYOUTS[structName];
+  const bytes = Buffer.alloc(size);
+  for (const [name, value] of Object.entries(values)) {
+    const field = fields.find((candidate) => candidate.name === name);
+    if (!field) throw new Error(`${structName} has no field ${name}.`);
+    for (const [index, item] of [value].flat().entries())
+      if (item !== undefined) ENCODERS[field.storage](item).copy(bytes, field.offsets[index]);
+  }
+  return bytes;
+}
+
+const time = (ns) => (ns === undefined ? 0n : BASE_NS + BigInt(ns));
+const interval = (startNs, endNs) => ({ startNs: time(startNs), endNs: time(endNs) });
 
 export class SpoolBuilder {
-  parts = [Buffer.from('HWSPOOL\n'), u32(1, 0)];
+  parts = [pack('FileHeader', { magic: [...Buffer.from(MAGIC)], version: VERSION })];
   textIds = new Map();
 
   constructor({ host = 'host-a', pid = 100, gpus = 1, ...more } = {}) {
@@ -26,105 +58,134 @@ export class SpoolBuilder {
 
   record(type, ...fields) {
     const body = Buffer.concat(fields);
-    this.parts.push(u32(body.length + 8, type), body, Buffer.alloc(-body.length & 7));
+    this.parts.push(
+      pack('Header', { size: LAYOUTS.Header.size + body.length, type }),
+      body,
+      Buffer.alloc(-body.length & 7),
+    );
     return this;
+  }
+
+  #write(name, values, ...tail) {
+    return this.record(LAYOUTS[name].type, pack(name, values), ...tail);
   }
 
   text(text) {
     if (text === undefined) return 0;
     if (!this.textIds.has(text)) {
       this.textIds.set(text, this.textIds.size + 1);
-      this.record(1, u32(this.textIds.size), Buffer.from(text));
+      this.#write('Text', { id: this.textIds.size }, Buffer.from(text));
     }
     return this.textIds.get(text);
   }
 
   fact(fact, atNs = 0) {
-    return this.record(2, time(atNs), Buffer.from(JSON.stringify(fact)));
+    return this.#write('Fact', { timeNs: time(atNs) }, Buffer.from(JSON.stringify(fact)));
   }
 
+  /** `stack` goes into the flags, so 1 also marks the call as captured. The call's stack is then the one with id 1. */
   call(name, startNs, endNs, { correlation = 0, thread = 1, error = 0, stack = 0 } = {}) {
-    return this.record(3, time(startNs, endNs), u32(this.text(name), thread, correlation, error, stack, stack && 1));
+    const ids = { name: this.text(name), thread, correlation };
+    return this.#write('Call', { ...interval(startNs, endNs), ...ids, error, flags: stack, stack: stack && 1 });
   }
 
   work(startNs, endNs, { device = 0, stream = 7, correlation = 0, graph = 0, node = 0 }) {
-    return Buffer.concat([time(startNs, endNs), u64(0, 0, node), u32(device, 1, stream, correlation, graph, 0)]);
+    return pack('Work', {
+      ...interval(startNs, endNs),
+      graphNode: node,
+      device,
+      context: 1,
+      stream,
+      correlation,
+      graph,
+    });
   }
 
   kernel(name, startNs, endNs, { blocks = 1024, threads = 256, registers = 32, ...where } = {}) {
-    return this.record(
-      4,
-      this.work(startNs, endNs, where),
-      u32(this.text(name), blocks, 1, 1, threads, 1, 1, registers, 0, 0, 0, 0),
-    );
+    const work = this.work(startNs, endNs, where);
+    return this.#write('Kernel', {
+      work,
+      name: this.text(name),
+      grid: [blocks, 1, 1],
+      block: [threads, 1, 1],
+      registers,
+    });
   }
 
   /** A bigint is a pointer, and a number an int. */
   arguments(symbol, correlation, values) {
-    const layout = [];
+    const parameters = [];
     let bytes = Buffer.alloc(0);
     for (const value of values) {
-      const own = typeof value === 'bigint' ? u64(value) : u32(value);
-      bytes = Buffer.concat([bytes, Buffer.alloc(-bytes.length & (own.length - 1)), own]);
-      layout.push(bytes.length - own.length, own.length);
+      const encoded = typeof value === 'bigint' ? u64(value) : u32(value);
+      bytes = Buffer.concat([bytes, Buffer.alloc(-bytes.length & (encoded.length - 1)), encoded]);
+      parameters.push(pack('Parameter', { offset: bytes.length - encoded.length, bytes: encoded.length }));
     }
-    return this.record(26, u32(correlation, this.text(symbol), values.length, 0), u32(...layout), bytes);
+    const head = { correlation, kernel: this.text(symbol), parameters: values.length };
+    return this.#write('Arguments', head, ...parameters, bytes);
   }
 
   /** Host to device, from pageable memory, unless told otherwise. */
   copy(bytes, startNs, endNs, { isDownload = false, isPinned = false, ...where } = {}) {
-    const host = isPinned ? 2 : 1;
-    return this.record(
-      5,
-      this.work(startNs, endNs, where),
-      u64(bytes),
-      Buffer.from(isDownload ? [2, 3, host, 0] : [1, host, 3, 0]),
-      u32(0xffffffff),
-    );
+    const { toHost, toDevice } = STRUCTS.Memcpy.enums.Direction;
+    const host = isPinned ? Memory.pinned : Memory.pageable;
+    const route = isDownload
+      ? { direction: toHost, sourceMemory: Memory.device, targetMemory: host }
+      : { direction: toDevice, sourceMemory: host, targetMemory: Memory.device };
+    return this.#write('Memcpy', { work: this.work(startNs, endNs, where), bytes, ...route, peerDevice: NONE });
   }
 
-  wait(kind, startNs, endNs, { correlation, stream = 0xffffffff, event = 0xffffffff }) {
-    const kinds = ['event', 'stream waits for event', 'stream', 'device'];
-    return this.record(8, time(startNs, endNs), u32(kinds.indexOf(kind) + 1, 1, stream, event, correlation, 0));
+  wait(kind, startNs, endNs, { correlation, stream = NONE, event = NONE }) {
+    const { forEvent, streamForEvent, forStream, forDevice } = STRUCTS.Synchronization.enums.Kind;
+    const kinds = { event: forEvent, 'stream waits for event': streamForEvent, stream: forStream, device: forDevice };
+    const ids = { context: 1, stream, event, correlation };
+    return this.#write('Synchronization', { ...interval(startNs, endNs), kind: kinds[kind], ...ids });
   }
 
   eventRecord(event, { correlation, stream }) {
-    return this.record(9, u32(1, stream, event, correlation));
+    return this.#write('EventRecord', { context: 1, stream, event, correlation });
   }
 
   range(edge, atNs, { name, thread = 1, id = 0 } = {}) {
-    const edges = ['push', 'pop', 'start', 'end', 'mark'];
-    return this.record(10, time(atNs), u64(id), u32(edges.indexOf(edge), thread, this.text(name), 0));
+    const { Edge } = STRUCTS.RangeEdge.enums;
+    return this.#write('RangeEdge', { timeNs: time(atNs), id, edge: Edge[edge], thread, name: this.text(name) });
   }
 
   /** Python frames, each [file, function, line], innermost first. */
   stack(id, frames) {
-    const places = frames.map(([file, name, line]) => u32(this.text(file), this.text(name), line, 0));
-    return this.record(15, u32(id, 0), ...places);
+    const places = frames.map(([file, name, line]) =>
+      pack('Frame', { file: this.text(file), function: this.text(name), addressOrLine: line }),
+    );
+    return this.#write('Stack', { id }, ...places);
   }
 
   computing(stack, startNs, endNs) {
-    return this.record(16, time(startNs, endNs), u32(1, stack, 0, 0));
+    const state = STRUCTS.HostSample.enums.State.user;
+    return this.#write('HostSample', { ...interval(startNs, endNs), thread: 1, stack, state });
   }
 
   nativeStack(id, objects) {
-    return this.record(15, u32(id, 0), ...objects.map((path) => u32(this.text(path), 0, 4096, 0)));
+    const frames = objects.map((path) => pack('Frame', { file: this.text(path), addressOrLine: 4096 }));
+    return this.#write('Stack', { id }, ...frames);
   }
 
   blocked(stack, systemCall, startNs, endNs) {
-    return this.record(16, time(startNs, endNs), u32(1, stack, 2, this.text(systemCall)));
+    const blocking = { state: STRUCTS.HostSample.enums.State.blocked, systemCall: this.text(systemCall) };
+    return this.#write('HostSample', { ...interval(startNs, endNs), thread: 1, stack, ...blocking });
   }
 
   overhead(kind, startNs, endNs) {
-    return this.record(27, time(startNs, endNs), u32(1, ['set-up', 'code', 'measuring', 'saving'].indexOf(kind)));
+    const { setUp, ...others } = STRUCTS.Overhead.enums.Kind;
+    const kinds = { 'set-up': setUp, ...others };
+    return this.#write('Overhead', { ...interval(startNs, endNs), thread: 1, kind: kinds[kind] });
   }
 
   cacheLoad(startNs, endNs) {
-    return this.record(11, time(startNs, endNs), u32(1, 0));
+    return this.#write('Compilation', { ...interval(startNs, endNs), operation: 1 });
   }
 
   module(cubin, loadedBy = '/home/user/app') {
-    return this.record(12, u64(1), u32(this.text(loadedBy), 0), cubin);
+    return this.#write('Module', { crc: 1, loadedBy: this.text(loadedBy) }, cubin);
   }
 
   /** Each count is [symbol, pc, stall, samples]. Every sample but "selected" is also a not-issued one. */
@@ -132,11 +193,11 @@ export class SpoolBuilder {
     const entries = counts.flatMap(([symbol, pc, stall, samples]) =>
       (stall === 'selected' ? [''] : ['', '_not_issued']).map((suffix) => {
         const metric = this.text(`smsp__pcsamp_warps_issue_stalled_${stall}${suffix}`);
-        return Buffer.concat([u64(1), u32(this.text(symbol), metric, pc, samples)]);
+        return pack('SampleCount', { moduleCrc: 1, function: this.text(symbol), stall: metric, offset: pc, samples });
       }),
     );
     this.fact({ kind: 'sampling', device: 0, periodLog2: 16 });
-    return this.record(13, time(0, MS), u64(1, 0, 0), u32(0, 16), ...entries);
+    return this.#write('SampleBatch', { ...interval(0, MS), total: 1, periodLog2: 16 }, ...entries);
   }
 
   bytes() {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "backends/cuda/activity_records.h"
 #include "core/control/settings.h"
 #include "core/system.h"
-#include "backends/cuda/activity_records.h"
 
 namespace hotwarp::cuda {
 namespace {
@@ -51,10 +51,10 @@ class SpareBuffers {
 // Each with the feature that switches it off, if one does.
 constexpr std::pair<CUpti_ActivityKind, const char*> kFurtherKinds[] = {
     {CUPTI_ACTIVITY_KIND_MEMCPY, ""},
-    {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer-copies"},
+    {CUPTI_ACTIVITY_KIND_MEMCPY2, feature::kPeerCopies},
     {CUPTI_ACTIVITY_KIND_MEMSET, ""},
-    {CUPTI_ACTIVITY_KIND_MEMORY2, "memory"},
-    {CUPTI_ACTIVITY_KIND_JIT, "concurrent-kernels"}};
+    {CUPTI_ACTIVITY_KIND_MEMORY2, feature::kMemory},
+    {CUPTI_ACTIVITY_KIND_JIT, feature::kConcurrentKernels}};
 
 constexpr CUpti_ActivityUnifiedMemoryCounterKind kUnifiedMemoryCounters[] = {
     CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
@@ -69,7 +69,8 @@ constexpr CUpti_ActivityUnifiedMemoryCounterKind kUnifiedMemoryCounters[] = {
 bool Activity::start() {
   instance_ = this;
   pthread_atfork(nullptr, nullptr, [] { instance_ = nullptr; });
-  const auto kernels = isOn("concurrent-kernels") ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL : CUPTI_ACTIVITY_KIND_KERNEL;
+  const auto kernels =
+      isOn(feature::kConcurrentKernels) ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL : CUPTI_ACTIVITY_KIND_KERNEL;
   const auto succeeded = [&](const char* call, CUptiResult result) {
     if (result != CUPTI_SUCCESS) spool_.write(cupti_.failure("tracing", call, result));
     return result == CUPTI_SUCCESS;
@@ -80,8 +81,8 @@ bool Activity::start() {
       !succeeded("cuptiActivityEnable", cupti_.cuptiActivityEnable(kernels)))
     return false;
 
-  for (const auto& [kind, feature] : kFurtherKinds)
-    if (isOn(feature)) enable(kind);
+  for (const auto& [kind, featureName] : kFurtherKinds)
+    if (isOn(featureName)) enable(kind);
   // We read neither, but without them CUPTI discards the samples of separately linked device functions (-rdc, -G).
   // They slow launches, but once such a module loads it is too late. A version that knows only one refuses the other.
   for (const auto kind : {CUPTI_ACTIVITY_KIND_FUNCTION, CUPTI_ACTIVITY_KIND_MODULE}) cupti_.cuptiActivityEnable(kind);
@@ -89,7 +90,7 @@ bool Activity::start() {
 }
 
 void Activity::setSerialised(bool isSerialised) {
-  if (!isOn("concurrent-kernels")) return;
+  if (!isOn(feature::kConcurrentKernels)) return;
   flush();
   // CUPTI refuses serialised kernels beside either of these.
   if (!isSerialised) cupti_.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_KERNEL);
@@ -116,7 +117,7 @@ void Activity::enable(CUpti_ActivityKind kind) {
 }
 
 void Activity::traceUnifiedMemory() {
-  if (!isOn("unified-memory") || !cupti_.cuptiActivityConfigureUnifiedMemoryCounter) return;
+  if (!isOn(feature::kUnifiedMemory) || !cupti_.cuptiActivityConfigureUnifiedMemoryCounter) return;
   std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
   for (const auto kind : kUnifiedMemoryCounters)
     counters.push_back({CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, kind, 0, 1});

@@ -3,10 +3,10 @@
 #include <atomic>
 #include <functional>
 
-#include "core/control/launch_times.h"
 #include "backends/cuda/cupti_library.h"
 #include "backends/cuda/launch_filter.h"
 #include "backends/cuda/modules.h"
+#include "core/control/launch_times.h"
 
 namespace hotwarp::cuda {
 

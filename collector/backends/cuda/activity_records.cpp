@@ -1,8 +1,7 @@
 #include "backends/cuda/activity_records.h"
 
-#include "core/session.h"
-#include "core/system.h"
 #include "backends/cuda/warm_up.h"
+#include "backends/openacc/openacc.h"
 
 namespace hotwarp::cuda {
 namespace {
@@ -19,7 +18,7 @@ record::Work workOf(const Record& work) {
 }
 
 template <typename Record>
-record::Copy copyOf(const Record& copy, uint32_t peerDevice) {
+record::Memcpy copyOf(const Record& copy, uint32_t peerDevice) {
   return {workOf(copy), copy.bytes, copy.copyKind, copy.srcKind, copy.dstKind, 0, peerDevice};
 }
 
@@ -40,24 +39,7 @@ record::UnifiedMemory unifiedMemoryOf(const CUpti_ActivityUnifiedMemoryCounter2&
   return {counter.start, std::max(counter.start, counter.end), counter.value, counter.address, kind, device};
 }
 
-constexpr const char* kOpenAccEvents[] = {
-    "event",     "device init", "device shutdown", "runtime shutdown", "launch", "upload",
-    "download",  "wait",        "implicit wait",   "compute",          "update", "enter data",
-    "exit data", "create",      "delete",          "allocate",         "free"};
-
 }  // namespace
-
-void RecordWriter::writeOpenAcc(const CUpti_ActivityOpenAcc& region) {
-  std::string name = kOpenAccEvents[region.eventKind < std::size(kOpenAccEvents) ? region.eventKind : 0];
-  if (region.funcName) name += std::string(" in ") + region.funcName;
-  if (region.srcFile) name += " at " + std::string(baseName(region.srcFile)) + ":" + std::to_string(region.lineNo);
-  record::RangeEdge edge{region.start,      nextRangeId(),       record::RangeEdge::kStart,
-                         region.cuThreadId, spool_.intern(name), spool_.intern("OpenACC")};
-  spool_.write(edge);
-  edge.timeNs = region.end;
-  edge.edge = record::RangeEdge::kEnd;
-  spool_.write(edge);
-}
 
 void RecordWriter::writeKernel(const CUpti_ActivityKernel9& kernel) {
   if (!filter_.keeps(kernel.correlationId)) return;
@@ -101,7 +83,7 @@ void RecordWriter::write(const CUpti_Activity& activity) {
     }
     case CUPTI_ACTIVITY_KIND_MEMSET: {
       const auto& fill = as<CUpti_ActivityMemset4>(activity);
-      return writeIfWanted(fill.correlationId, record::Fill{workOf(fill), fill.bytes});
+      return writeIfWanted(fill.correlationId, record::Memset{workOf(fill), fill.bytes});
     }
     // Allocations are kept outside the window too, or the memory in use would be wrong inside it.
     case CUPTI_ACTIVITY_KIND_MEMORY2: return spool_.write(allocationOf(as<CUpti_ActivityMemory3>(activity)));
@@ -110,7 +92,7 @@ void RecordWriter::write(const CUpti_Activity& activity) {
       return spool_.write(unifiedMemoryOf(as<CUpti_ActivityUnifiedMemoryCounter2>(activity)));
     case CUPTI_ACTIVITY_KIND_OPENACC_DATA:
     case CUPTI_ACTIVITY_KIND_OPENACC_LAUNCH:
-    case CUPTI_ACTIVITY_KIND_OPENACC_OTHER: return writeOpenAcc(as<CUpti_ActivityOpenAcc>(activity));
+    case CUPTI_ACTIVITY_KIND_OPENACC_OTHER: return openacc::writeRegion(spool_, as<CUpti_ActivityOpenAcc>(activity));
     case CUPTI_ACTIVITY_KIND_JIT: {
       const auto& jit = as<CUpti_ActivityJit>(activity);
       if (filter_.wasWarmingUp(jit.start)) return;

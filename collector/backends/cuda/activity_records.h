@@ -1,9 +1,9 @@
 #pragma once
 
-#include "core/control/launch_times.h"
 #include "backends/cuda/cupti_library.h"
 #include "backends/cuda/launch_filter.h"
 #include "backends/cuda/modules.h"
+#include "core/control/launch_times.h"
 
 namespace hotwarp::cuda {
 
@@ -21,7 +21,6 @@ class RecordWriter {
 
  private:
   void writeKernel(const CUpti_ActivityKernel9& kernel);
-  void writeOpenAcc(const CUpti_ActivityOpenAcc& region);
 
   template <typename Record>
   void writeIfWanted(uint32_t correlation, const Record& written) {

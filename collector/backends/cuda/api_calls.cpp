@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/control/settings.h"
-#include "core/system.h"
 #include "core/control/window.h"
+#include "core/system.h"
 
 namespace hotwarp::cuda {
 namespace {
@@ -111,7 +111,7 @@ ApiCalls::ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter)
       filter_(filter),
       sites_(session.part<host::CallSites>()),
       waits_(cupti, spool_),
-      tracesGraphNodes_(isOn("graph-origins")) {}
+      tracesGraphNodes_(isOn(feature::kGraphOrigins)) {}
 
 // Calls are chosen by name, so that those which a newer CUDA adds are traced too.
 std::vector<std::pair<CUpti_CallbackId, const char*>> ApiCalls::namesIn(CUpti_CallbackDomain domain) const {
@@ -128,7 +128,8 @@ void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber) {
       const bool traced = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? !startsWithAny(name, kMutedRuntimeCalls)
                                                                 : startsWithAny(name, kTracedDriverCalls);
       if (!traced) continue;
-      functions_[indexOf(domain, id)] = {spool_.intern(name), roleOf(name), queuingCallOf(name), Waits::signatureOf(name)};
+      functions_[indexOf(domain, id)] = {spool_.intern(name), roleOf(name), queuingCallOf(name),
+                                         Waits::signatureOf(name)};
       cupti_.cuptiEnableCallback(1, subscriber, domain, id);
     }
   }

@@ -2,12 +2,12 @@
 
 #include <array>
 
-#include "core/overhead_scope.h"
-#include "core/session.h"
 #include "backends/cuda/cupti_library.h"
 #include "backends/cuda/launch_filter.h"
 #include "backends/cuda/queued_work.h"
 #include "backends/cuda/synchronizations.h"
+#include "core/overhead_scope.h"
+#include "core/session.h"
 #include "host/call_sites.h"
 
 namespace hotwarp::cuda {

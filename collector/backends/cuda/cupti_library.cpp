@@ -24,7 +24,7 @@ int majorOfLibrary(const std::string& path) {
 std::vector<std::string> candidates(int driverMajor) {
   // Two CUPTIs in one process fight over the driver, so the program's own is the only choice.
   if (std::string loaded = loadedLibrary("libcupti.so"); !loaded.empty()) return {loaded};
-  std::vector<std::string> paths = split(environment("HOTWARP_CUPTI_LIBRARIES"), ':');
+  std::vector<std::string> paths = split(environment(env::kCuptiLibraries), ':');
   const int runtimeMajor = majorOfLibrary(loadedLibrary("libcudart.so"));
   const auto rank = [&](const std::string& path) {
     const int major = majorOfLibrary(path);

@@ -37,7 +37,7 @@ bool takeTurn(std::atomic<uint64_t>* slot, uint64_t allowance) {
 }  // namespace
 
 LaunchArguments::LaunchArguments(const Driver& driver, Spool& spool)
-    : driver_(driver), spool_(spool), isOn_(isOn("arguments")), slots_(new std::atomic<uint64_t>[kSlots]()) {}
+    : driver_(driver), spool_(spool), isOn_(isOn(feature::kArguments)), slots_(new std::atomic<uint64_t>[kSlots]()) {}
 
 std::atomic<uint64_t>* LaunchArguments::slotOf(uint64_t key, bool mayAdd) {
   const uint64_t tag = key & ~kCountMask;
@@ -62,7 +62,8 @@ bool LaunchArguments::isAmongFirst(const QueuedWork& work) {
   return takeTurn(launches, kLaunchesPerConfiguration);
 }
 
-// The runtime launches a library's kernel, and other callers a module's function. Drivers before 12.4 know neither call.
+// The runtime launches a library's kernel, and other callers a module's function. Drivers before 12.4 know neither
+// call.
 std::vector<record::Parameter> LaunchArguments::parametersOf(CUfunction function) const {
   std::vector<record::Parameter> parameters;
   for (const auto describe : {driver_.kernelParameter, driver_.functionParameter}) {
@@ -90,9 +91,9 @@ void LaunchArguments::record(const QueuedWork& work, const CUpti_CallbackData& c
   const auto [parameters, bytes] = pack(work);
   if (bytes.empty()) return;
   const std::string layout(reinterpret_cast<const char*>(parameters.data()), parameters.size() * sizeof parameters[0]);
-  spool_.write(
-      record::Arguments{call.correlationId, spool_.intern(call.symbolName), static_cast<uint32_t>(parameters.size()), 0},
-      layout + bytes);
+  spool_.write(record::Arguments{call.correlationId, spool_.intern(call.symbolName),
+                                 static_cast<uint32_t>(parameters.size()), 0},
+               layout + bytes);
 }
 
 uint64_t LaunchArguments::signatureOf(const QueuedWork& work) const {

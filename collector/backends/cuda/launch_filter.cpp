@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/system.h"
 #include "core/control/window.h"
+#include "core/system.h"
 
 namespace hotwarp::cuda {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/system.h"
 #include "backends/cuda/cubin_sections.h"
+#include "core/system.h"
 
 namespace hotwarp::cuda {
 namespace {

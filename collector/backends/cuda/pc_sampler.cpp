@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 
-#include "core/overhead_scope.h"
-#include "core/control/settings.h"
-#include "core/system.h"
-#include "core/control/window.h"
 #include "backends/cuda/devices.h"
 #include "backends/cuda/warm_up.h"
+#include "core/control/settings.h"
+#include "core/control/window.h"
+#include "core/overhead_scope.h"
+#include "core/system.h"
 
 namespace hotwarp::cuda {
 namespace {
@@ -35,7 +35,7 @@ uint32_t deviceOf(const Cupti& cupti, CUcontext context) {
   return device;
 }
 
-uint32_t requestedPeriodLog2() { return numberSetting("HOTWARP_SAMPLING_PERIOD_LOG2"); }
+uint32_t requestedPeriodLog2() { return numberSetting(env::kSamplingPeriodLog2); }
 
 uint32_t defaultPeriodLog2(const Driver& driver, CUdevice device) {
   const double smCyclesPerSecond = 1e3 * driver.attribute(device, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) *
@@ -72,7 +72,7 @@ PcSampler::PcSampler(const Cupti& cupti, const Driver& driver, Spool& spool, Mod
       device_(deviceOf(cupti, context)),
       periodIsFixed_(requestedPeriodLog2() > 0),
       unsettled_(unsettled),
-      claim_(isOn("sampling-claim") ? uuidOf(driver, device_) : ""),
+      claim_(isOn(feature::kSamplingClaim) ? uuidOf(driver, device_) : ""),
       periodLog2_(periodIsFixed_ ? requestedPeriodLog2() : defaultPeriodLog2(driver, device_)),
       tally_(spool, device_) {}
 
@@ -101,8 +101,7 @@ void PcSampler::setSettled(bool isSettled) {
 }
 
 void PcSampler::warmUp(const std::function<bool()>& launchKernel) {
-  if (const auto lock = lockOrGiveUp(); lock && enabled_ && !claim_.isKept() && claim_.take())
-    isWarm_ = launchKernel();
+  if (const auto lock = lockOrGiveUp(); lock && enabled_ && !claim_.isKept() && claim_.take()) isWarm_ = launchKernel();
 }
 
 bool PcSampler::beforeLaunch() {

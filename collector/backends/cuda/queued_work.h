@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/system.h"
 #include "backends/cuda/cupti_library.h"
+#include "core/system.h"
 
 namespace hotwarp::cuda {
 

@@ -1,14 +1,11 @@
 // The CUDA driver's entry point, and the routing of CUPTI's callbacks to the parts that record.
+#include "backends/cuda/recorder.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 
 #include <set>
 
-#include "core/gpu_start.h"
-#include "core/overhead_scope.h"
-#include "core/control/settings.h"
-#include "core/system.h"
-#include "core/control/window.h"
 #include "backends/cuda/activity.h"
 #include "backends/cuda/api_calls.h"
 #include "backends/cuda/deep/deep_analysis.h"
@@ -16,6 +13,11 @@
 #include "backends/cuda/launch_arguments.h"
 #include "backends/cuda/samplers.h"
 #include "backends/cuda/telemetry.h"
+#include "core/control/settings.h"
+#include "core/control/window.h"
+#include "core/gpu_start.h"
+#include "core/overhead_scope.h"
+#include "core/system.h"
 
 namespace hotwarp::cuda {
 namespace {
@@ -66,7 +68,7 @@ class Recorder final : public Source {
         arguments_(driver_, spool_),
         samplers_(cupti, driver_, spool_, modules_, filter_),
         telemetry_(spool_) {
-    if (setting("HOTWARP_PASSES").empty()) return;
+    if (setting(env::kPasses).empty()) return;
     deep_.emplace(cupti, driver_, spool_, modules_, activity_, arguments_,
                   [this](CUcontext context, bool isOn) { setOrdinary(context, isOn); });
     activity_.reportKernelsTo(deep_->launchTimes());
@@ -101,9 +103,8 @@ class Recorder final : public Source {
     const OwnCalls own(threadState);
     if (deep_) deep_->finish();
     const uint64_t askFromNs = nowNs() + kQuietWaitNs;
-    const bool isIdle = activity_.waitUntilIdle(ending == Ending::kExit ? kRunningWorkTimeoutNs : 0, [&] {
-      return nowNs() < askFromNs || !haveAllContextsFaulted();
-    });
+    const bool isIdle = activity_.waitUntilIdle(ending == Ending::kExit ? kRunningWorkTimeoutNs : 0,
+                                                [&] { return nowNs() < askFromNs || !haveAllContextsFaulted(); });
     activity_.flushUnfinished();
     modules_.writeLaunched();
     for (const auto& sampler : samplers_.all()) {
@@ -173,7 +174,8 @@ class Recorder final : public Source {
   [[gnu::cold]] void beforeDriverCall(ThreadState& thread, Role role, const CUpti_CallbackData& call) {
     const bool isMeasured = measureDeeply(thread, call);
     bool setsSamplerUp = false;
-    if (const auto sampler = role == Role::kLaunch || role == Role::kBeginCapture ? samplers_.of(call.context) : nullptr) {
+    if (const auto sampler =
+            role == Role::kLaunch || role == Role::kBeginCapture ? samplers_.of(call.context) : nullptr) {
       const OwnTime own(spool_, OwnTime::Kind::kSetUp);
       setsSamplerUp = sampler->beforeLaunch() && role == Role::kLaunch;
     }
@@ -305,10 +307,10 @@ void onProgramSubscribed(int result) {
     guarded([] { Session::current()->spool().write(problem("own-profiler")); });
 }
 
-void startRecording() {
+void startOnce() {
   static std::atomic<bool> started{false};
   Session* session = Session::current();
-  if (!session || !isOn("cuda") || started.exchange(true)) return;
+  if (!session || !isOn(feature::kCuda) || started.exchange(true)) return;
   const OwnTime own(session->spool(), OwnTime::Kind::kSetUp);
   const Driver driver;
   int driverVersion = 0;
@@ -328,6 +330,13 @@ void startRecording() {
 }
 
 }  // namespace
+
+Activity* startRecording() {
+  startOnce();
+  Recorder* recorder = running;
+  return recorder ? &recorder->activity() : nullptr;
+}
+
 }  // namespace hotwarp::cuda
 
 using namespace hotwarp;
@@ -336,13 +345,4 @@ using namespace hotwarp;
 HOTWARP_EXPORT int InitializeInjection() {
   guarded(cuda::startRecording);
   return 1;
-}
-
-// An OpenACC runtime calls this when ACC_PROFLIB names us. CUPTI understands only NVIDIA's, and not GCC's.
-HOTWARP_EXPORT void acc_register_library(void* subscribe, void* unsubscribe, void* lookUp) {
-  guarded([&] {
-    if (!isOn("openacc") || startsWith(baseName(objectHolding(subscribe)), "libgomp")) return;
-    cuda::startRecording();
-    if (cuda::Recorder* recorder = cuda::running) recorder->activity().traceOpenAcc(subscribe, unsubscribe, lookUp);
-  });
 }

@@ -5,7 +5,7 @@
 namespace hotwarp::cuda {
 
 bool Samplers::add(CUcontext context) {
-  if (!isOn("sampling")) return false;
+  if (!isOn(feature::kSampling)) return false;
   auto sampler = std::make_shared<PcSampler>(cupti_, driver_, spool_, modules_, filter_, context, unsettled_);
   if (!sampler->start()) return false;
   const std::lock_guard lock(mutex_);

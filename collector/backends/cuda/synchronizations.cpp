@@ -26,22 +26,22 @@ Waits::Signature Waits::signatureOf(std::string_view function) {
 }
 
 void Waits::write(Signature signature, const record::Call& call, const CUpti_CallbackData& data) {
-  using record::kNone, record::Wait;
+  using record::kNone, record::Synchronization;
   const auto stream = [&](size_t index) {
     return idOf(argument<CUstream>(data, index), data.context, signature.hasPerThreadDefault);
   };
   const auto event = [&](size_t index) { return idOf(argument<CUevent>(data, index)); };
   const CUcontext named = signature.kind == Kind::kForContext ? argument<CUcontext>(data, 0) : nullptr;
   const uint32_t context = idOf(named ? named : data.context);
-  const auto wait = [&](Wait::Kind kind, uint32_t streamId, uint32_t eventId) {
-    spool_.write(Wait{call.startNs, call.endNs, kind, context, streamId, eventId, call.correlation, 0});
+  const auto wait = [&](Synchronization::Kind kind, uint32_t streamId, uint32_t eventId) {
+    spool_.write(Synchronization{call.startNs, call.endNs, kind, context, streamId, eventId, call.correlation, 0});
   };
   switch (signature.kind) {
-    case Kind::kForEvent: return wait(Wait::kForEvent, kNone, event(0));
-    case Kind::kStreamForEvent: return wait(Wait::kStreamForEvent, stream(0), event(1));
-    case Kind::kForStream: return wait(Wait::kForStream, stream(0), kNone);
+    case Kind::kForEvent: return wait(Synchronization::kForEvent, kNone, event(0));
+    case Kind::kStreamForEvent: return wait(Synchronization::kStreamForEvent, stream(0), event(1));
+    case Kind::kForStream: return wait(Synchronization::kForStream, stream(0), kNone);
     case Kind::kForDevice:
-    case Kind::kForContext: return wait(Wait::kForDevice, kNone, kNone);
+    case Kind::kForContext: return wait(Synchronization::kForDevice, kNone, kNone);
     case Kind::kEventRecord: return spool_.write(record::EventRecord{context, stream(1), event(0), call.correlation});
     case Kind::kNone: return;
   }

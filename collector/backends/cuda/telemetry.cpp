@@ -2,10 +2,10 @@
 
 #include <dlfcn.h>
 
-#include "core/control/settings.h"
-#include "core/system.h"
-#include "core/control/window.h"
 #include "backends/cuda/devices.h"
+#include "core/control/settings.h"
+#include "core/control/window.h"
+#include "core/system.h"
 
 namespace hotwarp::cuda {
 namespace {
@@ -35,7 +35,7 @@ struct Telemetry::Nvml {
 
 void Telemetry::watch(const Driver& driver) {
   int count = 0;
-  if (!isOn("gpu-state") || !driver.cuDeviceGetCount || driver.cuDeviceGetCount(&count) != CUDA_SUCCESS) return;
+  if (!isOn(feature::kGpuState) || !driver.cuDeviceGetCount || driver.cuDeviceGetCount(&count) != CUDA_SUCCESS) return;
   const std::lock_guard lock(mutex_);
   for (int device = 0; device < count; ++device)
     if (const std::string uuid = uuidOf(driver, device); !uuid.empty() && isChosenDevice(device))

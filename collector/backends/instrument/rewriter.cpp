@@ -32,8 +32,8 @@ struct Descriptor {
 // Only these, so that the rewriter is not itself recorded, nor upset by the program's settings for Node.
 std::vector<std::string> rewriterEnvironment() {
   std::vector<std::string> variables;
-  for (const char* name : {"HOTWARP_CACHE", "HOTWARP_FILTER"}) variables.push_back(name + ("=" + environment(name)));
-  variables.push_back("LD_LIBRARY_PATH=" + environment("HOTWARP_REWRITER_LIBRARIES"));
+  for (const char* name : {env::kCache, env::kFilter}) variables.push_back(name + ("=" + environment(name)));
+  variables.push_back("LD_LIBRARY_PATH=" + environment(env::kRewriterLibraries));
   return variables;
 }
 
@@ -86,7 +86,7 @@ std::string run(std::vector<std::string> command, std::string_view input) {
   const pid_t child = start(std::move(command), file.number, writing.number);
   writing.reset();
 
-  const uint64_t askedMs = numberSetting("HOTWARP_REWRITE_MS");
+  const uint64_t askedMs = numberSetting(env::kRewriteMs);
   std::string output;
   const bool isWhole =
       readToEnd(reading.number, nowNs() + (askedMs ? askedMs : kUsualDeadlineMs) * kMillisecond, output);
@@ -99,13 +99,13 @@ std::string run(std::vector<std::string> command, std::string_view input) {
 }  // namespace
 
 bool isInstrumenting() {
-  static const bool isAsked = setting("HOTWARP_PASSES") == "probes";
+  static const bool isAsked = setting(env::kPasses) == "probes";
   return isAsked;
 }
 
 ProbedKernel rewrite(const RewriteRequest& request) {
   const std::string answer =
-      run({environment("HOTWARP_NODE"), environment("HOTWARP_REWRITER"), request.api, request.symbol,
+      run({environment(env::kNode), environment(env::kRewriter), request.api, request.symbol,
            std::to_string(request.architecture), std::to_string(request.gpu), std::to_string(request.blockThreads)},
           request.image);
   std::vector<std::string> fields;

@@ -2,9 +2,9 @@
 // work before CUDA starts and without it, and are in the spool as soon as they open.
 #include <set>
 
+#include "core/control/window.h"
 #include "core/session.h"
 #include "core/system.h"
-#include "core/control/window.h"
 
 namespace hotwarp {
 namespace {

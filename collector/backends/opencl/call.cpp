@@ -1,7 +1,7 @@
 #include "backends/opencl/call.h"
 
-#include "core/system.h"
 #include "core/control/window.h"
+#include "core/system.h"
 #include "host/call_sites.h"
 
 namespace hotwarp::opencl {

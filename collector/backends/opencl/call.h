@@ -1,8 +1,8 @@
 #pragma once
 
+#include "backends/opencl/runtime.h"
 #include "core/overhead_scope.h"
 #include "core/session.h"
-#include "backends/opencl/runtime.h"
 
 namespace hotwarp::opencl {
 

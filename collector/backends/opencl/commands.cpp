@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "core/system.h"
 #include "backends/opencl/handlers.h"
+#include "core/system.h"
 
 namespace hotwarp::opencl {
 namespace {
@@ -21,9 +21,10 @@ void writeWaitList(const Call& call, size_t at) {
   }
 }
 
-void writeWait(const Call& call, record::Wait::Kind kind, uint32_t queue) {
+void writeWait(const Call& call, record::Synchronization::Kind kind, uint32_t queue) {
   if (call.isWanted)
-    call.session.spool().write(record::Wait{call.startNs, call.endNs, kind, kNone, queue, kNone, call.correlation, 0});
+    call.session.spool().write(
+        record::Synchronization{call.startNs, call.endNs, kind, kNone, queue, kNone, call.correlation, 0});
 }
 
 // Notes what the command waits for, and that its event now stands for it.
@@ -94,7 +95,7 @@ uint64_t regionBytes(const Call& call, size_t region, int image) {
 void enqueueBarrier(Call& call) {
   if (call.forward()) {
     linkEvents(call);
-    writeWait(call, record::Wait::kStreamForEvent,
+    writeWait(call, record::Synchronization::kStreamForEvent,
               call.session.part<Objects>().queue(call.runtime, call.arguments[0]).id);
   }
   call.record();
@@ -102,14 +103,15 @@ void enqueueBarrier(Call& call) {
 
 void finishQueue(Call& call) {
   if (call.forward())
-    writeWait(call, record::Wait::kForStream, call.session.part<Objects>().queue(call.runtime, call.arguments[0]).id);
+    writeWait(call, record::Synchronization::kForStream,
+              call.session.part<Objects>().queue(call.runtime, call.arguments[0]).id);
   call.record();
 }
 
 void waitForEvents(Call& call) {
   if (call.forward()) {
     writeWaitList(call, 0);
-    writeWait(call, record::Wait::kForEvent, kNone);
+    writeWait(call, record::Synchronization::kForEvent, kNone);
   }
   call.record();
 }

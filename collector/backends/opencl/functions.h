@@ -31,21 +31,21 @@ uint64_t regionAt(const Call& call) {
 }
 inline uint64_t unstated(const Call&) { return UINT64_MAX; }
 
-template <record::Copy::Direction Direction, Size SizeOf>
+template <record::Memcpy::Direction Direction, Size SizeOf>
 void copy(Call& call) {
   enqueue(call, [](const Call& made, const Queue&) -> Work {
-    return record::Copy{{}, SizeOf(made), Direction, 0, 0, 0, record::kNone};
+    return record::Memcpy{{}, SizeOf(made), Direction, 0, 0, 0, record::kNone};
   });
 }
 
 template <Size SizeOf>
 void fill(Call& call) {
-  enqueue(call, [](const Call& made, const Queue&) -> Work { return record::Fill{{}, SizeOf(made)}; });
+  enqueue(call, [](const Call& made, const Queue&) -> Work { return record::Memset{{}, SizeOf(made)}; });
 }
 
 void findExtension(Call& call);
 
-using Copy = record::Copy;
+using record::Memcpy;
 constexpr auto kStatus = Function::kStatus, kObject = Function::kLastArgument, kOther = Function::kNone;
 
 inline constexpr Function kFunctions[] = {
@@ -68,41 +68,41 @@ inline constexpr Function kFunctions[] = {
     {45, "clGetEventProfilingInfo", 5, kStatus, getEventProfilingInfo},
     {46, "clFlush", 1, kStatus, timed},
     {47, "clFinish", 1, kStatus, finishQueue},
-    {48, "clEnqueueReadBuffer", 9, kStatus, copy<Copy::kToHost, bytesAt<4>>},
-    {49, "clEnqueueWriteBuffer", 9, kStatus, copy<Copy::kToDevice, bytesAt<4>>},
-    {50, "clEnqueueCopyBuffer", 9, kStatus, copy<Copy::kWithinDevice, bytesAt<5>>},
-    {51, "clEnqueueReadImage", 11, kStatus, copy<Copy::kToHost, regionAt<4, 1>>},
-    {52, "clEnqueueWriteImage", 11, kStatus, copy<Copy::kToDevice, regionAt<4, 1>>},
-    {53, "clEnqueueCopyImage", 9, kStatus, copy<Copy::kWithinDevice, regionAt<5, 1>>},
-    {54, "clEnqueueCopyImageToBuffer", 9, kStatus, copy<Copy::kWithinDevice, regionAt<4, 1>>},
-    {55, "clEnqueueCopyBufferToImage", 9, kStatus, copy<Copy::kWithinDevice, regionAt<5, 2>>},
-    {56, "clEnqueueMapBuffer", 10, kObject, copy<Copy::kMap, bytesAt<5>>},
-    {57, "clEnqueueMapImage", 12, kObject, copy<Copy::kMap, regionAt<5, 1>>},
-    {58, "clEnqueueUnmapMemObject", 6, kStatus, copy<Copy::kUnmap, unstated>},
+    {48, "clEnqueueReadBuffer", 9, kStatus, copy<Memcpy::kToHost, bytesAt<4>>},
+    {49, "clEnqueueWriteBuffer", 9, kStatus, copy<Memcpy::kToDevice, bytesAt<4>>},
+    {50, "clEnqueueCopyBuffer", 9, kStatus, copy<Memcpy::kWithinDevice, bytesAt<5>>},
+    {51, "clEnqueueReadImage", 11, kStatus, copy<Memcpy::kToHost, regionAt<4, 1>>},
+    {52, "clEnqueueWriteImage", 11, kStatus, copy<Memcpy::kToDevice, regionAt<4, 1>>},
+    {53, "clEnqueueCopyImage", 9, kStatus, copy<Memcpy::kWithinDevice, regionAt<5, 1>>},
+    {54, "clEnqueueCopyImageToBuffer", 9, kStatus, copy<Memcpy::kWithinDevice, regionAt<4, 1>>},
+    {55, "clEnqueueCopyBufferToImage", 9, kStatus, copy<Memcpy::kWithinDevice, regionAt<5, 2>>},
+    {56, "clEnqueueMapBuffer", 10, kObject, copy<Memcpy::kMap, bytesAt<5>>},
+    {57, "clEnqueueMapImage", 12, kObject, copy<Memcpy::kMap, regionAt<5, 1>>},
+    {58, "clEnqueueUnmapMemObject", 6, kStatus, copy<Memcpy::kUnmap, unstated>},
     {59, "clEnqueueNDRangeKernel", 9, kStatus, kernel},
     {60, "clEnqueueTask", 5, kStatus, task},
     {61, "clEnqueueNativeKernel", 10, kStatus, enqueueBarrier},
     {82, "clCreateSubBuffer", 5, kObject, onlyErrors},
     {84, "clCreateUserEvent", 2, kObject, createUserEvent},
     {85, "clSetUserEventStatus", 2, kStatus, timed},
-    {86, "clEnqueueReadBufferRect", 14, kStatus, copy<Copy::kToHost, regionAt<5>>},
-    {87, "clEnqueueWriteBufferRect", 14, kStatus, copy<Copy::kToDevice, regionAt<5>>},
-    {88, "clEnqueueCopyBufferRect", 13, kStatus, copy<Copy::kWithinDevice, regionAt<5>>},
+    {86, "clEnqueueReadBufferRect", 14, kStatus, copy<Memcpy::kToHost, regionAt<5>>},
+    {87, "clEnqueueWriteBufferRect", 14, kStatus, copy<Memcpy::kToDevice, regionAt<5>>},
+    {88, "clEnqueueCopyBufferRect", 13, kStatus, copy<Memcpy::kWithinDevice, regionAt<5>>},
     {96, "clCreateImage", 6, kObject, createMemory},
     {98, "clCompileProgram", 9, kStatus, buildProgram},
     {99, "clLinkProgram", 9, kObject, buildProgram},
     {102, "clEnqueueFillBuffer", 9, kStatus, fill<bytesAt<5>>},
     {103, "clEnqueueFillImage", 8, kStatus, fill<regionAt<4, 1>>},
-    {104, "clEnqueueMigrateMemObjects", 7, kStatus, copy<Copy::kMigrate, unstated>},
+    {104, "clEnqueueMigrateMemObjects", 7, kStatus, copy<Memcpy::kMigrate, unstated>},
     {105, "clEnqueueMarkerWithWaitList", 4, kStatus, enqueueBarrier},
     {106, "clEnqueueBarrierWithWaitList", 4, kStatus, enqueueBarrier},
     {107, "clGetExtensionFunctionAddressForPlatform", 2, kOther, findExtension},
     {123, "clCreateCommandQueueWithProperties", 4, kObject, createQueueWithProperties},
     {126, "clSVMAlloc", 4, kOther, timed},
-    {129, "clEnqueueSVMMemcpy", 8, kStatus, copy<Copy::kUnknown, bytesAt<4>>},
+    {129, "clEnqueueSVMMemcpy", 8, kStatus, copy<Memcpy::kUnknown, bytesAt<4>>},
     {130, "clEnqueueSVMMemFill", 8, kStatus, fill<bytesAt<4>>},
-    {131, "clEnqueueSVMMap", 8, kStatus, copy<Copy::kMap, bytesAt<4>>},
-    {132, "clEnqueueSVMUnmap", 5, kStatus, copy<Copy::kUnmap, unstated>},
+    {131, "clEnqueueSVMMap", 8, kStatus, copy<Memcpy::kMap, bytesAt<4>>},
+    {132, "clEnqueueSVMUnmap", 5, kStatus, copy<Memcpy::kUnmap, unstated>},
     {137, "clCloneKernel", 2, kObject, createKernel},
     {138, "clCreateProgramWithIL", 4, kObject, timed},
     {146, "clCreateBufferWithProperties", 6, kObject, createMemory},

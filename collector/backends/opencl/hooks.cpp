@@ -5,9 +5,9 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/opencl/functions.h"
 #include "core/loaded_objects.h"
 #include "core/system.h"
-#include "backends/opencl/functions.h"
 
 namespace hotwarp::opencl {
 namespace {

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/system.h"
 #include "backends/opencl/hooks.h"
 #include "backends/opencl/pending_commands.h"
 #include "backends/opencl/probes.h"
+#include "core/system.h"
 
 using namespace hotwarp;
 using namespace hotwarp::opencl;

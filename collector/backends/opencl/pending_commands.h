@@ -8,7 +8,7 @@
 
 namespace hotwarp::opencl {
 
-using Work = std::variant<record::Kernel, record::Copy, record::Fill>;
+using Work = std::variant<record::Kernel, record::Memcpy, record::Memset>;
 
 // Commands that are queued or running. Their events are polled: the program never waits on our account.
 class PendingCommands final : public Source {

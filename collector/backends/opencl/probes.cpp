@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "backends/opencl/handlers.h"
 #include "core/overhead_scope.h"
 #include "core/system.h"
-#include "backends/opencl/handlers.h"
 
 namespace hotwarp::opencl {
 namespace {
@@ -150,7 +150,7 @@ void Probes::enqueue(Call& call, Launch& launch) {
   call.isDone = true;
   call.result = attempt.result;
   call.endNs = attempt.endNs;
-  spool_.write(record::Disturbed{call.correlation, record::Disturbed::kProbes});
+  spool_.write(record::SerialisedLaunch{call.correlation, record::SerialisedLaunch::kProbes});
   const Word queue = call.arguments[0], event = call.arguments[8];
   checkStatus(
       call.runtime.ask(slot::clEnqueueReadBuffer, queue, launch.buffer, false, 0,

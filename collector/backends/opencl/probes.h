@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
-#include "core/control/schedule.h"
 #include "backends/instrument/rewriter.h"
 #include "backends/opencl/objects.h"
+#include "core/control/schedule.h"
 
 namespace hotwarp::opencl {
 

@@ -1,7 +1,7 @@
 #include <cstring>
 
-#include "core/control/settings.h"
 #include "backends/opencl/handlers.h"
+#include "core/control/settings.h"
 
 namespace hotwarp::opencl {
 namespace {
@@ -53,7 +53,7 @@ void createKernels(Call& call) {
 
 // Memory belongs to a context, and is counted against its first device.
 void createMemory(Call& call) {
-  if (call.forward() && isOn("memory")) {
+  if (call.forward() && isOn(feature::kMemory)) {
     Objects& objects = call.session.part<Objects>();
     const Word device = firstDevice(call.runtime.bytes(slot::clGetContextInfo, call.arguments[0], CL_CONTEXT_DEVICES));
     const size_t bytes = call.runtime.info<size_t>(slot::clGetMemObjectInfo, 0, call.result, CL_MEM_SIZE);

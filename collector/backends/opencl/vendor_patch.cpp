@@ -9,10 +9,10 @@
 #include <cstdio>
 #include <set>
 
+#include "backends/opencl/hooks.h"
 #include "core/loaded_objects.h"
 #include "core/session.h"
 #include "core/system.h"
-#include "backends/opencl/hooks.h"
 
 namespace hotwarp::opencl {
 namespace {

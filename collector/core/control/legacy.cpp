@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "core/control/settings.generated.h"
 #include "core/system.h"
 
 namespace hotwarp {
@@ -39,25 +40,24 @@ std::string readConfig(const std::string& path, std::string& error) {
 
 void applyConfig(std::string text, std::map<std::string, std::string>& settings) {
   std::map<std::string, std::string> countersByName;
-  for (const std::string& line : split(readFile(environment("HOTWARP_LEGACY_COUNTERS")), '\n'))
+  for (const std::string& line : split(readFile(environment(env::kLegacyCounters)), '\n'))
     if (const auto words = split(line, ' '); words.size() == 2) countersByName[words[0]] = words[1];
   for (char& letter : text) letter = letter == '\r' ? '\n' : letter == '\t' ? ' ' : std::tolower(letter);
   for (const std::string& line : split(text, '\n')) {
     const auto words = split(line.substr(0, line.find('#')), ' ');
-    if (words == std::vector<std::string>{"enableonstart", "0"}) settings["HOTWARP_PROFILER_API"] = "1";
+    if (words == std::vector<std::string>{"enableonstart", "0"}) settings[env::kProfilerApi] = "1";
     auto counters = words.empty() ? decltype(countersByName)::node_type() : countersByName.extract(words[0]);
     if (!counters) continue;
-    settings["HOTWARP_PASSES"] = "counters*";
-    settings["HOTWARP_ASKED_METRICS"] += counters.key() + ",";
-    std::string& all = settings["HOTWARP_METRICS"];
+    settings[env::kPasses] = "counters*";
+    settings[env::kAskedMetrics] += counters.key() + ",";
+    std::string& all = settings[env::kMetrics];
     for (const std::string& counter : split(counters.mapped(), ','))
       if (("," + all).find("," + counter + ",") == all.npos) all += counter + ",";
   }
 }
 
 const LegacyRequest* readRequest() {
-  if (environment("HOTWARP_LEGACY_SCRIPT").empty() || !environment("HOTWARP_SPOOL").empty() ||
-      legacyVariable("") != "1")
+  if (environment(env::kLegacyScript).empty() || !environment(env::kSpool).empty() || legacyVariable("") != "1")
     return nullptr;
   auto& request = *new LegacyRequest;
   const std::string configPath = legacyVariable("_CONFIG"), log = legacyVariable("_LOG");
@@ -68,7 +68,7 @@ const LegacyRequest* readRequest() {
   const std::string folder = log.substr(0, log.rfind('/') + 1);
   const bool isThere = !folder.empty() && access(folder.c_str(), W_OK) == 0;
   const std::string here = readLink("/proc/self/cwd");
-  request.settings["HOTWARP_SPOOL"] = !isThere ? here : folder[0] == '/' ? folder : here + "/" + folder;
+  request.settings[env::kSpool] = !isThere ? here : folder[0] == '/' ? folder : here + "/" + folder;
   request.fact.with("csv", legacyVariable("_CSV")).with("log", isThere ? baseName(log) : log);
   request.fact.with("configPath", configPath).with("config", config).with("configError", error);
   return &request;
@@ -82,7 +82,7 @@ const LegacyRequest* LegacyRequest::current() {
 }
 
 void LegacyRequest::writeLogs(const std::string& spoolPath) const {
-  const std::string node = environment("HOTWARP_LEGACY_NODE"), script = environment("HOTWARP_LEGACY_SCRIPT");
+  const std::string node = environment(env::kLegacyNode), script = environment(env::kLegacyScript);
   const char* arguments[] = {node.c_str(), script.c_str(), "legacy-log", spoolPath.c_str(), nullptr};
   // Our threads block every signal, which a child would inherit.
   posix_spawnattr_t attributes;

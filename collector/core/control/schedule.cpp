@@ -26,8 +26,8 @@ int sizeOf(const Schedule::Launch& launch) { return std::ilogb(launch.threads + 
 }  // namespace
 
 Schedule::Schedule() {
-  for (const std::string& name : split(setting("HOTWARP_PASSES"), ',')) {
-    passes_.push_back(startsWith(name, "counters") ? Pass::kCounters : Pass::kCounts);
+  for (const std::string& name : split(setting(env::kPasses), ',')) {
+    passes_.push_back(startsWith(name, "counters") ? Pass::kHardwareCounters : Pass::kSassMetrics);
     repeatsLast_ = name.back() == '*';
   }
 }

@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "core/control/launch_times.h"
-#include "core/spool/records.h"
+#include "core/spool/records.generated.h"
 
 namespace hotwarp {
 
-using Pass = record::Disturbed::Pass;
+using Pass = record::SerialisedLaunch::Pass;
 
 // Chooses what to measure of each launch. Sampling, counts and counters exclude each other and a change takes tenths
 // of a second, so a facility stays on for a while in case another launch wants it.

@@ -18,7 +18,7 @@ bool contains(const std::vector<std::string>& list, std::string_view item) {
 }  // namespace
 
 bool isOn(std::string_view feature) {
-  static const auto& off = listSetting("HOTWARP_OFF");
+  static const auto& off = listSetting(env::kOff);
   return !contains(off, feature);
 }
 
@@ -30,7 +30,7 @@ std::string setting(const char* name) {
 uint64_t numberSetting(const char* name) { return std::strtoull(setting(name).c_str(), nullptr, 10); }
 
 bool isChosenDevice(uint32_t ordinal) {
-  static const auto& chosen = listSetting("HOTWARP_DEVICES");
+  static const auto& chosen = listSetting(env::kDevices);
   return chosen.empty() || contains(chosen, std::to_string(ordinal));
 }
 

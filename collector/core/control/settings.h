@@ -1,9 +1,11 @@
-// What the launcher asks for, through the environment. Each is read once.
+// Reads the settings that collector/schema/settings.js declares.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <string_view>
+
+#include "core/control/settings.generated.h"
 
 namespace hotwarp {
 

@@ -10,10 +10,10 @@ namespace {
 
 struct Conditions {
   // The launcher gives its own start, so that all processes share one window.
-  const uint64_t startNs = numberSetting("HOTWARP_START_NS") ? numberSetting("HOTWARP_START_NS") : nowNs();
-  const uint64_t delayNs = numberSetting("HOTWARP_DELAY_NS"), durationNs = numberSetting("HOTWARP_DURATION_NS");
-  const std::string range = environment("HOTWARP_RANGE");
-  const bool needsProfilerOn = numberSetting("HOTWARP_PROFILER_API") != 0;
+  const uint64_t startNs = numberSetting(env::kStartNs) ? numberSetting(env::kStartNs) : nowNs();
+  const uint64_t delayNs = numberSetting(env::kDelayNs), durationNs = numberSetting(env::kDurationNs);
+  const std::string range = environment(env::kRange);
+  const bool needsProfilerOn = numberSetting(env::kProfilerApi) != 0;
   const bool restricts = delayNs || durationNs || !range.empty() || needsProfilerOn;
 };
 

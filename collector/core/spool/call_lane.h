@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstddef>
 
-#include "core/spool/records.h"
+#include "core/spool/records.generated.h"
 
 namespace hotwarp {
 

@@ -169,7 +169,8 @@ bool Spool::writeToFile(std::string_view bytes) {
   return true;
 }
 
-// Where the table is shared, a daemon closes every descriptor, and the number may then belong to one of their own files.
+// Where the table is shared, a daemon closes every descriptor, and the number may then belong to one of their own
+// files.
 bool Spool::ensureOpen() {
   struct stat status{};
   if (descriptor_ >= 0 && fstat(descriptor_, &status) == 0 && status.st_ino == inode_) return true;

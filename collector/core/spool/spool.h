@@ -11,7 +11,7 @@
 
 #include "core/spool/call_lane.h"
 #include "core/spool/fact.h"
-#include "core/spool/records.h"
+#include "core/spool/records.generated.h"
 
 namespace hotwarp {
 

@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <memory>
 
+#include "core/control/settings.generated.h"
 #include "core/process_fact.h"
 #include "core/system.h"
 #include "tools/launcher/plan.h"
@@ -94,7 +95,7 @@ int run(int channel) {
   // The watchers follow the same settings as the collector.
   for (const std::string& variable : plan->variables)
     if (startsWith(variable, "HOTWARP_")) putenv(const_cast<char*>(variable.c_str()));
-  unsetenv("HOTWARP_LOAD_AT_START");
+  unsetenv(env::kLoadAtStart);
 
   auto watchers = std::make_unique<Watchers>(program, plan->stub);
   const std::optional<int> status = supervise(program, channel, signals, standIn);

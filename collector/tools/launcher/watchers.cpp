@@ -7,10 +7,10 @@
 #include <cstddef>
 #include <set>
 
-#include "core/process_fact.h"
 #include "core/control/settings.h"
-#include "core/system.h"
 #include "core/control/window.h"
+#include "core/process_fact.h"
+#include "core/system.h"
 #include "host/watched_threads.h"
 #include "tools/launcher/family.h"
 #include "tools/launcher/watched_process.h"
@@ -52,8 +52,8 @@ class RemoteStub {
   void takeAccesses(Spool& spool) {
     const auto count = valueAt<uint32_t>(address_ + offsetof(Preloaded, accessCount));
     for (taken_ = std::max(taken_, count - std::min(count, Preloaded::kKeptAccesses)); taken_ < count; ++taken_) {
-      const uintptr_t kept = address_ + offsetof(Preloaded, accesses) +
-                             taken_ % Preloaded::kKeptAccesses * sizeof(Preloaded::KeptAccess);
+      const uintptr_t kept =
+          address_ + offsetof(Preloaded, accesses) + taken_ % Preloaded::kKeptAccesses * sizeof(Preloaded::KeptAccess);
       if (valueAt<uint32_t>(kept) != taken_ + 1) return;
       NamedAccess named = valueAt<NamedAccess>(kept + offsetof(Preloaded::KeptAccess, named));
       named.path[sizeof named.path - 1] = '\0';
@@ -72,7 +72,8 @@ class RemoteStub {
 }  // namespace
 
 Watchers::Watchers(pid_t program, const std::string& stubPath) : program_(program), stubPath_(stubPath) {
-  void* stub = host::kCanUnwindCopies && isOn("host") && !stubPath.empty() ? dlopen(stubPath.c_str(), RTLD_NOW) : nullptr;
+  void* stub = host::kCanUnwindCopies && isOn(feature::kHost) && !stubPath.empty() ? dlopen(stubPath.c_str(), RTLD_NOW)
+                                                                                   : nullptr;
   void* preloaded = stub ? dlsym(stub, kPreloadedSymbol) : nullptr;
   Dl_info object;
   if (!preloaded || !dladdr(preloaded, &object)) return;
@@ -97,7 +98,7 @@ bool Watchers::rest(uint64_t durationNs) {
 }
 
 void Watchers::findProcesses() {
-  const bool followsChildren = setting("HOTWARP_ONLY_CHILD_OF").empty();
+  const bool followsChildren = setting(env::kOnlyChildOf).empty();
   Family family(program_);
   std::set<pid_t> seenBefore;
   // The program itself is watched as soon as it has loaded.

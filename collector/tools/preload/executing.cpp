@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "core/control/settings.generated.h"
 #include "core/system.h"
 
 namespace hotwarp::preload {
@@ -16,15 +17,16 @@ namespace {
 char spoolFolder[PATH_MAX];
 
 [[gnu::constructor]] void rememberSpoolFolder() {
-  const char* folder = std::getenv("HOTWARP_SPOOL");
+  const char* folder = std::getenv(env::kSpool);
   if (folder && std::strlen(folder) < sizeof spoolFolder) std::strcpy(spoolFolder, folder);
 }
 
 // The note is an empty file, named after the program. This runs between vfork and exec, so it changes no memory.
 void noteIfUnrecorded(const char* program, char* const* variables) {
-  constexpr char kNeeded[] = "HOTWARP_SPOOL=", kSuffix[] = ".unrecorded";
+  constexpr char kSuffix[] = ".unrecorded";
+  constexpr size_t kNameLength = sizeof env::kSpool - 1;
   for (; variables && *variables; ++variables)
-    if (std::strncmp(*variables, kNeeded, sizeof kNeeded - 1) == 0) return;
+    if (std::strncmp(*variables, env::kSpool, kNameLength) == 0 && (*variables)[kNameLength] == '=') return;
   if (!spoolFolder[0] || !program) return;
   const char* name = std::strrchr(program, '/') ? std::strrchr(program, '/') + 1 : program;
   char path[PATH_MAX];

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "core/control/settings.generated.h"
 #include "core/system.h"
 #include "tools/preload/next_function.h"
 
@@ -20,7 +21,7 @@ namespace {
 [[gnu::constructor]] void onLoad() {
   hotwarpPreloaded.loadedNs = nowNs();
   if (Py_GetVersion) hotwarpPreloaded.pythonVersion = Py_GetVersion();
-  const char* path = std::getenv("HOTWARP_LOAD_AT_START");
+  const char* path = std::getenv(env::kLoadAtStart);
   void* collector = path && *path ? dlopen(path, RTLD_NOW) : nullptr;
   if (collector) reinterpret_cast<void (*)()>(dlsym(collector, "hotwarpStartSampling"))();
 }

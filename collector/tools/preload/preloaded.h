@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/spool/records.h"
+#include "core/spool/records.generated.h"
 
 namespace hotwarp {
 

@@ -1,4 +1,33 @@
-/** The parts of a 128-bit instruction (Volta and later) that attribution needs. It takes no disassembler. */
+/**
+ * Decodes the parts of a SASS instruction that attribution needs, without a disassembler.
+ *
+ * From Volta on, an instruction is one little-endian 128-bit word. NVIDIA does not publish the encoding, so tests
+ * compare the results with nvdisasm's. Most instructions place their fields like this, from bit 0 up:
+ *
+ *   bits      field
+ *   0-8       opcode (collector/schema/opcodes.js has the table)
+ *   9-11      form: whether sources are registers (1), immediates, constants or uniform registers
+ *   12-15     guard: predicate P0 to P6, or 7 for PT (always), and a bit that negates it
+ *   16-23     destination register; 255 is RZ, the zero register
+ *   24-31     first source register, which is the address of a load or store
+ *   32-63     second source: a register in the low 8 bits, or else an immediate or a constant's address
+ *   64-71     third source register
+ *   72-104    modifiers, which differ by opcode: access size at 73, .FTZ at 80, a branch's second predicate at 87
+ *   105-108   stall count: cycles before the warp may issue again       \
+ *   109       yield flag                                                 |
+ *   110-112   write scoreboard: held until the result is ready           | the control code
+ *   113-115   read scoreboard: held until the operands have been read    |
+ *   116-121   wait mask: the scoreboards that must be empty first        |
+ *   122-125   operand reuse flags                                       /
+ *
+ * The compiler, and not the hardware, tracks dependencies, and writes them into the control code. It covers a fixed
+ * latency with the stall count. An instruction of variable latency, such as a load, raises one of the warp's six
+ * scoreboards (7 means none), and whoever needs its result names that scoreboard in its wait mask. DEPBAR waits for a
+ * scoreboard to fall to a count. So a stalled instruction's mask leads back to the instructions that it waited for.
+ *
+ * A branch's target is a signed count of 4-byte words from the next instruction, and starts at bit 34. From sm_90 on,
+ * the count's low 8 bits are at bit 16, and only the rest at bit 34.
+ */
 
 import { INSTRUCTION_BYTES } from '../code/module.ts';
 import { type Opcode, opcodeOf } from './opcodes.ts';
@@ -6,7 +35,7 @@ import { type Opcode, opcodeOf } from './opcodes.ts';
 export interface Instruction extends Opcode {
   /** Whether execution may pass over it. */
   conditional: boolean;
-  /** Of a direct branch, or a call within the section. */
+  /** Where a direct branch, or a call within the section, goes. */
   targetPc?: number;
   /** A bit for each scoreboard that it holds until its result is ready or its operands are read. */
   sets: number;
@@ -33,7 +62,7 @@ export interface Instruction extends Opcode {
   sources: [number, number, number];
 }
 
-const ALWAYS = 7;
+const TRUE_PREDICATE = 7;
 const NO_SCOREBOARD = 7;
 const DIRECT_CALL = 0x944;
 export const NO_REGISTER = 255;
@@ -41,25 +70,25 @@ const REGISTER_FORM = 1;
 const WIDE_CONVERSION = 0x110;
 const COMPARE_AND_SWAP = [0x18b, 0x18d, 0x1a9];
 const FP64_SIZE = 3;
-const SIZED = /^(LD|ST)[GLS]?$|^LDGSTS$/;
+const HAS_ACCESS_SIZE = /^(LD|ST)[GLS]?$|^LDGSTS$/;
 const ACCESS_BYTES = [1, 1, 2, 2, 4, 8, 16, 32];
 const FP32_ARITHMETIC: readonly string[] = ['FADD', 'FMUL', 'FFMA'];
 
 export function decodeInstruction(code: Uint8Array, pc: number, architecture: number): Instruction {
   const bits = (first: number, count: number): number => {
-    const at = pc + (first >> 3);
-    const word = code[at] | (code[at + 1] << 8) | (code[at + 2] << 16) | (code[at + 3] << 24);
+    const byte = pc + (first >> 3);
+    const word = code[byte] | (code[byte + 1] << 8) | (code[byte + 2] << 16) | (code[byte + 3] << 24);
     return (word >>> (first & 7)) & ((1 << count) - 1);
   };
-  const scoreboardAt = (first: number): number => (bits(first, 3) === NO_SCOREBOARD ? 0 : 1 << bits(first, 3));
+  const scoreboardMaskAt = (first: number): number => (bits(first, 3) === NO_SCOREBOARD ? 0 : 1 << bits(first, 3));
   const { mnemonic, kind } = opcodeOf(bits(0, 9), architecture);
   const instruction: Instruction = {
     mnemonic,
     kind,
-    conditional: bits(12, 4) !== ALWAYS,
-    sets: scoreboardAt(110) | scoreboardAt(113),
+    conditional: bits(12, 4) !== TRUE_PREDICATE,
+    sets: scoreboardMaskAt(110) | scoreboardMaskAt(113),
     waits: bits(116, 6),
-    waitsPartly: kind === 'scoreboard-wait' && bits(47, 1) ? scoreboardAt(44) : 0,
+    waitsPartly: kind === 'scoreboard-wait' && bits(47, 1) ? scoreboardMaskAt(44) : 0,
     resultScoreboard: bits(110, 3) === NO_SCOREBOARD ? undefined : bits(110, 3),
     pauseCycles: bits(105, 4),
     target: bits(16, 8),
@@ -68,16 +97,17 @@ export function decodeInstruction(code: Uint8Array, pc: number, architecture: nu
   if (FP32_ARITHMETIC.includes(mnemonic)) instruction.flushesToZero = bits(80, 1) === 1;
   else if (bits(0, 9) === WIDE_CONVERSION && (bits(75, 2) === FP64_SIZE) !== (bits(84, 2) === FP64_SIZE))
     instruction.converts = bits(75, 2) === FP64_SIZE ? 'widens' : 'narrows';
-  else if (kind !== 'other' && SIZED.test(mnemonic)) instruction.accessBytes = ACCESS_BYTES[bits(73, 3)];
+  else if (kind !== 'other' && HAS_ACCESS_SIZE.test(mnemonic)) instruction.accessBytes = ACCESS_BYTES[bits(73, 3)];
   else if (COMPARE_AND_SWAP.includes(bits(0, 9))) instruction.comparesAndSwaps = true;
 
   if (kind === 'branch' || kind === 'exit') {
     // Besides the guard there is a second predicate, and forms that test convergence or a uniform predicate.
-    instruction.conditional ||= bits(87, 4) !== ALWAYS || (kind === 'branch' && (bits(32, 2) > 1 || bits(91, 1) === 1));
+    instruction.conditional ||=
+      bits(87, 4) !== TRUE_PREDICATE || (kind === 'branch' && (bits(32, 2) > 1 || bits(91, 1) === 1));
   }
   if (kind === 'branch' || bits(0, 12) === DIRECT_CALL) {
-    const upper = (bits(34, 22) << 10) >> 10;
-    const words = architecture >= 90 ? upper * 256 + bits(16, 8) : upper;
+    const upperWords = (bits(34, 22) << 10) >> 10;
+    const words = architecture >= 90 ? upperWords * 256 + bits(16, 8) : upperWords;
     instruction.targetPc = pc + INSTRUCTION_BYTES + words * 4;
   }
   return instruction;

@@ -5,11 +5,10 @@ import { type ArgumentUse, argumentUseOf } from '../../analysis/kernels/addresse
 import { getOrCreate, unique } from '../../base/collections.ts';
 import type { CodeModule } from '../../gpu/code/module.ts';
 import type { RowSink } from '../../profile/row-batch.ts';
-import type { RecordReaders, SpoolContext } from './spool-context.ts';
-import { type RecordBody, RecordType } from './spool-file.ts';
+import { Arguments, Parameter, RecordType } from './records.generated.ts';
+import type { SpoolContext } from './spool-context.ts';
+import type { RecordBody, RecordReaders } from './spool-file.ts';
 
-const ARGUMENTS_BYTES = 16;
-const PARAMETER_BYTES = 8;
 const WORD_BYTES = 4;
 
 interface RecordedLaunch {
@@ -21,11 +20,11 @@ interface RecordedLaunch {
 
 export class ArgumentReader {
   private readonly bySymbol = new Map<string, RecordedLaunch[]>();
-  /** By symbol and module. */
+  /** What each kernel reads of its arguments, by symbol and then by module. */
   private readonly uses = new Map<string, Map<string, ArgumentUse>>();
 
   readers(spool: SpoolContext): RecordReaders {
-    return { [RecordType.arguments]: [ARGUMENTS_BYTES, (body) => this.read(spool, body)] };
+    return { [RecordType.arguments]: (body) => this.read(spool, body) };
   }
 
   /** Notes which words of their arguments the module's kernels use. */
@@ -57,14 +56,14 @@ export class ArgumentReader {
   }
 
   private read(spool: SpoolContext, body: RecordBody): void {
-    const parameters = body.u32(8);
-    const firstByte = ARGUMENTS_BYTES + parameters * PARAMETER_BYTES;
+    const parameters = body.u32(Arguments.parameters);
+    const firstByte = Arguments.SIZE + parameters * Parameter.SIZE;
     if (firstByte > body.length) return;
-    getOrCreate(this.bySymbol, spool.text(body, 4) ?? '', () => []).push({
+    getOrCreate(this.bySymbol, spool.text(body, Arguments.kernel) ?? '', () => []).push({
       process: spool.process,
-      correlation: body.u32(0),
+      correlation: body.u32(Arguments.correlation),
       parameterOffsets: Array.from({ length: parameters }, (_, index) =>
-        body.u32(ARGUMENTS_BYTES + index * PARAMETER_BYTES),
+        body.u32(Arguments.SIZE + index * Parameter.SIZE + Parameter.offset),
       ),
       bytes: Buffer.from(body.tail(firstByte)),
     });

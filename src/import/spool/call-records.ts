@@ -1,10 +1,9 @@
 import { errorName } from '../../gpu/api-errors.ts';
 import { callKindOf, plainCallName } from '../../profile/api-calls.ts';
 import type { CallKind } from '../../profile/tables.ts';
-import type { RecordReaders, SpoolContext } from './spool-context.ts';
-import { type RecordBody, RecordType } from './spool-file.ts';
-
-const CAPTURED = 1;
+import { Call, Dependency, RecordType } from './records.generated.ts';
+import type { SpoolContext } from './spool-context.ts';
+import type { RecordBody, RecordReaders } from './spool-file.ts';
 
 export function callReaders(spool: SpoolContext): RecordReaders {
   const functions = new Map<number, { name: string; kind: CallKind }>();
@@ -17,23 +16,31 @@ export function callReaders(spool: SpoolContext): RecordReaders {
 
   const readCall = (body: RecordBody): void => {
     const batch = spool.sink.batch('calls');
-    const [columns, row] = [batch.columns, batch.addEmpty()];
-    const { name, kind } = functions.get(body.u32(16)) ?? describe(body.u32(16));
-    const { start_ns, duration_ns } = spool.interval(body, 0);
-    const error = body.u32(28) | 0;
+    const { columns } = batch;
+    const row = batch.addEmpty();
+    const nameId = body.u32(Call.name);
+    const { name, kind } = functions.get(nameId) ?? describe(nameId);
+    const { start_ns, duration_ns } = spool.interval(body, Call.startNs);
+    const error = body.i32(Call.error);
+    const flags = body.u32(Call.flags);
+    const stack = body.u32(Call.stack);
     columns.process.set(row, spool.process);
     columns.start_ns.set(row, start_ns);
     columns.duration_ns.set(row, duration_ns);
     columns.name.set(row, name);
     columns.kind.set(row, kind);
-    columns.thread.set(row, body.u32(20));
-    columns.correlation.set(row, body.u32(24));
+    columns.thread.set(row, body.u32(Call.thread));
+    columns.correlation.set(row, body.u32(Call.correlation));
     if (error !== 0) columns.error.set(row, errorName(name, error));
-    columns.captured.set(row, body.u32(32) & CAPTURED);
-    columns.stack.set(row, body.u32(36) || NaN);
-    if (body.u32(36)) columns.stack_weight.set(row, 2 ** (body.u8(33) & 15));
+    columns.captured.set(row, flags & Call.Flags.captured);
+    columns.stack.set(row, stack || NaN);
+    if (stack) columns.stack_weight.set(row, 2 ** ((flags >> Call.Flags.stackWeightShift) & 15));
   };
   const readDependency = (body: RecordBody): void =>
-    spool.sink.batch('dependencies').add({ process: spool.process, correlation: body.u32(0), awaited: body.u32(4) });
-  return { [RecordType.call]: [40, readCall], [RecordType.dependency]: [8, readDependency] };
+    spool.sink.batch('dependencies').add({
+      process: spool.process,
+      correlation: body.u32(Dependency.correlation),
+      awaited: body.u32(Dependency.awaited),
+    });
+  return { [RecordType.call]: readCall, [RecordType.dependency]: readDependency };
 }

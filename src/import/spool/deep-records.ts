@@ -3,12 +3,12 @@
 import { getOrCreate } from '../../base/collections.ts';
 import type { Row } from '../../profile/tables.ts';
 import type { CodeCollector } from './code-collector.ts';
+import { HardwareCounter, RecordType, SassMetrics, SassMetricValue, SerialisedLaunch } from './records.generated.ts';
 import { moduleIdAt } from './sample-records.ts';
-import type { RecordReaders, SpoolContext } from './spool-context.ts';
-import { type RecordBody, RecordType } from './spool-file.ts';
+import type { SpoolContext } from './spool-context.ts';
+import type { RecordBody, RecordReaders } from './spool-file.ts';
 
-const COUNTS_BYTES = 16;
-const COUNT_BYTES = 16;
+/** The column of `instruction_counts` for each SASS metric. */
 const COLUMNS = new Map(
   Object.entries({
     inst_executed: 'executed',
@@ -23,11 +23,14 @@ const COLUMNS = new Map(
   } as const).map(([metric, column]) => [`smsp__sass_${metric}`, column]),
 );
 
-function readCounts(spool: SpoolContext, code: CodeCollector, body: RecordBody): void {
-  const [module, symbol, correlation] = [moduleIdAt(body, 0), spool.text(body, 8) ?? '', body.u32(12)];
+function readSassMetrics(spool: SpoolContext, code: CodeCollector, body: RecordBody): void {
+  const module = moduleIdAt(body, SassMetrics.moduleCrc);
+  const symbol = spool.text(body, SassMetrics.function) ?? '';
+  const correlation = body.u32(SassMetrics.correlation);
   const rows = new Map<number, Row<'instruction_counts'>>();
-  for (let at = COUNTS_BYTES; at + COUNT_BYTES <= body.length; at += COUNT_BYTES) {
-    const [column, pc] = [COLUMNS.get(spool.text(body, at) ?? ''), body.u32(at + 4)];
+  for (let item: number = SassMetrics.SIZE; item + SassMetricValue.SIZE <= body.length; item += SassMetricValue.SIZE) {
+    const column = COLUMNS.get(spool.text(body, item + SassMetricValue.metric) ?? '');
+    const pc = body.u32(item + SassMetricValue.offset);
     const row = getOrCreate(rows, pc, () => ({
       process: spool.process,
       correlation,
@@ -36,21 +39,25 @@ function readCounts(spool: SpoolContext, code: CodeCollector, body: RecordBody):
       pc,
       ...code.onSample(module, symbol, pc),
     }));
-    if (column) row[column] = (row[column] ?? 0) + body.u64(at + 8);
+    if (column) row[column] = (row[column] ?? 0) + body.u64(item + SassMetricValue.value);
   }
   for (const row of rows.values()) spool.sink.batch('instruction_counts').add(row);
 }
 
+function readHardwareCounter(spool: SpoolContext, body: RecordBody): void {
+  spool.sink.batch('counters').add({
+    process: spool.process,
+    value: body.f64(HardwareCounter.value),
+    metric: spool.text(body, HardwareCounter.metric),
+    correlation: body.u32(HardwareCounter.correlation),
+  });
+}
+
 export function deepReaders(spool: SpoolContext, code: CodeCollector): RecordReaders {
   return {
-    [RecordType.disturbed]: [8, (body) => spool.disturbed.set(body.u32(0), body.u32(4))],
-    [RecordType.counts]: [COUNTS_BYTES, (body) => readCounts(spool, code, body)],
-    [RecordType.counter]: [
-      16,
-      (body) =>
-        spool.sink
-          .batch('counters')
-          .add({ process: spool.process, value: body.f64(0), metric: spool.text(body, 8), correlation: body.u32(12) }),
-    ],
+    [RecordType.serialisedLaunch]: (body) =>
+      spool.serialisedPasses.set(body.u32(SerialisedLaunch.correlation), body.u32(SerialisedLaunch.pass)),
+    [RecordType.sassMetrics]: (body) => readSassMetrics(spool, code, body),
+    [RecordType.hardwareCounter]: (body) => readHardwareCounter(spool, body),
   };
 }

@@ -2,10 +2,11 @@ import { unique } from '../../base/collections.ts';
 import { signalName } from '../../base/signals.ts';
 import { errorName } from '../../gpu/api-errors.ts';
 import type { DeepInfo, Ending, Notice, ProfileFacts } from '../../profile/manifest.ts';
-import { type CuptiFact, FACT_BYTES, type Fact, parseFact } from './facts.ts';
+import { type CuptiFact, type Fact, parseFact } from './facts.ts';
 import { NOT_SAMPLED_FROM_OUTSIDE, noticeForProblem } from './problem-notices.ts';
-import type { RecordReaders, SpoolContext } from './spool-context.ts';
-import { type RecordBody, RecordType } from './spool-file.ts';
+import { Fact as FactRecord, RecordType } from './records.generated.ts';
+import type { SpoolContext } from './spool-context.ts';
+import type { RecordBody, RecordReaders } from './spool-file.ts';
 
 type Handlers = { [Kind in Fact['kind']]?: (fact: Extract<Fact, { kind: Kind }>, timeNs: number) => void };
 
@@ -28,22 +29,26 @@ function deepHandlers(spool: SpoolContext, facts: ProfileFacts): Handlers {
     return facts.deep;
   };
   return {
-    deep: ({ asked, passes }) =>
-      Object.assign(deep(), {
-        askedMetrics: String(asked).split(',').filter(Boolean),
-        isInstrumented: passes === 'probes' || undefined,
-      }),
-    probing({ stream }, timeNs) {
-      if (stream !== undefined) spool.ownStreams.add(stream);
-      spool.ownTimes.push({ startNs: timeNs, endNs: Infinity });
+    deep({ asked, passes }) {
+      deep().askedMetrics = String(asked).split(',').filter(Boolean);
+      deep().isInstrumented = passes === 'probes' || undefined;
     },
-    original: ({ correlation, registers, localBytes }) => spool.originals.set(correlation, { registers, localBytes }),
-    passes: ({ count }) => Object.assign(deep(), { counterPasses: Math.max(count, deep().counterPasses ?? 0) }),
-    'refused-metric': ({ name }) => Object.assign(deep(), { refusedMetrics: unique([...deep().refusedMetrics, name]) }),
+    probing({ stream }, timeNs) {
+      if (stream !== undefined) spool.probeStreams.add(stream);
+      spool.probeIntervals.push({ startNs: timeNs, endNs: Infinity });
+    },
+    original: ({ correlation, registers, localBytes }) =>
+      spool.unprobedResources.set(correlation, { registers, localBytes }),
+    passes({ count }) {
+      deep().counterPasses = Math.max(count, deep().counterPasses ?? 0);
+    },
+    'refused-metric'({ name }) {
+      deep().refusedMetrics = unique([...deep().refusedMetrics, name]);
+    },
     unmeasured: ({ symbol, reason }) => deep().skipped.push({ name: spool.demangle(String(symbol)), reason }),
     disturbance({ durationNs }, timeNs) {
-      const open = spool.ownTimes.at(-1);
-      if (open) open.endNs = Math.min(open.endNs, timeNs);
+      const probeInterval = spool.probeIntervals.at(-1);
+      if (probeInterval) probeInterval.endNs = Math.min(probeInterval.endNs, timeNs);
       spool.sink
         .batch('disturbances')
         .add({ process: spool.process, start_ns: timeNs - durationNs, duration_ns: durationNs });
@@ -67,15 +72,25 @@ export function factReaders(spool: SpoolContext, facts: ProfileFacts): RecordRea
     problem(fact) {
       const notice = noticeForProblem(fact, cupti);
       addNotice(facts, notice);
-      if (facts.deep && /^count(er)?s$/.test(fact.what)) facts.deep.hasFailed = true;
+      if (facts.deep && ['counts', 'counters'].includes(fact.what)) facts.deep.hasFailed = true;
       info.problems = unique([...(info.problems ?? []), notice.code]);
     },
-    'not-sampled-from-outside': () =>
-      Object.assign(info, { problems: unique([...(info.problems ?? []), NOT_SAMPLED_FROM_OUTSIDE.code]) }),
-    sampling: () => Object.assign(facts, { sampled: true }),
-    thread: ({ thread, name }) => Object.assign(info.threadNames, { [Number(thread)]: name }),
-    dropped: ({ count }) => Object.assign(info, { dropped: info.dropped + count }),
-    rank: ({ rank, size }) => Object.assign(info, { rank, worldSize: size || undefined }),
+    'not-sampled-from-outside'() {
+      info.problems = unique([...(info.problems ?? []), NOT_SAMPLED_FROM_OUTSIDE.code]);
+    },
+    sampling() {
+      facts.sampled = true;
+    },
+    thread({ thread, name }) {
+      info.threadNames[Number(thread)] = name;
+    },
+    dropped({ count }) {
+      info.dropped += count;
+    },
+    rank({ rank, size }) {
+      info.rank = rank;
+      info.worldSize = size || undefined;
+    },
     object: ({ path, buildId }) => spool.buildIds.set(path, String(buildId)),
     program: ({ durationNs, error, options, source, log, kernels }, timeNs) =>
       spool.sink.batch('programs').add({
@@ -88,12 +103,15 @@ export function factReaders(spool: SpoolContext, facts: ProfileFacts): RecordRea
         log,
         kernels,
       }),
-    end: (fact) => Object.assign(info, { ending: endingOf(fact) }),
+    end(fact) {
+      info.ending = endingOf(fact);
+    },
   };
   const read = (body: RecordBody): void => {
-    const [timeNs, fact] = [spool.time(body, 0), parseFact(body)];
+    const timeNs = spool.time(body, FactRecord.timeNs);
+    const fact = parseFact(body);
     if (!fact) addNotice(facts, DAMAGED_RECORD);
     else if (Object.hasOwn(handlers, fact.kind)) handlers[fact.kind]?.(fact as never, timeNs);
   };
-  return { [RecordType.fact]: [FACT_BYTES, read] };
+  return { [RecordType.fact]: read };
 }

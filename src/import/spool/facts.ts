@@ -14,18 +14,19 @@ import {
 } from '../../base/shape.ts';
 import type { DeviceInfo } from '../../gpu/device.ts';
 import { DEVICE_DETAILS_SHAPE } from '../../profile/manifest-shape.ts';
-import { type RecordBody, RecordType, SpoolFile } from './spool-file.ts';
+import { Fact as FactRecord, RecordType } from './records.generated.ts';
+import { type RecordBody, SpoolFile } from './spool-file.ts';
 
 export interface ProcessFact {
   kind: 'process';
   host: string;
   pid: number;
   parentPid: number;
-  /** Each ends with a NUL. */
+  /** The command line. Each argument ends with a NUL. */
   arguments: string;
-  /** Equal in the spools of one program in one process. */
+  /** When the preloaded stub was loaded. It is equal in the spools of one program in one process. */
   loadedNs?: string;
-  /** Added to the spool's times, it gives Unix time. */
+  /** The spool's times plus this offset are Unix times. */
   epochOffsetNs: string;
 }
 
@@ -85,9 +86,6 @@ export type Fact =
   | { kind: 'not-sampled-from-outside' }
   | { kind: 'end'; status?: number; signal?: number };
 
-export const FACT_BYTES = 8;
-const FIRST_RECORD_BYTES = 4096;
-
 const SHAPES: Record<Fact['kind'], Shape> = {
   process: {
     host: isText,
@@ -118,10 +116,11 @@ const SHAPES: Record<Fact['kind'], Shape> = {
   end: optional(isInt, 'status', 'signal'),
 };
 
-/** Undefined for a fact that is damaged. One of a kind that a later collector added comes unchecked. */
+/** Undefined unless the record is a sound fact. A kind of fact that a later collector added comes unchecked. */
 export function parseFact(body: RecordBody): Fact | undefined {
+  if (body.type !== RecordType.fact) return undefined;
   try {
-    const fact: Fact = JSON.parse(body.tail(FACT_BYTES).toString());
+    const fact: Fact = JSON.parse(body.tail(FactRecord.SIZE).toString());
     const isSound = isText(fact.kind) && (!Object.hasOwn(SHAPES, fact.kind) || hasShape(fact, SHAPES[fact.kind]));
     return isSound ? fact : undefined;
   } catch {
@@ -136,14 +135,12 @@ export function isThisHost(host: string): boolean {
 /** A spool that was cut before it named its host names no files either. */
 export function wasRecordedHere(path: string): boolean {
   const file = new SpoolFile(path);
-  let [isRead, isHere] = [false, true];
-  const readFirst = (body: RecordBody): void => {
-    const fact = !isRead && body.type === RecordType.fact ? parseFact(body) : undefined;
-    if (!isRead) isHere = fact?.kind === 'process' && isThisHost(fact.host);
-    isRead = true;
-  };
+  let isHere = true;
   try {
-    for (const _ of file.scan(readFirst, FIRST_RECORD_BYTES)) if (isRead) break;
+    file.scanFirst((body) => {
+      const fact = parseFact(body);
+      isHere = fact?.kind === 'process' && isThisHost(fact.host);
+    });
     return isHere;
   } finally {
     file.close();
@@ -154,7 +151,7 @@ export function readFacts(path: string): Fact[] {
   const file = new SpoolFile(path);
   const facts: Fact[] = [];
   const keepFact = (body: RecordBody): void => {
-    const fact = body.type === RecordType.fact ? parseFact(body) : undefined;
+    const fact = parseFact(body);
     if (fact) facts.push(fact);
   };
   try {

@@ -2,47 +2,61 @@ import type { OverheadKind } from '../../analysis/utilization/overhead.ts';
 import type { ProcessInfo } from '../../profile/manifest.ts';
 import type { RowSink } from '../../profile/row-batch.ts';
 import type { Row } from '../../profile/tables.ts';
-import type { RecordReaders, SpoolContext } from './spool-context.ts';
-import { type RecordBody, RecordType } from './spool-file.ts';
+import { FileAccess, HostSample, Overhead, RecordType, ThreadTimes } from './records.generated.ts';
+import type { SpoolContext } from './spool-context.ts';
+import type { RecordBody, RecordReaders } from './spool-file.ts';
 
-const STATES = ['user', 'kernel', 'blocked'];
-const OPERATIONS = ['read', 'write', 'sync'];
-const OVERHEAD_KINDS: OverheadKind[] = ['set-up', 'code', 'measuring', 'saving'];
+const STATES: Record<number, string> = {
+  [HostSample.State.user]: 'user',
+  [HostSample.State.kernel]: 'kernel',
+  [HostSample.State.blocked]: 'blocked',
+};
+const OPERATIONS: Record<number, string> = {
+  [FileAccess.Operation.read]: 'read',
+  [FileAccess.Operation.write]: 'write',
+  [FileAccess.Operation.sync]: 'sync',
+};
+const OVERHEAD_KINDS: Record<number, OverheadKind> = {
+  [Overhead.Kind.setUp]: 'set-up',
+  [Overhead.Kind.code]: 'code',
+  [Overhead.Kind.measuring]: 'measuring',
+  [Overhead.Kind.saving]: 'saving',
+};
 
 function readSample(spool: SpoolContext, body: RecordBody): void {
   spool.sink.batch('host_samples').add({
     process: spool.process,
-    ...spool.interval(body, 0),
-    thread: body.u32(16),
-    stack: body.u32(20) || NaN,
-    state: STATES[body.u32(24)],
-    system_call: spool.text(body, 28),
+    ...spool.interval(body, HostSample.startNs),
+    thread: body.u32(HostSample.thread),
+    stack: body.u32(HostSample.stack) || NaN,
+    state: STATES[body.u32(HostSample.state)],
+    system_call: spool.text(body, HostSample.systemCall),
   });
 }
 
 function readAccess(spool: SpoolContext, body: RecordBody): void {
   spool.sink.batch('file_accesses').add({
     process: spool.process,
-    ...spool.interval(body, 0),
-    bytes: body.u64(16),
-    thread: body.u32(24),
-    stack: body.u32(28) || NaN,
-    operation: OPERATIONS[body.u32(32)],
-    calls: body.u32(36),
-    path: spool.text(body, 40),
+    ...spool.interval(body, FileAccess.startNs),
+    bytes: body.u64(FileAccess.bytes),
+    thread: body.u32(FileAccess.thread),
+    stack: body.u32(FileAccess.stack) || NaN,
+    operation: OPERATIONS[body.u32(FileAccess.operation)],
+    calls: body.u32(FileAccess.calls),
+    path: spool.text(body, FileAccess.path),
   });
 }
 
 function readOverhead(spool: SpoolContext, body: RecordBody): void {
   spool.sink.batch('overheads').add({
     process: spool.process,
-    ...spool.interval(body, 0),
-    thread: body.u32(16),
-    kind: OVERHEAD_KINDS[body.u32(20)],
+    ...spool.interval(body, Overhead.startNs),
+    thread: body.u32(Overhead.thread),
+    kind: OVERHEAD_KINDS[body.u32(Overhead.kind)],
   });
 }
 
-/** Of one process's threads: their samples, file accesses and CPU times, and the time that they spent for us. */
+/** Reads the samples, file accesses and CPU times of one process's threads, and the collector's overhead in them. */
 export class HostReader {
   private readonly threads = new Map<number, Row<'threads'> & { user_ns: number; kernel_ns: number }>();
 
@@ -53,10 +67,10 @@ export class HostReader {
 
   readers(spool: SpoolContext): RecordReaders {
     return {
-      [RecordType.hostSample]: [32, (body) => readSample(spool, body)],
-      [RecordType.threadTimes]: [24, (body) => this.readTimes(spool, body)],
-      [RecordType.fileAccess]: [48, (body) => readAccess(spool, body)],
-      [RecordType.overhead]: [24, (body) => readOverhead(spool, body)],
+      [RecordType.hostSample]: (body) => readSample(spool, body),
+      [RecordType.threadTimes]: (body) => this.readTimes(spool, body),
+      [RecordType.fileAccess]: (body) => readAccess(spool, body),
+      [RecordType.overhead]: (body) => readOverhead(spool, body),
     };
   }
 
@@ -67,9 +81,17 @@ export class HostReader {
 
   /** The times are totals, and the process's two spools may be read in either order. */
   private readTimes(spool: SpoolContext, body: RecordBody): void {
-    const [thread, user_ns, kernel_ns] = [body.u32(16), body.u64(0), body.u64(8)];
-    const known = this.threads.get(thread);
-    if (known && known.user_ns + known.kernel_ns > user_ns + kernel_ns) return;
-    this.threads.set(thread, { process: spool.process, thread, user_ns, kernel_ns, name: spool.text(body, 20) });
+    const thread = body.u32(ThreadTimes.thread);
+    const user_ns = body.u64(ThreadTimes.userNs);
+    const kernel_ns = body.u64(ThreadTimes.kernelNs);
+    const previous = this.threads.get(thread);
+    if (previous && previous.user_ns + previous.kernel_ns > user_ns + kernel_ns) return;
+    this.threads.set(thread, {
+      process: spool.process,
+      thread,
+      user_ns,
+      kernel_ns,
+      name: spool.text(body, ThreadTimes.name),
+    });
   }
 }

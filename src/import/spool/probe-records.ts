@@ -1,7 +1,7 @@
 /** What `--instrument` counted in single launches. */
 
 import { createHash } from 'node:crypto';
-import { sumOf, Tally } from '../../base/collections.ts';
+import { getOrCreate, sumOf, Tally } from '../../base/collections.ts';
 import { baseName } from '../../base/format.ts';
 import { hasShape, isCount, optional, type Shape } from '../../base/shape.ts';
 import type { CompiledFile } from '../../binary/dwarf-lines.ts';
@@ -14,17 +14,17 @@ import type { ProfileWriter } from '../../profile/writer.ts';
 import {
   AccessCounter,
   BINS,
+  COUNTER_BYTES,
   GuardCounter,
   type InstructionProbes,
   type Plan,
   type PlannedFunction,
   StretchCounter,
 } from './probe-plan.ts';
-import type { RecordReaders, SpoolContext } from './spool-context.ts';
-import { type RecordBody, RecordType } from './spool-file.ts';
+import { Probed, RecordType } from './records.generated.ts';
+import type { SpoolContext } from './spool-context.ts';
+import type { RecordBody, RecordReaders } from './spool-file.ts';
 
-const PROBED_BYTES = 16;
-const COUNTER_BYTES = 8;
 const PROBES_SHAPE: Shape = [{ stretch: isCount, ...optional(isCount, 'guard', 'global', 'local', 'shared') }];
 
 type CountRow = Row<'instruction_counts'>;
@@ -68,14 +68,14 @@ function hasProbes({ probes, assembly }: PlannedFunction): boolean {
   return Array.isArray(assembly) && hasShape(probes, PROBES_SHAPE) && probes.length === assembly.length;
 }
 
-function sectionOf({ probes: _, frames, ...own }: PlannedFunction, { demangle }: SpoolContext): CodeSection {
+function sectionOf({ probes: _, frames, ...planned }: PlannedFunction, { demangle }: SpoolContext): CodeSection {
   return {
-    ...own,
+    ...planned,
     isPtx: true,
-    machineCode: new Uint8Array(own.assembly.length * INSTRUCTION_BYTES),
-    routines: [{ name: demangle(own.symbol), pc: 0 }],
+    machineCode: new Uint8Array(planned.assembly.length * INSTRUCTION_BYTES),
+    routines: [{ name: demangle(planned.symbol), pc: 0 }],
     frames: frames.map((frame) => ({ ...frame, inlined: frame.inlined && demangle(frame.inlined) })),
-    ptxLineOf: own.assembly.map(() => 0),
+    ptxLineOf: planned.assembly.map(() => 0),
     ptxText: {},
   };
 }
@@ -87,37 +87,49 @@ export class ProbeReader {
   constructor(private readonly writer: ProfileWriter) {}
 
   readers(spool: SpoolContext): RecordReaders {
-    return { [RecordType.probed]: [PROBED_BYTES, (body) => this.read(spool, body)] };
+    return { [RecordType.probed]: (body) => this.read(spool, body) };
   }
 
   private read(spool: SpoolContext, body: RecordBody): void {
-    const planAt = PROBED_BYTES + body.u32(4) * COUNTER_BYTES;
-    let [id, plan]: [string?, Plan?] = [];
+    const probed = this.readPlan(spool, body);
+    if (!probed) return;
+    const { module, plan } = probed;
+    const counters = Array.from({ length: body.u32(Probed.counters) }, (_, index) =>
+      body.u64(Probed.SIZE + index * COUNTER_BYTES),
+    );
+    const launch = { process: spool.process, correlation: body.u32(Probed.correlation), module: module.id };
+    for (const { symbol, assembly, probes, frames, frameOf } of plan.functions) {
+      const segmentLengths = new Tally<number>();
+      for (const { stretch } of probes) segmentLengths.add(stretch, 1);
+      for (const [instructionIndex, instructionProbes] of probes.entries()) {
+        const row = rowOf(instructionProbes, assembly[instructionIndex], counters);
+        if (!row.executed) continue;
+        const frame = frames[frameOf[instructionIndex]];
+        const place = { file: module.files[frame?.file]?.path, line: frame?.line };
+        // A segment is timed as a whole, and its instructions share its cycles evenly.
+        const { stretch } = instructionProbes;
+        const cycles = counters[stretch + StretchCounter.cycles] / (segmentLengths.get(stretch) ?? 1);
+        const pc = instructionIndex * INSTRUCTION_BYTES;
+        spool.sink.batch('instruction_counts').add({ ...launch, symbol, pc, ...place, ...row, cycles });
+      }
+    }
+  }
+
+  private readPlan(spool: SpoolContext, body: RecordBody): { module: CodeModule; plan: Plan } | undefined {
     try {
-      const [text, source] = [body.tail(planAt).toString(), spool.text(body, 8) ?? ''];
-      id = `ptx-${digestOf(text + source)}`;
-      plan = JSON.parse(text) as Plan;
-      if (!plan.functions.every(hasProbes)) return;
-      if (!this.modules.has(id))
-        this.addModule({ id, loadedBy: spool.text(body, 12) || undefined }, plan, source, spool);
+      const json = body.tail(Probed.SIZE + body.u32(Probed.counters) * COUNTER_BYTES).toString();
+      const source = spool.text(body, Probed.source) ?? '';
+      const plan: Plan = JSON.parse(json);
+      if (!plan.functions.every(hasProbes)) return undefined;
+      const id = `ptx-${digestOf(json + source)}`;
+      const loadedBy = spool.text(body, Probed.launchedBy) || undefined;
+      return {
+        module: getOrCreate(this.modules, id, () => this.addModule({ id, loadedBy }, plan, source, spool)),
+        plan,
+      };
     } catch {
       // A damaged record must not cost the user the timeline. Its kernel is reported as not probed.
-      return;
-    }
-    const counters = Array.from({ length: body.u32(4) }, (_, index) => body.u64(PROBED_BYTES + index * COUNTER_BYTES));
-    const launch = { process: spool.process, correlation: body.u32(0), module: id };
-    for (const { symbol, assembly, probes, frames, frameOf } of plan.functions) {
-      const lengths = new Tally<number>();
-      for (const { stretch } of probes) lengths.add(stretch, 1);
-      for (const [at, own] of probes.entries()) {
-        const [row, frame] = [rowOf(own, assembly[at], counters), frames[frameOf[at]]];
-        const place = { file: this.modules.get(id)?.files[frame?.file]?.path, line: frame?.line };
-        const cycles = counters[own.stretch + StretchCounter.cycles] / (lengths.get(own.stretch) ?? 1);
-        if (row.executed)
-          spool.sink
-            .batch('instruction_counts')
-            .add({ ...launch, symbol, pc: at * INSTRUCTION_BYTES, ...place, ...row, cycles });
-      }
+      return undefined;
     }
   }
 
@@ -126,25 +138,21 @@ export class ProbeReader {
     { architecture, files, functions }: Plan,
     source: string,
     spool: SpoolContext,
-  ): void {
-    const sections = functions.map((own) => sectionOf(own, spool));
+  ): CodeModule {
+    const sections = functions.map((planned) => sectionOf(planned, spool));
     // An OpenCL program's text is in no file. The compiler names it in angle brackets, or else lists it first.
-    const own = source
-      ? Math.max(
-          0,
-          files.findIndex(({ path }) => baseName(path).startsWith('<')),
-        )
-      : -1;
-    const text: CompiledFile = { path: `program-${digestOf(source).slice(0, 6)}.cl` };
+    const bracketedIndex = files.findIndex(({ path }) => baseName(path).startsWith('<'));
+    const programFileIndex = source ? Math.max(0, bracketedIndex) : -1;
+    const programFile: CompiledFile = { path: `program-${digestOf(source).slice(0, 6)}.cl` };
     const module = {
       ...identity,
       architecture,
-      files: files.map((file, index) => (index === own ? text : file)),
+      files: files.map((file, index) => (index === programFileIndex ? programFile : file)),
       sections,
     };
     if (invalidPathInModule(module) !== undefined) throw new Error('The plan is damaged.');
-    if (source) this.writer.addSource(text, source);
+    if (source) this.writer.addSource(programFile, source);
     this.writer.addModule(module);
-    this.modules.set(module.id, module);
+    return module;
   }
 }

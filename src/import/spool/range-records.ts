@@ -1,17 +1,18 @@
 import { getOrCreate } from '../../base/collections.ts';
 import type { Row } from '../../profile/tables.ts';
-import type { RecordReaders, SpoolContext } from './spool-context.ts';
-import { type RecordBody, RecordType } from './spool-file.ts';
+import { RangeEdge, RecordType } from './records.generated.ts';
+import type { SpoolContext } from './spool-context.ts';
+import type { RecordBody, RecordReaders } from './spool-file.ts';
 
 type OpenRange = Row<'ranges'> & { start_ns: number };
 
-const Edge = { push: 0, pop: 1, start: 2, end: 3, mark: 4 } as const;
+const { Edge } = RangeEdge;
 
 /** Pairs the edges of NVTX ranges. Each thread has a stack for each domain; start/end ranges go by their ids. */
 export class RangeReader {
   private readonly stacks = new Map<string, OpenRange[]>();
   private readonly started = new Map<number, OpenRange>();
-  readonly readers: RecordReaders = { [RecordType.rangeEdge]: [32, (body) => this.read(body)] };
+  readonly readers: RecordReaders = { [RecordType.rangeEdge]: (body) => this.read(body) };
 
   constructor(private readonly spool: SpoolContext) {}
 
@@ -22,9 +23,18 @@ export class RangeReader {
 
   private read(body: RecordBody): void {
     const { spool } = this;
-    const [timeNs, id, edge, thread] = [spool.time(body, 0), body.u64(8), body.u32(16), body.u32(20)];
-    const domain = spool.text(body, 28);
-    const range = { process: spool.process, thread, start_ns: timeNs, name: spool.text(body, 24) ?? '', domain };
+    const timeNs = spool.time(body, RangeEdge.timeNs);
+    const id = body.u64(RangeEdge.id);
+    const edge = body.u32(RangeEdge.edge);
+    const thread = body.u32(RangeEdge.thread);
+    const domain = spool.text(body, RangeEdge.domain);
+    const range = {
+      process: spool.process,
+      thread,
+      start_ns: timeNs,
+      name: spool.text(body, RangeEdge.name) ?? '',
+      domain,
+    };
     const stack = (): OpenRange[] => getOrCreate(this.stacks, `${thread}:${domain}`, () => []);
     if (edge === Edge.push) stack().push({ ...range, kind: 'thread', depth: stack().length });
     else if (edge === Edge.pop) this.close(stack().pop(), timeNs);

@@ -11,15 +11,16 @@ import { CodeCollector } from './code-collector.ts';
 import { deepReaders } from './deep-records.ts';
 import { deviceReaders } from './device-records.ts';
 import { addNotice, factReaders } from './fact-records.ts';
-import { FACT_BYTES, type ProcessFact, parseFact } from './facts.ts';
+import { type ProcessFact, parseFact } from './facts.ts';
 import { HostFrames } from './host-frames.ts';
 import { HostReader } from './host-records.ts';
 import { ProbeReader } from './probe-records.ts';
 import { NOT_SAMPLED_FROM_OUTSIDE } from './problem-notices.ts';
 import { RangeReader } from './range-records.ts';
+import { Fact as FactRecord, RecordType, Text } from './records.generated.ts';
 import { sampleReaders } from './sample-records.ts';
-import { type RecordReaders, SpoolContext } from './spool-context.ts';
-import { type RecordBody, RecordType, SpoolFile } from './spool-file.ts';
+import { SpoolContext } from './spool-context.ts';
+import { dispatchTo, type RecordReader, type RecordReaders, SpoolFile } from './spool-file.ts';
 import { StackReader } from './stack-records.ts';
 import { workReaders } from './work-records.ts';
 
@@ -41,22 +42,17 @@ interface OpenSpool {
   file: SpoolFile;
   process: RecordedProcess;
   ranges: RangeReader;
-  onRecord(body: RecordBody): void;
+  onRecord: RecordReader;
 }
 
-const HEADING_CHUNK_BYTES = 4096;
-
-/** The first record, which names the process. A spool cut before its end holds nothing. */
+/** Reads the first record, which names the process. A spool that is cut within it holds nothing. */
 function readHeading(file: SpoolFile): Heading[] {
   const headings: Heading[] = [];
-  let isRead = false;
-  const onRecord = (body: RecordBody): void => {
-    const process = !isRead && body.type === RecordType.fact && body.length > FACT_BYTES ? parseFact(body) : undefined;
+  file.scanFirst((body) => {
+    const process = parseFact(body);
     if (process?.kind === 'process' && /^-?\d+$/.test(process.epochOffsetNs))
-      headings.push({ file, process, startNs: body.big(0) });
-    isRead = true;
-  };
-  for (const _ of file.scan(onRecord, HEADING_CHUNK_BYTES)) if (isRead) break;
+      headings.push({ file, process, startNs: body.bigU64(FactRecord.timeNs) });
+  });
   return headings;
 }
 
@@ -87,7 +83,7 @@ export class RunReader {
   /** Does all that can be done with what the spools hold so far. */
   async catchUp(paths: string[]): Promise<void> {
     this.open(paths);
-    for (const spool of this.spools.values()) await this.readOn(spool);
+    for (const spool of this.spools.values()) await this.readNewRecords(spool);
     await this.hostFrames.resolve();
     this.writeCode();
   }
@@ -96,7 +92,7 @@ export class RunReader {
   async finish(paths: string[]): Promise<ProfileFacts> {
     this.open(paths);
     for (const spool of this.spools.values()) {
-      await this.readOn(spool);
+      await this.readNewRecords(spool);
       spool.ranges.finish();
       await spool.process.stacks.write(1);
       const { path, damagedAt } = spool.file;
@@ -162,7 +158,7 @@ export class RunReader {
     );
     const ranges = new RangeReader(spool);
     const readers: RecordReaders = {
-      [RecordType.text]: [4, (body) => spool.texts.set(body.u32(0), body.tail(4).toString())],
+      [RecordType.text]: (body) => spool.texts.set(body.u32(Text.id), body.tail(Text.SIZE).toString()),
       ...factReaders(spool, this.facts),
       ...deviceReaders(spool),
       ...process.host.readers(spool),
@@ -175,16 +171,11 @@ export class RunReader {
       ...this.launchArguments.readers(spool),
       ...ranges.readers,
     };
-    const onRecord = (body: RecordBody): void => {
-      // A type that a later collector added is passed over.
-      const reader = readers[body.type];
-      if (reader && body.length >= reader[0]) reader[1](body);
-    };
-    return { file, process, ranges, onRecord };
+    return { file, process, ranges, onRecord: dispatchTo(readers) };
   }
 
-  private async readOn({ file, process, onRecord }: OpenSpool): Promise<void> {
-    for (const _ of file.scanOn(onRecord)) {
+  private async readNewRecords({ file, process, onRecord }: OpenSpool): Promise<void> {
+    for (const _ of file.scanNew(onRecord)) {
       await process.stacks.write();
       await this.writer.drain();
     }

@@ -1,17 +1,16 @@
 import { getOrCreate } from '../../base/collections.ts';
 import { partOf } from '../../binary/byte-source.ts';
+import { Pass } from '../../profile/tables.ts';
 import type { CodeCollector } from './code-collector.ts';
-import type { RecordReaders, SpoolContext } from './spool-context.ts';
-import { type RecordBody, RecordType, type SpoolFile } from './spool-file.ts';
+import { Module, RecordType, SampleBatch, SampleCount } from './records.generated.ts';
+import type { SpoolContext } from './spool-context.ts';
+import type { RecordBody, RecordReaders, SpoolFile } from './spool-file.ts';
 
-const BATCH_BYTES = 48;
-const COUNT_BYTES = 24;
-const MODULE_BYTES = 16;
 /** CUPTI also lists totals that are not stall reasons. The not-issued count is a part of the plain one. */
 const STALL_METRIC = /^smsp__pcsamp_warps_issue_stalled_(.+?)(_not_issued)?$/;
 
 export function moduleIdAt(body: RecordBody, offset: number): string {
-  return body.big(offset).toString(16).padStart(16, '0');
+  return body.bigU64(offset).toString(16).padStart(16, '0');
 }
 
 function readBatch(
@@ -22,37 +21,50 @@ function readBatch(
 ): void {
   const window = {
     process: spool.process,
-    device: spool.device(body.u32(40)),
-    ...spool.interval(body, 0),
-    period_cycles: 2 ** Math.min(body.u32(44), 31),
+    device: spool.device(body.u32(SampleBatch.device)),
+    ...spool.interval(body, SampleBatch.startNs),
+    period_cycles: 2 ** Math.min(body.u32(SampleBatch.periodLog2), 31),
   };
-  spool.sink
-    .batch('sample_batches')
-    .add({ ...window, samples: body.u64(16), dropped: body.u64(24), outside_kernels: body.u64(32) });
+  spool.sink.batch('sample_batches').add({
+    ...window,
+    samples: body.u64(SampleBatch.total),
+    dropped: body.u64(SampleBatch.dropped),
+    outside_kernels: body.u64(SampleBatch.outsideKernels),
+  });
 
-  // A count starts with its module and function, and has its PC at 16. The collector sorts by these, so
-  // each instruction's counts lie together.
+  // The collector sorts the counts by module, function and PC, so each instruction's counts lie together.
+  // `first`, `next`, `a` and `b` are the byte offsets of counts within the body.
+  const agreeIn = (field: number, a: number, b: number): boolean => body.u32(a + field) === body.u32(b + field);
   const isSameFunction = (a: number, b: number): boolean =>
-    body.u32(a) === body.u32(b) && body.u32(a + 4) === body.u32(b + 4) && body.u32(a + 8) === body.u32(b + 8);
+    agreeIn(SampleCount.moduleCrc, a, b) &&
+    agreeIn(SampleCount.moduleCrc + 4, a, b) &&
+    agreeIn(SampleCount.function, a, b);
   const isSameInstruction = (a: number, b: number): boolean =>
-    body.u32(a + 16) === body.u32(b + 16) && isSameFunction(a, b);
-  let [module, symbol] = ['', ''];
-  const end = body.length - ((body.length - BATCH_BYTES) % COUNT_BYTES);
-  for (let first = BATCH_BYTES, next = first; first < end; first = next) {
-    const counts = new Map<string, number[]>();
-    for (; next < end && isSameInstruction(first, next); next += COUNT_BYTES) {
-      const metric = getOrCreate(metrics, body.u32(next + 12), () =>
-        STALL_METRIC.exec(spool.text(body, next + 12) ?? ''),
-      );
-      if (metric) getOrCreate(counts, metric[1], () => [0, 0])[metric[2] ? 1 : 0] += body.u32(next + 20);
+    agreeIn(SampleCount.offset, a, b) && isSameFunction(a, b);
+  let module = '';
+  let symbol = '';
+  const end = body.length - ((body.length - SampleBatch.SIZE) % SampleCount.SIZE);
+  for (let first: number = SampleBatch.SIZE, next = first; first < end; first = next) {
+    const countsByStall = new Map<string, { samples: number; notIssued: number }>();
+    for (; next < end && isSameInstruction(first, next); next += SampleCount.SIZE) {
+      const metricId = body.u32(next + SampleCount.stall);
+      const metric = getOrCreate(metrics, metricId, () => STALL_METRIC.exec(spool.texts.get(metricId) ?? ''));
+      if (!metric) continue;
+      const counts = getOrCreate(countsByStall, metric[1], () => ({ samples: 0, notIssued: 0 }));
+      const samples = body.u32(next + SampleCount.samples);
+      if (metric[2]) counts.notIssued += samples;
+      else counts.samples += samples;
     }
-    if (first === BATCH_BYTES || !isSameFunction(first, first - COUNT_BYTES))
-      [module, symbol] = [moduleIdAt(body, first), spool.text(body, first + 8) ?? ''];
-    const pc = body.u32(first + 16);
+    if (first === SampleBatch.SIZE || !isSameFunction(first, first - SampleCount.SIZE)) {
+      module = moduleIdAt(body, first + SampleCount.moduleCrc);
+      symbol = spool.text(body, first + SampleCount.function) ?? '';
+    }
+    const pc = body.u32(first + SampleCount.offset);
     const place = code.onSample(module, symbol, pc);
     const batch = spool.sink.batch('samples');
-    for (const [stall, [samples, notIssued]] of counts) {
-      const [columns, row] = [batch.columns, batch.addEmpty()];
+    for (const [stall, { samples, notIssued }] of countsByStall) {
+      const { columns } = batch;
+      const row = batch.addEmpty();
       columns.process.set(row, window.process);
       columns.device.set(row, window.device);
       columns.start_ns.set(row, window.start_ns);
@@ -66,7 +78,7 @@ function readBatch(
       columns.stall.set(row, stall);
       columns.samples.set(row, samples);
       columns.not_issued.set(row, notIssued);
-      columns.pass.set(row, 0);
+      columns.pass.set(row, Pass.none);
     }
   }
 }
@@ -74,11 +86,11 @@ function readBatch(
 export function sampleReaders(spool: SpoolContext, file: SpoolFile, code: CodeCollector): RecordReaders {
   const metrics = new Map<number, RegExpExecArray | null>();
   const readModule = (body: RecordBody): void => {
-    const image = partOf(file, body.position + MODULE_BYTES, body.length - MODULE_BYTES);
-    code.add(moduleIdAt(body, 0), spool.text(body, 8) || undefined, image);
+    const image = partOf(file, body.position + Module.SIZE, body.length - Module.SIZE);
+    code.add(moduleIdAt(body, Module.crc), spool.text(body, Module.loadedBy) || undefined, image);
   };
   return {
-    [RecordType.module]: [MODULE_BYTES, readModule],
-    [RecordType.sampleBatch]: [BATCH_BYTES, (body) => readBatch(spool, code, metrics, body)],
+    [RecordType.module]: readModule,
+    [RecordType.sampleBatch]: (body) => readBatch(spool, code, metrics, body),
   };
 }

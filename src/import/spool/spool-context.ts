@@ -4,24 +4,20 @@ import type { ProcessInfo } from '../../profile/manifest.ts';
 import type { RowSink } from '../../profile/row-batch.ts';
 import type { RecordBody } from './spool-file.ts';
 
-/** How to read one type of record: the least that its body holds, and what to do with it. */
-export type RecordReader = [leastBytes: number, read: (body: RecordBody) => void];
-export type RecordReaders = Record<number, RecordReader>;
-
-/** What the records of one spool are read against. */
+/** What the records of one spool refer to: its texts, devices and clock, and what earlier records have announced. */
 export class SpoolContext {
   readonly texts = new Map<number, string>();
-  /** Of the host's executables and libraries, by path. */
+  /** The build ids of the host's executables and libraries, by path. */
   readonly buildIds = new Map<string, string>();
   /** For each graph node, the correlation id of the call that first made it. */
-  readonly captures = new Map<number, number>();
+  readonly captureCorrelations = new Map<number, number>();
   /** The pass of each launch that did not run at its own speed, by correlation id. */
-  readonly disturbed = new Map<number, number>();
+  readonly serialisedPasses = new Map<number, number>();
   /** For each probed launch, what the kernel needs without its probes. */
-  readonly originals = new Map<number, { registers: number; localBytes: number }>();
+  readonly unprobedResources = new Map<number, { registers: number; localBytes: number }>();
   /** The streams and times in which the collector loaded and read probes. That work is not the program's. */
-  readonly ownStreams = new Set<number>();
-  readonly ownTimes: { startNs: number; endNs: number }[] = [];
+  readonly probeStreams = new Set<number>();
+  readonly probeIntervals: { startNs: number; endNs: number }[] = [];
   /** The latest time seen, which closes whatever the process left open. */
   lastNs = 0;
   private readonly deviceIndices = new Map<number, number>();
@@ -42,7 +38,8 @@ export class SpoolContext {
 
   /** Nanoseconds from the profile's origin, or NaN if unknown. Subtracting by halves keeps them exact. */
   time(body: RecordBody, offset: number): number {
-    const [low, high] = [body.u32(offset), body.u32(offset + 4)];
+    const low = body.u32(offset);
+    const high = body.u32(offset + 4);
     if (low === 0 && high === 0) return NaN;
     const ns = (high - this.originHigh) * 2 ** 32 + (low - this.originLow);
     if (Math.abs(ns) > Number.MAX_SAFE_INTEGER) return NaN;
@@ -50,16 +47,16 @@ export class SpoolContext {
     return ns;
   }
 
-  /** The interval whose start and end are at `offset`. Both are NaN unless both are known and in order. */
+  /** The interval whose start is at `offset`, with its end next. Both are NaN unless both are known and in order. */
   interval(body: RecordBody, offset: number): { start_ns: number; duration_ns: number } {
     const startNs = this.time(body, offset);
     const durationNs = this.time(body, offset + 8) - startNs;
     return durationNs >= 0 ? { start_ns: startNs, duration_ns: durationNs } : { start_ns: NaN, duration_ns: NaN };
   }
 
-  isOwnTime(body: RecordBody, offset: number): boolean {
-    const timeNs = this.ownTimes.length > 0 ? this.time(body, offset) : NaN;
-    return this.ownTimes.some(({ startNs, endNs }) => timeNs >= startNs && timeNs <= endNs);
+  isWhileProbing(body: RecordBody, offset: number): boolean {
+    const timeNs = this.probeIntervals.length > 0 ? this.time(body, offset) : NaN;
+    return this.probeIntervals.some(({ startNs, endNs }) => timeNs >= startNs && timeNs <= endNs);
   }
 
   text(body: RecordBody, offset: number): string | undefined {

@@ -3,47 +3,22 @@
 import { HotwarpError } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { FileSource } from '../../binary/byte-source.ts';
+import { BODY_SIZES, FileHeader, Header, NONE, RecordType, SPOOL_MAGIC, SPOOL_VERSION } from './records.generated.ts';
 
-export const SPOOL_MAGIC = 'HWSPOOL\n';
-export const SPOOL_VERSION = 1;
-export const NONE = 0xffffffff;
+export { RecordType, SPOOL_MAGIC };
 
-const FILE_HEADER_BYTES = 16;
-const RECORD_HEADER_BYTES = 8;
 const CHUNK_BYTES = 4 * 2 ** 20;
+/** The first record names the process, and is nearly always shorter than this. */
+const FIRST_RECORD_CHUNK_BYTES = 4096;
 /** Only this much of a module is handed over. Its code is large, and is read from the file where it is needed. */
 const MODULE_HEAD_BYTES = 64;
 
-/** The types of collector/spool/records.h. */
-export const RecordType = {
-  text: 1,
-  fact: 2,
-  call: 3,
-  kernel: 4,
-  copy: 5,
-  fill: 6,
-  allocation: 7,
-  wait: 8,
-  eventRecord: 9,
-  rangeEdge: 10,
-  compilation: 11,
-  module: 12,
-  sampleBatch: 13,
-  graphNode: 14,
-  stack: 15,
-  hostSample: 16,
-  threadTimes: 17,
-  fileAccess: 18,
-  dependency: 19,
-  unifiedMemory: 20,
-  gpuState: 21,
-  disturbed: 22,
-  counts: 23,
-  counter: 24,
-  probed: 25,
-  arguments: 26,
-  overhead: 27,
-} as const;
+/** Where in the file the next record starts. */
+type Progress = { position: number };
+
+export type RecordReader = (body: RecordBody) => void;
+/** By record type. */
+export type RecordReaders = Record<number, RecordReader>;
 
 /** The body of the current record. One object serves all records, so nothing may keep it. */
 export class RecordBody {
@@ -61,6 +36,12 @@ export class RecordBody {
     this.start = start;
   }
 
+  /** Makes the record of an earlier collector as long as today's. The fields that it lacks read as 0. */
+  padTo(size: number): void {
+    this.moveTo(Buffer.concat([this.tail(0)], size), 0);
+    this.length = size;
+  }
+
   u8(offset: number): number {
     return this.view.getUint8(this.start + offset);
   }
@@ -71,6 +52,10 @@ export class RecordBody {
 
   u32(offset: number): number {
     return this.view.getUint32(this.start + offset, true);
+  }
+
+  i32(offset: number): number {
+    return this.view.getInt32(this.start + offset, true);
   }
 
   /** NaN where the collector wrote "none". */
@@ -87,7 +72,7 @@ export class RecordBody {
     return this.view.getFloat64(this.start + offset, true);
   }
 
-  big(offset: number): bigint {
+  bigU64(offset: number): bigint {
     return this.view.getBigUint64(this.start + offset, true);
   }
 
@@ -96,15 +81,27 @@ export class RecordBody {
   }
 }
 
+/** Hands each record to its type's reader. It skips types that a later collector added, and bodies that are cut short. */
+export function dispatchTo(readers: RecordReaders, bodySizes = BODY_SIZES): RecordReader {
+  return (body) => {
+    const read = readers[body.type];
+    if (!read) return;
+    const { size, releasedSize } = bodySizes[body.type];
+    if (body.length < releasedSize) return;
+    if (body.length < size) body.padTo(size);
+    read(body);
+  };
+}
+
 export class SpoolFile extends FileSource {
   /** Where reading stopped short because the bytes made no sense, if it did. */
   damagedAt?: number;
-  private readonly progress = { position: FILE_HEADER_BYTES };
+  private readonly progress: Progress = { position: FileHeader.SIZE };
 
   constructor(path: string) {
     super(path);
-    const header = this.read(0, FILE_HEADER_BYTES);
-    const version = header.length >= 12 ? header.readUInt32LE(8) : SPOOL_VERSION;
+    const header = this.read(0, FileHeader.SIZE);
+    const version = header.length >= FileHeader.version + 4 ? header.readUInt32LE(FileHeader.version) : SPOOL_VERSION;
     const isSpool = SPOOL_MAGIC.startsWith(header.toString('latin1', 0, SPOOL_MAGIC.length));
     if (isSpool && version <= SPOOL_VERSION) return;
     this.close();
@@ -115,46 +112,58 @@ export class SpoolFile extends FileSource {
     );
   }
 
+  /** Hands over the first record, if it is whole. */
+  scanFirst(onRecord: RecordReader): void {
+    let isRead = false;
+    const onFirst = (body: RecordBody): void => {
+      if (!isRead) onRecord(body);
+      isRead = true;
+    };
+    for (const _ of this.scan(onFirst, FIRST_RECORD_CHUNK_BYTES)) if (isRead) return;
+  }
+
   /** The same as `scan`, from where its last call ended. */
-  scanOn(onRecord: (body: RecordBody) => void): Generator<void> {
+  scanNew(onRecord: RecordReader): Generator<void> {
     return this.scan(onRecord, CHUNK_BYTES, this.progress);
   }
 
   /** Hands over every whole record, and pauses after each few megabytes. */
   *scan(
-    onRecord: (body: RecordBody) => void,
+    onRecord: RecordReader,
     chunkBytes = CHUNK_BYTES,
-    progress = { position: FILE_HEADER_BYTES },
+    progress: Progress = { position: FileHeader.SIZE },
   ): Generator<void> {
     const body = new RecordBody();
     const buffer = Buffer.allocUnsafe(Math.max(0, Math.min(chunkBytes, this.size - progress.position)));
     let { position } = progress;
-    for (let wanted = chunkBytes; ; yield) {
-      const chunk = this.read(position, wanted, buffer);
+    let wantedBytes = chunkBytes;
+    for (;;) {
+      const chunk = this.read(position, wantedBytes, buffer);
       let offset = 0;
-      while (offset + RECORD_HEADER_BYTES <= chunk.length) {
-        const size = chunk.readUInt32LE(offset);
-        if (size >= RECORD_HEADER_BYTES && position + offset + size > this.size) return;
-        if (size < RECORD_HEADER_BYTES || size > LIMITS.imageBytes) {
+      while (offset + Header.SIZE <= chunk.length) {
+        const size = chunk.readUInt32LE(offset + Header.size);
+        if (size >= Header.SIZE && position + offset + size > this.size) return;
+        if (size < Header.SIZE || size > LIMITS.imageBytes) {
           this.damagedAt = position + offset;
           return;
         }
-        const readBytes =
-          chunk.readUInt32LE(offset + 4) === RecordType.module ? Math.min(size, MODULE_HEAD_BYTES) : size;
-        wanted = Math.max(chunkBytes, readBytes);
+        const type = chunk.readUInt32LE(offset + Header.type);
+        const readBytes = type === RecordType.module ? Math.min(size, MODULE_HEAD_BYTES) : size;
+        wantedBytes = Math.max(chunkBytes, readBytes);
         if (offset + readBytes > chunk.length) break;
-        body.moveTo(chunk, offset + RECORD_HEADER_BYTES);
-        body.type = chunk.readUInt32LE(offset + 4);
+        body.moveTo(chunk, offset + Header.SIZE);
+        body.type = type;
         // One endless name must not cost the user the rest of the run.
-        body.length = size - RECORD_HEADER_BYTES;
-        if (body.length > LIMITS.nameBytes && body.type === RecordType.text) body.length = LIMITS.nameBytes;
-        body.position = position + offset + RECORD_HEADER_BYTES;
+        body.length = size - Header.SIZE;
+        if (body.length > LIMITS.nameBytes && type === RecordType.text) body.length = LIMITS.nameBytes;
+        body.position = position + offset + Header.SIZE;
         onRecord(body);
         offset += Math.ceil(size / 8) * 8;
         progress.position = position + offset;
       }
       position += offset;
-      if (chunk.length < RECORD_HEADER_BYTES || (offset === 0 && chunk.length >= wanted)) return;
+      if (chunk.length < Header.SIZE || (offset === 0 && chunk.length >= wantedBytes)) return;
+      yield;
     }
   }
 }

@@ -3,8 +3,9 @@ import { LIMITS } from '../../base/limits.ts';
 import type { RowSink } from '../../profile/row-batch.ts';
 import { isThisHost } from './facts.ts';
 import type { HostFrame, HostFrames, Location } from './host-frames.ts';
-import type { RecordReaders, SpoolContext } from './spool-context.ts';
-import { type RecordBody, RecordType } from './spool-file.ts';
+import { Frame, RecordType, Stack } from './records.generated.ts';
+import type { SpoolContext } from './spool-context.ts';
+import type { RecordBody, RecordReaders } from './spool-file.ts';
 
 interface RawStack {
   id: number;
@@ -17,18 +18,18 @@ interface TreeNode {
   callees: Map<HostFrame, TreeNode>;
 }
 
-const HEAD_BYTES = 8;
-const FRAME_BYTES = 16;
-/** Each pass has a tree of its own, so stacks wait until there are many. */
-const STACKS_PER_PASS = 50_000;
+/** Each write builds a tree of frames of its own, so stacks wait until there are many. */
+const STACKS_PER_WRITE = 50_000;
 
-/** Outermost first. Python's frames stand in for the interpreter's, and the collector's own are left out. */
+/** A stack's frames, outermost first. Python's frames stand in for the interpreter's, and the collector's own are left out. */
 function framesOf({ native, python }: RawStack): HostFrame[] {
   let frames: HostFrame[] = [];
   for (const location of native) frames.push(...location.frames);
   if (python.length > 0) {
-    const evaluating = frames.findIndex((frame) => frame.function.startsWith('_PyEval_EvalFrame'));
-    frames = frames.slice(0, evaluating < 0 ? undefined : evaluating).filter(({ owner }) => owner !== 'interpreter');
+    const evalFrameIndex = frames.findIndex((frame) => frame.function.startsWith('_PyEval_EvalFrame'));
+    frames = frames
+      .slice(0, evalFrameIndex < 0 ? undefined : evalFrameIndex)
+      .filter(({ owner }) => owner !== 'interpreter');
     for (const location of python) frames.push(location.frames[0]);
   }
   // Nothing tells one nameless function of a library from the next, nor one step of an import.
@@ -37,7 +38,10 @@ function framesOf({ native, python }: RawStack): HostFrame[] {
   return frames.filter((frame, index) => frame.owner !== 'ours' && !isRepeat(frame, index)).reverse();
 }
 
-/** The collector passes OpenCL's calls on, so it counts only where nothing but the C library runs below it. */
+/**
+ * Whether the time is the profiler's. The collector passes OpenCL's calls on, so its frames count only
+ * where nothing but the C library runs below it.
+ */
 function isInProfiler({ native }: RawStack): boolean {
   const innermost = native.find(({ role }) => role !== 'c-library');
   return innermost?.role === 'collector' || native.some(({ role }) => role === 'cupti');
@@ -54,17 +58,22 @@ class StackDecoder {
   ) {}
 
   read(body: RecordBody): RawStack {
-    const stack: RawStack = { id: body.u32(0), native: [], python: [] };
-    const end = Math.min(body.length, HEAD_BYTES + LIMITS.callDepth * FRAME_BYTES);
-    for (let at = HEAD_BYTES; at + FRAME_BYTES <= end; at += FRAME_BYTES) {
-      const [file, name] = [body.u32(at), body.u32(at + 4)];
-      if (this.spool.texts.has(name)) stack.python.push(this.pythonLocation(file, name, body.u32(at + 8)));
-      else stack.native.push((this.objects.get(file) ?? this.addObject(file))(body.u64(at + 8)));
+    const stack: RawStack = { id: body.u32(Stack.id), native: [], python: [] };
+    const end = Math.min(body.length, Stack.SIZE + LIMITS.callDepth * Frame.SIZE);
+    for (let frameOffset: number = Stack.SIZE; frameOffset + Frame.SIZE <= end; frameOffset += Frame.SIZE) {
+      const file = body.u32(frameOffset + Frame.file);
+      const name = body.u32(frameOffset + Frame.function);
+      if (this.spool.texts.has(name))
+        stack.python.push(this.pythonLocation(file, name, body.u32(frameOffset + Frame.addressOrLine)));
+      else
+        stack.native.push(
+          (this.objects.get(file) ?? this.addObject(file))(body.u64(frameOffset + Frame.addressOrLine)),
+        );
     }
     return stack;
   }
 
-  /** Looked up by numbers, since the same few places recur in thousands of stacks. */
+  /** Locations are cached by text ids, since the same few places recur in thousands of stacks. */
   private pythonLocation(file: number, name: number, line: number): Location {
     const { texts } = this.spool;
     const names = getOrCreate(this.pythonPlaces, file, () => new Map());
@@ -94,11 +103,11 @@ export class StackReader {
 
   readers(spool: SpoolContext): RecordReaders {
     const decoder = new StackDecoder(spool, this.frames);
-    return { [RecordType.stack]: [HEAD_BYTES, (body) => this.pending.push(decoder.read(body))] };
+    return { [RecordType.stack]: (body) => this.pending.push(decoder.read(body)) };
   }
 
-  async write(least = STACKS_PER_PASS): Promise<void> {
-    if (this.pending.length < least) return;
+  async write(leastStacks = STACKS_PER_WRITE): Promise<void> {
+    if (this.pending.length < leastStacks) return;
     await this.frames.resolve();
     const root: TreeNode = { id: NaN, callees: new Map() };
     for (const stack of this.pending) this.writeStack(stack, root);
@@ -117,16 +126,16 @@ export class StackReader {
         return { id: this.frameCount++, callees: new Map() };
       });
     }
-    const users = frames.findLast((frame) => frame.owner === 'user' && !this.frames.isKernelStub(frame));
-    const site = users ?? frames.findLast(({ owner }) => owner === 'library') ?? frames.at(-1);
+    const userFrame = frames.findLast((frame) => frame.owner === 'user' && !this.frames.isKernelStub(frame));
+    const site = userFrame ?? frames.findLast(({ owner }) => owner === 'library') ?? frames.at(-1);
     sink.batch('stacks').add({
       process,
       stack: stack.id,
       frame: node.id,
       function: site?.function,
-      file: users?.file,
-      line: users?.line,
-      is_users: users !== undefined,
+      file: userFrame?.file,
+      line: userFrame?.line,
+      is_users: userFrame !== undefined,
       operator: frames.find(({ operator }) => operator)?.operator,
       activity: frames.find(({ activity }) => activity)?.activity,
       in_profiler: isInProfiler(stack),

@@ -6,9 +6,8 @@
 import { SECTOR_BYTES, WARP_SIZE } from '../../gpu/hardware.ts';
 import type { Access } from '../../gpu/ptx/operations.ts';
 import { MEMORY_SPACES, type MemorySpace } from '../../gpu/sass-metrics.ts';
-import { AccessCounter, GuardCounter, StretchCounter } from '../../import/spool/probe-plan.ts';
+import { AccessCounter, COUNTER_BYTES, GuardCounter, StretchCounter } from '../../import/spool/probe-plan.ts';
 
-export const COUNTER_BYTES = 8;
 export const WORD_BYTES = 4;
 /** Holds the address of the counters that this warp adds to. */
 export const COUNTERS = '%hw_counters';

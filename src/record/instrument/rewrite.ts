@@ -6,12 +6,12 @@ import type { GpuApi } from '../../gpu/device.ts';
 import { ptxTarget } from '../../gpu/ptx/facts.ts';
 import { calleeOf, operationText } from '../../gpu/ptx/operations.ts';
 import { functionOf, type Statement, withoutComments } from '../../gpu/ptx/syntax.ts';
-import type { Plan, PlannedFunction } from '../../import/spool/probe-plan.ts';
+import { COUNTER_BYTES, type Plan, type PlannedFunction } from '../../import/spool/probe-plan.ts';
 import { type Step, stepsOf, stretchesOf } from './control-flow.ts';
 import { type Extract, extractKernel, type PtxFunction } from './extract.ts';
 import type { FoundPtx } from './find-ptx.ts';
 import { FunctionProbes } from './probe-function.ts';
-import { COUNTER_BYTES, COUNTERS, PROBE_REGISTERS } from './probes.ts';
+import { COUNTERS, PROBE_REGISTERS } from './probes.ts';
 
 export interface ProbedLaunch {
   api: GpuApi;

@@ -11,6 +11,7 @@ import { parseKernelFilter } from '../../analysis/kernels/filter.ts';
 import { cacheFolder } from '../../base/cache.ts';
 import { messageOf } from '../../base/errors.ts';
 import { makeFolders } from '../../base/paths.ts';
+import { Setting } from '../../base/settings.generated.ts';
 import type { GpuApi } from '../../gpu/device.ts';
 
 const HERE = dirname(fileURLToPath(import.meta.url));
@@ -62,5 +63,5 @@ function isChosen(image: Buffer, [api, symbol]: string[], filter: string | undef
 const [image, request] = [readFileSync(0), process.argv.slice(2)];
 writeFileSync(
   1,
-  isChosen(image, request, process.env.HOTWARP_FILTER) ? await cachedAnswer(image, request) : 'unseen\0',
+  isChosen(image, request, process.env[Setting.filter]) ? await cachedAnswer(image, request) : 'unseen\0',
 );

@@ -1,16 +1,16 @@
 #include "backends/cuda/deep/deep_analysis.h"
 
-#include "core/control/settings.h"
 #include "backends/cuda/cubin_sections.h"
 #include "backends/cuda/metric_host.h"
+#include "core/control/settings.h"
 
 namespace hotwarp::cuda {
 
 // Tracing gives no kernel fewer than this.
 constexpr uint32_t kFewestTracedRegisters = 16;
 
-DeepAnalysis::DeepAnalysis(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules,
-                           Activity& activity, LaunchArguments& arguments, SetOrdinary setOrdinary)
+DeepAnalysis::DeepAnalysis(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules, Activity& activity,
+                           LaunchArguments& arguments, SetOrdinary setOrdinary)
     : cupti_(cupti),
       driver_(driver),
       spool_(spool),
@@ -20,9 +20,8 @@ DeepAnalysis::DeepAnalysis(const Cupti& cupti, const Driver& driver, Spool& spoo
       setOrdinary_(std::move(setOrdinary)),
       waiting_(driver) {
   if (isInstrumenting()) probes_.emplace(cupti, driver, spool);
-  spool_.write(Fact("deep")
-                   .with("passes", hotwarp::setting("HOTWARP_PASSES"))
-                   .with("asked", hotwarp::setting("HOTWARP_ASKED_METRICS")));
+  spool_.write(
+      Fact("deep").with("passes", hotwarp::setting(env::kPasses)).with("asked", hotwarp::setting(env::kAskedMetrics)));
 }
 
 template <typename Body>
@@ -31,8 +30,8 @@ bool DeepAnalysis::attempt(Pass pass, Body&& body) {
     body();
     return true;
   } catch (const CallFailed& failure) {
-    spool_.write(
-        cupti_.failure(pass == Pass::kCounts ? "counts" : "counters", failure.function, CUptiResult(failure.result)));
+    spool_.write(cupti_.failure(pass == Pass::kSassMetrics ? "counts" : "counters", failure.function,
+                                CUptiResult(failure.result)));
     schedule_.giveUp(pass);
     return false;
   }
@@ -144,11 +143,11 @@ void DeepAnalysis::onEnter(const QueuedWork& work, const CUpti_CallbackData& cal
     synchronize();
     if (!attempt(facility_, [&] { facilities_[facility_]->begin(launch); })) return change(Pass::kNone);
     open.measured = launch;
-    if (facility_ == Pass::kCounters) activity_.setSerialisedTracing(false);
+    if (facility_ == Pass::kHardwareCounters) activity_.setSerialisedTracing(false);
   } else {
     facilities_[facility_]->passOver();
   }
-  spool_.write(record::Disturbed{call.correlationId, step.isMeasured ? facility_ : Pass::kNone});
+  spool_.write(record::SerialisedLaunch{call.correlationId, step.isMeasured ? facility_ : Pass::kNone});
 }
 
 void DeepAnalysis::onExit(const QueuedWork& work, const CUpti_CallbackData& call, const OpenCall& open) {
@@ -157,7 +156,7 @@ void DeepAnalysis::onExit(const QueuedWork& work, const CUpti_CallbackData& call
   if (probes_) return endProbes(work, call);
   synchronize();
   const bool hasEnded = attempt(facility_, [&] { facilities_[facility_]->end(*open.measured); });
-  if (facility_ == Pass::kCounters) {
+  if (facility_ == Pass::kHardwareCounters) {
     activity_.setSerialisedTracing(true);
     writeReplayed(work, call);
   }
@@ -171,7 +170,8 @@ void DeepAnalysis::writeReplayed(const QueuedWork& work, const CUpti_CallbackDat
   if (*static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) return;
   const auto attribute = [&, function = loadedFunction(work.function)](CUfunction_attribute which) {
     int value = 0;
-    return driver_.cuFuncGetAttribute(&value, which, function) == CUDA_SUCCESS ? static_cast<uint32_t>(value) : record::kNone;
+    return driver_.cuFuncGetAttribute(&value, which, function) == CUDA_SUCCESS ? static_cast<uint32_t>(value)
+                                                                               : record::kNone;
   };
   record::Kernel kernel{};
   kernel.work.device = device_;
@@ -236,11 +236,11 @@ const DeepAnalysis::Kernel& DeepAnalysis::kernelOf(const char* symbol, CUfunctio
   const KernelTraits::Traits traits = found.value_or(KernelTraits::Traits{});
   const std::string_view text = symbol;
   const bool isCollective = text.find("nccl") != text.npos || text.find("nvshmem") != text.npos;
-  const char* danger = isCollective          ? "collective"
-                       : !isOn("wait-check") ? nullptr
-                       : !found              ? "unread"
-                       : traits.mayWait      ? "polls"
-                                             : nullptr;
+  const char* danger = isCollective                 ? "collective"
+                       : !isOn(feature::kWaitCheck) ? nullptr
+                       : !found                     ? "unread"
+                       : traits.mayWait             ? "polls"
+                                                    : nullptr;
   return kernels_[name] = {traits.isInChosenFile || traits_.isChosenName(symbol), traits.usesMatrixUnits, danger};
 }
 
@@ -274,7 +274,7 @@ void DeepAnalysis::change(Pass facility) {
   const auto enable = [&] {
     std::unique_ptr<Facility>& made = facilities_[facility];
     const FacilitySetting setting{cupti_, spool_, modules_, context_, device_};
-    if (!made) made = facility == Pass::kCounts ? makeInstructionCounts(setting) : makeHardwareCounters(setting);
+    if (!made) made = facility == Pass::kSassMetrics ? makeInstructionCounts(setting) : makeHardwareCounters(setting);
     if (!made) throw CallFailed{"headers", CUPTI_ERROR_NOT_SUPPORTED};
     made->enable();
   };

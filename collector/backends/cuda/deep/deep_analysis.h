@@ -4,13 +4,13 @@
 #include <mutex>
 #include <set>
 
-#include "core/control/schedule.h"
 #include "backends/cuda/activity.h"
-#include "backends/cuda/deep/profiling_mode.h"
 #include "backends/cuda/deep/kernel_traits.h"
+#include "backends/cuda/deep/profiling_mode.h"
 #include "backends/cuda/deep/waiting_work.h"
 #include "backends/cuda/launch_arguments.h"
 #include "backends/cuda/probes/probed_launches.h"
+#include "core/control/schedule.h"
 
 namespace hotwarp::cuda {
 

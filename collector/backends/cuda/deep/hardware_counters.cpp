@@ -1,9 +1,9 @@
 #include <optional>
 
-#include "core/control/settings.h"
-#include "core/system.h"
 #include "backends/cuda/deep/profiling_mode.h"
 #include "backends/cuda/metric_host.h"
+#include "core/control/settings.h"
+#include "core/system.h"
 
 namespace hotwarp::cuda {
 
@@ -62,7 +62,8 @@ class HardwareCounters final : public Facility {
     // A launch that the driver refused leaves no range.
     if (profiler_.attempt("cuptiProfilerHostEvaluateToGpuValues", read) != CUPTI_SUCCESS) return;
     for (size_t index = 0; index < names.size(); ++index)
-      setting_.spool.write(record::Counter{values[index], setting_.spool.intern(names[index]), launch.correlation});
+      setting_.spool.write(
+          record::HardwareCounter{values[index], setting_.spool.intern(names[index]), launch.correlation});
   }
 
  private:
@@ -115,8 +116,8 @@ class HardwareCounters final : public Facility {
   const FacilitySetting setting_;
   const Profiler profiler_;
   const std::string chip_;
-  const std::vector<std::string> metrics_ = split(hotwarp::setting("HOTWARP_METRICS"), ',');
-  const std::vector<std::string> matrixMetrics_ = split(environment("HOTWARP_MATRIX_METRICS"), ',');
+  const std::vector<std::string> metrics_ = split(hotwarp::setting(env::kMetrics), ',');
+  const std::vector<std::string> matrixMetrics_ = split(environment(env::kTensorMetrics), ',');
   std::optional<MetricPlan> plans_[2];
   const MetricPlan* configured_ = nullptr;
   CUpti_RangeProfiler_Object* ranges_ = nullptr;

@@ -5,53 +5,58 @@
 #include <cstdlib>
 #include <memory>
 
+#include "backends/cuda/cubin_sections.h"
+#include "backends/cuda/deep/opcodes.generated.h"
 #include "core/control/settings.h"
 #include "core/system.h"
-#include "backends/cuda/cubin_sections.h"
 
 namespace hotwarp::cuda {
 namespace {
 
 constexpr size_t kInstructionBytes = 16;
 
-// The encoding is that of src/gpu/sass/decode.ts.
+// The head of src/gpu/sass/decode.ts explains the encoding.
 class Instruction {
  public:
   Instruction(const char* bytes, int architecture) : architecture_(architecture) {
     std::memcpy(&bits_, bytes, sizeof bits_);
+    opcode_ = sass::opcodeOf(field(0, 9), architecture);
   }
 
-  bool isExit() const { return isAny({0x14d}); }
-  bool isCall() const { return isAny({0x143, 0x144}); }
-  bool isMatrix() const { return isAny({0x037, 0x03c, 0x03d, 0x03f, 0x07a, 0x1f0, 0x1f1, 0x1f2, 0x1f3}); }
+  bool isExit() const { return opcode_.kind == sass::Kind::kExit; }
+  bool isCall() const { return opcode_.kind == sass::Kind::kCall; }
+  bool isMma() const { return opcode_.kind == sass::Kind::kMatrix || opcode_.kind == sass::Kind::kAsyncMatrix; }
 
   // An atomic with a result, or a load that goes past this SM's cache as volatile ones do.
   bool seesOthersWrites() const {
-    if (isAny({0x18a, 0x18b, 0x1a2, 0x1a3, 0x1a8, 0x1a9})) return field(16, 8) != 255;
-    if (!isAny({0x180, 0x181})) return false;
+    if (opcode_.mnemonic == sass::Mnemonic::kATOM || opcode_.mnemonic == sass::Mnemonic::kATOMG)
+      return field(16, 8) != kZeroRegister;
+    if (opcode_.kind != sass::Kind::kGlobalLoad || field(0, 9) == kWidestLoad) return false;
     return architecture_ >= 80 ? field(77, 4) >= 6 : field(79, 2) >= 2 && field(77, 2) >= 2;
   }
 
   // How many instructions a branch goes back from the next one.
   int64_t stepsBack() const {
-    if (!isAny({0x147})) return 0;
+    if (opcode_.kind != sass::Kind::kBranch) return 0;
     const int64_t upper = static_cast<int32_t>(field(34, 22) << 10) >> 10;
     return -(architecture_ >= 90 ? upper * 256 + field(16, 8) : upper) / 4;
   }
 
  private:
+  static constexpr uint32_t kZeroRegister = 255;
+  // Blackwell's 256-bit LDG has an encoding of its own, and is not taken for polling.
+  static constexpr uint32_t kWidestLoad = 0x17e;
+
   uint32_t field(int first, int count) const { return static_cast<uint32_t>(bits_ >> first) & ((1u << count) - 1); }
-  bool isAny(std::initializer_list<uint32_t> opcodes) const {
-    return std::find(opcodes.begin(), opcodes.end(), field(0, 9)) != opcodes.end();
-  }
 
   unsigned __int128 bits_;
+  sass::Opcode opcode_;
   const int architecture_;
 };
 
 struct Function {
   size_t name;
-  bool isKernel = false, calls = false, isMatrix = false, reads = false, readsInLoop = false, callsInLoop = false;
+  bool isKernel = false, calls = false, hasMma = false, reads = false, readsInLoop = false, callsInLoop = false;
 };
 
 Function scan(std::string_view name, std::string_view code, int architecture) {
@@ -60,7 +65,7 @@ Function scan(std::string_view name, std::string_view code, int architecture) {
   for (int64_t at = 0; (at + 1) * kInstructionBytes <= code.size(); ++at) {
     const Instruction instruction(&code[at * kInstructionBytes], architecture);
     function.isKernel |= instruction.isExit();
-    function.isMatrix |= instruction.isMatrix();
+    function.hasMma |= instruction.isMma();
     if (instruction.seesOthersWrites()) lastRead = at;
     if (instruction.isCall()) lastCall = at;
     if (const int64_t back = instruction.stepsBack(); back > 1) {
@@ -90,8 +95,8 @@ int architectureOf(std::string_view cubin) {
 }  // namespace
 
 KernelTraits::KernelTraits() {
-  const std::string pattern = environment("HOTWARP_KERNELS");
-  const int flags = REG_EXTENDED | REG_NOSUB | (numberSetting("HOTWARP_KERNELS_ANY_CASE") ? REG_ICASE : 0);
+  const std::string pattern = environment(env::kKernels);
+  const int flags = REG_EXTENDED | REG_NOSUB | (numberSetting(env::kKernelsAnyCase) ? REG_ICASE : 0);
   hasFilter_ = !pattern.empty() && regcomp(&filter_, pattern.c_str(), flags) == 0;
 }
 
@@ -115,7 +120,7 @@ void KernelTraits::onLoaded(std::string_view cubin, std::string_view loadedBy) {
     const bool polls = function.readsInLoop || (function.callsInLoop && (function.reads || calleeReads)) ||
                        (function.calls && calleeReads && calleeLoops);
     traits.mayWait |= polls && !isSelfContainedLibrary(loadedBy);
-    traits.usesMatrixUnits |= function.isMatrix;
+    traits.usesMatrixUnits |= function.hasMma;
     traits.isInChosenFile |= isInChosenFile;
   }
 }

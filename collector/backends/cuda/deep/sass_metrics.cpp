@@ -65,13 +65,13 @@ class InstructionCounts final : public Facility {
   void end(const MeasuredLaunch& launch) override {
     for (const auto& [function, counts] : take()) {
       setting_.modules.onSampled(function.first);
-      setting_.spool.write(record::Counts{function.first, function.second, launch.correlation},
+      setting_.spool.write(record::SassMetrics{function.first, function.second, launch.correlation},
                            {reinterpret_cast<const char*>(counts.data()), counts.size() * sizeof counts[0]});
     }
   }
 
  private:
-  using ByFunction = std::map<std::pair<uint64_t, record::TextId>, std::vector<record::InstructionCount>>;
+  using ByFunction = std::map<std::pair<uint64_t, record::TextId>, std::vector<record::SassMetricValue>>;
 
   // All that was counted since the last time.
   ByFunction take() {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "core/system.h"
 #include "backends/cuda/cupti_library.h"
+#include "core/system.h"
 
 namespace hotwarp::cuda {
 

@@ -52,7 +52,7 @@ void ProbedLaunches::begin(const QueuedWork& work, const CUpti_CallbackData& cal
   shareVariables(original.module, module);
   counters_ = variable(module, "__hotwarp_counters").address;
 
-  spool_.write(record::Disturbed{call.correlationId, record::Disturbed::kProbes});
+  spool_.write(record::SerialisedLaunch{call.correlationId, record::SerialisedLaunch::kProbes});
   spool_.write(Fact("original")
                    .with("correlation", call.correlationId)
                    .with("registers", attribute(original.function, CU_FUNC_ATTRIBUTE_NUM_REGS))

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backends/cuda/queued_work.h"
 #include "backends/cuda/probes/loaded_images.h"
+#include "backends/cuda/queued_work.h"
 #include "backends/instrument/rewriter.h"
 
 namespace hotwarp::cuda {

@@ -1,4 +1,4 @@
-// Built in place of the rest of this folder where CUPTI's headers are missing, so that a program
+// Built in place of the CUDA backend where CUPTI's headers are missing, so that a program
 // which uses CUDA is told apart from one which does not.
 #include "core/session.h"
 #include "core/system.h"
