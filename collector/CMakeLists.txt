@@ -8,14 +8,14 @@ project(hotwarp-collector LANGUAGES CXX)
 include(CheckLinkerFlag)
 
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-# targets.json gives the run path and the library's name.
-set(CMAKE_SKIP_BUILD_RPATH ON)
+# The built files may be copied anywhere together, so they must not name the build folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(TOOLS "${PROJECT_SOURCE_DIR}/../.tools")
 
 file(READ targets.json MANIFEST)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS targets.json)
 
-# Sets `result` to the items of the array, or the keys of the object, that the further arguments lead to. Empty if absent.
+# Sets `result` to the items of the array, or the keys of the object, that the further arguments lead to, if any.
 function(manifest_list result)
   set(items "")
   string(JSON type ERROR_VARIABLE error TYPE "${MANIFEST}" ${ARGN})
@@ -103,6 +103,9 @@ foreach(target IN LISTS targets)
   endforeach()
   manifest_list(link_flags targets ${target} linkFlags)
   manifest_list(libraries targets ${target} libraries)
+  if(libraries)
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN")
+  endif()
   target_link_options(${target} PRIVATE ${link_flags})
   target_link_libraries(${target} PRIVATE ${libraries} ${common_link_flags})
 endforeach()

@@ -18,11 +18,8 @@ const { values, positionals } = parseArgs({
     replay: { type: 'string' },
   },
 });
-const targets = values.replay
-  ? [basename(values.replay).split('.')[0]]
-  : positionals.length > 0
-    ? positionals
-    : Object.keys(TARGETS);
+const chosen = positionals.length > 0 ? positionals : Object.keys(TARGETS);
+const targets = values.replay ? [basename(values.replay).split('.')[0]] : chosen;
 if (!targets.every((name) => name in TARGETS)) throw new Error(`The targets are ${Object.keys(TARGETS).join(', ')}.`);
 
 const fuzzer = new Fuzzer();
@@ -31,7 +28,8 @@ const isFinding = (kind) => kind !== 'read' && kind !== 'refused';
 async function fuzz(target, seconds) {
   await fuzzer.seedsOf(target);
   const endMs = Date.now() + 1000 * seconds;
-  const [counts, known] = [{ files: 0, read: 0, refused: 0, findings: 0 }, new Set()];
+  const counts = { files: 0, read: 0, refused: 0, findings: 0 };
+  const known = new Set();
   for (; Date.now() < endMs; counts.files++) {
     const { kind, detail = '', save } = await fuzzer.run(target, values.seed, counts.files);
     counts[isFinding(kind) ? 'findings' : kind] += 1;

@@ -16,10 +16,11 @@ function hotwarp(...args) {
 const checks = await doctor(process.env, console.log);
 const works = (subject) => checks.some((check) => check.subject === subject && check.status === 'ok');
 const folder = mkdtempSync(join(tmpdir(), 'hotwarp-start-'));
-const [zoo, opencl] = [join(folder, 'zoo'), join(folder, 'opencl')];
+const zoo = join(folder, 'zoo');
+const opencl = join(folder, 'opencl');
 
 if (works('CUDA timeline') && run('nvcc', '-O3', '-lineinfo', '-arch=native', 'examples/zoo.cu', '-o', zoo)) {
-  console.log('Profiling examples/zoo.cu: eight kernels with one fault each.');
+  console.log('Profiling examples/zoo.cu: eight kernels with one issue each.');
   hotwarp(zoo);
 } else {
   const lack = checks.findLast(({ subject, status }) => status === 'missing' && subject !== 'OpenCL');

@@ -49,7 +49,7 @@ LoadedObject describeObject(std::string path, uintptr_t bias, const ElfW(Phdr) *
     const uintptr_t start = bias + segment->p_vaddr;
     if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
       object.codeRanges.emplace_back(start, start + segment->p_memsz);
-    if (segment->p_type == PT_GNU_EH_FRAME) object.frameIndex = start;
+    if (segment->p_type == PT_GNU_EH_FRAME) object.ehFrameHeader = start;
     if (segment->p_type != PT_NOTE || !object.buildId.empty()) continue;
     alignas(ElfW(Nhdr)) char notes[kMostNoteBytes];
     object.buildId = buildIdIn({notes, read(start, notes, std::min<size_t>(segment->p_memsz, sizeof notes))});
@@ -97,9 +97,9 @@ std::vector<uintptr_t> returnAddresses(size_t limit) {
   addresses.reserve(limit);
   _Unwind_Backtrace(
       [](_Unwind_Context* frame, void* list) {
-        auto& found = *static_cast<std::vector<uintptr_t>*>(list);
-        if (const uintptr_t address = _Unwind_GetIP(frame)) found.push_back(address);
-        return found.size() < found.capacity() ? _URC_NO_REASON : _URC_END_OF_STACK;
+        auto& collected = *static_cast<std::vector<uintptr_t>*>(list);
+        if (const uintptr_t address = _Unwind_GetIP(frame)) collected.push_back(address);
+        return collected.size() < collected.capacity() ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
       &addresses);
   return addresses;

@@ -15,13 +15,13 @@ struct LoadedObject {
   std::string path;
   uintptr_t bias;
   std::vector<std::pair<uintptr_t, uintptr_t>> codeRanges;
-  uintptr_t frameIndex = 0;  // .eh_frame_hdr
+  uintptr_t ehFrameHeader = 0;  // .eh_frame_hdr
   std::string buildId = {};
 
   bool holds(uintptr_t address) const;
 };
 
-// From its program headers. `read` copies from the process that has loaded it.
+// Describes an object from its program headers. `read` copies from the process that has loaded it.
 LoadedObject describeObject(std::string path, uintptr_t bias, const ElfW(Phdr) * segments, size_t count,
                             size_t (*read)(uintptr_t, void*, size_t));
 

@@ -4,12 +4,12 @@
 
 namespace hotwarp {
 
-// Shorter stretches come with every launch, and are part of its cost.
+// Shorter intervals come with every launch, and are part of its cost.
 constexpr uint64_t kShortestRecordedNs = 20'000;
 
-OwnTime::OwnTime(Spool& spool, Kind kind) : spool_(spool), kind_(kind), startNs_(nowNs()) { ++depth_; }
+OverheadScope::OverheadScope(Spool& spool, Kind kind) : spool_(spool), kind_(kind), startNs_(nowNs()) { ++depth_; }
 
-OwnTime::~OwnTime() {
+OverheadScope::~OverheadScope() {
   if (--depth_ > 0) return;
   const uint64_t endNs = nowNs();
   if (endNs - startNs_ < kShortestRecordedNs) return;

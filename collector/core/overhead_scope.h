@@ -6,15 +6,15 @@ namespace hotwarp {
 
 // While it lives, one of the program's threads works for us. That time is recorded as overhead, and is left out of the
 // call that the thread is in.
-class OwnTime {
+class OverheadScope {
  public:
   using Kind = record::Overhead::Kind;
 
-  OwnTime(Spool& spool, Kind kind);
-  OwnTime(const OwnTime&) = delete;
-  ~OwnTime();
+  OverheadScope(Spool& spool, Kind kind);
+  OverheadScope(const OverheadScope&) = delete;
+  ~OverheadScope();
 
-  // All that this thread has spent so far.
+  // This thread's overhead so far.
   static uint64_t totalNs() { return totalNs_; }
 
  private:

@@ -35,13 +35,13 @@ Fact describeProcess(uint64_t loadedNs) {
   fact.with("host", hostName()).with("pid", subject.pid());
   fact.with("parentPid", stat.size() > 1 ? std::stoi(stat[1]) : getppid());
   fact.with("arguments", readFile(subject.procPath("cmdline"))).with("folder", readLink(subject.procPath("cwd")));
-  // As text, because JSON numbers cannot hold them.
+  // These times are text, because JSON numbers cannot hold them.
   if (loadedNs != 0) fact.with("loadedNs", std::to_string(loadedNs));
   return fact.with("epochOffsetNs", std::to_string(static_cast<int64_t>(clockNs(CLOCK_REALTIME) - nowNs())));
 }
 
 std::vector<std::string> statFields(const std::string& stat) {
-  // The name comes before them, and may hold spaces and parentheses.
+  // The process's name comes before the fields, and may hold spaces and parentheses.
   return split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
 }
 

@@ -38,8 +38,8 @@ void afterForkInChild() {
 }  // namespace
 
 Preloaded* preloaded() {
-  static auto* const found = static_cast<Preloaded*>(dlsym(RTLD_DEFAULT, kPreloadedSymbol));
-  return found;
+  static auto* const stub = static_cast<Preloaded*>(dlsym(RTLD_DEFAULT, kPreloadedSymbol));
+  return stub;
 }
 
 Session* Session::current() {

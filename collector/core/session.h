@@ -27,7 +27,7 @@ class Source {
 // Null unless the stub was preloaded.
 Preloaded* preloaded();
 
-// For start/end ranges, whoever opens them.
+// Ids of start/end ranges, shared by all backends.
 inline uint64_t nextRangeId() {
   static std::atomic<uint64_t> lastId{0};
   return ++lastId;
@@ -46,11 +46,11 @@ class Session {
   // This session's one Part, made from the session at first use. A forked child gets new ones.
   template <typename Part>
   Part& part() {
-    static std::atomic<std::pair<Session*, Part*>*> made{nullptr};
-    if (auto* known = made.load(std::memory_order_acquire); known && known->first == this) return *known->second;
+    static std::atomic<std::pair<Session*, Part*>*> instance{nullptr};
+    if (auto* known = instance.load(std::memory_order_acquire); known && known->first == this) return *known->second;
     const std::lock_guard lock(partsMutex_);
-    if (!made || made.load()->first != this) made = new std::pair(this, new Part(*this));
-    return *made.load()->second;
+    if (!instance || instance.load()->first != this) instance = new std::pair(this, new Part(*this));
+    return *instance.load()->second;
   }
 
   // Exit handlers run in reverse, so call this after setting up any library that registers its own.
@@ -59,7 +59,7 @@ class Session {
   // Safe in a signal handler. Gives up after a deadline: the program must be able to die.
   static void finishCurrent(Ending ending, int statusOrSignal);
 
-  // Likewise, but recording goes on.
+  // Saves as finishCurrent does, and is as safe, but recording goes on.
   static void saveCurrent();
 
  private:

@@ -28,7 +28,7 @@ uint32_t threadId() {
 
 void forgetThreadId() { cachedThreadId = 0; }
 
-int outOfTheWay(int descriptor) {
+int moveToHighDescriptor(int descriptor) {
   const int moved = descriptor < 0 ? -1 : fcntl(descriptor, F_DUPFD_CLOEXEC, 256);
   if (moved < 0) return descriptor;
   close(descriptor);

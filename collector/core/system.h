@@ -41,7 +41,7 @@ void guarded(Body&& body) noexcept {
 }
 
 // Renumbers a descriptor. Low numbers are left to the program, which may expect them or dup2 onto them.
-int outOfTheWay(int descriptor);
+int moveToHighDescriptor(int descriptor);
 
 std::string environment(const char* name);
 std::vector<std::string> split(std::string_view text, char separator);
@@ -49,7 +49,7 @@ void appendUtf8(std::string& text, uint32_t codePoint);
 std::string hexadecimal(std::string_view bytes);
 std::string readFile(const std::string& path);
 std::string readLink(const std::string& path);
-// Of a folder under /proc, such as a process's threads.
+// The numbers that name a folder's entries, such as a process's threads under /proc.
 std::vector<uint32_t> numberedEntries(const std::string& folder);
 
 inline bool startsWith(std::string_view text, std::string_view prefix) {

@@ -42,13 +42,13 @@ void takeEmptyDescriptorTable() {
 // In a program built with ThreadSanitizer, it sees our calls to the C library but not our atomics, and finds races.
 using Annotation = void (*)(const char* file, int line);
 std::vector<Annotation> sanitizerAnnotations([[maybe_unused]] const char* suffix) {
-  std::vector<Annotation> found;
+  std::vector<Annotation> annotations;
 #ifndef __SANITIZE_THREAD__
   for (const std::string name : {"AnnotateIgnoreReads", "AnnotateIgnoreWrites"})
-    if (void* function = dlsym(RTLD_DEFAULT, (name + suffix).c_str())) found.push_back(Annotation(function));
+    if (void* function = dlsym(RTLD_DEFAULT, (name + suffix).c_str())) annotations.push_back(Annotation(function));
   dlerror();
 #endif
-  return found;
+  return annotations;
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ bool isOurThread(uint32_t id);
 // Whether the main thread has called pthread_exit and all others of the program's have ended too.
 bool areOnlyOurThreadsLeft();
 
-// For a forked child, which has none of them.
+// For a forked child, which has none of our threads.
 void forgetOurThreads();
 
 }  // namespace hotwarp

@@ -37,14 +37,15 @@ CallSites::CallSites(Session& session)
 void CallSites::write(const record::Call& call, uintptr_t kernel) {
   // The depth of the stack is a cheap sign of the path that led here, so a rare path is not drowned by a common one.
   const auto depth = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  Counters& own = counters;
-  uint16_t& seen = own.calls[((depth * 31 + kernel) * 31 + call.name) * 0x9e3779b97f4a7c15 >> (64 - kCounterBits)];
+  Counters& threadCounters = counters;
+  uint16_t& seen =
+      threadCounters.calls[((depth * 31 + kernel) * 31 + call.name) * 0x9e3779b97f4a7c15 >> (64 - kCounterBits)];
   if (seen < kManyCalls) ++seen;
   const bool isAlwaysTaken = call.error != 0 || call.endNs - call.startNs >= kAlwaysTakenNs;
   const uint32_t weightLog2 = isAlwaysTaken ? 0 : weightLog2After(seen);
-  // At random, since every sixteenth call of a loop could always be the same one.
-  own.random = own.random * 1664525 + 1013904223;
-  if (isOn_ && uint64_t{own.random} >> (32 - weightLog2) == 0)
+  // Calls are chosen at random, since every sixteenth call of a loop could always be the same one.
+  threadCounters.random = threadCounters.random * 1664525 + 1013904223;
+  if (isOn_ && uint64_t{threadCounters.random} >> (32 - weightLog2) == 0)
     writeWithStack(call, weightLog2);
   else
     spool_.write(call);

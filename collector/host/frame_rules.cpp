@@ -48,9 +48,9 @@ class Entry {
 };
 
 // Runs call frame instructions, following only the frame's base, the frame pointer and the return address.
-class RuleMachine {
+class CfiInterpreter {
  public:
-  RuleMachine(int64_t dataAlignment, uintptr_t functionStart)
+  CfiInterpreter(int64_t dataAlignment, uintptr_t functionStart)
       : dataAlignment_(dataAlignment), location_(functionStart) {}
 
   void run(Entry& program, uintptr_t pc) {
@@ -58,9 +58,9 @@ class RuleMachine {
   }
 
   FrameRule rule() const {
-    FrameRule found = rule_;
-    if (isOutermost_) found.base = FrameRule::kOutermost;
-    return found;
+    FrameRule result = rule_;
+    if (isOutermost_) result.base = FrameRule::kOutermost;
+    return result;
   }
 
  private:
@@ -123,26 +123,26 @@ struct IndexRow {
 };
 
 // The last row that starts at or before the PC.
-IndexRow findRow(uintptr_t frameIndex, uintptr_t pc) {
-  IndexRow found{};
-  if (valueAt<uint32_t>(frameIndex) != kUsualIndexHeader) return found;
-  for (uint32_t low = 0, high = valueAt<uint32_t>(frameIndex + 8); low < high;) {
+IndexRow findRow(uintptr_t ehFrameHeader, uintptr_t pc) {
+  IndexRow result{};
+  if (valueAt<uint32_t>(ehFrameHeader) != kUsualIndexHeader) return result;
+  for (uint32_t low = 0, high = valueAt<uint32_t>(ehFrameHeader + 8); low < high;) {
     const uint32_t middle = low + (high - low) / 2;
-    const auto row = valueAt<IndexRow>(frameIndex + 12 + middle * sizeof(IndexRow));
-    if (frameIndex + row.functionStart > pc)
+    const auto row = valueAt<IndexRow>(ehFrameHeader + 12 + middle * sizeof(IndexRow));
+    if (ehFrameHeader + row.functionStart > pc)
       high = middle;
     else
-      found = row, low = middle + 1;
+      result = row, low = middle + 1;
   }
-  return found;
+  return result;
 }
 
 }  // namespace
 
-FrameRule findFrameRule(uintptr_t frameIndex, uintptr_t pc) {
-  const IndexRow row = findRow(frameIndex, pc);
+FrameRule findFrameRule(uintptr_t ehFrameHeader, uintptr_t pc) {
+  const IndexRow row = findRow(ehFrameHeader, pc);
   if (row.entry == 0) return {};
-  const uintptr_t functionStart = frameIndex + row.functionStart, address = frameIndex + row.entry;
+  const uintptr_t functionStart = ehFrameHeader + row.functionStart, address = ehFrameHeader + row.entry;
   Entry function(address);
   Entry common(address + 4 - function.fixed(4));
   function.skip(4);
@@ -152,7 +152,7 @@ FrameRule findFrameRule(uintptr_t frameIndex, uintptr_t pc) {
   const bool isAugmented = common.byte() == 'z';
   while (isAugmented && common.byte() != 0) {}
   common.number();
-  RuleMachine machine(common.number(true), functionStart);
+  CfiInterpreter machine(common.number(true), functionStart);
   common.number();
   if (isAugmented) common.skip(common.number()), function.skip(function.number());
   machine.run(common, pc);

@@ -4,7 +4,8 @@
 
 namespace hotwarp::host {
 
-// How to get from a frame to its caller on x86-64, from the .eh_frame that even optimised and stripped code has.
+// How to get from a frame to its caller on x86-64, from the DWARF call frame information in .eh_frame, which even
+// optimised and stripped code has.
 struct FrameRule {
   enum Base : uint8_t { kUnknown, kStackPointer, kFramePointer, kOutermost };
   // The caller's stack pointer is base + offset, and the return address lies just below it.
@@ -17,7 +18,7 @@ struct FrameRule {
   uintptr_t functionStart = 0;
 };
 
-// `frameIndex` is the address of the object's .eh_frame_hdr. The object may be unloaded meanwhile.
-FrameRule findFrameRule(uintptr_t frameIndex, uintptr_t pc);
+// `ehFrameHeader` is the address of the object's .eh_frame_hdr. The object may be unloaded meanwhile.
+FrameRule findFrameRule(uintptr_t ehFrameHeader, uintptr_t pc);
 
 }  // namespace hotwarp::host

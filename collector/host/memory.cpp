@@ -36,8 +36,10 @@ size_t readMemory(uintptr_t address, void* target, size_t size) {
     // A partial read is promised only between elements, so each page is one.
     iovec local{target, size}, pages[kMaxPages];
     size_t count = 0;
-    for (uintptr_t at = address; at < address + size && count < kMaxPages; at += pages[count++].iov_len)
-      pages[count] = {reinterpret_cast<void*>(at), std::min(kPageBytes - at % kPageBytes, address + size - at)};
+    for (uintptr_t pageAddress = address; pageAddress < address + size && count < kMaxPages;
+         pageAddress += pages[count++].iov_len)
+      pages[count] = {reinterpret_cast<void*>(pageAddress),
+                      std::min(kPageBytes - pageAddress % kPageBytes, address + size - pageAddress)};
     // Not through the C library, where a sanitizer in the program would check the copy.
     const ssize_t copied = syscall(SYS_process_vm_readv, Subject::current().pid(), &local, 1ul, pages, count, 0ul);
     if (copied >= 0 || (errno != EPERM && errno != ENOSYS)) return std::max<ssize_t>(copied, 0);

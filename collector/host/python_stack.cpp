@@ -62,14 +62,14 @@ const Layout* layoutOf(const char* version) {
 // Null if the subject is no Python that we know.
 const Layout* subjectsLayout() {
   if (!Subject::current().isOwn()) return watchedPython.layout;
-  const Interpreter* found = python;
-  return found ? &found->layout : nullptr;
+  const Interpreter* api = python;
+  return api ? &api->layout : nullptr;
 }
 
 uintptr_t firstThread() {
-  if (const Interpreter* found = python) {
-    const uintptr_t interpreter = found->mainInterpreter();
-    return interpreter ? found->firstThread(interpreter) : 0;
+  if (const Interpreter* api = python) {
+    const uintptr_t interpreter = api->mainInterpreter();
+    return interpreter ? api->firstThread(interpreter) : 0;
   }
   uintptr_t first = watchedPython.anyThread;
   for (size_t visited = 0; visited < kMaxThreads; ++visited) {
@@ -92,9 +92,9 @@ void readFrames(const Layout& layout, uintptr_t thread, PythonStack& stack, Memo
     frame = field(layout.previous);
     if (layout.owner != kAbsent && fields[layout.owner] >= kFirstShimOwner) continue;
     const uintptr_t code = field(layout.code) & ~uintptr_t{3};
-    const intptr_t at = field(layout.instruction);
+    const intptr_t position = field(layout.instruction);
     const int32_t instruction =
-        layout.bytecode == kAbsent ? at : (at - static_cast<intptr_t>(code) - layout.bytecode) / 2;
+        layout.bytecode == kAbsent ? position : (position - static_cast<intptr_t>(code) - layout.bytecode) / 2;
     if (code) stack.frames[stack.count++] = {code, instruction};
   }
 }
@@ -106,9 +106,9 @@ std::string textOf(const Layout& layout, uintptr_t object) {
   if (!isCompact || length > kMaxTextLength || (width != 1 && width != 2 && width != 4)) return "";
   std::string stored(length * width, '\0'), text;
   readMemory(object + (isAscii ? layout.asciiText : layout.otherText), stored.data(), stored.size());
-  for (size_t at = 0; at < stored.size(); at += width) {
+  for (size_t byteIndex = 0; byteIndex < stored.size(); byteIndex += width) {
     uint32_t point = 0;
-    std::memcpy(&point, &stored[at], width);
+    std::memcpy(&point, &stored[byteIndex], width);
     appendUtf8(text, point);
   }
   return text;
@@ -117,16 +117,16 @@ std::string textOf(const Layout& layout, uintptr_t object) {
 // Each entry starts with a byte 1KKKKLLL: a kind, and how many instructions it covers less one.
 int lineOffsetSince311(const std::string& table, int instruction) {
   int offset = 0;
-  for (size_t at = 0; at < table.size() && instruction >= 0; ++at) {
-    const uint8_t first = table[at];
+  for (size_t byteIndex = 0; byteIndex < table.size() && instruction >= 0; ++byteIndex) {
+    const uint8_t first = table[byteIndex];
     if (first < 128) continue;
     const int kind = first >> 3 & 15;
     if (kind >= 10 && kind <= 12) offset += kind - 10;
     if (kind == 13 || kind == 14) {
       unsigned value = 0;
-      for (int shift = 0; ++at < table.size() && shift < 30; shift += 6) {
-        value |= (table[at] & 63u) << shift;
-        if (!(table[at] & 64)) break;
+      for (int shift = 0; ++byteIndex < table.size() && shift < 30; shift += 6) {
+        value |= (table[byteIndex] & 63u) << shift;
+        if (!(table[byteIndex] & 64)) break;
       }
       offset += value & 1 ? -static_cast<int>(value >> 1) : static_cast<int>(value >> 1);
     }
@@ -139,9 +139,9 @@ int lineOffsetSince311(const std::string& table, int instruction) {
 int lineOffsetIn310(const std::string& table, int instruction) {
   constexpr int8_t kNoLine = -128;
   int offset = 0;
-  for (size_t at = 0; at + 1 < table.size() && instruction >= 0; at += 2) {
-    if (const int8_t change = table[at + 1]; change != kNoLine) offset += change;
-    instruction -= static_cast<uint8_t>(table[at]) / 2;
+  for (size_t byteIndex = 0; byteIndex + 1 < table.size() && instruction >= 0; byteIndex += 2) {
+    if (const int8_t change = table[byteIndex + 1]; change != kNoLine) offset += change;
+    instruction -= static_cast<uint8_t>(table[byteIndex]) / 2;
   }
   return offset;
 }
@@ -153,9 +153,9 @@ void findPython() {
   const char* (*version)() = Symbol(program, "Py_GetVersion");
   const Layout* layout = python || !version ? nullptr : layoutOf(version());
   if (!layout) return;
-  const Interpreter found{*layout, Symbol(program, "PyGILState_GetThisThreadState"),
-                          Symbol(program, "PyInterpreterState_Main"), Symbol(program, "PyInterpreterState_ThreadHead")};
-  if (found.ownThread && found.mainInterpreter && found.firstThread) python = new Interpreter(found);
+  const Interpreter api{*layout, Symbol(program, "PyGILState_GetThisThreadState"),
+                        Symbol(program, "PyInterpreterState_Main"), Symbol(program, "PyInterpreterState_ThreadHead")};
+  if (api.ownThread && api.mainInterpreter && api.firstThread) python = new Interpreter(api);
 }
 
 void watchPython(const std::string& version, uintptr_t threadState) {
@@ -164,7 +164,7 @@ void watchPython(const std::string& version, uintptr_t threadState) {
 
 void readOwnPythonStack(PythonStack& stack, MemoryReader read) {
   stack.count = 0;
-  if (const Interpreter* found = python) readFrames(found->layout, found->ownThread(), stack, read);
+  if (const Interpreter* api = python) readFrames(api->layout, api->ownThread(), stack, read);
 }
 
 void readPythonStackOf(uint32_t wanted, PythonStack& stack) {

@@ -26,13 +26,14 @@ struct PythonPlace {
 // Takes the loader's lock, so call it from the program's thread. Until then, all stacks are empty.
 void findPython();
 
-// In its place, for a thread that watches another process: that one's Py_GetVersion, and any of its thread states.
+// Replaces findPython on a thread that watches another process. It takes that one's Py_GetVersion, and any of its
+// thread states.
 void watchPython(const std::string& version, uintptr_t threadState);
 
-// The calling thread's. With readMemory it is safe in a signal handler.
+// Reads the calling thread's stack. With readMemory it is safe in a signal handler.
 void readOwnPythonStack(PythonStack& stack, MemoryReader read);
 
-// Another thread's, which may be changing: it can come out short, but no harm is done.
+// Reads another thread's stack, which may be changing: it can come out short, but no harm is done.
 void readPythonStackOf(uint32_t thread, PythonStack& stack);
 
 // Changes when a code object's address is used again for another.

@@ -10,7 +10,7 @@ namespace hotwarp::host {
 class Subject {
  public:
   static Subject& current();
-  // For the calling thread.
+  // Makes `watched` the calling thread's subject.
   static void adopt(Subject& watched);
 
   virtual ~Subject() = default;
@@ -26,7 +26,7 @@ class Subject {
   // Shells and the system's tools say nothing about the program.
   bool isSystemTool() const;
 
-  // Of one of its files under /proc.
+  // The path of one of the subject's files under /proc.
   std::string procPath(std::string_view name) const;
   std::string readThreadFile(uint32_t thread, std::string_view name) const;
 };

@@ -55,14 +55,14 @@ void Unwinder::refresh() {
 }
 
 const LoadedObject* Unwinder::objectAt(uintptr_t address) const {
-  const auto found = objectsByCodeEnd_.upper_bound(address);
-  return found != objectsByCodeEnd_.end() && found->second->holds(address) ? found->second : nullptr;
+  const auto entry = objectsByCodeEnd_.upper_bound(address);
+  return entry != objectsByCodeEnd_.end() && entry->second->holds(address) ? entry->second : nullptr;
 }
 
 const FrameRule& Unwinder::ruleAt(uintptr_t pc) {
   const auto [entry, isNew] = rules_.try_emplace(pc);
   if (!isNew) return entry->second;
-  if (const LoadedObject* object = objectAt(pc)) entry->second = findFrameRule(object->frameIndex, pc);
+  if (const LoadedObject* object = objectAt(pc)) entry->second = findFrameRule(object->ehFrameHeader, pc);
   // Code that is made at run time has no rules, but tends to keep a frame pointer.
   if (entry->second.base == FrameRule::kUnknown) entry->second = {FrameRule::kFramePointer, 16, -16, -16, 0};
   return entry->second;

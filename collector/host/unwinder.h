@@ -20,7 +20,7 @@ struct Registers {
   uintptr_t bp = 0;  // 0 if unknown
 };
 
-// Those of the function into which this is inlined.
+// The registers of the function into which this is inlined.
 [[gnu::always_inline]] inline Registers ownRegisters() {
   Registers registers;
 #if defined(__x86_64__)

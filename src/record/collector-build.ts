@@ -111,6 +111,7 @@ async function linkTargets(manifest: BuildManifest, units: Map<string, string[]>
       ...linkFlags.map((flag) => flag.replace('@SOURCES@', () => SOURCES)),
       ...targetUnits.filter((unit) => units.has(unit)).map((unit) => `${unit}.o`),
       ...libraries.map((library) => manifest.targets[library].file),
+      ...(libraries.length > 0 ? ['-Wl,-rpath,$ORIGIN'] : []),
       ...manifest.linkFlags,
     ];
     // Some distributions package the static C++ library apart.

@@ -11,7 +11,7 @@ export interface CuptiHeaders {
 }
 
 export interface CuptiSearch {
-  /** Best first. The collector still prefers one that the program has loaded. */
+  /** The libraries, best first. The collector still prefers one that the program has loaded. */
   libraries: string[];
   headers?: CuptiHeaders;
 }
@@ -32,9 +32,10 @@ const INCLUDE_FOLDERS = ['extras/CUPTI/include', 'include', ...TARGETS.map((targ
 const DRIVER_INCLUDE_FOLDERS = [...INCLUDE_FOLDERS, '../cuda_runtime/include', '../../include'];
 
 function headersIn(root: string): CuptiHeaders[] {
-  const holding = (folders: string[], header: string): string | undefined =>
+  const folderWith = (folders: string[], header: string): string | undefined =>
     folders.map((folder) => join(root, folder)).find((folder) => existsSync(join(folder, header)));
-  const [cupti, driver] = [holding(INCLUDE_FOLDERS, 'cupti_version.h'), holding(DRIVER_INCLUDE_FOLDERS, 'cuda.h')];
+  const cupti = folderWith(INCLUDE_FOLDERS, 'cupti_version.h');
+  const driver = folderWith(DRIVER_INCLUDE_FOLDERS, 'cuda.h');
   if (!cupti || !driver) return [];
   const version = Number(
     /#define\s+CUPTI_API_VERSION\s+(\d+)/.exec(readFileSync(join(cupti, 'cupti_version.h'), 'utf8'))?.[1],

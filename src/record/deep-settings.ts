@@ -10,7 +10,7 @@ import { Counter, LIMITER_COUNTERS, PEAK_PER_CYCLE, TENSOR_COUNTERS } from '../g
 import { termsOf } from '../gpu/named-metrics.ts';
 
 export interface DeepSettings {
-  /** Count the instructions of one launch of each kernel, and read the hardware's counters over another. */
+  /** Collect SASS metrics over one launch of each kernel, and hardware counters over another. */
   deep?: boolean;
   /** Run one launch of each kernel as a copy with probes in its PTX. It needs no access to the GPU's counters. */
   instrument?: boolean;
@@ -22,7 +22,9 @@ export interface DeepSettings {
   kernels?: string;
 }
 
-/** The collector has POSIX patterns. What they cannot say leaves every kernel measured, and the report still narrowed. */
+/**
+ * The collector has POSIX patterns. What they cannot say leaves every kernel measured, and the report still narrowed.
+ */
 function posixPattern(filter = ''): { pattern: string; ignoresCase: boolean } {
   const [, source, flags = ''] = /^\/(.+)\/([isu]*)$/s.exec(filter) ?? [];
   if (source === undefined) return { pattern: filter.replace(/[.[\\()*+?{|^$]/g, '\\$&'), ignoresCase: false };
@@ -37,9 +39,10 @@ function filterVariables(kernels: string | undefined): Record<string, string> {
 }
 
 export function deepVariables({ deep, metrics = [], everyLaunch, kernels }: DeepSettings): Record<string, string> {
-  const passes = [deep && 'counts', (deep || metrics.length > 0) && `counters${everyLaunch ? '*' : ''}`];
+  const passes = deep ? ['counts'] : [];
+  if (deep || metrics.length > 0) passes.push(everyLaunch ? 'counters*' : 'counters');
   return {
-    [Setting.passes]: passes.filter(Boolean).join(','),
+    [Setting.passes]: passes.join(','),
     [Setting.metrics]: unique([
       Counter.durationNs,
       ...(deep ? LIMITER_COUNTERS : []),
@@ -71,7 +74,12 @@ export function instrumentVariables(
   };
 }
 
-/** To be said before the program starts. `passes` is what `metrics` alone take. */
+function timesText(count: number | undefined): string {
+  if (count === undefined) return 'several times';
+  return count === 1 ? 'once' : `${count} times`;
+}
+
+/** What measuring will cost, to be said before the program starts. `passes` is what `metrics` alone take. */
 export function describeCost(
   { deep, instrument, metrics = [], everyLaunch, kernels }: DeepSettings,
   passes?: number,
@@ -80,10 +88,9 @@ export function describeCost(
   if (instrument)
     return `--instrument: the first launch of ${which} waits while a probed copy is compiled, and runs as that copy. Times come from the other launches.`;
   if (!deep && metrics.length === 0) return undefined;
-  const runs = passes === undefined ? 'several times' : passes === 1 ? 'once' : `${passes} times`;
   const replay = `${everyLaunch ? 'every launch' : 'one launch'} of ${which} runs alone`;
   if (!deep)
-    return `To read counters, ${replay}, ${runs}. Expect about half a second more for each kernel${everyLaunch ? ', and 0.1 s for each launch' : ''}.`;
+    return `To read counters, ${replay}, ${timesText(passes)}. Expect about half a second more for each kernel${everyLaunch ? ', and 0.1 s for each launch' : ''}.`;
   const more = passes === undefined ? '' : `, and up to ${passes} more for --metrics`;
-  return `--deep: ${replay} and is replayed (4 passes, 10 with matrix instructions${more}), and another runs patched, up to 100 times slower. Expect 0.2 to 1 s more for each kernel. Times come from the other launches.`;
+  return `--deep: ${replay} and is replayed (4 passes, 10 with tensor core instructions${more}), and another runs patched, up to 100 times slower. Expect 0.2 to 1 s more for each kernel. Times come from the other launches.`;
 }

@@ -23,18 +23,19 @@ export interface Check {
 }
 
 const FIRST_DECODED_ARCHITECTURE = 70;
+const HOST_PROBLEMS = ['host-unsupported', 'thread-not-sampled'];
 
 function cuptiCheck({ libraries, headers }: CuptiSearch): Check {
   if (libraries.length > 0 && headers) return { subject: 'CUPTI', status: 'ok', detail: libraries.join(', ') };
-  const lack = libraries.length > 0 ? `${libraries[0]} has no headers beside it.` : 'Not found.';
-  return { subject: 'CUPTI', status: 'missing', detail: `${lack} ${INSTALL_CUPTI}` };
+  const shortfall = libraries.length > 0 ? `${libraries[0]} has no headers beside it.` : 'Not found.';
+  return { subject: 'CUPTI', status: 'missing', detail: `${shortfall} ${INSTALL_CUPTI}` };
 }
 
 function disassemblerCheck(env: Environment): Check {
   const path = findCudaTool('nvdisasm', env);
-  const lack =
+  const shortfall =
     'Not found, so hotwarp sass shows opcodes without operands. It comes with the toolkit (conda: cuda-nvdisasm).';
-  return { subject: 'nvdisasm', status: path ? 'ok' : 'limited', detail: path ?? lack };
+  return { subject: 'nvdisasm', status: path ? 'ok' : 'limited', detail: path ?? shortfall };
 }
 
 function recordingChecks(facts: Fact[]): Check[] {
@@ -77,8 +78,8 @@ function openClCheck(devices: string[], facts: Fact[]): Check {
 
 function hostCheck(facts: Fact[]): Check {
   const subject = 'Host samples';
-  const lack = facts.find((fact) => fact.kind === 'problem' && /^(host-|thread-)/.test(fact.what));
-  if (lack?.kind === 'problem') return { subject, status: 'limited', detail: noticeForProblem(lack).text };
+  const shortfall = facts.find((fact) => fact.kind === 'problem' && HOST_PROBLEMS.includes(fact.what));
+  if (shortfall?.kind === 'problem') return { subject, status: 'limited', detail: noticeForProblem(shortfall).text };
   return { subject, status: 'ok', detail: 'CPU stacks, blocked time and file accesses' };
 }
 

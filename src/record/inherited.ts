@@ -2,7 +2,7 @@
 import { constants, existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 
 export interface Inherited {
-  /** As bytes, since they need not be UTF-8. */
+  /** Arguments and variables are bytes, since they need not be UTF-8. */
   arguments: Buffer[];
   variables: Buffer[];
   /** A bit for each signal, from signal 1 up. */
@@ -14,7 +14,7 @@ export interface Inherited {
 }
 
 export const STANDARD_DESCRIPTORS = [0, 1, 2];
-const NOTED = 'HOTWARP_INHERITED_';
+const NOTE_PREFIX = 'HOTWARP_INHERITED_';
 
 function nulTerminated(bytes: Buffer): Buffer[] {
   const words = bytes.toString('latin1').split('\0').slice(0, -1);
@@ -24,8 +24,8 @@ function nulTerminated(bytes: Buffer): Buffer[] {
 /** Takes the first stage's notes out of the environment, so that no child mistakes them for its own. */
 function takeNotes(): Map<string, string> {
   const notes = new Map<string, string>();
-  for (const [name, value = ''] of Object.entries(process.env).filter(([own]) => own.startsWith(NOTED))) {
-    notes.set(name.slice(NOTED.length), value);
+  for (const [name, value = ''] of Object.entries(process.env).filter(([key]) => key.startsWith(NOTE_PREFIX))) {
+    notes.set(name.slice(NOTE_PREFIX.length), value);
     delete process.env[name];
   }
   return notes;
@@ -35,13 +35,13 @@ function variablesOf(notes: Map<string, string>): Buffer[] {
   let encoded = '';
   for (let part = 1; notes.has(`VARIABLES_${part}`); part++) encoded += notes.get(`VARIABLES_${part}`);
   if (notes.get('VARIABLES') === 'copied') return nulTerminated(Buffer.from(encoded, 'base64'));
-  return nulTerminated(readFileSync('/proc/self/environ')).filter((entry) => !entry.toString().startsWith(NOTED));
+  return nulTerminated(readFileSync('/proc/self/environ')).filter((entry) => !entry.toString().startsWith(NOTE_PREFIX));
 }
 
 function descriptorTargets(pid: number): Map<number, string> {
   const targets = new Map<number, string>();
   try {
-    for (const name of readdirSync(`/proc/${pid}/fd`).filter((own) => existsSync(`/proc/${pid}/fd/${own}`)))
+    for (const name of readdirSync(`/proc/${pid}/fd`).filter((entry) => existsSync(`/proc/${pid}/fd/${entry}`)))
       targets.set(Number(name), readlinkSync(`/proc/${pid}/fd/${name}`));
   } catch {
     // The parent may be another user's, or may close one meanwhile.
@@ -49,12 +49,18 @@ function descriptorTargets(pid: number): Map<number, string> {
   return targets;
 }
 
-/** Without the first stage. Node's own descriptors are anonymous, or pipes with both ends here that our parent lacks. */
+/**
+ * Guesses the inherited descriptors where the first stage has not listed them.
+ * Node's own are anonymous, or are pipes with both ends here that our parent lacks.
+ */
 function likelyDescriptors(): number[] {
   const targets = descriptorTargets(process.pid);
-  const [own, parents] = [[...targets.values()], [...descriptorTargets(process.ppid).values()]];
+  const ourTargets = [...targets.values()];
+  const parentTargets = [...descriptorTargets(process.ppid).values()];
   const isNodesPipe = (target: string): boolean =>
-    target.startsWith('pipe:') && own.indexOf(target) !== own.lastIndexOf(target) && !parents.includes(target);
+    target.startsWith('pipe:') &&
+    ourTargets.indexOf(target) !== ourTargets.lastIndexOf(target) &&
+    !parentTargets.includes(target);
   const isNodes = (target: string): boolean => target.startsWith('anon_inode:') || isNodesPipe(target);
   return [...targets].filter(([descriptor, target]) => descriptor <= 2 || !isNodes(target)).map(([number]) => number);
 }
@@ -83,7 +89,7 @@ function readInherited(): Inherited {
 
 let inherited: Inherited | undefined;
 
-/** Ask first before anything is opened or printed. Absent where there is no /proc, and so no recording. */
+/** The first call must precede any opening or printing. Undefined where there is no /proc, and so no recording. */
 export function inheritedState(): Inherited | undefined {
   inherited ??= existsSync('/proc/self/fdinfo') ? readInherited() : undefined;
   return inherited;

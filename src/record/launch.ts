@@ -19,7 +19,7 @@ export type Variables = Record<string, string | Buffer>;
 /** For a command that the user sees as the program. It hands on all that it was started with. */
 export interface StandIn {
   inherited: Inherited;
-  /** Whether it has something to print there afterwards. */
+  /** Whether it will print to standard output after the program has ended. */
   keepsStdout?: boolean;
 }
 
@@ -29,7 +29,7 @@ export interface Launch {
   stub?: string;
   command: string[];
   env: Environment;
-  /** Ours, given the id of the program's parent. An empty one only hides an outer hotwarp's. */
+  /** hotwarp's variables, given the id of the program's parent. An empty one only hides an outer hotwarp's. */
   variablesFor?: (parentPid: number) => Variables;
   /** Open descriptors beyond the first three that the program should get too. */
   descriptors?: number[];
@@ -42,15 +42,15 @@ export interface Launch {
 
 /** What a program that calls `record` passes on. Other signals are its own business. */
 const LIBRARY_SIGNALS = ['SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGHUP', 'SIGUSR1', 'SIGUSR2', 'SIGALRM'] as const;
-/** These come of what our own process does. */
+/** Signals that come of what our own process does, and so are not relayed. */
 const OWN_SIGNALS = /^SIG(CHLD|PIPE|XFSZ|PROF|TTIN|TTOU|SEGV|BUS|FPE|ILL)$/;
 const ORPHAN_POLL_MS = 50;
 
 export function checkProgram(program: string, env: Environment): void {
   if (findProgram(program, env) || isMisdecoded(program + (env.PATH ?? ''))) return;
-  const found = statSync(program, { throwIfNoEntry: false });
-  if (!found) throw new HotwarpError(`Cannot run ${program}: there is no such program or command. See hotwarp --help.`);
-  if (found.isDirectory())
+  const stats = statSync(program, { throwIfNoEntry: false });
+  if (!stats) throw new HotwarpError(`Cannot run ${program}: there is no such program or command. See hotwarp --help.`);
+  if (stats.isDirectory())
     throw new HotwarpError(`${program} is a folder. If it is a profile: hotwarp report ${program}`);
   if (findProgram(`./${program}`, env))
     throw new HotwarpError(`${program} is not on the PATH. Try: hotwarp ./${program}`);
@@ -91,7 +91,7 @@ function stateEntries(inherited: Inherited): Buffer[] {
   ];
 }
 
-/** As collector/tools/launcher/plan.h reads it. */
+/** Encodes the launch as collector/tools/launcher/plan.h reads it. */
 function planOf(order: Launch, launcherPid: number): Buffer {
   const entries = [
     ...argumentsOf(order).map((word) => entry('argument', word)),
@@ -101,8 +101,8 @@ function planOf(order: Launch, launcherPid: number): Buffer {
     ...(order.printsToTerminal ? [entry('terminal', '')] : []),
     entry('stub', order.stub ?? ''),
   ];
-  if (entries.some((own) => own.includes(0))) throw new HotwarpError('An argument or a variable holds a NUL.');
-  const plan = Buffer.concat([Buffer.alloc(4), ...entries.flatMap((own) => [own, Buffer.alloc(1)])]);
+  if (entries.some((bytes) => bytes.includes(0))) throw new HotwarpError('An argument or a variable holds a NUL.');
+  const plan = Buffer.concat([Buffer.alloc(4), ...entries.flatMap((bytes) => [bytes, Buffer.alloc(1)])]);
   plan.writeUInt32LE(plan.length - 4);
   return plan;
 }
@@ -120,13 +120,15 @@ export async function launch(order: Launch): Promise<Ending> {
   const { command, standIn, onStarted, timeoutNs } = order;
   const descriptors = [...STANDARD_DESCRIPTORS, ...descriptorsOf(order)];
   const channelNumber = Math.max(...descriptors) + 1;
-  const stdio = Array.from({ length: channelNumber }, (_, own) => (descriptors.includes(own) ? own : 'ignore'));
+  const stdio = Array.from({ length: channelNumber }, (_, number) =>
+    descriptors.includes(number) ? number : 'ignore',
+  );
   // Node makes a pipe non-blocking at first use, for the program too. The launcher puts that right, if it comes first.
   if (standIn) for (const stream of [process.stdout, process.stderr]) stream.write('');
 
   const relayed = standIn ? CATCHABLE_SIGNALS.filter((signal) => !OWN_SIGNALS.test(signal)) : LIBRARY_SIGNALS;
   const relay = (signal: NodeJS.Signals): boolean => channel.write(Buffer.of(signalNumber(signal)));
-  // With the program's words it is hit by whatever pattern hits the program, as a witness to signals must be.
+  // The launcher's arguments repeat the program's, so that a pkill -f that signals the program signals it too.
   const launcher = spawn(order.launcher, [String(channelNumber), ...command], {
     argv0: 'launcher',
     env: {},
@@ -144,10 +146,11 @@ export async function launch(order: Launch): Promise<Ending> {
     for (const signal of relayed) process.on(signal, relay);
     channel.on('error', () => channel.push(null)).write(planOf(order, launcher.pid));
     for await (const line of createInterface({ input: channel })) {
-      const [news, number] = [line.split(' ')[0], Number(line.split(' ')[1])];
-      if (news === 'exited') return { how: 'exited', status: number };
-      if (news === 'signal') return { how: 'signal', signal: signalName(number) };
-      if (news === 'failed')
+      const [event, digits] = line.split(' ');
+      const number = Number(digits);
+      if (event === 'exited') return { how: 'exited', status: number };
+      if (event === 'signal') return { how: 'signal', signal: signalName(number) };
+      if (event === 'failed')
         throw new HotwarpError(`Cannot run ${command[0]}: ${getSystemErrorMap().get(-number)?.[1]}.`);
       pid = number;
       if (standIn) letGoOfDescriptors(standIn);

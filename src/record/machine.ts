@@ -58,8 +58,10 @@ function runtimeMajorOf(path: string | undefined): number | undefined {
     if (!path || statSync(path).size > MAX_SEARCHED_BYTES) return undefined;
     const bytes = readFileSync(path);
     for (const marker of ['libcudart.so.', 'Cuda compilation tools, release ']) {
-      const at = bytes.indexOf(marker) + marker.length;
-      if (at >= marker.length) return Number.parseInt(bytes.toString('latin1', at, at + 3), 10) || undefined;
+      const markerOffset = bytes.indexOf(marker);
+      if (markerOffset < 0) continue;
+      const versionOffset = markerOffset + marker.length;
+      return Number.parseInt(bytes.toString('latin1', versionOffset, versionOffset + 3), 10) || undefined;
     }
   } catch {
     // A program may be executable without being readable.

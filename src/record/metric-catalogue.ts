@@ -10,7 +10,7 @@ import { ensureCollector } from './collector-build.ts';
 import { findCupti } from './cupti-search.ts';
 
 export interface MetricInfo {
-  /** As `--metrics` takes it. */
+  /** The name as `--metrics` takes it. */
   name: string;
   description: string;
   /** For nvprof's names: the counters that it is made of. */
@@ -19,7 +19,7 @@ export interface MetricInfo {
 }
 
 export interface MetricOptions {
-  /** Such as GA100. By default the first GPU's. */
+  /** A chip's name, such as GA100. By default the first GPU's. */
   chip?: string;
   env?: Environment;
   onProgress?: (message: string) => void;
@@ -34,16 +34,17 @@ interface Answer {
 }
 
 const USUAL_SUFFIXES = { counter: '.sum', ratio: '.ratio', throughput: '.avg.pct_of_peak_sustained_elapsed' };
-/** One of each generation, to tell a name that this chip lacks from one that none has. */
+/** One chip of each generation, to tell a name that this chip lacks from one that none has. */
 const OTHER_CHIPS = ['GH100', 'GB202', 'GA100', 'TU102'];
 const LIMITS = { timeout: 60_000, maxBuffer: 64 * 2 ** 20 };
 
-type Ask = (chip: string, ...metrics: string[]) => Promise<Answer[]>;
+type AskCupti = (chip: string, ...metrics: string[]) => Promise<Answer[]>;
 
-const named = (answers: Answer[], wanted: Answer['kind']): Answer[] => answers.filter(({ kind }) => kind === wanted);
+const answersOfKind = (answers: Answer[], wanted: Answer['kind']): Answer[] =>
+  answers.filter(({ kind }) => kind === wanted);
 const baseOf = (metric: string): string => metric.split('.')[0];
 
-async function connect({ env = process.env, onProgress }: MetricOptions): Promise<Ask> {
+async function connect({ env = process.env, onProgress }: MetricOptions): Promise<AskCupti> {
   const { libraries, headers } = findCupti(env);
   const { metrics: program } = await ensureCollector(headers, env, onProgress);
   return (...args) =>
@@ -54,44 +55,44 @@ async function connect({ env = process.env, onProgress }: MetricOptions): Promis
     });
 }
 
-/** With no GPU and no chip named, those of an H100. Undefined without a CUPTI that knows any. */
+/** A chip's metrics, or an H100's if there is no GPU and none is named. Undefined if CUPTI knows no chip. */
 async function catalogueOf(
-  ask: Ask,
+  ask: AskCupti,
   wanted = '',
 ): Promise<{ chip: string; isAssumed: boolean; metrics: Answer[] } | undefined> {
   const answers = await ask(wanted.toUpperCase());
-  const [chip] = named(answers, 'chip');
+  const [chip] = answersOfKind(answers, 'chip');
   if (chip)
     return {
       chip: chip.name,
       isAssumed: false,
-      metrics: named(answers, 'metric').filter(({ name }) => !name.includes('.')),
+      metrics: answersOfKind(answers, 'metric').filter(({ name }) => !name.includes('.')),
     };
-  const known = named(answers, 'known-chip').map(({ name }) => name);
+  const known = answersOfKind(answers, 'known-chip').map(({ name }) => name);
   if (known.length === 0) return undefined;
   if (wanted) throw new HotwarpError(`CUPTI knows no chip ${wanted}. It knows ${listed(known, 50)}.`);
   const assumed = await catalogueOf(ask, OTHER_CHIPS[0]);
   return assumed && { ...assumed, isAssumed: true };
 }
 
-/** nvprof's names, then the chip's own. Without CUPTI there is no chip, and only the first. */
+/** nvprof's names, then the chip's own. Without CUPTI there is no chip, and so only nvprof's names. */
 export async function listMetrics(
   options: MetricOptions = {},
 ): Promise<{ chip?: string; isAssumed?: boolean; metrics: MetricInfo[] }> {
   const catalogue = await catalogueOf(await connect(options), options.chip);
   const bases = new Set(catalogue?.metrics.map(({ name }) => name));
-  const old = [...NAMED_METRICS].map(([name, { description, terms, isApproximate }]) => ({
+  const nvprofMetrics = [...NAMED_METRICS].map(([name, { description, terms, isApproximate }]) => ({
     name,
     description: `${description}${isApproximate ? ' (an approximation)' : ''}`,
     counters: Object.keys(terms),
     supported: !catalogue || Object.keys(terms).every((counter) => bases.has(baseOf(counter))),
   }));
-  const own = (catalogue?.metrics ?? []).map(({ name, type, description }) => ({
+  const chipMetrics = (catalogue?.metrics ?? []).map(({ name, type, description }) => ({
     name: name + USUAL_SUFFIXES[type],
     description,
     supported: true,
   }));
-  return { chip: catalogue?.chip, isAssumed: catalogue?.isAssumed, metrics: [...old, ...own] };
+  return { chip: catalogue?.chip, isAssumed: catalogue?.isAssumed, metrics: [...nvprofMetrics, ...chipMetrics] };
 }
 
 function unknownMetric(metric: string, chipNames: string[]): HotwarpError {
@@ -99,7 +100,9 @@ function unknownMetric(metric: string, chipNames: string[]): HotwarpError {
   return new HotwarpError(`There is no metric ${metric}.${suggestion} See hotwarp metrics.`);
 }
 
-/** Completes bare names, and refuses those that no GPU has. It says what this GPU lacks, and what the rest will cost. */
+/**
+ * Completes bare names, and refuses those that no GPU has. It says what this GPU lacks, and what the rest will cost.
+ */
 export async function resolveMetrics(
   typed: string[],
   options: MetricOptions,
@@ -115,8 +118,8 @@ export async function resolveMetrics(
   const types = new Map(catalogue.metrics.map(({ name, type }) => [name, type]));
   const metrics = typed.map((name) => (types.has(name) ? name + USUAL_SUFFIXES[types.get(name) ?? 'counter'] : name));
   const answers = await ask(catalogue.chip, ...metrics.flatMap((metric) => Object.keys(termsOf(metric))));
-  const refused = named(answers, 'refused').map(({ name }) => name);
-  for (const metric of metrics.filter((own) => refused.includes(own))) {
+  const refused = answersOfKind(answers, 'refused').map(({ name }) => name);
+  for (const metric of metrics.filter((name) => refused.includes(name))) {
     const type = types.get(baseOf(metric));
     if (type)
       throw new HotwarpError(
@@ -131,5 +134,5 @@ export async function resolveMetrics(
   );
   if (unsupported.length > 0)
     options.onProgress?.(`${catalogue.chip} does not support ${listed(unsupported, 10)}, so there will be no value.`);
-  return { metrics, passes: named(answers, 'passes')[0]?.count };
+  return { metrics, passes: answersOfKind(answers, 'passes')[0]?.count };
 }

@@ -17,7 +17,7 @@ const OWN_FILES =
   /^(manifest\.json(\.new)?|(code|sources)\/[0-9a-f]{24}\.[^/]*|derived\/[\w.-]+-[0-9a-f]{24}\.[a-z]+|tables\/[a-z_]+\/(tmp_)?part-\d+\.parquet)$/;
 const OWN_FOLDERS = /^(spool|code|derived|sources|tables(\/[a-z_]+)?)$/;
 
-/** "train" for `python train.py`. */
+/** The name for a command's profile: "train" for `python train.py`. */
 function programName([program, ...rest]: string[]): string {
   const script = INTERPRETERS.test(basename(program)) ? rest.find((word) => /^[^-\s]\S*\.\w+$/.test(word)) : undefined;
   const name = script ? basename(script).replace(/\.\w+$/, '') : basename(program);

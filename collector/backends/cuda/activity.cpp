@@ -48,7 +48,7 @@ class SpareBuffers {
   std::atomic<uint8_t*> slots_[8] = {};
 } spareBuffers;
 
-// Each with the feature that switches it off, if one does.
+// The kinds of activity besides kernels, each with the feature that switches it off, if one does.
 constexpr std::pair<CUpti_ActivityKind, const char*> kFurtherKinds[] = {
     {CUPTI_ACTIVITY_KIND_MEMCPY, ""},
     {CUPTI_ACTIVITY_KIND_MEMCPY2, feature::kPeerCopies},

@@ -16,12 +16,12 @@ class Activity {
   Activity(const Cupti& cupti, Spool& spool, Modules& modules, LaunchFilter& filter)
       : cupti_(cupti), spool_(spool), modules_(modules), filter_(filter) {}
 
-  // False, with the reason in the spool, if kernels cannot be traced.
   // To be called before `start`.
   void reportKernelsTo(LaunchTimes& times) { times_ = &times; }
+  // False, with the reason in the spool, if kernels cannot be traced.
   bool start();
 
-  // Patched code is counted only if kernels are traced one at a time.
+  // SASS metrics are collected only if kernels are traced one at a time.
   void setSerialised(bool isSerialised);
   // While kernels are serialised: stops or resumes tracing them.
   void setSerialisedTracing(bool isOn);

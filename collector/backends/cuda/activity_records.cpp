@@ -18,7 +18,7 @@ record::Work workOf(const Record& work) {
 }
 
 template <typename Record>
-record::Memcpy copyOf(const Record& copy, uint32_t peerDevice) {
+record::Memcpy memcpyOf(const Record& copy, uint32_t peerDevice) {
   return {workOf(copy), copy.bytes, copy.copyKind, copy.srcKind, copy.dstKind, 0, peerDevice};
 }
 
@@ -74,16 +74,16 @@ void RecordWriter::write(const CUpti_Activity& activity) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return writeKernel(as<CUpti_ActivityKernel9>(activity));
     case CUPTI_ACTIVITY_KIND_MEMCPY: {
       const auto& copy = as<CUpti_ActivityMemcpy5>(activity);
-      return writeIfWanted(copy.correlationId, copyOf(copy, record::kNone));
+      return writeIfWanted(copy.correlationId, memcpyOf(copy, record::kNone));
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY2: {
       const auto& copy = as<CUpti_ActivityMemcpyPtoP4>(activity);
       const uint32_t peer = copy.deviceId == copy.srcDeviceId ? copy.dstDeviceId : copy.srcDeviceId;
-      return writeIfWanted(copy.correlationId, copyOf(copy, peer));
+      return writeIfWanted(copy.correlationId, memcpyOf(copy, peer));
     }
     case CUPTI_ACTIVITY_KIND_MEMSET: {
-      const auto& fill = as<CUpti_ActivityMemset4>(activity);
-      return writeIfWanted(fill.correlationId, record::Memset{workOf(fill), fill.bytes});
+      const auto& memsetRecord = as<CUpti_ActivityMemset4>(activity);
+      return writeIfWanted(memsetRecord.correlationId, record::Memset{workOf(memsetRecord), memsetRecord.bytes});
     }
     // Allocations are kept outside the window too, or the memory in use would be wrong inside it.
     case CUPTI_ACTIVITY_KIND_MEMORY2: return spool_.write(allocationOf(as<CUpti_ActivityMemory3>(activity)));

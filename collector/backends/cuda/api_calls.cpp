@@ -110,7 +110,7 @@ ApiCalls::ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter)
       spool_(session.spool()),
       filter_(filter),
       sites_(session.part<host::CallSites>()),
-      waits_(cupti, spool_),
+      synchronizations_(cupti, spool_),
       tracesGraphNodes_(isOn(feature::kGraphOrigins)) {}
 
 // Calls are chosen by name, so that those which a newer CUDA adds are traced too.
@@ -129,7 +129,7 @@ void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber) {
                                                                 : startsWithAny(name, kTracedDriverCalls);
       if (!traced) continue;
       functions_[indexOf(domain, id)] = {spool_.intern(name), roleOf(name), queuingCallOf(name),
-                                         Waits::signatureOf(name)};
+                                         Synchronizations::signatureOf(name)};
       cupti_.cuptiEnableCallback(1, subscriber, domain, id);
     }
   }
@@ -145,10 +145,11 @@ ApiCalls::Role ApiCalls::onExit(OpenCall& open, const Function& called, const CU
   if (open.depth == 0 || --open.depth > 0) return Role::kOther;
   const int32_t error = call.functionReturnValue ? *static_cast<const int32_t*>(call.functionReturnValue) : 0;
   if (open.isWanted) {
-    const uint64_t endNs = std::max(open.startNs, nowNs() - (OwnTime::totalNs() - open.ownNsAtStart));
+    const uint64_t endNs = std::max(open.startNs, nowNs() - (OverheadScope::totalNs() - open.overheadNsAtStart));
     const record::Call written{open.startNs, endNs, called.name, open.thread, open.correlation, error, open.flags, 0};
     sites_.write(written, reinterpret_cast<uintptr_t>(call.symbolName));
-    if (error == 0 && called.wait.kind != Waits::Kind::kNone) waits_.write(called.wait, written, call);
+    if (error == 0 && called.synchronization.kind != Synchronizations::Kind::kNone)
+      synchronizations_.write(called.synchronization, written, call);
   }
   if (error != 0) return Role::kOther;
   if (called.role == Role::kProfilerStart || called.role == Role::kProfilerStop)
@@ -157,11 +158,11 @@ ApiCalls::Role ApiCalls::onExit(OpenCall& open, const Function& called, const CU
 }
 
 void ApiCalls::startLater(OpenCall& open) {
-  open.startNs += OwnTime::totalNs() - open.ownNsAtStart;
-  open.ownNsAtStart = OwnTime::totalNs();
+  open.startNs += OverheadScope::totalNs() - open.overheadNsAtStart;
+  open.overheadNsAtStart = OverheadScope::totalNs();
 }
 
-// Each stretch from start to stop is also a range, so that reports can be narrowed to it.
+// Each interval from start to stop is also a range, so that reports can be narrowed to it.
 void ApiCalls::setProfilerOn(bool on) {
   using record::RangeEdge;
   window::setProfilerOn(on);

@@ -29,12 +29,12 @@ class ApiCalls {
     record::TextId name;
     Role role;
     QueuingCall queuing;
-    Waits::Signature wait;
+    Synchronizations::Signature synchronization;
   };
   // Only the program's own call is recorded, not the driver calls that the runtime makes for it.
   struct OpenCall {
     int depth;
-    uint64_t startNs, ownNsAtStart;
+    uint64_t startNs, overheadNsAtStart;
     uint32_t thread, correlation, flags;
     bool isWanted;
   };
@@ -53,7 +53,7 @@ class ApiCalls {
     if (open.depth++ > 0) return;
     if (open.thread == 0) open.thread = threadId();
     open.startNs = nowNs();
-    open.ownNsAtStart = OwnTime::totalNs();
+    open.overheadNsAtStart = OverheadScope::totalNs();
     open.correlation = call.correlationId;
     open.flags = 0;
     open.isWanted = filter_.onCall(call.correlationId, open.startNs);
@@ -84,7 +84,7 @@ class ApiCalls {
   Spool& spool_;
   LaunchFilter& filter_;
   host::CallSites& sites_;
-  Waits waits_;
+  Synchronizations synchronizations_;
   const bool tracesGraphNodes_;
   std::atomic<uint64_t> profilerRange_{0};
   std::array<Function, 2 * kMaxCallbackIds> functions_{};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/control/settings.generated.h"
 #include "core/system.h"
 
 namespace hotwarp::cuda {

@@ -4,7 +4,7 @@
 
 namespace hotwarp::cuda {
 
-// In hexadecimal, or "".
+// The device's UUID in hexadecimal, or "".
 std::string uuidOf(const Driver& driver, CUdevice device);
 
 // Writes the properties of every GPU that the process can see, used or not.

@@ -27,7 +27,7 @@ std::string_view bufferIn(void** extra) {
 }
 
 // Takes one from the count's allowance, if any is left.
-bool takeTurn(std::atomic<uint64_t>* slot, uint64_t allowance) {
+bool takeFromAllowance(std::atomic<uint64_t>* slot, uint64_t allowance) {
   uint64_t seen = slot ? slot->load(std::memory_order_relaxed) : allowance;
   while ((seen & kCountMask) < allowance)
     if (slot->compare_exchange_weak(seen, seen + 1, std::memory_order_relaxed)) return true;
@@ -57,9 +57,10 @@ bool LaunchArguments::isAmongFirst(const QueuedWork& work) {
   if (!launches) {
     // A kernel whose grid changes with every launch must leave room for the others.
     const uint64_t function = mixHash(0, reinterpret_cast<uintptr_t>(work.function));
-    if (takeTurn(slotOf(function, true), kConfigurationsPerFunction)) launches = slotOf(work.configuration, true);
+    if (takeFromAllowance(slotOf(function, true), kConfigurationsPerFunction))
+      launches = slotOf(work.configuration, true);
   }
-  return takeTurn(launches, kLaunchesPerConfiguration);
+  return takeFromAllowance(launches, kLaunchesPerConfiguration);
 }
 
 // The runtime launches a library's kernel, and other callers a module's function. Drivers before 12.4 know neither
@@ -101,10 +102,11 @@ uint64_t LaunchArguments::signatureOf(const QueuedWork& work) const {
   std::vector<uint32_t> words(bytes.size() / 8 * 2 + 2);
   std::memcpy(words.data(), bytes.data(), bytes.size());
   uint64_t signature = 0;
-  for (size_t at = 0; at < words.size(); at += 2) {
+  for (size_t wordIndex = 0; wordIndex < words.size(); wordIndex += 2) {
     // Device and host addresses have 47 bits, and are aligned.
-    const bool isPointer = words[at + 1] >> 8 >= 0x50 && words[at + 1] >> 8 < 0x80 && words[at] % 4 == 0;
-    for (const uint32_t word : {words[at], words[at + 1]})
+    const bool isPointer =
+        words[wordIndex + 1] >> 8 >= 0x50 && words[wordIndex + 1] >> 8 < 0x80 && words[wordIndex] % 4 == 0;
+    for (const uint32_t word : {words[wordIndex], words[wordIndex + 1]})
       signature = mixHash(signature, isPointer || word >= kLargestSize ? 0 : word);
   }
   return signature;

@@ -13,7 +13,7 @@ class LaunchArguments {
  public:
   LaunchArguments(const Driver& driver, Spool& spool);
 
-  // Counts the launch. It is called for every launch, so it takes no lock.
+  // Counts the launch, and says whether to record it. It is called for every launch, so it takes no lock.
   bool isAmongFirst(const QueuedWork& work);
   // The kernel's code must be loaded, or asking for its parameters loads it.
   void record(const QueuedWork& work, const CUpti_CallbackData& call);

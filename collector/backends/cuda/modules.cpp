@@ -44,15 +44,16 @@ std::string callerOutsideCuda() {
 
 bool hasManagedVariables(std::string_view cubin) {
   constexpr uint8_t kManagedFlag = 0x04;
-  bool found = false;
+  bool hasManaged = false;
   forEachSection(cubin, [&](std::string_view, const Elf64_Shdr& section) {
     Elf64_Sym symbol;
-    for (size_t at = 0; section.sh_type == SHT_SYMTAB && at < section.sh_size; at += sizeof symbol) {
-      if (!readAt(cubin, section.sh_offset + at, symbol)) return;
-      found |= ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && (symbol.st_other & kManagedFlag);
+    for (size_t symbolOffset = 0; section.sh_type == SHT_SYMTAB && symbolOffset < section.sh_size;
+         symbolOffset += sizeof symbol) {
+      if (!readAt(cubin, section.sh_offset + symbolOffset, symbol)) return;
+      hasManaged |= ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && (symbol.st_other & kManagedFlag);
     }
   });
-  return found;
+  return hasManaged;
 }
 
 void Modules::onLoaded(std::string_view cubin) {
@@ -72,8 +73,8 @@ void Modules::onSampled(uint64_t crc) {
   const std::lock_guard lock(heldMutex_);
   if (written_.count(crc)) return;
   adoptArrivals();
-  const auto found = std::find_if(held_.begin(), held_.end(), [&](Held& module) { return crcOf(module) == crc; });
-  if (found != held_.end()) writeAndRelease(found);
+  const auto sampled = std::find_if(held_.begin(), held_.end(), [&](Held& module) { return crcOf(module) == crc; });
+  if (sampled != held_.end()) writeAndRelease(sampled);
 }
 
 void Modules::writeLaunched() {

@@ -10,7 +10,7 @@
 
 namespace hotwarp::cuda {
 
-// Whether it defines a __managed__ variable.
+// Whether the cubin defines a __managed__ variable.
 bool hasManagedVariables(std::string_view cubin);
 
 // The path of the executable or library that called into CUDA.
@@ -22,7 +22,7 @@ class Modules {
   Modules(const Cupti& cupti, Session& session)
       : cupti_(cupti), spool_(session.spool()), stacks_(session.part<host::StackTable>()) {}
 
-  // Within the program's call, which is often a launch that it times. So it only copies.
+  // This runs within the program's call, which is often a launch that the program times. So it only copies.
   void onLoaded(std::string_view cubin);
   void onSampled(uint64_t crc);
   // A kernel too short to be sampled can still be placed in its source, if it has line information.
@@ -32,7 +32,7 @@ class Modules {
  private:
   struct Held {
     std::string cubin, loadedBy;
-    // Until `loadedBy` has been found from it.
+    // The stack of the loading call, kept until `loadedBy` has been found from it.
     std::optional<host::StackCopy> loadingStack;
     std::unordered_set<size_t> functionsWithLines;  // hashes of names
     std::optional<uint64_t> crc;

@@ -24,7 +24,7 @@ constexpr size_t kHardwareBufferBytes = 64 << 20;
 constexpr uint32_t kDecodeIntervalMs = 25;
 // Launches wait while CUPTI hands samples over: about 3 ms for a framework's many instructions, and little more after
 // a longer rest, since it adds them up meanwhile.
-constexpr uint64_t kRestPerBlockingTime = 100, kLongestRestNs = 500 * kMillisecond;
+constexpr uint64_t kPollIntervalPerBlockingTime = 100, kLongestPollIntervalNs = 500 * kMillisecond;
 constexpr size_t kPcsPerDrain = 4096, kPcsLeftOver = 65536;
 // CUPTI 12.4 made the PC record longer, so libraries and headers on either side of it do not mix.
 constexpr uint32_t kCupti12_4 = 22;
@@ -211,7 +211,7 @@ void PcSampler::onDeviceIdle() {
   const bool hasPlenty =
       !periodIsFixed_ && samplesAtThisPeriod_ > kSamplesBeforeSlowing && periodLog2_ < kSlowestPeriodLog2;
   if (!hasPlenty && !overflowed_) return;
-  const OwnTime own(spool_, OwnTime::Kind::kSetUp);
+  const OverheadScope overhead(spool_, OverheadScope::Kind::kSetUp);
   disable();
   periodLog2_ = std::min(periodLog2_ + kSlowingLog2, 31u);
   samplesAtThisPeriod_ = 0;
@@ -248,7 +248,7 @@ void PcSampler::drain() {
     if (result == CUPTI_ERROR_OUT_OF_MEMORY) data.hardwareBufferFull = 1;
     take(data);
   } while (result == CUPTI_SUCCESS && data.remainingNumPcs > 0);
-  nextPollNs_ = nowNs() + std::min(blockingNs * kRestPerBlockingTime, kLongestRestNs);
+  nextPollNs_ = nowNs() + std::min(blockingNs * kPollIntervalPerBlockingTime, kLongestPollIntervalNs);
 }
 
 void PcSampler::take(const CUpti_PCSamplingData& data) {

@@ -35,9 +35,9 @@ class PcSampler {
 
   // Takes the samples that CUPTI has decoded so far.
   void collect();
-  // The same, unless it is too soon after the last time.
+  // Collects, unless it is too soon after the last time.
   void poll();
-  // The same, and writes them all out.
+  // Collects, and writes all samples out.
   void save();
 
   // Changing the period synchronises the GPU, so it is done only when the program has just done so.

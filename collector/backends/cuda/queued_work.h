@@ -25,7 +25,7 @@ struct PlainLaunch {
   CUfunction function;
   unsigned sizes[6], sharedBytes;
   CUstream stream;
-  // A cooperative launch lacks the last.
+  // A cooperative launch lacks `extra`.
   void **arguments, **extra;
 };
 struct ExtendedLaunch {

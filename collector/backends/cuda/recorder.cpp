@@ -26,7 +26,7 @@ constexpr uint64_t kRunningWorkTimeoutNs = 2 * kSecond;
 // Work that takes no longer is awaited without asking the driver anything.
 constexpr uint64_t kQuietWaitNs = 20 * kMillisecond;
 
-// Those of onResource. With the whole domain on, every launch would take 0.1 µs longer.
+// The events that onResource handles. With the whole domain on, every launch would take 0.1 µs longer.
 constexpr CUpti_CallbackId kResourceEvents[] = {
     CUPTI_CBID_RESOURCE_CONTEXT_CREATED,   CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
     CUPTI_CBID_RESOURCE_MODULE_LOADED,     CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
@@ -43,7 +43,7 @@ struct ThreadState {
   // A context that the present call has made.
   CUcontext newContext;
   // Lasts from the entry of a launch that is slow because of us to its exit.
-  OwnTime* slowLaunch;
+  OverheadScope* slowLaunch;
 };
 thread_local ThreadState threadState{};
 
@@ -70,7 +70,7 @@ class Recorder final : public Source {
         telemetry_(spool_) {
     if (setting(env::kPasses).empty()) return;
     deep_.emplace(cupti, driver_, spool_, modules_, activity_, arguments_,
-                  [this](CUcontext context, bool isOn) { setOrdinary(context, isOn); });
+                  [this](CUcontext context, bool isOn) { setDefaultMode(context, isOn); });
     activity_.reportKernelsTo(deep_->launchTimes());
   }
 
@@ -100,7 +100,7 @@ class Recorder final : public Source {
   void save() override { takeRecords(&Activity::flush, &PcSampler::save); }
 
   void finish(Ending ending) override {
-    const OwnCalls own(threadState);
+    const OwnCalls ownCalls(threadState);
     if (deep_) deep_->finish();
     const uint64_t askFromNs = nowNs() + kQuietWaitNs;
     const bool isIdle = activity_.waitUntilIdle(ending == Ending::kExit ? kRunningWorkTimeoutNs : 0,
@@ -176,12 +176,13 @@ class Recorder final : public Source {
     bool setsSamplerUp = false;
     if (const auto sampler =
             role == Role::kLaunch || role == Role::kBeginCapture ? samplers_.of(call.context) : nullptr) {
-      const OwnTime own(spool_, OwnTime::Kind::kSetUp);
+      const OverheadScope overhead(spool_, OverheadScope::Kind::kSetUp);
       setsSamplerUp = sampler->beforeLaunch() && role == Role::kLaunch;
     }
     ApiCalls::startLater(thread.call);
     if ((isMeasured || setsSamplerUp) && !thread.slowLaunch)
-      thread.slowLaunch = new OwnTime(spool_, deep_ ? OwnTime::Kind::kMeasuring : OwnTime::Kind::kSetUp);
+      thread.slowLaunch =
+          new OverheadScope(spool_, deep_ ? OverheadScope::Kind::kMeasuring : OverheadScope::Kind::kSetUp);
   }
 
   [[gnu::cold]] void afterDriverCall(ThreadState& thread, Role role, const CUpti_CallbackData& call) {
@@ -192,7 +193,7 @@ class Recorder final : public Source {
     if (role == Role::kLaunch) delete std::exchange(thread.slowLaunch, nullptr);
     if (!thread.newContext) return;
     {
-      const OwnTime own(spool_, OwnTime::Kind::kSetUp);
+      const OverheadScope overhead(spool_, OverheadScope::Kind::kSetUp);
       const OwnCalls calls(thread);
       samplers_.warmUp(thread.newContext);
     }
@@ -202,7 +203,7 @@ class Recorder final : public Source {
 
   bool measureDeeply(ThreadState& thread, const CUpti_CallbackData& call) {
     if (!deep_) return false;
-    const OwnTime own(spool_, OwnTime::Kind::kMeasuring);
+    const OverheadScope overhead(spool_, OverheadScope::Kind::kMeasuring);
     const OwnCalls calls(thread);
     bool isMeasured = false;
     guarded([&] { isMeasured = deep_->onDriverCall(call, window::isOpen(nowNs())); });
@@ -214,11 +215,11 @@ class Recorder final : public Source {
     const std::optional<QueuedWork> work = queuedWorkOf(queuing, call.functionParams);
     if (!work || *static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) return;
     if ((window::isRestricted() && !window::isOpen(nowNs())) || !arguments_.isAmongFirst(*work)) return;
-    const OwnTime own(spool_, OwnTime::Kind::kCode);
+    const OverheadScope overhead(spool_, OverheadScope::Kind::kCode);
     arguments_.record(*work, call);
   }
 
-  void setOrdinary(CUcontext context, bool isOn) {
+  void setDefaultMode(CUcontext context, bool isOn) {
     const auto sampler = samplers_.of(context);
     if (sampler && !isOn) sampler->stop();
     activity_.setSerialised(!isOn);
@@ -228,12 +229,12 @@ class Recorder final : public Source {
   // Setting this up takes time, so it waits until the program has managed memory.
   void traceUnifiedMemory() {
     if (tracesUnifiedMemory_.exchange(true)) return;
-    const OwnTime own(spool_, OwnTime::Kind::kSetUp);
+    const OverheadScope overhead(spool_, OverheadScope::Kind::kSetUp);
     activity_.traceUnifiedMemory();
   }
 
   void onModuleLoaded(std::string_view cubin) {
-    const OwnTime own(spool_, OwnTime::Kind::kCode);
+    const OverheadScope overhead(spool_, OverheadScope::Kind::kCode);
     modules_.onLoaded(cubin);
     if (deep_) deep_->onModuleLoaded(cubin, callerOutsideCuda());
     if (hasManagedVariables(cubin)) traceUnifiedMemory();
@@ -241,7 +242,7 @@ class Recorder final : public Source {
 
   // The next module may get the same addresses.
   void onModuleUnloading(CUcontext context) {
-    const OwnTime own(spool_, OwnTime::Kind::kCode);
+    const OverheadScope overhead(spool_, OverheadScope::Kind::kCode);
     if (const auto sampler = samplers_.of(context)) sampler->collect();
   }
 
@@ -264,7 +265,7 @@ class Recorder final : public Source {
   }
 
   void onContextCreated(ThreadState& thread, CUcontext context) {
-    const OwnTime own(spool_, OwnTime::Kind::kSetUp);
+    const OverheadScope overhead(spool_, OverheadScope::Kind::kSetUp);
     if (!devicesDescribed_.exchange(true)) {
       describeDevices(driver_, spool_);
       telemetry_.watch(driver_);
@@ -277,7 +278,7 @@ class Recorder final : public Source {
   }
 
   void onContextEnding(CUcontext context) {
-    const OwnTime own(spool_, OwnTime::Kind::kSaving);
+    const OverheadScope overhead(spool_, OverheadScope::Kind::kSaving);
     if (deep_) deep_->onContextEnding(context);
     samplers_.remove(context);
     const std::lock_guard lock(contextsMutex_);
@@ -311,7 +312,7 @@ void startOnce() {
   static std::atomic<bool> started{false};
   Session* session = Session::current();
   if (!session || !isOn(feature::kCuda) || started.exchange(true)) return;
-  const OwnTime own(session->spool(), OwnTime::Kind::kSetUp);
+  const OverheadScope overhead(session->spool(), OverheadScope::Kind::kSetUp);
   const Driver driver;
   int driverVersion = 0;
   if (driver.cuDriverGetVersion) driver.cuDriverGetVersion(&driverVersion);

@@ -29,8 +29,8 @@ void Samplers::warmUp(CUcontext context) {
 
 std::shared_ptr<PcSampler> Samplers::of(CUcontext context) {
   const std::lock_guard lock(mutex_);
-  const auto found = samplers_.find(context);
-  return found == samplers_.end() ? nullptr : found->second;
+  const auto entry = samplers_.find(context);
+  return entry == samplers_.end() ? nullptr : entry->second;
 }
 
 std::vector<std::shared_ptr<PcSampler>> Samplers::all() {

@@ -26,7 +26,7 @@ bool askHolder(const sockaddr* address) {
 }  // namespace
 
 bool SamplingClaim::take() {
-  if (name_.empty() || descriptor_ >= 0 || (descriptor_ = outOfTheWay(newSocket())) < 0) return true;
+  if (name_.empty() || descriptor_ >= 0 || (descriptor_ = moveToHighDescriptor(newSocket())) < 0) return true;
   sockaddr_un name{AF_UNIX, {}};
   name_.copy(name.sun_path + 1, sizeof name.sun_path - 1);
   const auto* address = reinterpret_cast<const sockaddr*>(&name);

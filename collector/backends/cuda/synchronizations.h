@@ -7,9 +7,10 @@
 
 namespace hotwarp::cuda {
 
-// Says what each wait was for, and where each event was recorded, from the arguments of the calls. CUPTI has records of
-// both, but with either kind on it hooks every API call, and a framework makes twenty calls for each launch.
-class Waits {
+// Says what each synchronization waited for, and where each event was recorded, from the arguments of the calls. CUPTI
+// has records of both, but with either kind on it hooks every API call, and a framework makes twenty calls for each
+// launch.
+class Synchronizations {
  public:
   enum class Kind : uint8_t { kNone, kForEvent, kStreamForEvent, kForStream, kForDevice, kForContext, kEventRecord };
   struct Signature {
@@ -19,7 +20,7 @@ class Waits {
 
   static Signature signatureOf(std::string_view function);
 
-  Waits(const Cupti& cupti, Spool& spool) : cupti_(cupti), spool_(spool) {}
+  Synchronizations(const Cupti& cupti, Spool& spool) : cupti_(cupti), spool_(spool) {}
 
   // Only for a call that has succeeded, whose handles are therefore valid.
   void write(Signature signature, const record::Call& call, const CUpti_CallbackData& data);

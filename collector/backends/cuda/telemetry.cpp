@@ -15,7 +15,7 @@ constexpr int kSmClock = 1, kMemoryClock = 2, kGpuSensor = 0;
 
 // NVML writes a UUID as GPU-8-4-4-4-12.
 std::string nvmlName(std::string uuid) {
-  for (const size_t at : {20, 16, 12, 8}) uuid.insert(at, "-");
+  for (const size_t dashOffset : {20, 16, 12, 8}) uuid.insert(dashOffset, "-");
   return "GPU-" + uuid;
 }
 

@@ -29,7 +29,8 @@ struct Descriptor {
   }
 };
 
-// Only these, so that the rewriter is not itself recorded, nor upset by the program's settings for Node.
+// The rewriter gets only these variables, so that it is not itself recorded, nor upset by the program's settings for
+// Node.
 std::vector<std::string> rewriterEnvironment() {
   std::vector<std::string> variables;
   for (const char* name : {env::kCache, env::kFilter}) variables.push_back(name + ("=" + environment(name)));
@@ -74,10 +75,10 @@ bool readToEnd(int descriptor, uint64_t deadlineNs, std::string& text) {
 }
 
 std::string run(std::vector<std::string> command, std::string_view input) {
-  Descriptor file{outOfTheWay(syscall(SYS_memfd_create, "hotwarp", kCloseOnExec))};
+  Descriptor file{moveToHighDescriptor(syscall(SYS_memfd_create, "hotwarp", kCloseOnExec))};
   int ends[2];
   if (file.number < 0 || pipe2(ends, O_CLOEXEC) != 0) throw NotProbed{"no-rewriter"};
-  Descriptor reading{outOfTheWay(ends[0])}, writing{outOfTheWay(ends[1])};
+  Descriptor reading{moveToHighDescriptor(ends[0])}, writing{moveToHighDescriptor(ends[1])};
   for (size_t done = 0; done < input.size();) {
     const long count = syscall(SYS_pwrite64, file.number, input.data() + done, input.size() - done, done);
     if (count <= 0 && errno != EINTR) throw NotProbed{"no-rewriter"};
@@ -109,8 +110,8 @@ ProbedKernel rewrite(const RewriteRequest& request) {
            std::to_string(request.architecture), std::to_string(request.gpu), std::to_string(request.blockThreads)},
           request.image);
   std::vector<std::string> fields;
-  for (size_t at = 0, end; (end = answer.find('\0', at)) != answer.npos; at = end + 1)
-    fields.push_back(answer.substr(at, end - at));
+  for (size_t fieldStart = 0, end; (end = answer.find('\0', fieldStart)) != answer.npos; fieldStart = end + 1)
+    fields.push_back(answer.substr(fieldStart, end - fieldStart));
   if (!fields.empty() && !fields[0].empty()) throw NotProbed{fields[0]};
   if (fields.size() != kAnswerFields) throw NotProbed{"no-rewriter"};
   return {std::stoul(fields[1]), std::stoul(fields[2]), split(fields[3], ' '),

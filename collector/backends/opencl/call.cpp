@@ -48,8 +48,8 @@ void Call::record() {
   if (!isWanted) return;
   auto& name = session.part<FunctionNames>().bySlot[function.slot];
   if (name == 0) name = session.spool().intern(function.name);
-  const uint64_t ownNs = OwnTime::totalNs() - ownNsAtStart_;
-  const record::Call written{startNs + ownNs, endNs, name, threadId(), correlation, error, 0, 0};
+  const uint64_t overheadNs = OverheadScope::totalNs() - overheadNsAtStart_;
+  const record::Call written{startNs + overheadNs, endNs, name, threadId(), correlation, error, 0, 0};
   session.part<host::CallSites>().write(written, subject);
 }
 

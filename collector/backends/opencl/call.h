@@ -50,7 +50,7 @@ class Call {
 
  private:
   void* const target_;
-  const uint64_t ownNsAtStart_ = OwnTime::totalNs();
+  const uint64_t overheadNsAtStart_ = OverheadScope::totalNs();
 };
 
 }  // namespace hotwarp::opencl

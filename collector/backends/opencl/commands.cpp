@@ -9,19 +9,20 @@ namespace {
 using record::kNone;
 
 // Every enqueue ends with the length of its wait list, the list, a place for its event, and perhaps one for its error.
-size_t waitListAt(const Call& call) {
+size_t waitListArgumentOf(const Call& call) {
   return call.function.arity - (call.function.result == Function::kLastArgument ? 4 : 3);
 }
 
-void writeWaitList(const Call& call, size_t at) {
+void writeWaitList(const Call& call, size_t listArgument) {
   if (!call.isWanted) return;
-  for (uint32_t index = 0; index < call.number(at); ++index) {
-    const uint32_t awaited = call.session.part<Objects>().eventSource(pointer<Word>(call.arguments[at + 1])[index]);
+  for (uint32_t index = 0; index < call.number(listArgument); ++index) {
+    const uint32_t awaited =
+        call.session.part<Objects>().eventSource(pointer<Word>(call.arguments[listArgument + 1])[index]);
     if (awaited != 0) call.session.spool().write(record::Dependency{call.correlation, awaited});
   }
 }
 
-void writeWait(const Call& call, record::Synchronization::Kind kind, uint32_t queue) {
+void writeSynchronization(const Call& call, record::Synchronization::Kind kind, uint32_t queue) {
   if (call.isWanted)
     call.session.spool().write(
         record::Synchronization{call.startNs, call.endNs, kind, kNone, queue, kNone, call.correlation, 0});
@@ -29,9 +30,9 @@ void writeWait(const Call& call, record::Synchronization::Kind kind, uint32_t qu
 
 // Notes what the command waits for, and that its event now stands for it.
 void linkEvents(const Call& call) {
-  const size_t at = waitListAt(call);
-  writeWaitList(call, at);
-  if (const Word* event = pointer<Word>(call.arguments[at + 2]))
+  const size_t listArgument = waitListArgumentOf(call);
+  writeWaitList(call, listArgument);
+  if (const Word* event = pointer<Word>(call.arguments[listArgument + 2]))
     call.session.part<Objects>().setEventSource(*event, call.correlation);
 }
 
@@ -40,7 +41,7 @@ uint32_t saturated(uint64_t value) { return std::min<uint64_t>(value, kNone); }
 }  // namespace
 
 void enqueue(Call& call, Work (*describe)(const Call&, const Queue&), void (*substitute)(Call&)) {
-  Word& eventPlace = call.arguments[waitListAt(call) + 2];
+  Word& eventPlace = call.arguments[waitListArgumentOf(call) + 2];
   Word ownEvent = 0;
   const bool isOwn = !eventPlace && call.isWanted;
   if (isOwn) eventPlace = reinterpret_cast<Word>(&ownEvent);
@@ -95,23 +96,23 @@ uint64_t regionBytes(const Call& call, size_t region, int image) {
 void enqueueBarrier(Call& call) {
   if (call.forward()) {
     linkEvents(call);
-    writeWait(call, record::Synchronization::kStreamForEvent,
-              call.session.part<Objects>().queue(call.runtime, call.arguments[0]).id);
+    writeSynchronization(call, record::Synchronization::kStreamForEvent,
+                         call.session.part<Objects>().queue(call.runtime, call.arguments[0]).id);
   }
   call.record();
 }
 
 void finishQueue(Call& call) {
   if (call.forward())
-    writeWait(call, record::Synchronization::kForStream,
-              call.session.part<Objects>().queue(call.runtime, call.arguments[0]).id);
+    writeSynchronization(call, record::Synchronization::kForStream,
+                         call.session.part<Objects>().queue(call.runtime, call.arguments[0]).id);
   call.record();
 }
 
 void waitForEvents(Call& call) {
   if (call.forward()) {
     writeWaitList(call, 0);
-    writeWait(call, record::Synchronization::kForEvent, kNone);
+    writeSynchronization(call, record::Synchronization::kForEvent, kNone);
   }
   call.record();
 }

@@ -21,9 +21,9 @@ inline void task(Call& call) { enqueue(call, describeTask); }
 
 // How many bytes a command moves, from its arguments.
 using Size = uint64_t (*)(const Call&);
-template <size_t At>
+template <size_t Argument>
 uint64_t bytesAt(const Call& call) {
-  return call.arguments[At];
+  return call.arguments[Argument];
 }
 template <size_t Region, int Image = -1>
 uint64_t regionAt(const Call& call) {
@@ -32,15 +32,15 @@ uint64_t regionAt(const Call& call) {
 inline uint64_t unstated(const Call&) { return UINT64_MAX; }
 
 template <record::Memcpy::Direction Direction, Size SizeOf>
-void copy(Call& call) {
-  enqueue(call, [](const Call& made, const Queue&) -> Work {
-    return record::Memcpy{{}, SizeOf(made), Direction, 0, 0, 0, record::kNone};
+void enqueueMemcpy(Call& call) {
+  enqueue(call, [](const Call& enqueued, const Queue&) -> Work {
+    return record::Memcpy{{}, SizeOf(enqueued), Direction, 0, 0, 0, record::kNone};
   });
 }
 
 template <Size SizeOf>
-void fill(Call& call) {
-  enqueue(call, [](const Call& made, const Queue&) -> Work { return record::Memset{{}, SizeOf(made)}; });
+void enqueueMemset(Call& call) {
+  enqueue(call, [](const Call& enqueued, const Queue&) -> Work { return record::Memset{{}, SizeOf(enqueued)}; });
 }
 
 void findExtension(Call& call);
@@ -68,41 +68,41 @@ inline constexpr Function kFunctions[] = {
     {45, "clGetEventProfilingInfo", 5, kStatus, getEventProfilingInfo},
     {46, "clFlush", 1, kStatus, timed},
     {47, "clFinish", 1, kStatus, finishQueue},
-    {48, "clEnqueueReadBuffer", 9, kStatus, copy<Memcpy::kToHost, bytesAt<4>>},
-    {49, "clEnqueueWriteBuffer", 9, kStatus, copy<Memcpy::kToDevice, bytesAt<4>>},
-    {50, "clEnqueueCopyBuffer", 9, kStatus, copy<Memcpy::kWithinDevice, bytesAt<5>>},
-    {51, "clEnqueueReadImage", 11, kStatus, copy<Memcpy::kToHost, regionAt<4, 1>>},
-    {52, "clEnqueueWriteImage", 11, kStatus, copy<Memcpy::kToDevice, regionAt<4, 1>>},
-    {53, "clEnqueueCopyImage", 9, kStatus, copy<Memcpy::kWithinDevice, regionAt<5, 1>>},
-    {54, "clEnqueueCopyImageToBuffer", 9, kStatus, copy<Memcpy::kWithinDevice, regionAt<4, 1>>},
-    {55, "clEnqueueCopyBufferToImage", 9, kStatus, copy<Memcpy::kWithinDevice, regionAt<5, 2>>},
-    {56, "clEnqueueMapBuffer", 10, kObject, copy<Memcpy::kMap, bytesAt<5>>},
-    {57, "clEnqueueMapImage", 12, kObject, copy<Memcpy::kMap, regionAt<5, 1>>},
-    {58, "clEnqueueUnmapMemObject", 6, kStatus, copy<Memcpy::kUnmap, unstated>},
+    {48, "clEnqueueReadBuffer", 9, kStatus, enqueueMemcpy<Memcpy::kToHost, bytesAt<4>>},
+    {49, "clEnqueueWriteBuffer", 9, kStatus, enqueueMemcpy<Memcpy::kToDevice, bytesAt<4>>},
+    {50, "clEnqueueCopyBuffer", 9, kStatus, enqueueMemcpy<Memcpy::kWithinDevice, bytesAt<5>>},
+    {51, "clEnqueueReadImage", 11, kStatus, enqueueMemcpy<Memcpy::kToHost, regionAt<4, 1>>},
+    {52, "clEnqueueWriteImage", 11, kStatus, enqueueMemcpy<Memcpy::kToDevice, regionAt<4, 1>>},
+    {53, "clEnqueueCopyImage", 9, kStatus, enqueueMemcpy<Memcpy::kWithinDevice, regionAt<5, 1>>},
+    {54, "clEnqueueCopyImageToBuffer", 9, kStatus, enqueueMemcpy<Memcpy::kWithinDevice, regionAt<4, 1>>},
+    {55, "clEnqueueCopyBufferToImage", 9, kStatus, enqueueMemcpy<Memcpy::kWithinDevice, regionAt<5, 2>>},
+    {56, "clEnqueueMapBuffer", 10, kObject, enqueueMemcpy<Memcpy::kMap, bytesAt<5>>},
+    {57, "clEnqueueMapImage", 12, kObject, enqueueMemcpy<Memcpy::kMap, regionAt<5, 1>>},
+    {58, "clEnqueueUnmapMemObject", 6, kStatus, enqueueMemcpy<Memcpy::kUnmap, unstated>},
     {59, "clEnqueueNDRangeKernel", 9, kStatus, kernel},
     {60, "clEnqueueTask", 5, kStatus, task},
     {61, "clEnqueueNativeKernel", 10, kStatus, enqueueBarrier},
     {82, "clCreateSubBuffer", 5, kObject, onlyErrors},
     {84, "clCreateUserEvent", 2, kObject, createUserEvent},
     {85, "clSetUserEventStatus", 2, kStatus, timed},
-    {86, "clEnqueueReadBufferRect", 14, kStatus, copy<Memcpy::kToHost, regionAt<5>>},
-    {87, "clEnqueueWriteBufferRect", 14, kStatus, copy<Memcpy::kToDevice, regionAt<5>>},
-    {88, "clEnqueueCopyBufferRect", 13, kStatus, copy<Memcpy::kWithinDevice, regionAt<5>>},
+    {86, "clEnqueueReadBufferRect", 14, kStatus, enqueueMemcpy<Memcpy::kToHost, regionAt<5>>},
+    {87, "clEnqueueWriteBufferRect", 14, kStatus, enqueueMemcpy<Memcpy::kToDevice, regionAt<5>>},
+    {88, "clEnqueueCopyBufferRect", 13, kStatus, enqueueMemcpy<Memcpy::kWithinDevice, regionAt<5>>},
     {96, "clCreateImage", 6, kObject, createMemory},
     {98, "clCompileProgram", 9, kStatus, buildProgram},
     {99, "clLinkProgram", 9, kObject, buildProgram},
-    {102, "clEnqueueFillBuffer", 9, kStatus, fill<bytesAt<5>>},
-    {103, "clEnqueueFillImage", 8, kStatus, fill<regionAt<4, 1>>},
-    {104, "clEnqueueMigrateMemObjects", 7, kStatus, copy<Memcpy::kMigrate, unstated>},
+    {102, "clEnqueueFillBuffer", 9, kStatus, enqueueMemset<bytesAt<5>>},
+    {103, "clEnqueueFillImage", 8, kStatus, enqueueMemset<regionAt<4, 1>>},
+    {104, "clEnqueueMigrateMemObjects", 7, kStatus, enqueueMemcpy<Memcpy::kMigrate, unstated>},
     {105, "clEnqueueMarkerWithWaitList", 4, kStatus, enqueueBarrier},
     {106, "clEnqueueBarrierWithWaitList", 4, kStatus, enqueueBarrier},
     {107, "clGetExtensionFunctionAddressForPlatform", 2, kOther, findExtension},
     {123, "clCreateCommandQueueWithProperties", 4, kObject, createQueueWithProperties},
     {126, "clSVMAlloc", 4, kOther, timed},
-    {129, "clEnqueueSVMMemcpy", 8, kStatus, copy<Memcpy::kUnknown, bytesAt<4>>},
-    {130, "clEnqueueSVMMemFill", 8, kStatus, fill<bytesAt<4>>},
-    {131, "clEnqueueSVMMap", 8, kStatus, copy<Memcpy::kMap, bytesAt<4>>},
-    {132, "clEnqueueSVMUnmap", 5, kStatus, copy<Memcpy::kUnmap, unstated>},
+    {129, "clEnqueueSVMMemcpy", 8, kStatus, enqueueMemcpy<Memcpy::kUnknown, bytesAt<4>>},
+    {130, "clEnqueueSVMMemFill", 8, kStatus, enqueueMemset<bytesAt<4>>},
+    {131, "clEnqueueSVMMap", 8, kStatus, enqueueMemcpy<Memcpy::kMap, bytesAt<4>>},
+    {132, "clEnqueueSVMUnmap", 5, kStatus, enqueueMemcpy<Memcpy::kUnmap, unstated>},
     {137, "clCloneKernel", 2, kObject, createKernel},
     {138, "clCreateProgramWithIL", 4, kObject, timed},
     {146, "clCreateBufferWithProperties", 6, kObject, createMemory},

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -91,9 +92,9 @@ void findExtension(Call& call) {
   const char* name = pointer<char>(call.arguments[1]);
   if (!call.result || !name || std::strcmp(name, "clCreateCommandQueueWithPropertiesKHR") != 0) return;
   // A layer has one place for it, so only the first vendor's can be hooked.
-  void *found = pointer<void>(call.result), *known = nullptr;
-  if (!targetFor(call.function, call.arguments).createQueueExtension.compare_exchange_strong(known, found) &&
-      known != found)
+  void *extension = pointer<void>(call.result), *known = nullptr;
+  if (!targetFor(call.function, call.arguments).createQueueExtension.compare_exchange_strong(known, extension) &&
+      known != extension)
     return;
   constexpr size_t index = indexOfSlot(slot::clCreateCommandQueueWithProperties);
   call.result =

@@ -38,12 +38,12 @@ uint32_t Objects::deviceId(const Runtime& runtime, Word device) {
   return entry->second;
 }
 
-void Objects::addQueue(const Runtime& runtime, Word queue, std::optional<std::vector<uint64_t>> hiddenFrom) {
+void Objects::addQueue(const Runtime& runtime, Word queue, std::optional<std::vector<uint64_t>> originalProperties) {
   const Word device = runtime.info<Word>(slot::clGetCommandQueueInfo, 0, queue, CL_QUEUE_DEVICE);
   const auto properties = runtime.info<uint64_t>(slot::clGetCommandQueueInfo, 0, queue, CL_QUEUE_PROPERTIES);
   const std::lock_guard lock(mutex_);
   queues_[queue] = {++lastQueueId_, device ? deviceId(runtime, device) : record::kNone, device,
-                    !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE), std::move(hiddenFrom)};
+                    !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE), std::move(originalProperties)};
 }
 
 Queue Objects::queue(const Runtime& runtime, Word queue) {
@@ -71,8 +71,8 @@ void Objects::setEventSource(Word event, uint32_t correlation) {
 
 uint32_t Objects::eventSource(Word event) {
   const std::lock_guard lock(mutex_);
-  const auto found = eventSources_.find(event);
-  return found == eventSources_.end() ? 0 : found->second;
+  const auto entry = eventSources_.find(event);
+  return entry == eventSources_.end() ? 0 : entry->second;
 }
 
 void Objects::addAllocation(Word handle, const record::Allocation& allocation) {
@@ -82,14 +82,14 @@ void Objects::addAllocation(Word handle, const record::Allocation& allocation) {
 
 void Objects::retainAllocation(Word handle) {
   const std::lock_guard lock(mutex_);
-  if (const auto found = allocations_.find(handle); found != allocations_.end()) ++found->second.second;
+  if (const auto entry = allocations_.find(handle); entry != allocations_.end()) ++entry->second.second;
 }
 
 std::optional<record::Allocation> Objects::releaseAllocation(Word handle) {
   const std::lock_guard lock(mutex_);
-  const auto found = allocations_.find(handle);
-  if (found == allocations_.end() || --found->second.second > 0) return std::nullopt;
-  return allocations_.extract(found).mapped().first;
+  const auto entry = allocations_.find(handle);
+  if (entry == allocations_.end() || --entry->second.second > 0) return std::nullopt;
+  return allocations_.extract(entry).mapped().first;
 }
 
 }  // namespace hotwarp::opencl

@@ -14,7 +14,7 @@ struct Queue {
   Word deviceHandle;
   bool isInOrder;
   // What the program asked for, if we added profiling to it.
-  std::optional<std::vector<uint64_t>> hiddenFrom;
+  std::optional<std::vector<uint64_t>> originalProperties;
 };
 
 // What we know of the program's objects. Addresses are used again after a release, so creation always overwrites.
@@ -25,7 +25,7 @@ class Objects {
   // The spool's id for a device, which is described when first seen.
   uint32_t deviceId(const Runtime& runtime, Word device);
 
-  void addQueue(const Runtime& runtime, Word queue, std::optional<std::vector<uint64_t>> hiddenFrom);
+  void addQueue(const Runtime& runtime, Word queue, std::optional<std::vector<uint64_t>> originalProperties);
   Queue queue(const Runtime& runtime, Word queue);
 
   record::TextId kernelName(const Runtime& runtime, Word kernel);

@@ -75,10 +75,10 @@ void Probes::leaveAlone(Word kernel) {
 }
 
 void Probes::tryLaunch(Call& call) {
-  // In a list of its own, since the runtime will be given the address of its counters.
-  std::list<Launch> made{{&call.runtime, call.correlation,
-                          call.runtime.text(slot::clGetKernelInfo, call.arguments[1], CL_KERNEL_FUNCTION_NAME)}};
-  Launch& launch = made.front();
+  // The launch is in a list of its own, since the runtime will be given the address of its counters.
+  std::list<Launch> pending{{&call.runtime, call.correlation,
+                             call.runtime.text(slot::clGetKernelInfo, call.arguments[1], CL_KERNEL_FUNCTION_NAME)}};
+  Launch& launch = pending.front();
   std::unique_lock lock(mutex_);
   if (refused_.count(launch.name)) return;
   if (!schedule_.next({std::hash<std::string>{}(launch.name), productOf(call, 4)}, true).isMeasured) return;
@@ -86,12 +86,12 @@ void Probes::tryLaunch(Call& call) {
   lock.unlock();
   try {
     {
-      const OwnTime own(spool_, OwnTime::Kind::kMeasuring);
+      const OverheadScope overhead(spool_, OverheadScope::Kind::kMeasuring);
       prepare(call, original, launch);
     }
     enqueue(call, launch);
     lock.lock();
-    running_.splice(running_.end(), made);
+    running_.splice(running_.end(), pending);
   } catch (const NotProbed& refusal) {
     release(launch);
     lock.lock();
@@ -206,7 +206,8 @@ void buildWithLines(Call& call) {
   const auto devices = programList<Word>(call.runtime, program, CL_PROGRAM_DEVICES);
   const bool hasSource = !call.runtime.text(slot::clGetProgramInfo, program, CL_PROGRAM_SOURCE).empty();
   const std::string options = std::string(asked ? pointer<char>(asked) : "") + " -nv-line-info";
-  if (hasSource && std::all_of(devices.begin(), devices.end(), [&](Word own) { return isNvidias(call.runtime, own); }))
+  if (hasSource &&
+      std::all_of(devices.begin(), devices.end(), [&](Word device) { return isNvidias(call.runtime, device); }))
     call.arguments[3] = reinterpret_cast<Word>(options.c_str());
   call.forward();
   call.arguments[3] = asked;
@@ -229,8 +230,8 @@ void createUnsetKernels(Call& call) {
 }
 
 void enqueueProbed(Call& call) {
-  enqueue(call, describeKernel, [](Call& made) {
-    if (made.isWanted) made.session.part<Probes>().tryLaunch(made);
+  enqueue(call, describeKernel, [](Call& launch) {
+    if (launch.isWanted) launch.session.part<Probes>().tryLaunch(launch);
   });
 }
 

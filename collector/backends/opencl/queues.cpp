@@ -64,9 +64,9 @@ void getQueueInfo(Call& call) {
   size_t size = 0;
   if (call.runtime.ask(slot::clGetCommandQueueInfo, handle, name, 0, 0, &size) != 0) return;
   const Queue queue = call.session.part<Objects>().queue(call.runtime, handle);
-  if (!queue.hiddenFrom) return;
+  if (!queue.originalProperties) return;
   if (name == CL_QUEUE_PROPERTIES_ARRAY)
-    return answerWith(call, queue.hiddenFrom->data(), queue.hiddenFrom->size() * sizeof(uint64_t));
+    return answerWith(call, queue.originalProperties->data(), queue.originalProperties->size() * sizeof(uint64_t));
   const uint64_t bits =
       call.runtime.info<uint64_t>(slot::clGetCommandQueueInfo, 0, handle, name) & ~CL_QUEUE_PROFILING_ENABLE;
   answerWith(call, &bits, sizeof bits);
@@ -74,7 +74,7 @@ void getQueueInfo(Call& call) {
 
 void getEventProfilingInfo(Call& call) {
   const Word queue = call.runtime.info<Word>(slot::clGetEventInfo, 0, call.arguments[0], CL_EVENT_COMMAND_QUEUE);
-  if (queue && call.session.part<Objects>().queue(call.runtime, queue).hiddenFrom)
+  if (queue && call.session.part<Objects>().queue(call.runtime, queue).originalProperties)
     call.answer(CL_PROFILING_INFO_NOT_AVAILABLE);
 }
 

@@ -70,7 +70,7 @@ void retainMemory(Call& call) {
   if (call.forward()) call.session.part<Objects>().retainAllocation(call.arguments[0]);
 }
 
-// Before the runtime may give the address to another thread.
+// The allocation is forgotten before the runtime may give the address to another thread.
 void releaseMemory(Call& call) {
   auto released = call.session.part<Objects>().releaseAllocation(call.arguments[0]);
   if (!call.forward() || released) call.record();

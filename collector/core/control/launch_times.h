@@ -24,7 +24,7 @@ class LaunchTimes {
     unreported_[correlation] = kind;
   }
 
-  // For a launch that does not run at its own speed.
+  // Leaves out a serialised or replayed launch, which does not run at its own speed.
   void ignore(uint32_t correlation) {
     const std::lock_guard lock(mutex_);
     unreported_.erase(correlation);
@@ -43,9 +43,9 @@ class LaunchTimes {
 
   Estimate of(uint64_t kind) {
     const std::lock_guard lock(mutex_);
-    const auto found = kinds_.find(kind);
-    if (found == kinds_.end() || found->second.timedNs == 0) return {};
-    const auto [launches, timed, timedNs] = found->second;
+    const auto entry = kinds_.find(kind);
+    if (entry == kinds_.end() || entry->second.timedNs == 0) return {};
+    const auto [launches, timed, timedNs] = entry->second;
     const double meanNs = double(timedNs) / timed;
     return {meanNs, meanNs * launches, double(timedNs) / allNs_};
   }

@@ -50,9 +50,9 @@ void applyConfig(std::string text, std::map<std::string, std::string>& settings)
     if (!counters) continue;
     settings[env::kPasses] = "counters*";
     settings[env::kAskedMetrics] += counters.key() + ",";
-    std::string& all = settings[env::kMetrics];
+    std::string& metrics = settings[env::kMetrics];
     for (const std::string& counter : split(counters.mapped(), ','))
-      if (("," + all).find("," + counter + ",") == all.npos) all += counter + ",";
+      if (("," + metrics).find("," + counter + ",") == metrics.npos) metrics += counter + ",";
   }
 }
 
@@ -66,10 +66,12 @@ const LegacyRequest* readRequest() {
   applyConfig(config, request.settings);
   // The spool goes beside the log, so the log's own name is all that must be kept.
   const std::string folder = log.substr(0, log.rfind('/') + 1);
-  const bool isThere = !folder.empty() && access(folder.c_str(), W_OK) == 0;
-  const std::string here = readLink("/proc/self/cwd");
-  request.settings[env::kSpool] = !isThere ? here : folder[0] == '/' ? folder : here + "/" + folder;
-  request.fact.with("csv", legacyVariable("_CSV")).with("log", isThere ? baseName(log) : log);
+  const bool isFolderWritable = !folder.empty() && access(folder.c_str(), W_OK) == 0;
+  const std::string workingFolder = readLink("/proc/self/cwd");
+  request.settings[env::kSpool] = !isFolderWritable  ? workingFolder
+                                  : folder[0] == '/' ? folder
+                                                     : workingFolder + "/" + folder;
+  request.fact.with("csv", legacyVariable("_CSV")).with("log", isFolderWritable ? baseName(log) : log);
   request.fact.with("configPath", configPath).with("config", config).with("configError", error);
   return &request;
 }

@@ -12,11 +12,12 @@ namespace hotwarp {
 
 using Pass = record::SerialisedLaunch::Pass;
 
-// Chooses what to measure of each launch. Sampling, counts and counters exclude each other and a change takes tenths
-// of a second, so a facility stays on for a while in case another launch wants it.
+// Chooses what to measure of each launch. PC sampling, SASS metrics and hardware counters exclude each other, and a
+// change of profiling mode takes tenths of a second, so a mode stays on for a while in case another launch wants it.
 //
-// A kernel's first launch at each size is measured at once, since it may never come again. A launch of another kind
-// is measured once its kind has come to carry time.
+// A kernel's launches fall into groups, and each group gets every pass once. The first launch at each size starts a
+// group and is measured at once, since it may never come again. A launch of another kind starts one when its kind has
+// come to take a significant part of the GPU's time.
 class Schedule {
  public:
   struct Launch {
@@ -29,7 +30,7 @@ class Schedule {
   };
 
   struct Step {
-    Pass facility;
+    Pass mode;
     bool isMeasured;
   };
 
@@ -39,31 +40,31 @@ class Schedule {
   LaunchTimes& times() { return times_; }
   bool wants(const Launch& launch);
   Step next(const Launch& launch, bool isWanted);
-  void onFacilityChanged(Pass facility);
+  void onModeChanged(Pass mode);
   void giveUp(Pass pass);
 
  private:
   // A kind of launch that is to get every pass.
-  struct Subject {
+  struct LaunchGroup {
     Launch first;
-    size_t launches = 0, passesDone = 0, passedOver = 0, passedOverInStint = 0;
+    size_t launches = 0, passesDone = 0, skippedLaunches = 0, skippedInInterval = 0;
     // Its next pass has been made on a launch of another kind, in case its own kind never comes again.
-    bool hasStandIn = false;
+    bool hasSubstitute = false;
   };
 
-  Subject& subjectOf(const Launch& launch);
-  bool carriesUnmeasuredTime(const Launch& launch, const std::deque<Subject>& subjects);
-  Pass nextPassOf(Subject& subject, const Launch& launch) const;
+  LaunchGroup& groupOf(const Launch& launch);
+  bool isSignificantAndUnmeasured(const Launch& launch, const std::deque<LaunchGroup>& groups);
+  Pass nextPassOf(LaunchGroup& group, const Launch& launch) const;
 
   std::vector<Pass> passes_;
   bool repeatsLast_ = false;
   bool isBroken_[3] = {};
   LaunchTimes times_;
-  std::map<size_t, std::deque<Subject>> subjects_;
-  const Subject* previous_ = nullptr;
-  Pass facility_ = Pass::kNone;
-  size_t stints_ = 0;
-  uint64_t usefulNs_ = 0;
+  std::map<size_t, std::deque<LaunchGroup>> groups_;
+  const LaunchGroup* previous_ = nullptr;
+  Pass mode_ = Pass::kNone;
+  size_t intervals_ = 0;
+  uint64_t lastUsefulNs_ = 0;
 };
 
 }  // namespace hotwarp

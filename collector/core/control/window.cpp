@@ -30,12 +30,12 @@ std::atomic<int> openTriggers{0};
 bool isRestricted() { return conditions().restricts; }
 
 bool isOpen(uint64_t timeNs) {
-  const Conditions& wanted = conditions();
-  if (!wanted.restricts) return true;
-  const uint64_t opensNs = wanted.startNs + wanted.delayNs;
-  const bool isInTime =
-      (wanted.delayNs == 0 || timeNs >= opensNs) && (wanted.durationNs == 0 || timeNs < opensNs + wanted.durationNs);
-  return isInTime && (wanted.range.empty() || openTriggers > 0) && (!wanted.needsProfilerOn || profilerOn);
+  const Conditions& required = conditions();
+  if (!required.restricts) return true;
+  const uint64_t opensNs = required.startNs + required.delayNs;
+  const bool isInTime = (required.delayNs == 0 || timeNs >= opensNs) &&
+                        (required.durationNs == 0 || timeNs < opensNs + required.durationNs);
+  return isInTime && (required.range.empty() || openTriggers > 0) && (!required.needsProfilerOn || profilerOn);
 }
 
 void setProfilerOn(bool on) { profilerOn = on; }

@@ -20,7 +20,7 @@ namespace {
 constexpr auto kWriteInterval = std::chrono::milliseconds(20);
 // Past this, writers wait for the disk: slowing the program beats losing records or growing.
 constexpr size_t kMaxPendingBytes = 16 << 20;
-// The same for those who hand records over. PyTorch loads about 100 MB of code as it starts.
+// The same limit for callers of handOver. PyTorch loads about 100 MB of code as it starts.
 constexpr size_t kMaxUnwrittenBytes = 128 << 20;
 // A buffer that a slow write made larger than this is given back once the disk has caught up.
 constexpr size_t kKeptBytes = 4 << 20;
@@ -93,7 +93,7 @@ record::TextId Spool::intern(std::string_view text) {
   std::unique_lock lock(mutex_);
   waitForRoom(lock);
   lookupKey_.assign(text);
-  if (const auto found = texts_.find(lookupKey_); found != texts_.end()) return found->second;
+  if (const auto entry = texts_.find(lookupKey_); entry != texts_.end()) return entry->second;
   if (textBytes_ > kMaxTextBytes) {
     texts_.clear();
     textBytes_ = 0;
@@ -177,7 +177,7 @@ bool Spool::ensureOpen() {
   mkdir(path_.substr(0, path_.rfind('/')).c_str(), 0777);
   const int opened = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   if (opened < 0) return false;
-  descriptor_ = outOfTheWay(opened);
+  descriptor_ = moveToHighDescriptor(opened);
   if (fstat(descriptor_, &status) != 0) return false;
   inode_ = status.st_ino;
   return true;

@@ -29,7 +29,8 @@ class Spool {
     appendRecord(body, tail);
   }
 
-  // Under one lock, so that a thread with many records does not keep stopping the others. The calls so far go first.
+  // Writes them all under one lock, so that a thread with many records does not keep stopping the others. The calls so
+  // far go first.
   template <typename Record>
   void writeAll(const std::vector<Record>& bodies) {
     std::unique_lock lock(mutex_);
@@ -38,7 +39,8 @@ class Spool {
     for (const Record& body : bodies) appendRecord(body);
   }
 
-  // For a tail of many megabytes. It is not copied, and takes none of the room that other writers wait for.
+  // Writes a record with a tail of many megabytes. The tail is not copied, and takes none of the room that other
+  // writers wait for.
   template <typename Record>
   void handOver(const Record& body, std::string tail) {
     handOver(Record::kType, bytesOf(body), std::move(tail));

@@ -22,7 +22,8 @@ LoadedObject readObject(uintptr_t start, const std::string& path) {
   const auto header = host::valueAt<ElfW(Ehdr)>(start);
   std::vector<ElfW(Phdr)> segments(std::min<size_t>(header.e_phnum, kMostSegments));
   host::readMemory(start + header.e_phoff, segments.data(), segments.size() * sizeof segments[0]);
-  const auto first = std::find_if(segments.begin(), segments.end(), [](auto& own) { return own.p_type == PT_LOAD; });
+  const auto first =
+      std::find_if(segments.begin(), segments.end(), [](auto& segment) { return segment.p_type == PT_LOAD; });
   const uintptr_t bias = first == segments.end() ? start : start - (first->p_vaddr - first->p_offset);
   return describeObject(path, bias, segments.data(), segments.size(), host::readMemory);
 }
@@ -48,24 +49,25 @@ void WatchedProcess::readMappings() {
   const std::vector<std::string> lines = split(readFile(procPath("maps")), '\n');
   // Its last samples are read after it has gone.
   if (lines.empty()) return;
-  decltype(objects_) found;
+  decltype(objects_) mapped;
   std::map<std::string, uintptr_t> firstPages;
   for (const std::string& line : lines) {
     uintptr_t start = 0, offset = 0;
     char permissions[5] = {};
-    int pathAt = 0;
-    std::sscanf(line.c_str(), "%" SCNxPTR "-%*x %4s %" SCNxPTR " %*s %*s %n", &start, permissions, &offset, &pathAt);
-    const std::string name = line.substr(pathAt), path = name == "[vdso]" ? "linux-vdso.so.1" : name;
+    int pathOffset = 0;
+    std::sscanf(line.c_str(), "%" SCNxPTR "-%*x %4s %" SCNxPTR " %*s %*s %n", &start, permissions, &offset,
+                &pathOffset);
+    const std::string name = line.substr(pathOffset), path = name == "[vdso]" ? "linux-vdso.so.1" : name;
     if (name != "[vdso]" && !startsWith(name, "/")) continue;
     if (offset == 0) firstPages[path] = start;
     const std::pair key(firstPages[path], path);
-    if (permissions[2] != 'x' || key.first == 0 || found.count(key)) continue;
+    if (permissions[2] != 'x' || key.first == 0 || mapped.count(key)) continue;
     const auto known = objects_.extract(key);
     generation_ += known.empty();
-    found.emplace(key, known.empty() ? readObject(key.first, path) : known.mapped());
+    mapped.emplace(key, known.empty() ? readObject(key.first, path) : known.mapped());
   }
   generation_ += objects_.size();
-  objects_ = std::move(found);
+  objects_ = std::move(mapped);
   nextReadingNs_ = nowNs() + (nowNs() - startNs) * kRestPerReadingTime;
 }
 

@@ -138,9 +138,9 @@ bool Watchers::watch(pid_t pid, bool mayBeLoading) {
   process.readMappings();
   const std::vector<LoadedObject> objects = process.objects();
   const auto isStub = [&](const LoadedObject& object) { return baseName(object.path) == baseName(stubPath_); };
-  const auto found = std::find_if(objects.begin(), objects.end(), isStub);
-  if (found == objects.end()) return !mayBeLoading;
-  RemoteStub stub(found->bias + preloadedOffset_);
+  const auto stubObject = std::find_if(objects.begin(), objects.end(), isStub);
+  if (stubObject == objects.end()) return !mayBeLoading;
+  RemoteStub stub(stubObject->bias + preloadedOffset_);
   const uint64_t loadedNs = stub.loadedNs();
   if (loadedNs == 0 || stub.samplesItself()) return loadedNs != 0;
 

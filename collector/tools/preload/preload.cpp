@@ -30,9 +30,9 @@ namespace {
 void* loadedCupti() {
   const char* path = nullptr;
   dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void* found) -> int {
+      [](dl_phdr_info* object, size_t, void* result) -> int {
         const bool isCupti = std::strstr(object->dlpi_name, "libcupti.so");
-        if (isCupti) *static_cast<const char**>(found) = object->dlpi_name;
+        if (isCupti) *static_cast<const char**>(result) = object->dlpi_name;
         return isCupti;
       },
       &path);

@@ -45,7 +45,7 @@ export class CodeCollector {
     return frame && file && { file: file.path, line: frame.line };
   }
 
-  /** Those that have gained code since the last call, each with all of its code so far. */
+  /** The modules that have gained code since the last call, each with all of its code so far. */
   *changedModules(launchedSymbols: ReadonlySet<string>): Generator<CodeModule> {
     for (const module of this.modules.values()) {
       const { seen } = module;

@@ -7,14 +7,14 @@ import type { RunFile } from './run-file.ts';
 import { RunReader } from './run-reader.ts';
 import { writeFailuresIn } from './spool-folder.ts';
 
-/** What the spools said, with what the launcher knows. */
+/** Adds what the launcher knows of the run to the facts from its spools. */
 export function withRun(facts: ProfileFacts, run: RunFile | undefined, spoolFolders: string[]): ProfileFacts {
   const notices = [...(run?.notices ?? []), ...spoolFolders.flatMap(writeFailuresIn), ...facts.notices];
   if (!run) return { ...facts, notices };
   const { command, wallNs, ending, kernelFilter, deviceFilter, trigger } = run;
   // After exec a process has a second spool, and only the last one shares the command's ending.
-  const own = facts.processes.findLast(({ pid }) => pid === run.pid);
-  if (own && ending.how !== 'unknown') own.ending = ending;
+  const commandProcess = facts.processes.findLast(({ pid }) => pid === run.pid);
+  if (commandProcess && ending.how !== 'unknown') commandProcess.ending = ending;
   return { ...facts, run: { command, wallNs, ending }, kernelFilter, deviceFilter, trigger, notices };
 }
 

@@ -21,7 +21,7 @@ export interface HostFrame {
 /** One recorded frame. It stands for several where functions were inlined, innermost first. */
 export interface Location {
   frames: HostFrame[];
-  /** Of its object, where that tells whose time a sample is. */
+  /** The role of the frame's library, where that tells whose time a sample is. */
   role?: 'cupti' | 'collector' | 'c-library';
 }
 
@@ -49,7 +49,7 @@ interface KnownObject extends HostObject {
   /** Null if the object is gone or has been rebuilt. */
   symbols?: HostSymbols | null;
   locations: Map<number, Location>;
-  unnamed: number[];
+  unresolvedAddresses: number[];
 }
 
 /** Shared by the processes of a run, which mostly have the same code. */
@@ -81,12 +81,12 @@ export class HostFrames {
       buildId,
       isLocal,
       locations: new Map(),
-      unnamed: [],
+      unresolvedAddresses: [],
     }));
     const role = roleOf(path);
     return (address) =>
       getOrCreate(object.locations, address, () => {
-        object.unnamed.push(address);
+        object.unresolvedAddresses.push(address);
         return { frames: [], role };
       });
   }
@@ -98,14 +98,15 @@ export class HostFrames {
 
   async resolve(): Promise<void> {
     for (const object of this.objects.values()) {
-      const [addresses, owner] = [object.unnamed.splice(0), ownerOfObject(object.path)];
+      const addresses = object.unresolvedAddresses.splice(0);
+      const owner = ownerOfObject(object.path);
       if (addresses.length === 0) continue;
       if (owner !== 'ours' && object.symbols === undefined) object.symbols = HostSymbols.read(object) ?? null;
-      const found = owner === 'ours' ? [] : await object.symbols?.locate(addresses, owner === 'user');
-      if (!found && owner === 'user') this.unreadable.add(object.path);
-      if (found && owner === 'user') getOrCreate(this.builds, object.path, () => readHostBuild(object.path));
+      const located = owner === 'ours' ? [] : await object.symbols?.locate(addresses, owner === 'user');
+      if (!located && owner === 'user') this.unreadable.add(object.path);
+      if (located && owner === 'user') getOrCreate(this.builds, object.path, () => readHostBuild(object.path));
       for (const [index, address] of addresses.entries()) {
-        const frames = (found?.[index] ?? [{}]).map((location) => this.nativeFrame(object.path, owner, location));
+        const frames = (located?.[index] ?? [{}]).map((location) => this.nativeFrame(object.path, owner, location));
         object.locations.get(address)?.frames.push(...frames);
       }
     }

@@ -20,7 +20,7 @@ export const AccessCounter = { threads: 0, transactions: 1, ideal: 2, count: 3 }
 
 /** The first counter of each probe that speaks for an instruction. Several instructions may share a probe. */
 export interface InstructionProbes extends Partial<Record<MemorySpace, number>> {
-  /** The probe of its segment: the part of a basic block that is counted and timed as one. */
+  /** The probe that counts and times the instruction's basic block. */
   stretch: number;
   guard?: number;
 }

@@ -99,16 +99,16 @@ export class ProbeReader {
     );
     const launch = { process: spool.process, correlation: body.u32(Probed.correlation), module: module.id };
     for (const { symbol, assembly, probes, frames, frameOf } of plan.functions) {
-      const segmentLengths = new Tally<number>();
-      for (const { stretch } of probes) segmentLengths.add(stretch, 1);
+      const blockLengths = new Tally<number>();
+      for (const { stretch } of probes) blockLengths.add(stretch, 1);
       for (const [instructionIndex, instructionProbes] of probes.entries()) {
         const row = rowOf(instructionProbes, assembly[instructionIndex], counters);
         if (!row.executed) continue;
         const frame = frames[frameOf[instructionIndex]];
         const place = { file: module.files[frame?.file]?.path, line: frame?.line };
-        // A segment is timed as a whole, and its instructions share its cycles evenly.
+        // A basic block is timed as a whole, and its instructions share its cycles evenly.
         const { stretch } = instructionProbes;
-        const cycles = counters[stretch + StretchCounter.cycles] / (segmentLengths.get(stretch) ?? 1);
+        const cycles = counters[stretch + StretchCounter.cycles] / (blockLengths.get(stretch) ?? 1);
         const pc = instructionIndex * INSTRUCTION_BYTES;
         spool.sink.batch('instruction_counts').add({ ...launch, symbol, pc, ...place, ...row, cycles });
       }

@@ -18,7 +18,7 @@ export const ALLOW_COUNTERS =
 
 const OFFER_PROBES = 'For lines without counters, record with --instrument.';
 
-/** 13000 is CUDA 13.0. */
+/** Formats the driver's version number: 13000 is "13.0". */
 export function cudaVersionText(version: number): string {
   return `${Math.floor(version / 1000)}.${Math.floor((version % 1000) / 10)}`;
 }

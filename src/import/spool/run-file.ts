@@ -52,7 +52,7 @@ export function readRunFile(spoolFolder: string): RunFile | undefined {
   }
 }
 
-/** Of a live process. Ids are reused, so it has the start time too. */
+/** Names a live process. Ids are reused, so the name has its start time too. */
 export function identityOf(pid: number): string | undefined {
   try {
     const { state, startTime } = statOf(pid);

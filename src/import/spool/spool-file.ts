@@ -81,7 +81,9 @@ export class RecordBody {
   }
 }
 
-/** Hands each record to its type's reader. It skips types that a later collector added, and bodies that are cut short. */
+/**
+ * Hands each record to its type's reader. It skips types that a later collector added, and bodies that are cut short.
+ */
 export function dispatchTo(readers: RecordReaders, bodySizes = BODY_SIZES): RecordReader {
   return (body) => {
     const read = readers[body.type];

@@ -21,7 +21,10 @@ interface TreeNode {
 /** Each write builds a tree of frames of its own, so stacks wait until there are many. */
 const STACKS_PER_WRITE = 50_000;
 
-/** A stack's frames, outermost first. Python's frames stand in for the interpreter's, and the collector's own are left out. */
+/**
+ * A stack's frames, outermost first. Python's frames stand in for the interpreter's, and the collector's own are left
+ * out.
+ */
 function framesOf({ native, python }: RawStack): HostFrame[] {
   let frames: HostFrame[] = [];
   for (const location of native) frames.push(...location.frames);

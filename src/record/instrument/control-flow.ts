@@ -1,120 +1,142 @@
-/** A PTX function's instructions with their branches, and the stretches of them that one probe can count. */
+/**
+ * Splits a PTX function into the basic blocks that probes count and time.
+ *
+ * All instructions of a block run for the same threads, so one probe counts them all. Blocks start at branch targets
+ * and end after branches and calls. They are split further around barriers and long pieces of inlined functions, so
+ * that their cycles can be told apart, and where too many addresses would have to be kept in registers. Such a split
+ * never falls between a multiplication and an addition that ptxas may fuse.
+ */
 
 import { HotwarpError } from '../../base/errors.ts';
 import { accessOf, isBarrier, namesIn, type Operation, parseOperation, targetsOf } from '../../gpu/ptx/operations.ts';
 import { type Statement, withoutComments } from '../../gpu/ptx/syntax.ts';
 
-export interface Step extends Operation {
+/** A position in a function's list of instructions, which leaves out labels and directives. */
+export type InstructionIndex = number;
+
+export interface Instruction extends Operation {
   statement: Statement;
-  /** The steps that it may jump to. */
-  targets: number[];
-  /** Whether a name may mean another register than in the step before. */
+  /** The instructions that it may jump to. */
+  targets: InstructionIndex[];
+  /** Whether a name may mean another register than in the instruction before. */
   changesScope: boolean;
 }
 
-/** Steps that run together. Probes go before `tail`: the branch, or the call with its parameters, that ends it. */
-export interface Stretch {
-  first: number;
-  tail: number;
-  end: number;
+/**
+ * Instructions that run together. Probes go before `tail`: the branch, or the call with its parameters, that ends it.
+ */
+export interface BasicBlock {
+  first: InstructionIndex;
+  tail: InstructionIndex;
+  end: InstructionIndex;
 }
 
 interface Scope {
-  labels: Map<string, { at: number; table?: string[] }>;
+  labels: Map<string, { target: InstructionIndex; table?: string[] }>;
   outer?: Scope;
 }
 
 const FUSIBLE = /^(mul|add|sub)(\.ftz)?(\.sat)?\.b?f\d/;
-const LEAVES: readonly string[] = ['bra', 'brx', 'ret', 'exit', 'trap'];
-/** Each holds a register until the probes have run. */
+const TERMINATORS: readonly string[] = ['bra', 'brx', 'ret', 'exit', 'trap'];
+/** Each address of a block holds a register until the probes have run. */
 const MOST_ADDRESSES = 8;
 /** A shorter piece of an inlined function is not worth reading the clock for. */
-const LEAST_TIMED_STEPS = 32;
+const LEAST_TIMED_INSTRUCTIONS = 32;
 
-function resolve(label: string, scope: Scope | undefined): number[] {
+function resolve(label: string, scope: Scope | undefined): InstructionIndex[] {
   if (!scope) throw new HotwarpError(`the PTX jumps to ${label}, which it lacks`);
-  const found = scope.labels.get(label);
-  if (!found) return resolve(label, scope.outer);
-  return found.table?.flatMap((entry) => resolve(entry, scope)) ?? [found.at];
+  const definition = scope.labels.get(label);
+  if (!definition) return resolve(label, scope.outer);
+  return definition.table?.flatMap((entry) => resolve(entry, scope)) ?? [definition.target];
 }
 
-export function stepsOf(body: Statement[]): Step[] {
-  const [steps, scopes] = [[] as Step[], [] as Scope[]];
-  let [scope, changesScope]: [Scope, boolean] = [{ labels: new Map() }, false];
-  for (const [index, statement] of body.entries()) {
+export function stepsOf(body: Statement[]): Instruction[] {
+  const instructions: Instruction[] = [];
+  const scopes: Scope[] = [];
+  let scope: Scope = { labels: new Map() };
+  let changesScope = false;
+  for (const [statementIndex, statement] of body.entries()) {
     const { kind, text } = statement;
     changesScope ||= kind === 'close' || text.startsWith('.reg');
     if (kind === 'open') scope = { labels: new Map(), outer: scope };
     if (kind === 'close') scope = scope.outer ?? scope;
     if (kind === 'label') {
-      const next = withoutComments(body[index + 1].text);
+      const next = withoutComments(body[statementIndex + 1].text);
       const table = next.startsWith('.branchtargets') ? namesIn(next) : undefined;
-      scope.labels.set(namesIn(text)[0], { at: steps.length, table });
+      scope.labels.set(namesIn(text)[0], { target: instructions.length, table });
     }
     if (kind !== 'instruction') continue;
-    steps.push({ ...parseOperation(text), statement, targets: [], changesScope });
+    instructions.push({ ...parseOperation(text), statement, targets: [], changesScope });
     scopes.push(scope);
     changesScope = false;
   }
-  for (const [at, step] of steps.entries())
-    if (step.name === 'bra' || step.name === 'brx') step.targets = resolve(step.operands.at(-1) ?? '', scopes[at]);
-  return steps;
+  for (const [index, instruction] of instructions.entries())
+    if (instruction.name === 'bra' || instruction.name === 'brx')
+      instruction.targets = resolve(instruction.operands.at(-1) ?? '', scopes[index]);
+  return instructions;
 }
 
 /** Where long pieces of one inlined function begin and end. */
-function functionEdges(functionOf: string[]): number[] {
-  const starts = [...functionOf.keys()].filter((at) => functionOf[at] !== functionOf[at - 1]);
-  return starts.flatMap((start, index) => {
-    const end = starts[index + 1] ?? functionOf.length;
-    return end - start >= LEAST_TIMED_STEPS ? [start, end] : [];
+function functionEdges(functionOf: string[]): InstructionIndex[] {
+  const starts = [...functionOf.keys()].filter((index) => functionOf[index] !== functionOf[index - 1]);
+  return starts.flatMap((start, piece) => {
+    const end = starts[piece + 1] ?? functionOf.length;
+    return end - start >= LEAST_TIMED_INSTRUCTIONS ? [start, end] : [];
   });
 }
 
 /**
- * The steps from just after a product to a sum that uses it. Within a basic block ptxas may fuse the two, which rounds
- * once and not twice. Probes between them would prevent that, and so change the result.
+ * The instructions from just after a product to a sum that uses it. Within a basic block ptxas may fuse the two, which
+ * rounds once and not twice. Probes between them would prevent that, and so change the result.
  */
-function betweenFusible(steps: Step[], targets: Set<number>): Set<number> {
-  const [between, products] = [new Set<number>(), new Map<string, number>()];
-  for (const [at, { name, opcode, operands }] of steps.entries()) {
-    if (targets.has(at) || LEAVES.includes(name)) products.clear();
+function betweenFusible(instructions: Instruction[], targets: Set<InstructionIndex>): Set<InstructionIndex> {
+  const between = new Set<InstructionIndex>();
+  /** For each register, the multiplication whose product it holds, or Infinity. */
+  const products = new Map<string, InstructionIndex>();
+  for (const [index, { name, opcode, operands }] of instructions.entries()) {
+    if (targets.has(index) || TERMINATORS.includes(name)) products.clear();
     const earliest = Math.min(...namesIn(operands.slice(1).join()).map((source) => products.get(source) ?? Infinity));
     const fusible = FUSIBLE.exec(opcode)?.[1];
-    if (fusible === 'add' || fusible === 'sub') for (let inside = at; inside > earliest; inside--) between.add(inside);
-    const madeAt = fusible === 'mul' ? at : name === 'mov' || name === 'neg' ? earliest : Infinity;
-    for (const target of targetsOf(steps[at])) products.set(target, madeAt);
+    if (fusible === 'add' || fusible === 'sub')
+      for (let inside = index; inside > earliest; inside--) between.add(inside);
+    const forwardedProduct = name === 'mov' || name === 'neg' ? earliest : Infinity;
+    const product = fusible === 'mul' ? index : forwardedProduct;
+    for (const target of targetsOf(instructions[index])) products.set(target, product);
   }
   return between;
 }
 
-/** Basic blocks, cut further where cycles are to be told apart. `functionOf` names each step's inlined function. */
-export function stretchesOf(steps: Step[], functionOf: string[]): Stretch[] {
-  const starts = new Set(steps.flatMap(({ targets }) => targets));
-  const [edges, uncut] = [new Set(functionEdges(functionOf)), betweenFusible(steps, starts)];
-  const stretches: Stretch[] = [];
-  let [first, addresses] = [0, new Set<string>()];
-  const close = (tail: number, end: number): void => {
-    if (end > first) stretches.push({ first, tail, end });
-    [first, addresses] = [end, new Set()];
+/** `functionOf` names each instruction's inlined function. */
+export function basicBlocksOf(instructions: Instruction[], functionOf: string[]): BasicBlock[] {
+  const starts = new Set(instructions.flatMap(({ targets }) => targets));
+  const edges = new Set(functionEdges(functionOf));
+  const uncut = betweenFusible(instructions, starts);
+  const blocks: BasicBlock[] = [];
+  let first: InstructionIndex = 0;
+  const addresses = new Set<string>();
+  const close = (tail: InstructionIndex, end: InstructionIndex): void => {
+    if (end > first) blocks.push({ first, tail, end });
+    first = end;
+    addresses.clear();
   };
-  const endOfRun = (from: number, opcode: string): number => {
+  const endOfRun = (from: InstructionIndex, opcode: string): InstructionIndex => {
     let end = from;
-    while (steps[end]?.opcode.startsWith(opcode) && (end === from || !starts.has(end))) end++;
+    while (instructions[end]?.opcode.startsWith(opcode) && (end === from || !starts.has(end))) end++;
     return end;
   };
-  for (let at = 0; at < steps.length; at = Math.max(at + 1, first)) {
-    const step = steps[at];
-    const access = accessOf(step);
+  for (let index = 0; index < instructions.length; index = Math.max(index + 1, first)) {
+    const instruction = instructions[index];
+    const access = accessOf(instruction);
     if (access) addresses.add(access.base);
-    const wantsCut = edges.has(at) || isBarrier(step) || addresses.size > MOST_ADDRESSES;
-    if (starts.has(at) || (wantsCut && !uncut.has(at))) close(at, at);
+    const wantsCut = edges.has(index) || isBarrier(instruction) || addresses.size > MOST_ADDRESSES;
+    if (starts.has(index) || (wantsCut && !uncut.has(index))) close(index, index);
     // Nothing may come between a call and the instructions that pass its parameters and results.
-    const call = endOfRun(at, 'st.param');
-    if (steps[call]?.name === 'call' && (call === at || !starts.has(call)))
-      close(at, starts.has(call + 1) ? call + 1 : endOfRun(call + 1, 'ld.param'));
-    else if (LEAVES.includes(step.name)) close(at, at + 1);
-    else if (isBarrier(step) && !uncut.has(at + 1)) close(at + 1, at + 1);
+    const call = endOfRun(index, 'st.param');
+    if (instructions[call]?.name === 'call' && (call === index || !starts.has(call)))
+      close(index, starts.has(call + 1) ? call + 1 : endOfRun(call + 1, 'ld.param'));
+    else if (TERMINATORS.includes(instruction.name)) close(index, index + 1);
+    else if (isBarrier(instruction) && !uncut.has(index + 1)) close(index + 1, index + 1);
   }
-  close(steps.length, steps.length);
-  return stretches;
+  close(instructions.length, instructions.length);
+  return blocks;
 }

@@ -10,14 +10,14 @@ export interface PtxFunction {
   name: string;
   heading: Statement;
   body: Statement[];
-  /** All that its instructions name. */
+  /** The registers and variables that its instructions name. */
   uses: Set<string>;
 }
 
 export interface Extract {
   /** The version, target, variables and outside functions, and whatever we do not know. */
   preamble: string[];
-  /** Each after those that it calls, so the kernel is last. */
+  /** Each function comes after those that it calls, so the kernel is last. */
   functions: PtxFunction[];
   /** The program's variables. The copy must use the same global ones, and be given the values of the constant ones. */
   globals: string[];
@@ -80,7 +80,8 @@ class Extractor {
     if (!declaration || this.states.has(name)) return;
     this.states.set(name, 'done');
     const [heading, ...value] = withoutComments(declaration.text).split('=');
-    const [space, isHandle] = [VARIABLE.exec(heading)?.[1], /\.(tex|texref|surfref|samplerref)\b/.test(heading)];
+    const space = VARIABLE.exec(heading)?.[1];
+    const isHandle = /\.(tex|texref|surfref|samplerref)\b/.test(heading);
     const isFixed = COMPILERS_OWN.test(name) || (this.api === 'opencl' && (space === 'const' || isHandle));
     if (isFixed || space === 'shared' || space === 'local') {
       for (const used of unique(namesIn(value.join()))) this.addVariable(used);

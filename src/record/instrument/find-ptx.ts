@@ -19,7 +19,7 @@ export interface WantedKernel {
   symbol: string;
   /** The virtual architecture of the code that runs: 90 for compute_90. Other PTX may be other code. */
   architecture: number;
-  /** The GPU's own. */
+  /** The GPU's architecture: 90 for sm_90. */
   gpu: number;
 }
 
@@ -31,11 +31,11 @@ function defines(text: string, symbol: string): boolean {
   return [...text.matchAll(/\.entry\s+([\w$%]+)/g)].some(([, name]) => name === symbol);
 }
 
-function inText(bytes: Uint8Array, symbol: string): { text: string; found: FoundPtx } | undefined {
+function inText(bytes: Uint8Array, symbol: string): { text: string; kernelPtx: FoundPtx } | undefined {
   const [text] = new TextDecoder().decode(bytes).split('\0', 1);
   if (!ptxTarget(text) || !defines(text, symbol)) return undefined;
   const module = parsePtx(text);
-  return { text, found: { module, lines: linesFromDirectives(module) } };
+  return { text, kernelPtx: { module, lines: linesFromDirectives(module) } };
 }
 
 /** A cubin with line information keeps its PTX. */
@@ -43,35 +43,38 @@ function inCubin(bytes: Uint8Array, symbol: string): ReturnType<typeof inText> {
   const text = new Elf(bytes).sections
     .filter(({ name }) => name.startsWith('.nv_debug_ptx_txt'))
     .map((section) => new TextDecoder().decode(section.bytes).replaceAll('\0', '\n'))
-    .find((own) => defines(own, symbol));
+    .find((ptx) => defines(ptx, symbol));
   if (text === undefined) return undefined;
-  return { text, found: { module: parsePtx(text), lines: linesFromMachineCode(new Cubin(bytes, String), symbol) } };
+  return { text, kernelPtx: { module: parsePtx(text), lines: linesFromMachineCode(new Cubin(bytes, String), symbol) } };
 }
 
 function partsOf(image: Buffer, { architecture, gpu }: WantedKernel): { ptx?: Uint8Array; cubin?: Uint8Array } {
   if (image.toString('latin1', 0, 4) === '\x7fELF') return { cubin: image };
   if (!image.subarray(0, FAT_BINARY_MAGIC.length).equals(FAT_BINARY_MAGIC)) return { ptx: image };
   const [images = []] = fatBinariesIn(inMemory(image));
-  const best = (isWanted: (own: Image) => boolean): Image | undefined =>
+  const best = (isWanted: (candidate: Image) => boolean): Image | undefined =>
     maxBy(
-      images.filter((own) => runsOn(own, gpu) && isWanted(own)),
-      (own) => 2 * own.architecture + own.suffix.length,
+      images.filter((candidate) => runsOn(candidate, gpu) && isWanted(candidate)),
+      (candidate) => 2 * candidate.architecture + candidate.suffix.length,
     );
   const cubin = best(({ kind }) => kind === 'cubin');
   const ptx = best(
-    (own) => own.kind === 'ptx' && own.architecture === architecture && own.suffix === (cubin ?? own).suffix,
+    (candidate) =>
+      candidate.kind === 'ptx' &&
+      candidate.architecture === architecture &&
+      candidate.suffix === (cubin ?? candidate).suffix,
   );
   return { ptx: ptx?.read(), cubin: cubin?.read() };
 }
 
 export function findPtx(image: Buffer, kernel: WantedKernel): FoundPtx {
   const { ptx, cubin } = partsOf(image, kernel);
-  const { text, found } = (ptx && inText(ptx, kernel.symbol)) ?? (cubin && inCubin(cubin, kernel.symbol)) ?? {};
-  if (!text || !found) throw new HotwarpError('the program holds no PTX for this GPU. Compile with -lineinfo');
+  const { text, kernelPtx } = (ptx && inText(ptx, kernel.symbol)) ?? (cubin && inCubin(cubin, kernel.symbol)) ?? {};
+  if (!text || !kernelPtx) throw new HotwarpError('the program holds no PTX for this GPU. Compile with -lineinfo');
   const options = (cubin && new Cubin(cubin, String).notes.compilerOptions) ?? '';
   if (/^[ \t]*\.target.*\bdebug\b/m.test(text) || (CHANGES_ROUNDING.test(options) && FUSIBLE.test(text)))
     throw new HotwarpError(
       'an optimised copy could round otherwise. Compile with -lineinfo, without -G, and without -O0 or -fmad=false for ptxas',
     );
-  return found;
+  return kernelPtx;
 }

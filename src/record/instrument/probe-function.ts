@@ -1,18 +1,20 @@
-/** Puts probes into one function. They gather at the end of each stretch, which leaves its own code in one piece. */
+/**
+ * Puts probes into one function. They gather at the end of each basic block, which leaves its own code in one piece.
+ */
 
 import { getOrCreate } from '../../base/collections.ts';
 import { SECTOR_BYTES } from '../../gpu/hardware.ts';
 import { type Access, accessOf, isBarrier, targetsOf } from '../../gpu/ptx/operations.ts';
 import type { Statement } from '../../gpu/ptx/syntax.ts';
 import { AccessCounter, GuardCounter, type InstructionProbes, StretchCounter } from '../../import/spool/probe-plan.ts';
-import type { Step, Stretch } from './control-flow.ts';
-import { accessProbe, guardProbe, START_CLOCK, spacesOf, stretchProbe, WORD_BYTES } from './probes.ts';
+import type { BasicBlock, Instruction, InstructionIndex } from './control-flow.ts';
+import { accessProbe, basicBlockProbe, guardProbe, START_CLOCK, spacesOf, WORD_BYTES } from './probes.ts';
 
 /** Takes so many counters, and returns the first. */
 export type Allocate = (count: number) => number;
 
 export class FunctionProbes {
-  /** For each step. */
+  /** The probes of each instruction. */
   readonly probes: InstructionProbes[] = [];
   readonly before = new Map<Statement, string[]>();
   readonly after = new Map<Statement, string[]>();
@@ -20,7 +22,7 @@ export class FunctionProbes {
   private copies = 0;
 
   constructor(
-    private readonly steps: Step[],
+    private readonly instructions: Instruction[],
     body: Statement[],
     private readonly allocate: Allocate,
   ) {
@@ -43,41 +45,43 @@ export class FunctionProbes {
     return this.copies > 0 ? [`.reg .pred %hw_guard<${this.copies}>;`, `.reg .b64 %hw_address<${this.copies}>;`] : [];
   }
 
-  add({ first, tail, end }: Stretch): void {
+  add({ first, tail, end }: BasicBlock): void {
     const stretch = this.allocate(StretchCounter.count);
-    const code = stretchProbe(stretch, this.steps.slice(first, end).some(isBarrier));
+    const code = basicBlockProbe(stretch, this.instructions.slice(first, end).some(isBarrier));
     const versions = new Map<string, number>();
-    const [guards, accesses] = [new Map<string, [string, number]>(), new Map<string, Partial<InstructionProbes>>()];
+    const guards = new Map<string, [copy: string, counter: number]>();
+    const accesses = new Map<string, Partial<InstructionProbes>>();
     const versioned = (register: string): string => `${register}:${versions.get(register.replace('!', ''))}`;
     this.insert(first, [START_CLOCK]);
-    for (let at = first; at < end; at++) {
-      const step = this.steps[at];
-      if (step.changesScope) for (const known of [guards, accesses]) known.clear();
-      const { guard: predicate } = step;
+    for (let index = first; index < end; index++) {
+      const instruction = this.instructions[index];
+      if (instruction.changesScope) for (const known of [guards, accesses]) known.clear();
+      const { guard: predicate } = instruction;
       const [guardCopy, guard] = predicate
-        ? getOrCreate(guards, versioned(predicate), () => this.probeGuard(predicate, Math.min(at, tail), code))
+        ? getOrCreate(guards, versioned(predicate), () => this.probeGuard(predicate, Math.min(index, tail), code))
         : [];
-      const access = accessOf(step);
-      // Moving all addresses by a whole sector, or in shared and local memory by a word, changes no count.
-      const granule = access?.space && access.space !== 'global' ? WORD_BYTES : SECTOR_BYTES;
-      const pattern = access && {
-        ...access,
-        base: versioned(access.base),
-        offset: access.offset & (granule - 1),
-        guard,
-      };
-      const counters =
-        access && getOrCreate(accesses, JSON.stringify(pattern), () => this.probeAccess(access, guardCopy, at, code));
-      this.probes[at] = { stretch, guard, ...counters };
-      for (const register of targetsOf(step)) versions.set(register, at);
+      this.probes[index] = { stretch, guard };
+      const access = accessOf(instruction);
+      if (access) {
+        // Moving all addresses by a whole sector, or in shared and local memory by a word, changes no count.
+        const granule = access.space && access.space !== 'global' ? WORD_BYTES : SECTOR_BYTES;
+        const pattern = { ...access, base: versioned(access.base), offset: access.offset & (granule - 1), guard };
+        const counters = getOrCreate(accesses, JSON.stringify(pattern), () =>
+          this.probeAccess(access, guardCopy, index, code),
+        );
+        Object.assign(this.probes[index], counters);
+      }
+      for (const register of targetsOf(instruction)) versions.set(register, index);
     }
     if (tail < end) this.insert(tail, code);
-    else this.after.set(this.steps[end - 1].statement, code);
+    else this.after.set(this.instructions[end - 1].statement, code);
   }
 
-  private probeGuard(predicate: string, at: number, code: string[]): [copy: string, counter: number] {
-    const [copy, counter] = [`%hw_guard${this.copies++}`, this.allocate(GuardCounter.count)];
-    this.insert(at, [`${predicate.startsWith('!') ? 'not' : 'mov'}.pred ${copy}, ${predicate.replace('!', '')};`]);
+  private probeGuard(predicate: string, index: InstructionIndex, code: string[]): [copy: string, counter: number] {
+    const copy = `%hw_guard${this.copies}`;
+    this.copies++;
+    const counter = this.allocate(GuardCounter.count);
+    this.insert(index, [`${predicate.startsWith('!') ? 'not' : 'mov'}.pred ${copy}, ${predicate.replace('!', '')};`]);
     code.push(...guardProbe(counter, copy));
     return [copy, counter];
   }
@@ -85,15 +89,16 @@ export class FunctionProbes {
   private probeAccess(
     access: Access,
     guard: string | undefined,
-    at: number,
+    index: InstructionIndex,
     code: string[],
   ): Partial<InstructionProbes> {
-    const copy = `%hw_address${this.copies++}`;
+    const copy = `%hw_address${this.copies}`;
+    this.copies++;
     const isRegister = this.isRegister(access.base);
     // A variable is at the same place for all threads, and which place does not matter.
     const known: Access = isRegister ? access : { ...access, space: access.space ?? 'global' };
     const read = known.space === 'shared' || known.space === 'local' ? 'cvt.u64.u32' : 'mov.b64';
-    this.insert(at, [isRegister ? `${read} ${copy}, ${access.base};` : `mov.b64 ${copy}, 0;`]);
+    this.insert(index, [isRegister ? `${read} ${copy}, ${access.base};` : `mov.b64 ${copy}, 0;`]);
     code.push(`add.s64 ${copy}, ${copy}, ${access.offset};`);
     const counters: Partial<InstructionProbes> = {};
     for (const space of spacesOf(known)) {
@@ -103,7 +108,7 @@ export class FunctionProbes {
     return counters;
   }
 
-  private insert(at: number, code: string[]): void {
-    getOrCreate(this.before, this.steps[at].statement, () => []).push(...code);
+  private insert(index: InstructionIndex, code: string[]): void {
+    getOrCreate(this.before, this.instructions[index].statement, () => []).push(...code);
   }
 }

@@ -41,17 +41,19 @@ function addToHistogram(counter: number, mask: string): string[] {
 }
 
 /**
- * Stops the clock, so the probes that follow cost the stretch nothing. They rely on the registers that it sets.
- * A warp runs on past a barrier until it needs memory, so there the clock is read only after the first add.
+ * The probe of a basic block. It stops the clock, so the probes that follow cost the basic block nothing. They rely on
+ * the registers that it sets. A warp runs on past a barrier until it needs memory, so there the clock is read only
+ * after the first add.
  */
-export function stretchProbe(counter: number, hasBarrier: boolean): string[] {
+export function basicBlockProbe(counter: number, hasBarrier: boolean): string[] {
   const stopClock = ['mov.u64 %hw_wide, %clock64;', 'sub.s64 %hw_wide, %hw_wide, %hw_start;'];
   const findLeader = [
     'activemask.b32 %hw_active;',
     'mov.u32 %hw_below, %lanemask_lt;',
     'and.b32 %hw_a, %hw_active, %hw_below;',
     'setp.eq.u32 %hw_leads, %hw_a, 0;',
-    // For the leader this adds 0. Where ptxas sees one address for all threads, it wraps each add in a branch and a vote.
+    // For the leader this adds 0. Where ptxas sees one address for all threads, it wraps each add in a branch and
+    // a vote.
     `mad.wide.u32 %hw_leaders, %hw_a, ${COUNTER_BYTES}, ${COUNTERS};`,
   ];
   const addCycles = add(counter + StretchCounter.cycles, '%hw_wide');
@@ -141,7 +143,7 @@ function mergePairedPhases(): string[] {
 
 /**
  * Wide accesses are served in phases, of half or a quarter of the warp. Within a phase, each different address in a
- * bank takes a turn, and a wavefront serves one turn of all banks. Atomics take turns even at one address.
+ * bank needs a wavefront of its own, and one wavefront serves all banks. Atomics conflict even at one address.
  */
 function sharedProbe(counter: number, address: string, { kind, bytes }: Access): string[] {
   const words = Math.ceil(bytes / WORD_BYTES);
@@ -171,8 +173,9 @@ function sharedProbe(counter: number, address: string, { kind, bytes }: Access):
 const SPACE_PROBES = { global: globalProbe, local: localProbe, shared: sharedProbe };
 
 export function spacesOf({ space, bytes }: Access): readonly MemorySpace[] {
+  if (space) return [space];
   // Only global memory has accesses wider than four words.
-  return space ? [space] : bytes > 4 * WORD_BYTES ? ['global'] : MEMORY_SPACES;
+  return bytes > 4 * WORD_BYTES ? ['global'] : MEMORY_SPACES;
 }
 
 /** `address` is a register of 64 bits, and `guard` a predicate. A generic access gets one for each space. */

@@ -7,7 +7,7 @@ import { ptxTarget } from '../../gpu/ptx/facts.ts';
 import { calleeOf, operationText } from '../../gpu/ptx/operations.ts';
 import { functionOf, type Statement, withoutComments } from '../../gpu/ptx/syntax.ts';
 import { COUNTER_BYTES, type Plan, type PlannedFunction } from '../../import/spool/probe-plan.ts';
-import { type Step, stepsOf, stretchesOf } from './control-flow.ts';
+import { basicBlocksOf, type Instruction, type InstructionIndex, stepsOf } from './control-flow.ts';
 import { type Extract, extractKernel, type PtxFunction } from './extract.ts';
 import type { FoundPtx } from './find-ptx.ts';
 import { FunctionProbes } from './probe-function.ts';
@@ -28,7 +28,7 @@ export interface ProbedKernel extends Pick<Extract, 'globals' | 'constants'> {
 }
 
 interface ProbedFunction extends PtxFunction {
-  steps: Step[];
+  instructions: Instruction[];
   probes: FunctionProbes;
 }
 
@@ -37,7 +37,7 @@ const COUNTERS_NAME = '__hotwarp_counters';
 const ADDRESSES_NAME = '__hotwarp_addresses';
 const PARAMETER = '__hotwarp_own_counters';
 
-/** The first with `match`, and the first version with `activemask`. */
+/** The first architecture with `match`, and the first PTX version with `activemask`. */
 const LEAST_ARCHITECTURE = 70;
 const LEAST_VERSION = 6.2;
 /** The driver's compiler has no deadline, and would take minutes over more. */
@@ -48,7 +48,8 @@ const REGISTERS_PER_BLOCK = 65_536;
 const MOST_REGISTERS = 255;
 
 function withParameter(heading: Statement, parameter: string): string {
-  const [text, end] = [withoutComments(heading.text), functionOf(heading)?.end];
+  const text = withoutComments(heading.text);
+  const end = functionOf(heading)?.end;
   const [, others = '', rest] = /^(?:\s*\(([^)]*)\))?(.*)$/s.exec(text.slice(end)) ?? [];
   return `${text.slice(0, end)}(${[others.trim(), parameter].filter(Boolean).join(',\n\t')})${rest}`;
 }
@@ -87,34 +88,36 @@ function globalAddresses({ uses }: PtxFunction, globals: string[]): string[] {
   );
 }
 
-function callWithCounters(call: Step): string {
-  const at = call.operands.indexOf(calleeOf(call) ?? '') + 1;
-  const passed = [call.operands[at]?.slice(1, -1), COUNTERS].filter(Boolean);
-  return `${operationText({ ...call, operands: [...call.operands.slice(0, at), `(${passed.join()})`] })};`;
+function callWithCounters(call: Instruction): string {
+  const argumentsIndex = call.operands.indexOf(calleeOf(call) ?? '') + 1;
+  const passed = [call.operands[argumentsIndex]?.slice(1, -1), COUNTERS].filter(Boolean);
+  return `${operationText({ ...call, operands: [...call.operands.slice(0, argumentsIndex), `(${passed.join()})`] })};`;
 }
 
-function bodyOf({ body, steps, probes }: ProbedFunction, isProbed: (name?: string) => boolean): string[] {
-  const calls = new Map(steps.filter((step) => isProbed(calleeOf(step))).map((call) => [call.statement, call]));
+function bodyOf({ body, instructions, probes }: ProbedFunction, isProbed: (name?: string) => boolean): string[] {
+  const calls = new Map(
+    instructions.filter((instruction) => isProbed(calleeOf(instruction))).map((call) => [call.statement, call]),
+  );
   return body.slice(1).flatMap((statement) => {
     const call = calls.get(statement);
-    const own = /^\.loc\s/.test(statement.text) ? [] : [call ? callWithCounters(call) : statement.text];
-    return [...(probes.before.get(statement) ?? []), ...own, ...(probes.after.get(statement) ?? [])];
+    const kept = /^\.loc\s/.test(statement.text) ? [] : [call ? callWithCounters(call) : statement.text];
+    return [...(probes.before.get(statement) ?? []), ...kept, ...(probes.after.get(statement) ?? [])];
   });
 }
 
-function planOf(own: ProbedFunction): Omit<PlannedFunction, 'frames' | 'frameOf'> {
-  const pcOf = (at: number): number => at * INSTRUCTION_BYTES;
+function planOf(ptxFunction: ProbedFunction): Omit<PlannedFunction, 'frames' | 'frameOf'> {
+  const pcOf = (index: InstructionIndex): number => index * INSTRUCTION_BYTES;
   return {
-    symbol: own.name,
-    isKernel: functionOf(own.heading)?.isKernel === true,
-    assembly: own.steps.map(operationText),
-    calls: own.steps.flatMap((step, at) =>
-      step.name === 'call' ? { pc: pcOf(at), symbol: calleeOf(step) ?? '' } : [],
+    symbol: ptxFunction.name,
+    isKernel: functionOf(ptxFunction.heading)?.isKernel === true,
+    assembly: ptxFunction.instructions.map(operationText),
+    calls: ptxFunction.instructions.flatMap((instruction, index) =>
+      instruction.name === 'call' ? { pc: pcOf(index), symbol: calleeOf(instruction) ?? '' } : [],
     ),
-    jumpTables: own.steps.flatMap(({ targets }, at) =>
-      targets.length ? { pc: pcOf(at), targets: targets.map(pcOf) } : [],
+    jumpTables: ptxFunction.instructions.flatMap(({ targets }, index) =>
+      targets.length ? { pc: pcOf(index), targets: targets.map(pcOf) } : [],
     ),
-    probes: own.probes.probes,
+    probes: ptxFunction.probes.probes,
   };
 }
 
@@ -131,13 +134,14 @@ export function rewriteKernel({ module, lines }: FoundPtx, launch: ProbedLaunch)
     counters += count;
     return counters - count;
   };
-  const isProbed = (name?: string): boolean => functions.some((own) => own.name === name);
-  const probed = functions.map((own) => {
-    const steps = stepsOf(own.body);
-    const [{ frames, frameOf }, probes] = [lines.of(own.name, own.body), new FunctionProbes(steps, own.body, allocate)];
+  const isProbed = (name?: string): boolean => functions.some((ptxFunction) => ptxFunction.name === name);
+  const probed = functions.map((ptxFunction) => {
+    const instructions = stepsOf(ptxFunction.body);
+    const { frames, frameOf } = lines.of(ptxFunction.name, ptxFunction.body);
+    const probes = new FunctionProbes(instructions, ptxFunction.body, allocate);
     const inlinedCalls = frameOf.map((index) => `${frames[index]?.caller} ${frames[index]?.inlined}`);
-    for (const stretch of stretchesOf(steps, inlinedCalls)) probes.add(stretch);
-    return { ...own, steps, probes, frames, frameOf };
+    for (const block of basicBlocksOf(instructions, inlinedCalls)) probes.add(block);
+    return { ...ptxFunction, instructions, probes, frames, frameOf };
   });
 
   const fitting = Math.floor(Math.log2(MOST_COUNTER_BYTES / (counters * COUNTER_BYTES)));
@@ -148,15 +152,19 @@ export function rewriteKernel({ module, lines }: FoundPtx, launch: ProbedLaunch)
     ),
     ...(launch.api === 'cuda' ? [`.visible .global .align 8 .u64 ${COUNTERS_NAME}[${counters * copies}];`] : []),
     ...(globals.length > 0 ? [`.visible .const .align 8 .u64 ${ADDRESSES_NAME}[${globals.length}];`] : []),
-    ...probed.flatMap((own) => [
-      ...(own.name === launch.symbol ? kernelStart(own, launch, counters, copies) : calleeStart(own)),
-      ...own.probes.registers,
-      ...globalAddresses(own, globals),
-      ...bodyOf(own, isProbed),
+    ...probed.flatMap((ptxFunction) => [
+      ...(ptxFunction.name === launch.symbol
+        ? kernelStart(ptxFunction, launch, counters, copies)
+        : calleeStart(ptxFunction)),
+      ...ptxFunction.probes.registers,
+      ...globalAddresses(ptxFunction, globals),
+      ...bodyOf(ptxFunction, isProbed),
     ]),
   ];
   if (ptx.length > MOST_LINES) throw new HotwarpError('the probed copy would take too long to compile');
-  const planned = probed.map((own) => ({ ...planOf(own), frames: own.frames, frameOf: own.frameOf })).reverse();
+  const planned = probed
+    .map((ptxFunction) => ({ ...planOf(ptxFunction), frames: ptxFunction.frames, frameOf: ptxFunction.frameOf }))
+    .reverse();
   const plan = { architecture, files: lines.files, functions: planned };
   return { ptx: `${ptx.join('\n')}\n`, counters, copies, globals, constants, plan };
 }

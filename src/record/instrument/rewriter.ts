@@ -17,11 +17,11 @@ import type { GpuApi } from '../../gpu/device.ts';
 const HERE = dirname(fileURLToPath(import.meta.url));
 
 async function answerFor(image: Buffer, [api, symbol, architecture, gpu, blockThreads]: string[]): Promise<unknown[]> {
-  // Not imported above, since a cached answer needs neither.
+  // These are imported late, since a cached answer needs neither.
   const [{ findPtx }, { rewriteKernel }] = await Promise.all([import('./find-ptx.ts'), import('./rewrite.ts')]);
   try {
-    const found = findPtx(image, { symbol, architecture: Number(architecture), gpu: Number(gpu) });
-    const probed = rewriteKernel(found, { api: api as GpuApi, symbol, blockThreads: Number(blockThreads) });
+    const kernelPtx = findPtx(image, { symbol, architecture: Number(architecture), gpu: Number(gpu) });
+    const probed = rewriteKernel(kernelPtx, { api: api as GpuApi, symbol, blockThreads: Number(blockThreads) });
     const { counters, copies, globals, constants, ptx, plan } = probed;
     return ['', counters, copies, globals.join(' '), constants.join(' '), ptx, JSON.stringify(plan)];
   } catch (error) {
@@ -29,8 +29,8 @@ async function answerFor(image: Buffer, [api, symbol, architecture, gpu, blockTh
   }
 }
 
-/** Changes with the code that does the work. */
-function ownVersion(): unknown[] {
+/** A part of the cache's key, which changes with the code that does the rewriting. */
+function rewriterVersion(): unknown[] {
   return [HERE, join(HERE, '../../binary')].flatMap((folder) =>
     readdirSync(folder).map((name) => statSync(join(folder, name)).mtimeMs),
   );
@@ -38,7 +38,7 @@ function ownVersion(): unknown[] {
 
 async function cachedAnswer(image: Buffer, request: string[]): Promise<Buffer> {
   const key = createHash('sha256')
-    .update(JSON.stringify([ownVersion(), request]))
+    .update(JSON.stringify([rewriterVersion(), request]))
     .update(image);
   const path = join(cacheFolder(process.env), 'probed', key.digest('hex').slice(0, 32));
   if (existsSync(path)) return readFileSync(path);
@@ -60,7 +60,8 @@ function isChosen(image: Buffer, [api, symbol]: string[], filter: string | undef
   return [symbol, ...files].some(parseKernelFilter(filter));
 }
 
-const [image, request] = [readFileSync(0), process.argv.slice(2)];
+const image = readFileSync(0);
+const request = process.argv.slice(2);
 writeFileSync(
   1,
   isChosen(image, request, process.env[Setting.filter]) ? await cachedAnswer(image, request) : 'unseen\0',

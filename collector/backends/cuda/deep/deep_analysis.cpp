@@ -6,18 +6,18 @@
 
 namespace hotwarp::cuda {
 
-// Tracing gives no kernel fewer than this.
+// Activity tracing reports no kernel with fewer registers than this.
 constexpr uint32_t kFewestTracedRegisters = 16;
 
 DeepAnalysis::DeepAnalysis(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules, Activity& activity,
-                           LaunchArguments& arguments, SetOrdinary setOrdinary)
+                           LaunchArguments& arguments, SetDefaultMode setDefaultMode)
     : cupti_(cupti),
       driver_(driver),
       spool_(spool),
       modules_(modules),
       activity_(activity),
       arguments_(arguments),
-      setOrdinary_(std::move(setOrdinary)),
+      setDefaultMode_(std::move(setDefaultMode)),
       waiting_(driver) {
   if (isInstrumenting()) probes_.emplace(cupti, driver, spool);
   spool_.write(
@@ -62,17 +62,17 @@ bool DeepAnalysis::onDriverCall(const CUpti_CallbackData& call, bool isInWindow)
     open = {true, false, false, {}};
     onEnter(*work, call, isInWindow, open);
     if ((isInWindow && arguments_.isAmongFirst(*work)) || open.measured) arguments_.record(*work, call);
-    // An ordinary launch may block until another thread's has run, so it must not hold the others up.
-    open.holdsLock = facility_ != Pass::kNone || open.measured;
+    // A launch in the default mode may block until another thread's has run, so it must not hold the others up.
+    open.holdsLock = mode_ != Pass::kNone || open.measured;
     if (open.holdsLock)
       lock.release();
     else
-      ++ordinaryCallsOpen_;
+      ++defaultModeCallsOpen_;
     return open.holdsLock;
   }
   if (std::exchange(open.isOpen, false)) {
     const auto lock = open.holdsLock ? std::unique_lock(mutex_, std::adopt_lock) : std::unique_lock(mutex_);
-    if (!open.holdsLock) --ordinaryCallsOpen_;
+    if (!open.holdsLock) --defaultModeCallsOpen_;
     onExit(*work, call, open);
   }
   return false;
@@ -95,14 +95,14 @@ bool DeepAnalysis::loadsLazily(std::string_view driverCall) {
 }
 
 // Code that loads while sampling is off is never sampled afterwards, and loading while counts are on can deadlock.
-void DeepAnalysis::prepareForLoad() { change(Pass::kNone); }
+void DeepAnalysis::prepareForLoad() { switchMode(Pass::kNone); }
 
 // Synchronising would break a capture, in whichever thread.
 void DeepAnalysis::onCapture(std::string_view name, const CUpti_CallbackData& call) {
   const std::lock_guard lock(mutex_);
   const bool begins = startsWith(name, "cuStreamBeginCapture");
   if (call.callbackSite == CUPTI_API_ENTER) {
-    if (begins) change(Pass::kNone), ++captures_;
+    if (begins) switchMode(Pass::kNone), ++captures_;
   } else if (!begins || *static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) {
     captures_ = std::max(0, captures_ - 1);
   }
@@ -116,38 +116,40 @@ void DeepAnalysis::onEnter(const QueuedWork& work, const CUpti_CallbackData& cal
     if (status != CU_STREAM_CAPTURE_STATUS_NONE) return;
   }
   const Kernel* kernel = symbol ? &kernelOf(symbol, work.function) : nullptr;
-  const char* danger = work.kind == QueuedWork::kCooperativeKernel ? "cooperative" : kernel ? kernel->danger : "";
-  if (danger) {
-    if (kernel && kernel->isChosen) noteUnmeasured(symbol, danger);
+  const char* skipReason = work.kind == QueuedWork::kCooperativeKernel ? "cooperative"
+                           : kernel                                    ? kernel->skipReason
+                                                                       : "";
+  if (skipReason) {
+    if (kernel && kernel->isChosen) noteUnmeasured(symbol, skipReason);
     open.isWaiting = true;
-    return change(Pass::kNone);
+    return switchMode(Pass::kNone);
   }
   const bool isWanted = kernel->isChosen && isInWindow && isOurs(call.context);
   if (kernel->isChosen && isInWindow && !isWanted) noteUnmeasured(symbol, "other-context");
   const Schedule::Launch scheduled{hashOf(symbol), work.threads, work.function,
                                    mixHash(work.configuration, arguments_.signatureOf(work))};
   schedule_.times().onLaunch(scheduled.kind, call.correlationId);
-  if (facility_ == Pass::kNone) {
+  if (mode_ == Pass::kNone) {
     if (!isWanted || !schedule_.wants(scheduled)) return;
-    if (captures_ > 0 || ordinaryCallsOpen_ > 0 || !waiting_.hasEnded())
+    if (captures_ > 0 || defaultModeCallsOpen_ > 0 || !waiting_.hasEnded())
       return noteUnmeasured(symbol, "beside-waiting");
   }
 
   const Schedule::Step step = schedule_.next(scheduled, isWanted);
-  if (step.facility != Pass::kNone) schedule_.times().ignore(call.correlationId);
+  if (step.mode != Pass::kNone) schedule_.times().ignore(call.correlationId);
   if (probes_) return beginProbes(work, call, open);
-  change(step.facility);
-  if (facility_ == Pass::kNone) return;
-  const MeasuredLaunch launch{call.correlationId, kernel->usesMatrixUnits};
+  switchMode(step.mode);
+  if (mode_ == Pass::kNone) return;
+  const MeasuredLaunch launch{call.correlationId, kernel->usesTensorCores};
   if (step.isMeasured) {
     synchronize();
-    if (!attempt(facility_, [&] { facilities_[facility_]->begin(launch); })) return change(Pass::kNone);
+    if (!attempt(mode_, [&] { modes_[mode_]->begin(launch); })) return switchMode(Pass::kNone);
     open.measured = launch;
-    if (facility_ == Pass::kHardwareCounters) activity_.setSerialisedTracing(false);
+    if (mode_ == Pass::kHardwareCounters) activity_.setSerialisedTracing(false);
   } else {
-    facilities_[facility_]->passOver();
+    modes_[mode_]->skipLaunch();
   }
-  spool_.write(record::SerialisedLaunch{call.correlationId, step.isMeasured ? facility_ : Pass::kNone});
+  spool_.write(record::SerialisedLaunch{call.correlationId, step.isMeasured ? mode_ : Pass::kNone});
 }
 
 void DeepAnalysis::onExit(const QueuedWork& work, const CUpti_CallbackData& call, const OpenCall& open) {
@@ -155,13 +157,13 @@ void DeepAnalysis::onExit(const QueuedWork& work, const CUpti_CallbackData& call
   if (!open.measured) return;
   if (probes_) return endProbes(work, call);
   synchronize();
-  const bool hasEnded = attempt(facility_, [&] { facilities_[facility_]->end(*open.measured); });
-  if (facility_ == Pass::kHardwareCounters) {
+  const bool hasEnded = attempt(mode_, [&] { modes_[mode_]->end(*open.measured); });
+  if (mode_ == Pass::kHardwareCounters) {
     activity_.setSerialisedTracing(true);
     writeReplayed(work, call);
   }
-  if (!hasEnded) change(Pass::kNone);
-  noteStint();
+  if (!hasEnded) switchMode(Pass::kNone);
+  writeInterval();
 }
 
 // CUPTI never completes its record of a replayed launch. That record holds its buffer back, and points into what the
@@ -194,16 +196,16 @@ CUfunction DeepAnalysis::loadedFunction(CUfunction handle) const {
   return driver_.cuKernelGetFunction(&loaded, reinterpret_cast<CUkernel>(handle)) == CUDA_SUCCESS ? loaded : handle;
 }
 
-// Probes need no facility, so they disturb no launch but their own.
+// Probes need no profiling mode, so they slow no launch but their own.
 void DeepAnalysis::beginProbes(const QueuedWork& work, const CUpti_CallbackData& call, OpenCall& open) {
   synchronize();
-  stintStartNs_ = nowNs();
+  intervalStartNs_ = nowNs();
   try {
     probes_->begin(work, call, device_);
     open.measured = {call.correlationId, false};
   } catch (const NotProbed& refusal) {
     giveUpProbes(call.symbolName, refusal);
-    noteStint();
+    writeInterval();
   }
 }
 
@@ -215,7 +217,7 @@ void DeepAnalysis::endProbes(const QueuedWork& work, const CUpti_CallbackData& c
   } catch (const NotProbed& refusal) {
     giveUpProbes(probes_->symbol().c_str(), refusal);
   }
-  noteStint();
+  writeInterval();
 }
 
 void DeepAnalysis::giveUpProbes(const char* symbol, const NotProbed& refusal) {
@@ -232,16 +234,16 @@ const DeepAnalysis::Kernel& DeepAnalysis::kernelOf(const char* symbol, CUfunctio
     int registers = 0;
     driver_.cuFuncGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, loadedFunction(function));
   }
-  const auto found = traits_.of(symbol);
-  const KernelTraits::Traits traits = found.value_or(KernelTraits::Traits{});
+  const auto knownTraits = traits_.of(symbol);
+  const KernelTraits::Traits traits = knownTraits.value_or(KernelTraits::Traits{});
   const std::string_view text = symbol;
   const bool isCollective = text.find("nccl") != text.npos || text.find("nvshmem") != text.npos;
-  const char* danger = isCollective                 ? "collective"
-                       : !isOn(feature::kWaitCheck) ? nullptr
-                       : !found                     ? "unread"
-                       : traits.mayWait             ? "polls"
-                                                    : nullptr;
-  return kernels_[name] = {traits.isInChosenFile || traits_.isChosenName(symbol), traits.usesMatrixUnits, danger};
+  const char* skipReason = isCollective                 ? "collective"
+                           : !isOn(feature::kWaitCheck) ? nullptr
+                           : !knownTraits               ? "unread"
+                           : traits.mayWait             ? "polls"
+                                                        : nullptr;
+  return kernels_[name] = {traits.isInChosenFile || traits_.isChosenName(symbol), traits.usesTensorCores, skipReason};
 }
 
 bool DeepAnalysis::isOurs(CUcontext context) {
@@ -262,35 +264,36 @@ void DeepAnalysis::synchronize() {
   driver_.contextPop(&popped);
 }
 
-void DeepAnalysis::change(Pass facility) {
-  if (facility == facility_) return;
+void DeepAnalysis::switchMode(Pass mode) {
+  if (mode == mode_) return;
   synchronize();
-  if (facility_ == Pass::kNone) {
-    stintStartNs_ = nowNs();
-    setOrdinary_(context_, false);
+  if (mode_ == Pass::kNone) {
+    intervalStartNs_ = nowNs();
+    setDefaultMode_(context_, false);
   } else {
-    facilities_[facility_]->disable();
+    modes_[mode_]->disable();
   }
   const auto enable = [&] {
-    std::unique_ptr<Facility>& made = facilities_[facility];
-    const FacilitySetting setting{cupti_, spool_, modules_, context_, device_};
-    if (!made) made = facility == Pass::kSassMetrics ? makeInstructionCounts(setting) : makeHardwareCounters(setting);
-    if (!made) throw CallFailed{"headers", CUPTI_ERROR_NOT_SUPPORTED};
-    made->enable();
+    std::unique_ptr<ProfilingMode>& profilingMode = modes_[mode];
+    const ProfilingTarget target{cupti_, spool_, modules_, context_, device_};
+    if (!profilingMode)
+      profilingMode = mode == Pass::kSassMetrics ? makeSassMetrics(target) : makeHardwareCounters(target);
+    if (!profilingMode) throw CallFailed{"headers", CUPTI_ERROR_NOT_SUPPORTED};
+    profilingMode->enable();
   };
-  facility_ = facility != Pass::kNone && attempt(facility, enable) ? facility : Pass::kNone;
-  if (facility_ == Pass::kNone) {
-    if (facility != Pass::kNone && facilities_[facility]) facilities_[facility]->disable();
-    setOrdinary_(context_, true);
+  mode_ = mode != Pass::kNone && attempt(mode, enable) ? mode : Pass::kNone;
+  if (mode_ == Pass::kNone) {
+    if (mode != Pass::kNone && modes_[mode]) modes_[mode]->disable();
+    setDefaultMode_(context_, true);
   }
-  noteStint();
-  schedule_.onFacilityChanged(facility_);
+  writeInterval();
+  schedule_.onModeChanged(mode_);
 }
 
-// In pieces, so that a crash loses little of it.
-void DeepAnalysis::noteStint() {
-  const uint64_t startNs = std::exchange(stintStartNs_, nowNs());
-  spool_.write(Fact("disturbance").with("durationNs", stintStartNs_ - startNs));
+// Records the time spent measuring since the last call. It is written in pieces, so that a crash loses little of it.
+void DeepAnalysis::writeInterval() {
+  const uint64_t startNs = std::exchange(intervalStartNs_, nowNs());
+  spool_.write(Fact("disturbance").with("durationNs", intervalStartNs_ - startNs));
 }
 
 void DeepAnalysis::onContextEnding(CUcontext context) {
@@ -298,19 +301,19 @@ void DeepAnalysis::onContextEnding(CUcontext context) {
   if (!lock) return;
   waiting_.forget(context);
   if (context != context_) return;
-  if (facility_ != Pass::kNone) {
-    facilities_[facility_]->disable();
-    setOrdinary_(nullptr, true);
-    noteStint();
-    schedule_.onFacilityChanged(facility_ = Pass::kNone);
+  if (mode_ != Pass::kNone) {
+    modes_[mode_]->disable();
+    setDefaultMode_(nullptr, true);
+    writeInterval();
+    schedule_.onModeChanged(mode_ = Pass::kNone);
   }
-  for (auto& facility : facilities_) facility.reset();
+  for (auto& mode : modes_) mode.reset();
   if (probes_) probes_->onContextEnding();
   context_ = nullptr;
 }
 
 void DeepAnalysis::finish() {
-  if (const auto lock = lockIfQuiet(); lock && facility_ != Pass::kNone) noteStint();
+  if (const auto lock = lockIfQuiet(); lock && mode_ != Pass::kNone) writeInterval();
 }
 
 }  // namespace hotwarp::cuda

@@ -14,17 +14,18 @@
 
 namespace hotwarp::cuda {
 
-// Measures a few launches of each kernel in depth, in the first context that launches any. It uses CUPTI's
-// facilities, or with --instrument probes.
+// Measures a few launches of each kernel in depth, in the first context that launches any. It switches from the
+// default mode (PC sampling and concurrent tracing) to SASS metrics or hardware counters, as the Schedule says. With
+// --instrument it uses probes instead.
 class DeepAnalysis {
  public:
-  // Stops or resumes sampling and concurrent tracing, which cannot run beside a facility.
-  using SetOrdinary = std::function<void(CUcontext, bool)>;
+  // Stops or resumes sampling and concurrent tracing, which cannot run beside another profiling mode.
+  using SetDefaultMode = std::function<void(CUcontext, bool)>;
 
   DeepAnalysis(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules, Activity& activity,
-               LaunchArguments& arguments, SetOrdinary setOrdinary);
+               LaunchArguments& arguments, SetDefaultMode setDefaultMode);
 
-  // Calls that it must see, and that no profile lists.
+  // Whether deep analysis must see a driver call that no profile lists.
   static bool isUnlisted(std::string_view driverCall);
 
   void onModuleLoaded(std::string_view cubin, std::string_view loadedBy) { traits_.onLoaded(cubin, loadedBy); }
@@ -34,19 +35,19 @@ class DeepAnalysis {
   void finish();
   LaunchTimes& launchTimes() { return schedule_.times(); }
 
-  // Not taken while a launch is being measured, when CUPTI is best left alone.
+  // The lock is not taken while a launch is being measured, when CUPTI is best left alone.
   std::unique_lock<std::recursive_timed_mutex> lockIfQuiet() { return std::unique_lock(mutex_, std::try_to_lock); }
 
  private:
-  // Within these the driver may load code.
+  // Whether the driver may load code within this call.
   static bool loadsLazily(std::string_view driverCall);
 
   struct Kernel {
-    bool isChosen, usesMatrixUnits;
-    // Why it must never run alone, if so.
-    const char* danger;
+    bool isChosen, usesTensorCores;
+    // Why the kernel must never be serialised, or null if it may be.
+    const char* skipReason;
   };
-  // Between the two callbacks of one call.
+  // What is kept from a call's entry callback to its exit callback.
   struct OpenCall {
     bool isOpen, holdsLock, isWaiting;
     std::optional<MeasuredLaunch> measured;
@@ -64,8 +65,8 @@ class DeepAnalysis {
   const Kernel& kernelOf(const char* symbol, CUfunction function);
   bool isOurs(CUcontext context);
   void noteUnmeasured(const char* symbol, const char* reason);
-  void change(Pass facility);
-  void noteStint();
+  void switchMode(Pass mode);
+  void writeInterval();
   void synchronize();
   template <typename Body>
   bool attempt(Pass pass, Body&& body);
@@ -76,7 +77,7 @@ class DeepAnalysis {
   Modules& modules_;
   Activity& activity_;
   LaunchArguments& arguments_;
-  const SetOrdinary setOrdinary_;
+  const SetDefaultMode setDefaultMode_;
   KernelTraits traits_;
 
   std::recursive_timed_mutex mutex_;
@@ -84,13 +85,13 @@ class DeepAnalysis {
   WaitingWork waiting_;
   std::unordered_map<size_t, Kernel> kernels_;
   std::set<std::pair<size_t, const char*>> noted_;
-  std::unique_ptr<Facility> facilities_[3];
+  std::unique_ptr<ProfilingMode> modes_[3];
   std::optional<ProbedLaunches> probes_;
   CUcontext context_ = nullptr;
   uint32_t device_ = 0;
-  Pass facility_ = Pass::kNone;
-  uint64_t stintStartNs_ = 0;
-  int captures_ = 0, ordinaryCallsOpen_ = 0;
+  Pass mode_ = Pass::kNone;
+  uint64_t intervalStartNs_ = 0;
+  int captures_ = 0, defaultModeCallsOpen_ = 0;
 };
 
 }  // namespace hotwarp::cuda

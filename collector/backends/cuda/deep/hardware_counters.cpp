@@ -10,14 +10,14 @@ namespace hotwarp::cuda {
 #ifdef HOTWARP_HAS_COUNTERS
 namespace {
 
-class HardwareCounters final : public Facility {
+class HardwareCounters final : public ProfilingMode {
  public:
-  explicit HardwareCounters(const FacilitySetting& setting)
-      : setting_(setting), profiler_(setting.cupti.library), chip_(profiler_.chipOf(setting.device)) {}
+  explicit HardwareCounters(const ProfilingTarget& target)
+      : target_(target), profiler_(target.cupti.library), chip_(profiler_.chipOf(target.device)) {}
 
   void enable() override {
     HOTWARP_PARAMS(CUpti_RangeProfiler_Enable_Params, on, pRangeProfilerObject);
-    on.ctx = setting_.context;
+    on.ctx = target_.context;
     profiler_.call("cuptiRangeProfilerEnable", on);
     ranges_ = on.pRangeProfilerObject;
     configured_ = nullptr;
@@ -40,7 +40,7 @@ class HardwareCounters final : public Facility {
     profiler_.call("cuptiRangeProfilerStart", start);
   }
 
-  void passOver() override {}
+  void skipLaunch() override {}
 
   void end(const MeasuredLaunch& launch) override {
     HOTWARP_PARAMS(CUpti_RangeProfiler_Stop_Params, stop, isAllPassSubmitted);
@@ -62,23 +62,23 @@ class HardwareCounters final : public Facility {
     // A launch that the driver refused leaves no range.
     if (profiler_.attempt("cuptiProfilerHostEvaluateToGpuValues", read) != CUPTI_SUCCESS) return;
     for (size_t index = 0; index < names.size(); ++index)
-      setting_.spool.write(
-          record::HardwareCounter{values[index], setting_.spool.intern(names[index]), launch.correlation});
+      target_.spool.write(
+          record::HardwareCounter{values[index], target_.spool.intern(names[index]), launch.correlation});
   }
 
  private:
-  // Counting matrix operations triples the passes, so only kernels that have any pay for it.
+  // Counting tensor core operations triples the passes, so only kernels that have any pay for it.
   const MetricPlan& planFor(const MeasuredLaunch& launch) {
-    const bool isMatrix = launch.usesMatrixUnits && !matrixMetrics_.empty();
-    std::optional<MetricPlan>& plan = plans_[isMatrix];
+    const bool hasTensorMetrics = launch.usesTensorCores && !tensorMetrics_.empty();
+    std::optional<MetricPlan>& plan = plans_[hasTensorMetrics];
     if (plan) return *plan;
     std::vector<const char*> names;
     for (const std::string& name : metrics_) names.push_back(name.c_str());
-    if (isMatrix)
-      for (const std::string& name : matrixMetrics_) names.push_back(name.c_str());
+    if (hasTensorMetrics)
+      for (const std::string& name : tensorMetrics_) names.push_back(name.c_str());
     plan.emplace(profiler_, chip_, names);
-    for (const char* name : plan->refused) setting_.spool.write(Fact("refused-metric").with("name", name));
-    setting_.spool.write(Fact("passes").with("count", plan->schedule()).with("chip", chip_));
+    for (const char* name : plan->refused) target_.spool.write(Fact("refused-metric").with("name", name));
+    target_.spool.write(Fact("passes").with("count", plan->schedule()).with("chip", chip_));
     return *plan;
   }
 
@@ -113,11 +113,11 @@ class HardwareCounters final : public Facility {
     configured_ = &plan;
   }
 
-  const FacilitySetting setting_;
+  const ProfilingTarget target_;
   const Profiler profiler_;
   const std::string chip_;
   const std::vector<std::string> metrics_ = split(hotwarp::setting(env::kMetrics), ',');
-  const std::vector<std::string> matrixMetrics_ = split(environment(env::kTensorMetrics), ',');
+  const std::vector<std::string> tensorMetrics_ = split(environment(env::kTensorMetrics), ',');
   std::optional<MetricPlan> plans_[2];
   const MetricPlan* configured_ = nullptr;
   CUpti_RangeProfiler_Object* ranges_ = nullptr;
@@ -126,11 +126,11 @@ class HardwareCounters final : public Facility {
 
 }  // namespace
 
-std::unique_ptr<Facility> makeHardwareCounters(const FacilitySetting& setting) {
-  return std::make_unique<HardwareCounters>(setting);
+std::unique_ptr<ProfilingMode> makeHardwareCounters(const ProfilingTarget& target) {
+  return std::make_unique<HardwareCounters>(target);
 }
 #else
-std::unique_ptr<Facility> makeHardwareCounters(const FacilitySetting&) { return nullptr; }
+std::unique_ptr<ProfilingMode> makeHardwareCounters(const ProfilingTarget&) { return nullptr; }
 #endif
 
 }  // namespace hotwarp::cuda

@@ -62,15 +62,15 @@ struct Function {
 Function scan(std::string_view name, std::string_view code, int architecture) {
   Function function{hashOf(name)};
   int64_t lastRead = -1, lastCall = -1;
-  for (int64_t at = 0; (at + 1) * kInstructionBytes <= code.size(); ++at) {
-    const Instruction instruction(&code[at * kInstructionBytes], architecture);
+  for (int64_t instructionIndex = 0; (instructionIndex + 1) * kInstructionBytes <= code.size(); ++instructionIndex) {
+    const Instruction instruction(&code[instructionIndex * kInstructionBytes], architecture);
     function.isKernel |= instruction.isExit();
     function.hasMma |= instruction.isMma();
-    if (instruction.seesOthersWrites()) lastRead = at;
-    if (instruction.isCall()) lastCall = at;
+    if (instruction.seesOthersWrites()) lastRead = instructionIndex;
+    if (instruction.isCall()) lastCall = instructionIndex;
     if (const int64_t back = instruction.stepsBack(); back > 1) {
-      function.readsInLoop |= lastRead >= 0 && lastRead > at - back;
-      function.callsInLoop |= lastCall >= 0 && lastCall > at - back;
+      function.readsInLoop |= lastRead >= 0 && lastRead > instructionIndex - back;
+      function.callsInLoop |= lastCall >= 0 && lastCall > instructionIndex - back;
     }
   }
   function.reads = lastRead >= 0;
@@ -78,7 +78,8 @@ Function scan(std::string_view name, std::string_view code, int architecture) {
   return function;
 }
 
-// Their blocks wait for each other, but never for another launch. The forms for several GPUs end in Mp or Mg.
+// The blocks of these libraries' kernels wait for each other, but never for another launch. The forms for several GPUs
+// end in Mp or Mg.
 bool isSelfContainedLibrary(std::string_view path) {
   constexpr std::string_view kLibraries[] = {"libcublas.", "libcublasLt.", "libcudnn",     "libcufft.",
                                              "libcurand.", "libcusolver.", "libcusparse.", "libcutensor."};
@@ -120,15 +121,15 @@ void KernelTraits::onLoaded(std::string_view cubin, std::string_view loadedBy) {
     const bool polls = function.readsInLoop || (function.callsInLoop && (function.reads || calleeReads)) ||
                        (function.calls && calleeReads && calleeLoops);
     traits.mayWait |= polls && !isSelfContainedLibrary(loadedBy);
-    traits.usesMatrixUnits |= function.hasMma;
+    traits.usesTensorCores |= function.hasMma;
     traits.isInChosenFile |= isInChosenFile;
   }
 }
 
 std::optional<KernelTraits::Traits> KernelTraits::of(std::string_view symbol) {
   const std::lock_guard lock(mutex_);
-  const auto found = byName_.find(hashOf(symbol));
-  return found == byName_.end() ? std::nullopt : std::optional(found->second);
+  const auto entry = byName_.find(hashOf(symbol));
+  return entry == byName_.end() ? std::nullopt : std::optional(entry->second);
 }
 
 bool KernelTraits::matches(const char* text) const { return text && regexec(&filter_, text, 0, nullptr, 0) == 0; }

@@ -13,9 +13,9 @@ namespace hotwarp::cuda {
 class KernelTraits {
  public:
   struct Traits {
-    // It reads, in a loop, memory that others are expected to change.
+    // The kernel reads, in a loop, memory that others are expected to change.
     bool mayWait = false;
-    bool usesMatrixUnits = false;
+    bool usesTensorCores = false;
     bool isInChosenFile = false;
   };
 

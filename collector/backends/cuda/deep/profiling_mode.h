@@ -9,25 +9,25 @@ namespace hotwarp::cuda {
 
 struct MeasuredLaunch {
   uint32_t correlation;
-  bool usesMatrixUnits;
+  bool usesTensorCores;
 };
 
 // One way of measuring the launches of one context. Any call may throw CallFailed.
-class Facility {
+class ProfilingMode {
  public:
-  virtual ~Facility() = default;
-  // The GPU is idle at both.
+  virtual ~ProfilingMode() = default;
+  // The GPU must be idle for both of these.
   virtual void enable() = 0;
   virtual void disable() = 0;
 
-  // Before each launch while it is enabled.
+  // One of these two is called before each launch while the mode is enabled.
   virtual void begin(const MeasuredLaunch& launch) = 0;
-  virtual void passOver() = 0;
+  virtual void skipLaunch() = 0;
   // After a launch that `begin` announced has ended.
   virtual void end(const MeasuredLaunch& launch) = 0;
 };
 
-struct FacilitySetting {
+struct ProfilingTarget {
   const Cupti& cupti;
   Spool& spool;
   Modules& modules;
@@ -35,9 +35,9 @@ struct FacilitySetting {
   uint32_t device;
 };
 
-// Per instruction, by patching the code.
-std::unique_ptr<Facility> makeInstructionCounts(const FacilitySetting& setting);
-// Per launch, by replaying it.
-std::unique_ptr<Facility> makeHardwareCounters(const FacilitySetting& setting);
+// SASS metrics count each instruction, by patching the code.
+std::unique_ptr<ProfilingMode> makeSassMetrics(const ProfilingTarget& target);
+// Hardware counters cover a whole launch, which is replayed for each pass.
+std::unique_ptr<ProfilingMode> makeHardwareCounters(const ProfilingTarget& target);
 
 }  // namespace hotwarp::cuda

@@ -8,30 +8,30 @@ namespace hotwarp::cuda {
 #ifdef HOTWARP_HAS_COUNTERS
 namespace {
 
-constexpr const char* kCountMetrics[] = {"smsp__sass_inst_executed",
-                                         "smsp__sass_thread_inst_executed",
-                                         "smsp__sass_thread_inst_executed_pred_on",
-                                         "smsp__sass_branch_targets_threads_divergent",
-                                         "smsp__sass_sectors_mem_global",
-                                         "smsp__sass_sectors_mem_global_ideal",
-                                         "smsp__sass_sectors_mem_local",
-                                         "smsp__sass_l1tex_pipe_lsu_wavefronts_mem_shared",
-                                         "smsp__sass_l1tex_pipe_lsu_wavefronts_mem_shared_ideal"};
+constexpr const char* kSassMetricNames[] = {"smsp__sass_inst_executed",
+                                            "smsp__sass_thread_inst_executed",
+                                            "smsp__sass_thread_inst_executed_pred_on",
+                                            "smsp__sass_branch_targets_threads_divergent",
+                                            "smsp__sass_sectors_mem_global",
+                                            "smsp__sass_sectors_mem_global_ideal",
+                                            "smsp__sass_sectors_mem_local",
+                                            "smsp__sass_l1tex_pipe_lsu_wavefronts_mem_shared",
+                                            "smsp__sass_l1tex_pipe_lsu_wavefronts_mem_shared_ideal"};
 
-class InstructionCounts final : public Facility {
+class SassMetrics final : public ProfilingMode {
  public:
-  explicit InstructionCounts(const FacilitySetting& setting) : setting_(setting), profiler_(setting.cupti.library) {
-    const std::string chip = profiler_.chipOf(setting.device);
-    for (const char* name : kCountMetrics) {
-      HOTWARP_PARAMS(CUpti_SassMetrics_GetProperties_Params, found, metric);
-      found.pChipName = chip.c_str();
-      found.pMetricName = name;
-      if (profiler_.attempt("cuptiSassMetricsGetProperties", found) != CUPTI_SUCCESS) {
-        setting.spool.write(Fact("refused-metric").with("name", name));
+  explicit SassMetrics(const ProfilingTarget& target) : target_(target), profiler_(target.cupti.library) {
+    const std::string chip = profiler_.chipOf(target.device);
+    for (const char* name : kSassMetricNames) {
+      HOTWARP_PARAMS(CUpti_SassMetrics_GetProperties_Params, properties, metric);
+      properties.pChipName = chip.c_str();
+      properties.pMetricName = name;
+      if (profiler_.attempt("cuptiSassMetricsGetProperties", properties) != CUPTI_SUCCESS) {
+        target.spool.write(Fact("refused-metric").with("name", name));
         continue;
       }
-      configs_.push_back({found.metric.metricId, CUPTI_SASS_METRICS_OUTPUT_GRANULARITY_GPU});
-      names_[found.metric.metricId] = setting.spool.intern(name);
+      configs_.push_back({properties.metric.metricId, CUPTI_SASS_METRICS_OUTPUT_GRANULARITY_GPU});
+      names_[properties.metric.metricId] = target.spool.intern(name);
     }
   }
 
@@ -39,12 +39,12 @@ class InstructionCounts final : public Facility {
     HOTWARP_PARAMS(CUpti_SassMetricsSetConfig_Params, config, deviceIndex);
     config.numOfMetricConfig = configs_.size();
     config.pConfigs = configs_.data();
-    config.deviceIndex = setting_.device;
+    config.deviceIndex = target_.device;
     // It stays set: after an UnsetConfig, CUPTI answers the next SetConfig with OUT_OF_MEMORY.
     if (!isConfigured_) profiler_.call("cuptiSassMetricsSetConfig", config);
     isConfigured_ = true;
     HOTWARP_PARAMS(CUpti_SassMetricsEnable_Params, on, enableLazyPatching);
-    on.ctx = setting_.context;
+    on.ctx = target_.context;
     on.enableLazyPatching = 1;
     profiler_.call("cuptiSassMetricsEnable", on);
     holdsUnwanted_ = false;
@@ -52,7 +52,7 @@ class InstructionCounts final : public Facility {
 
   void disable() override {
     HOTWARP_PARAMS(CUpti_SassMetricsDisable_Params, off, numOfDroppedRecords);
-    off.ctx = setting_.context;
+    off.ctx = target_.context;
     profiler_.attempt("cuptiSassMetricsDisable", off);
   }
 
@@ -60,23 +60,23 @@ class InstructionCounts final : public Facility {
     if (std::exchange(holdsUnwanted_, false)) take();
   }
 
-  void passOver() override { holdsUnwanted_ = true; }
+  void skipLaunch() override { holdsUnwanted_ = true; }
 
   void end(const MeasuredLaunch& launch) override {
     for (const auto& [function, counts] : take()) {
-      setting_.modules.onSampled(function.first);
-      setting_.spool.write(record::SassMetrics{function.first, function.second, launch.correlation},
-                           {reinterpret_cast<const char*>(counts.data()), counts.size() * sizeof counts[0]});
+      target_.modules.onSampled(function.first);
+      target_.spool.write(record::SassMetrics{function.first, function.second, launch.correlation},
+                          {reinterpret_cast<const char*>(counts.data()), counts.size() * sizeof counts[0]});
     }
   }
 
  private:
   using ByFunction = std::map<std::pair<uint64_t, record::TextId>, std::vector<record::SassMetricValue>>;
 
-  // All that was counted since the last time.
+  // Takes all that was counted since the last call.
   ByFunction take() {
     HOTWARP_PARAMS(CUpti_SassMetricsGetDataProperties_Params, size, numOfInstances);
-    size.ctx = setting_.context;
+    size.ctx = target_.context;
     profiler_.call("cuptiSassMetricsGetDataProperties", size);
     const size_t instances = size.numOfInstances;
     std::vector<CUpti_SassMetrics_Data> instructions(size.numOfPatchedInstructionRecords);
@@ -87,7 +87,7 @@ class InstructionCounts final : public Facility {
       instructions[index].pInstanceValues = &values[index * instances];
     }
     HOTWARP_PARAMS(CUpti_SassMetricsFlushData_Params, flush, numOfInstances);
-    flush.ctx = setting_.context;
+    flush.ctx = target_.context;
     flush.numOfPatchedInstructionRecords = instructions.size();
     flush.numOfInstances = instances;
     flush.pMetricsData = instructions.data();
@@ -99,14 +99,14 @@ class InstructionCounts final : public Facility {
     for (size_t index = 0; index < values.size(); ++index) {
       if (values[index].value == 0) continue;
       const CUpti_SassMetrics_Data& instruction = instructions[index / instances];
-      if (instruction.functionName != lastName) function = setting_.spool.intern(lastName = instruction.functionName);
+      if (instruction.functionName != lastName) function = target_.spool.intern(lastName = instruction.functionName);
       counts[{instruction.cubinCrc, function}].push_back(
           {names_[values[index].metricId], instruction.pcOffset, values[index].value});
     }
     return counts;
   }
 
-  const FacilitySetting setting_;
+  const ProfilingTarget target_;
   const Profiler profiler_;
   std::vector<CUpti_SassMetrics_Config> configs_;
   std::map<uint64_t, record::TextId> names_;
@@ -115,11 +115,11 @@ class InstructionCounts final : public Facility {
 
 }  // namespace
 
-std::unique_ptr<Facility> makeInstructionCounts(const FacilitySetting& setting) {
-  return std::make_unique<InstructionCounts>(setting);
+std::unique_ptr<ProfilingMode> makeSassMetrics(const ProfilingTarget& target) {
+  return std::make_unique<SassMetrics>(target);
 }
 #else
-std::unique_ptr<Facility> makeInstructionCounts(const FacilitySetting&) { return nullptr; }
+std::unique_ptr<ProfilingMode> makeSassMetrics(const ProfilingTarget&) { return nullptr; }
 #endif
 
 }  // namespace hotwarp::cuda

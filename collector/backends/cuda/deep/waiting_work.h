@@ -23,7 +23,7 @@ class WaitingWork {
       entry = std::get<0>(entry->first) == context ? events_.erase(entry) : std::next(entry);
   }
 
-  // Most of it waits for nobody, so it gets a moment to end.
+  // Most such work waits for nobody, so it gets a moment to end.
   bool hasEnded() {
     const uint64_t startNs = nowNs();
     while (isRunning()) {

@@ -16,7 +16,7 @@ constexpr std::string_view kFromMemory[] = {"cuLibraryLoadData", "cuModuleLoadDa
 constexpr std::string_view kFromFile[] = {"cuLibraryLoadFromFile", "cuModuleLoad"};
 constexpr std::string_view kFromHandle[] = {"cuLibraryGetKernel", "cuLibraryGetModule", "cuKernelGetFunction",
                                             "cuModuleGetFunction"};
-struct Making {
+struct CreationParameters {
   const void* const* handle;
   const char* origin;
 };
@@ -47,7 +47,7 @@ Struct structAt(const char* bytes) {
   return value;
 }
 
-// The driver is not told the size either.
+// Finds the size of loaded code from its own headers, since the driver is not told it either.
 std::string_view extentOf(const char* code) {
   if (structAt<uint32_t>(code) == kFatBinaryMagic) {
     const auto header = structAt<FatBinaryHeader>(code);
@@ -73,7 +73,7 @@ bool LoadedImages::follows(std::string_view name) {
 
 void LoadedImages::onCall(std::string_view name, const void* parameters) {
   if (isAny(name, kUnloading)) return forget(*static_cast<const void* const*>(parameters));
-  const auto [handle, origin] = *static_cast<const Making*>(parameters);
+  const auto [handle, origin] = *static_cast<const CreationParameters*>(parameters);
   if (isAny(name, kFromHandle)) {
     byHandle_[*handle] = of(origin);
     functions_.erase(*handle);
@@ -91,8 +91,8 @@ void LoadedImages::onCall(std::string_view name, const void* parameters) {
 }
 
 std::shared_ptr<const LoadedImages::Image> LoadedImages::of(const void* handle) const {
-  const auto found = byHandle_.find(handle);
-  return found == byHandle_.end() ? nullptr : found->second;
+  const auto entry = byHandle_.find(handle);
+  return entry == byHandle_.end() ? nullptr : entry->second;
 }
 
 void LoadedImages::forget(const void* handle) {

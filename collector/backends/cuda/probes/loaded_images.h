@@ -20,10 +20,10 @@ class LoadedImages {
   // Calls that load or unload code, or give a handle to a part of it.
   static bool follows(std::string_view driverCall);
 
-  // After such a call has succeeded.
+  // To be called after such a call has succeeded.
   void onCall(std::string_view name, const void* parameters);
 
-  // By a library, a module, a kernel or a function. Null if it is not known.
+  // The image behind a library, a module, a kernel or a function. Null if it is not known.
   std::shared_ptr<const Image> of(const void* handle) const;
   // Whether it is known to be a module's function, and so no library's kernel.
   bool isFunction(const void* handle) const { return functions_.count(handle) > 0; }

@@ -144,9 +144,9 @@ void ProbedLaunches::copyAttributes(CUfunction original, CUfunction copy) const 
 }
 
 ProbedLaunches::Variable ProbedLaunches::variable(CUmodule module, const std::string& name) const {
-  Variable found{};
-  check(calls_.moduleGetGlobal(&found.address, &found.bytes, module, name.c_str()), ("finding " + name).c_str());
-  return found;
+  Variable global{};
+  check(calls_.moduleGetGlobal(&global.address, &global.bytes, module, name.c_str()), ("finding " + name).c_str());
+  return global;
 }
 
 int ProbedLaunches::attribute(CUfunction function, CUfunction_attribute which) const {

@@ -14,7 +14,7 @@ class ProbedLaunches {
       : cupti_(cupti), driver_(driver), spool_(spool) {}
 
   LoadedImages& images() { return images_; }
-  // Of the latest launch.
+  // The kernel of the latest launch.
   const std::string& symbol() const { return symbol_; }
 
   // Changes the call's parameters, unless it throws.
@@ -68,7 +68,7 @@ class ProbedLaunches {
   LoadedImages images_;
   CUstream stream_ = nullptr;
 
-  // Of the launch under way.
+  // These describe the launch under way.
   std::string symbol_;
   ProbedKernel kernel_;
   CUdeviceptr counters_ = 0;
