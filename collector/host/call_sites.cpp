@@ -21,7 +21,11 @@ struct Counters {
 thread_local Counters counters;
 
 // A stack of a Python framework takes 35 µs to walk, so the more a site has been seen, the more rarely it is taken.
-uint32_t weightLog2After(uint32_t seen) { return seen <= 8 ? 0 : seen <= 128 ? 4 : seen < kManyCalls ? 6 : 9; }
+uint32_t weightLog2After(uint32_t seen) {
+  if (seen <= 8) return 0;
+  if (seen <= 128) return 4;
+  return seen < kManyCalls ? 6 : 9;
+}
 
 }  // namespace
 

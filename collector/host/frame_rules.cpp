@@ -65,7 +65,9 @@ class CfiInterpreter {
 
  private:
   void setBase(uint64_t reg) {
-    rule_.base = reg == kRsp ? FrameRule::kStackPointer : reg == kRbp ? FrameRule::kFramePointer : FrameRule::kUnknown;
+    rule_.base = FrameRule::kUnknown;
+    if (reg == kRsp) rule_.base = FrameRule::kStackPointer;
+    if (reg == kRbp) rule_.base = FrameRule::kFramePointer;
   }
 
   void save(uint64_t reg, int64_t factored) {

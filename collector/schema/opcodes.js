@@ -3,7 +3,7 @@
 
 /**
  * By kind of instruction: the low nine bits in hexadecimal, and the mnemonic. They hold from Turing to Blackwell, and a
- * test compares them with nvdisasm. Generic loads, stores and atomics count as global. The two matrix kinds are the
+ * test compares them with nvdisasm. Generic loads, stores and atomics count as global. The two MMA kinds are the
  * tensor cores' MMA instructions.
  */
 export const OPCODES = {
@@ -20,8 +20,8 @@ export const OPCODES = {
   constant: '182=LDC 1ac=LDCU',
   fp64: '028=DMUL 029=DADD 02a=DSETP 02b=DFMA 110=F2F 111=F2I 112=I2F 113=FRND',
   special: '100=FLO 101=BREV 102=FCHK 104=F2F 105=F2I 106=I2F 107=FRND 108=MUFU 109=POPC',
-  matrix: '037=IMMA 03c=HMMA 03d=BMMA 03f=DMMA 07a=QMMA',
-  'async-matrix': '1f0=HGMMA 1f1=IGMMA 1f2=BGMMA 1f3=QGMMA',
+  mma: '037=IMMA 03c=HMMA 03d=BMMA 03f=DMMA 07a=QMMA',
+  'warpgroup-mma': '1f0=HGMMA 1f1=IGMMA 1f2=BGMMA 1f3=QGMMA',
   barrier: '11d=BAR 1c7=UCGABAR',
   'scoreboard-wait': '11a=DEPBAR',
   branch: '147=BRA',

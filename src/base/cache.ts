@@ -18,6 +18,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { HotwarpError } from './errors.ts';
 import { isMisdecoded, makeFolders } from './paths.ts';
 import type { Environment } from './search-paths.ts';
+import { Setting } from './settings.generated.ts';
 
 const HEARTBEAT_MS = 1000;
 const ABANDONED_MS = 10_000;
@@ -36,7 +37,7 @@ function isUsable(folder: string, mustBeOurs: boolean): boolean {
 }
 
 export function cacheFolder(env: Environment): string {
-  const preferred = resolve(env.HOTWARP_CACHE || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'hotwarp'));
+  const preferred = resolve(env[Setting.cache] || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'hotwarp'));
   if (isUsable(preferred, false)) return preferred;
   // Anyone can write to the temporary folder, and what is cached gets loaded into the user's programs.
   const fallback = join(tmpdir(), `hotwarp-cache-${process.getuid?.()}`);

@@ -1,5 +1,5 @@
 /** CUPTI's numbers, which spools and NVIDIA's databases share. */
-export const COPY_KINDS = ['unknown', 'HtoD', 'DtoH', 'HtoA', 'AtoH', 'AtoA', 'AtoD', 'DtoA', 'DtoD', 'HtoH', 'PtoP'];
+export const MEMCPY_KINDS = ['unknown', 'HtoD', 'DtoH', 'HtoA', 'AtoH', 'AtoA', 'AtoD', 'DtoA', 'DtoD', 'HtoH', 'PtoP'];
 export const MEMORY_KINDS = [
   undefined,
   'pageable',
@@ -10,7 +10,7 @@ export const MEMORY_KINDS = [
   'device static',
   'managed static',
 ];
-export const WAIT_KINDS = [undefined, 'event', 'stream waits for event', 'stream', 'device'];
+export const SYNCHRONIZATION_KINDS = [undefined, 'event', 'stream waits for event', 'stream', 'device'];
 const UNIFIED_KINDS = [
   undefined,
   'HtoD',

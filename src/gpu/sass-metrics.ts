@@ -89,7 +89,7 @@ function sumOfFields<Fields extends object>(a: Fields | undefined, b: Fields | u
   return sum as Fields;
 }
 
-export function addCounts(a: Counts | undefined, b: Counts | undefined): Counts | undefined {
+export function addSassMetrics(a: Counts | undefined, b: Counts | undefined): Counts | undefined {
   return sumOfFields(a, b);
 }
 

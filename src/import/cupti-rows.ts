@@ -1,7 +1,7 @@
 /** The activity tables that nvprof's and Nsight Systems' databases have in common. */
 
 import { errorName } from '../gpu/api-errors.ts';
-import { WAIT_KINDS } from '../gpu/cupti-codes.ts';
+import { SYNCHRONIZATION_KINDS } from '../gpu/cupti-codes.ts';
 import type { Row } from '../profile/tables.ts';
 import type { SqliteRow, Tables } from './sqlite-tables.ts';
 import { shapeOf, type Trace } from './trace.ts';
@@ -73,7 +73,7 @@ export async function readMemsetsAndSyncs(tables: Tables, trace: Trace, owners: 
   await tables.each(`${ACTIVITY}SYNCHRONIZATION`, (row) =>
     trace.add('waits', {
       ...onStream(row),
-      kind: WAIT_KINDS[row.number('syncType') ?? row.number('type') ?? 0],
+      kind: SYNCHRONIZATION_KINDS[row.number('syncType') ?? row.number('type') ?? 0],
       ...trace.interval(row.big('start'), row.big('end')),
     }),
   );

@@ -4,6 +4,7 @@ import { deriveTables } from '../analysis/report/derive.ts';
 import { HotwarpError, messageOf } from '../base/errors.ts';
 import { shellQuote } from '../base/format.ts';
 import { type Environment, findCudaTool } from '../base/search-paths.ts';
+import { Setting } from '../base/settings.generated.ts';
 import { withRun } from '../import/spool/convert.ts';
 import { spoolVariableOf } from '../import/spool/outliving.ts';
 import { identityOf, type RunFile, readRunFile, writeRunFile } from '../import/spool/run-file.ts';
@@ -116,12 +117,12 @@ export async function record(command: string[], options: RecordOptions = {}): Pr
   let stopConversion: (() => Promise<Converter>) | undefined;
   const ending = await launch({
     ...bare,
-    stub: options.preload === false || variables.HOTWARP_LOAD_AT_START ? undefined : collector.stub,
+    stub: options.preload === false || variables[Setting.loadAtStart] ? undefined : collector.stub,
     variablesFor: (parentPid) => ({
       ...variables,
-      HOTWARP_SPOOL: spoolVariableOf(spoolFolder),
-      HOTWARP_START_NS: String(startNs),
-      HOTWARP_ONLY_CHILD_OF: options.children === false ? String(parentPid) : '',
+      [Setting.spool]: spoolVariableOf(spoolFolder),
+      [Setting.startNs]: String(startNs),
+      [Setting.onlyChildOf]: options.children === false ? String(parentPid) : '',
     }),
     onStarted(pid) {
       options.onStarted?.(pid);

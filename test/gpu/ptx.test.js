@@ -8,7 +8,7 @@ import { Cubin } from '../../dist/gpu/code/cubin.js';
 import { accessOf, parseOperation } from '../../dist/gpu/ptx/operations.js';
 import { parsePtx, printPtx } from '../../dist/gpu/ptx/syntax.js';
 import { decodeSection } from '../../dist/gpu/sass/decode.js';
-import { AccessCounter, BINS, StretchCounter } from '../../dist/import/spool/probe-plan.js';
+import { AccessCounter, BasicBlockCounter, BINS } from '../../dist/import/spool/probe-plan.js';
 import { RecordType, SpoolFile } from '../../dist/import/spool/spool-file.js';
 import { ROOT } from '../support/examples.js';
 import { fixture } from '../support/fixtures.js';
@@ -340,7 +340,7 @@ describe('the probes leave results unchanged, and count what happened', () => {
     const ptx = readFileSync((await deviceCode(PROBED_KERNELS)).ptx, 'utf8');
     const { plan, counter, clock } = checkProbes(ptx, 'patterns', { block: [32], values: [BUFFER, 1] });
     const stretches = [...new Set(plan.functions[0].probes.map(({ stretch }) => stretch))];
-    const cycles = stretches.reduce((sum, stretch) => sum + counter(stretch + StretchCounter.cycles), 0);
+    const cycles = stretches.reduce((sum, stretch) => sum + counter(stretch + BasicBlockCounter.cycles), 0);
     // Only the copies of addresses and the readings themselves are added.
     expect(cycles / clock).toBeGreaterThan(0.95);
     expect(cycles / clock).toBeLessThan(1.3);

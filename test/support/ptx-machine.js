@@ -3,7 +3,7 @@
 
 import { calleeOf } from '../../dist/gpu/ptx/operations.js';
 import { functionOf, parsePtx } from '../../dist/gpu/ptx/syntax.js';
-import { stepsOf } from '../../dist/record/instrument/control-flow.js';
+import { instructionsOf } from '../../dist/record/instrument/control-flow.js';
 import { arithmeticOf, BINARY, decode, encode } from './ptx-arithmetic.js';
 
 /** Where each space lies among generic addresses. */
@@ -65,7 +65,7 @@ export class PtxMachine {
       const parameters = [...heading.matchAll(/\.param[^,()]*?([\w$]+)\s*(?:\[\d+\])?\s*[,)]/g)].map(
         ([, name]) => name,
       );
-      const steps = stepsOf(body).map((step) => ({ ...step, compute: arithmeticOf(step.opcode) }));
+      const steps = instructionsOf(body).map((step) => ({ ...step, compute: arithmeticOf(step.opcode) }));
       this.functions.set(functionOf(declaration).name, { parameters, steps });
     }
   }

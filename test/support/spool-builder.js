@@ -83,10 +83,9 @@ export class SpoolBuilder {
     return this.#write('Fact', { timeNs: time(atNs) }, Buffer.from(JSON.stringify(fact)));
   }
 
-  /** `stack` goes into the flags, so 1 also marks the call as captured. The call's stack is then the one with id 1. */
   call(name, startNs, endNs, { correlation = 0, thread = 1, error = 0, stack = 0 } = {}) {
     const ids = { name: this.text(name), thread, correlation };
-    return this.#write('Call', { ...interval(startNs, endNs), ...ids, error, flags: stack, stack: stack && 1 });
+    return this.#write('Call', { ...interval(startNs, endNs), ...ids, error, flags: 0, stack });
   }
 
   work(startNs, endNs, { device = 0, stream = 7, correlation = 0, graph = 0, node = 0 }) {

@@ -13,7 +13,10 @@ namespace {
 
 constexpr uint32_t kCupti12 = 18, kCupti13 = 130000;
 
-int majorOfVersion(uint32_t version) { return version >= kCupti13 ? version / 10000 : version >= kCupti12 ? 12 : 11; }
+int majorOfVersion(uint32_t version) {
+  if (version >= kCupti13) return version / 10000;
+  return version >= kCupti12 ? 12 : 11;
+}
 
 // 0 where the name does not say, as in "libcupti.so".
 int majorOfLibrary(const std::string& path) {
@@ -29,7 +32,8 @@ std::vector<std::string> candidates(int driverMajor) {
   const int runtimeMajor = majorOfLibrary(loadedLibrary("libcudart.so"));
   const auto rank = [&](const std::string& path) {
     const int major = majorOfLibrary(path);
-    return driverMajor > 0 && major > driverMajor ? 2 : major == runtimeMajor ? 0 : 1;
+    if (driverMajor > 0 && major > driverMajor) return 2;
+    return major == runtimeMajor ? 0 : 1;
   };
   std::stable_sort(paths.begin(), paths.end(), [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
   return paths;

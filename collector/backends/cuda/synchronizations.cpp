@@ -19,7 +19,8 @@ Synchronizations::Signature Synchronizations::signatureOf(std::string_view funct
       {"StreamSynchronize", Kind::kForStream}, {"DeviceSynchronize", Kind::kForDevice},
       {"ThreadSynchronize", Kind::kForDevice}, {"CtxSynchronize_v2", Kind::kForContext},
       {"CtxSynchronize", Kind::kForDevice},    {"EventRecord", Kind::kEventRecord}};
-  const std::string_view name = function.substr(startsWith(function, "cuda") ? 4 : startsWith(function, "cu") ? 2 : 0);
+  std::string_view name = function;
+  if (startsWith(name, "cu")) name.remove_prefix(startsWith(name, "cuda") ? 4 : 2);
   for (const auto& [prefix, kind] : kKinds)
     if (startsWith(name, prefix)) return {kind, name.find("_ptsz") != std::string_view::npos};
   return {Kind::kNone, false};

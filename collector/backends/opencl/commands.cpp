@@ -78,9 +78,13 @@ Work describeKernel(const Call& call, const Queue& queue) {
   auto kernel = std::get<record::Kernel>(describeTask(call, queue));
   const size_t *global = pointer<size_t>(call.arguments[4]), *local = pointer<size_t>(call.arguments[5]);
   for (uint32_t axis = 0; axis < 3; ++axis) {
-    const bool isUsed = axis < call.number(2);
-    kernel.grid[axis] = !isUsed ? 1 : global ? saturated(global[axis]) : 0;
-    kernel.block[axis] = !local ? kNone : isUsed ? saturated(local[axis]) : 1;
+    if (axis < call.number(2)) {
+      kernel.grid[axis] = global ? saturated(global[axis]) : 0;
+      kernel.block[axis] = local ? saturated(local[axis]) : kNone;
+    } else {
+      kernel.grid[axis] = 1;
+      kernel.block[axis] = local ? 1 : kNone;
+    }
   }
   return kernel;
 }

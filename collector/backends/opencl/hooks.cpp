@@ -26,7 +26,8 @@ Target& targetFor(const Function& function, const Arguments& arguments) {
   if (Target* below = layer) return *below;
   const Word list = function.slot == slot::clCreateContext ? arguments[2] : arguments[1];
   const bool takesList = function.slot == slot::clCreateContext || function.slot == slot::clWaitForEvents;
-  const Word object = !takesList ? arguments[0] : list ? *pointer<Word>(list) : 0;
+  Word object = arguments[0];
+  if (takesList) object = list ? *pointer<Word>(list) : 0;
   for (Target* vendor = vendors; vendor && object; vendor = vendor->next)
     if (vendor->vendorTable == *pointer<const void*>(object)) return *vendor;
   return *vendors;

@@ -51,7 +51,10 @@ size_t slotsOf(Word platform, void* const* table) {
   std::sscanf(runtime.text(slot::clGetPlatformInfo, platform, CL_PLATFORM_VERSION).c_str(), "OpenCL %d.%d", &major,
               &minor);
   const int version = major * 10 + minor;
-  return version >= 30 ? kTableSlots : version >= 21 ? 144 : version >= 20 ? 137 : version >= 12 ? 108 : 66;
+  if (version >= 30) return kTableSlots;
+  if (version >= 21) return 144;
+  if (version >= 20) return 137;
+  return version >= 12 ? 108 : 66;
 }
 
 // The table may be in read-only memory. Its pages keep whatever else they allow.

@@ -42,7 +42,11 @@ void applyConfig(std::string text, std::map<std::string, std::string>& settings)
   std::map<std::string, std::string> countersByName;
   for (const std::string& line : split(readFile(environment(env::kLegacyCounters)), '\n'))
     if (const auto words = split(line, ' '); words.size() == 2) countersByName[words[0]] = words[1];
-  for (char& letter : text) letter = letter == '\r' ? '\n' : letter == '\t' ? ' ' : std::tolower(letter);
+  for (char& letter : text) {
+    if (letter == '\r') letter = '\n';
+    if (letter == '\t') letter = ' ';
+    letter = std::tolower(letter);
+  }
   for (const std::string& line : split(text, '\n')) {
     const auto words = split(line.substr(0, line.find('#')), ' ');
     if (words == std::vector<std::string>{"enableonstart", "0"}) settings[env::kProfilerApi] = "1";

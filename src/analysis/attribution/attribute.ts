@@ -12,7 +12,7 @@
 
 import { groupBy, maxBy, sumOf, Tally } from '../../base/collections.ts';
 import type { Place } from '../../base/format.ts';
-import { addCounts, scaleCounts } from '../../gpu/sass-metrics.ts';
+import { addSassMetrics, scaleCounts } from '../../gpu/sass-metrics.ts';
 import { SLOW_PATH } from '../build/build-facts.ts';
 import { type Blame, blameStalls } from './blame.ts';
 import { isReversed } from './branch-sense.ts';
@@ -227,7 +227,7 @@ export function attribute(kernelName: string, compilations: BlamedProgram[]): At
     ...lines.finish(samples),
     ...(counted?.sassMetrics
       ? {
-          counts: counted.sassMetrics.reduce(addCounts),
+          counts: counted.sassMetrics.reduce(addSassMetrics),
           ...instructionMix(counted.program, counted.sassMetrics),
         }
       : {}),

@@ -75,7 +75,7 @@ class StallBlame {
         ]);
       case 'warpgroup_arrive':
       case 'gmma':
-        return this.byFrequency(this.earlier(instruction, (kind) => kind === 'async-matrix'));
+        return this.byFrequency(this.earlier(instruction, (kind) => kind === 'warpgroup-mma'));
       // A fixed delay and a branch's are charged to the instruction that runs next.
       case 'wait':
       case 'branch_resolving':

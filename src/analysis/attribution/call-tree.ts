@@ -1,5 +1,5 @@
 import { getOrCreate, type Tally, unique } from '../../base/collections.ts';
-import { addCounts, type Counts } from '../../gpu/sass-metrics.ts';
+import { addSassMetrics, type Counts } from '../../gpu/sass-metrics.ts';
 import { shortNames } from '../kernels/names.ts';
 import type { Stack, StackFrame } from './stacks.ts';
 import type { CallTreeNode, FunctionCost } from './types.ts';
@@ -53,7 +53,7 @@ export function buildCallTree(
     }
     for (const cost of [node, flatCost(node.fullName)]) {
       cost.selfShare += share;
-      if (counts) cost.counts = addCounts(cost.counts, counts);
+      if (counts) cost.counts = addSassMetrics(cost.counts, counts);
     }
     for (const name of new Set(frames.map((frame) => frame.function))) flatCost(name).totalShare += share;
   }

@@ -2,7 +2,7 @@
 
 import { getOrCreate, maxBy, sumOf, Tally } from '../../base/collections.ts';
 import type { Place } from '../../base/format.ts';
-import { addCounts, type Counts } from '../../gpu/sass-metrics.ts';
+import { addSassMetrics, type Counts } from '../../gpu/sass-metrics.ts';
 import { stallInWords } from '../../gpu/stalls.ts';
 import { shortName } from '../kernels/names.ts';
 import type { Diagnosis } from './attribute.ts';
@@ -99,9 +99,9 @@ export class LineCosts {
   }
 
   addCounts(stack: Stack, counts: Counts): void {
-    this.countsByStack.set(stack, addCounts(this.countsByStack.get(stack), counts));
+    this.countsByStack.set(stack, addSassMetrics(this.countsByStack.get(stack), counts));
     const line = this.lineOf(stack);
-    if (line) line.counts = addCounts(line.counts, counts);
+    if (line) line.counts = addSassMetrics(line.counts, counts);
   }
 
   addAccess(stack: Stack, weight: number, pattern: () => AccessPattern): void {

@@ -107,7 +107,7 @@ export function estimateFrequencies(program: Program, samples: PlacedSample[]): 
  */
 const ARITHMETIC_STALLS: readonly string[] = ['math_pipe_throttle', 'dispatch_stall', 'not_selected'];
 const QUEUE_STALLS: readonly string[] = ['mio_throttle', 'lg_throttle', 'tex_throttle'];
-const DEDICATED_PIPES: readonly InstructionKind[] = ['fp64', 'special', 'matrix', 'async-matrix'];
+const DEDICATED_PIPES: readonly InstructionKind[] = ['fp64', 'special', 'mma', 'warpgroup-mma'];
 /** Instructions of these kinds pass through the memory queues, but are too light to fill one. */
 const BYSTANDERS: readonly InstructionKind[] = ['other', 'constant', 'barrier', 'branch', 'exit'];
 

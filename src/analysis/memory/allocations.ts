@@ -59,11 +59,11 @@ async function memoryUse(store: ProfileStore): Promise<MemoryUse[]> {
       WINDOW pool AS (PARTITION BY process, device, memory)
     ), by_part AS (
       SELECT process, device, memory, part, count(*) FILTER (NOT released) AS allocations, max(level) AS peak,
-        arg_max(start_ns, level) AS peak_ns, arg_max(level, start_ns) AS last, sum(change) AS change
+        arg_max(start_ns, (level, -start_ns)) AS peak_ns, arg_max(level, start_ns) AS last, sum(change) AS change
       FROM levels GROUP BY ALL
     )
     SELECT pid, device, memory AS kind, sum(allocations) AS allocations, max(peak) AS peakBytes,
-      arg_max(peak_ns, peak) AS peakAtNs, sum(change) AS unfreedBytes,
+      arg_max(peak_ns, (peak, -peak_ns)) AS peakAtNs, sum(change) AS unfreedBytes,
       list(part ORDER BY part) AS parts, list(peak ORDER BY part) AS peaks, list(last ORDER BY part) AS lasts
     FROM by_part JOIN processes USING (process) GROUP BY process, pid, device, memory ORDER BY peakBytes DESC, pid`,
   );

@@ -1,7 +1,7 @@
 /** Loads a bounded stretch of the timeline for a simulation. */
 
 import { sumOf } from '../../base/collections.ts';
-import { WAIT_KINDS } from '../../gpu/cupti-codes.ts';
+import { SYNCHRONIZATION_KINDS } from '../../gpu/cupti-codes.ts';
 import { sqlText } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { overheadIntervals } from '../utilization/overhead.ts';
@@ -94,7 +94,7 @@ async function callsAround(store: ProfileStore, work: string): Promise<string> {
 }
 
 function linksOf(store: ProfileStore, calls: string): Promise<SimulationEvents['links']> {
-  const kinds = WAIT_KINDS.slice(1).map((kind = '') => sqlText(kind));
+  const kinds = SYNCHRONIZATION_KINDS.slice(1).map((kind = '') => sqlText(kind));
   const rows = `FROM (
     SELECT list_position([${kinds.join(', ')}], kind) AS link, process, correlation, context, stream, event FROM whole.waits UNION ALL
     SELECT ${Link.record}, process, correlation, context, stream, event FROM whole.event_records UNION ALL

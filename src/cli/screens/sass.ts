@@ -8,7 +8,7 @@ import { groupBy, sumOf } from '../../base/collections.ts';
 import { printable } from '../../base/escaping.ts';
 import { counted } from '../../base/format.ts';
 import { clip, paragraphs, type Screen, warningLines } from '../../base/terminal.ts';
-import { addCounts } from '../../gpu/sass-metrics.ts';
+import { addSassMetrics } from '../../gpu/sass-metrics.ts';
 import { stallInWords } from '../../gpu/stalls.ts';
 import type { SourceText } from '../../profile/source-files.ts';
 
@@ -24,7 +24,7 @@ type Cells = (instructions: InstructionCost[]) => string;
 
 function cellsFor(hasCounts: boolean): Cells {
   return (instructions) => {
-    const counts = hasCounts ? countCells(instructions.map((own) => own.counts).reduce(addCounts)) : '';
+    const counts = hasCounts ? countCells(instructions.map((own) => own.counts).reduce(addSassMetrics)) : '';
     return `${shareCell(sumOf(instructions, ({ share }) => share))} ${shareCell(sumOf(instructions, ({ feltShare }) => feltShare))}${counts}`;
   };
 }

@@ -15,8 +15,8 @@ export type InstructionKind =
   | "constant"
   | "fp64"
   | "special"
-  | "matrix"
-  | "async-matrix"
+  | "mma"
+  | "warpgroup-mma"
   | "barrier"
   | "scoreboard-wait"
   | "branch"
@@ -82,15 +82,15 @@ export const OPCODES: [code: number, mnemonic: string, kind: InstructionKind][] 
   [0x107, "FRND", "special"],
   [0x108, "MUFU", "special"],
   [0x109, "POPC", "special"],
-  [0x037, "IMMA", "matrix"],
-  [0x03c, "HMMA", "matrix"],
-  [0x03d, "BMMA", "matrix"],
-  [0x03f, "DMMA", "matrix"],
-  [0x07a, "QMMA", "matrix"],
-  [0x1f0, "HGMMA", "async-matrix"],
-  [0x1f1, "IGMMA", "async-matrix"],
-  [0x1f2, "BGMMA", "async-matrix"],
-  [0x1f3, "QGMMA", "async-matrix"],
+  [0x037, "IMMA", "mma"],
+  [0x03c, "HMMA", "mma"],
+  [0x03d, "BMMA", "mma"],
+  [0x03f, "DMMA", "mma"],
+  [0x07a, "QMMA", "mma"],
+  [0x1f0, "HGMMA", "warpgroup-mma"],
+  [0x1f1, "IGMMA", "warpgroup-mma"],
+  [0x1f2, "BGMMA", "warpgroup-mma"],
+  [0x1f3, "QGMMA", "warpgroup-mma"],
   [0x11d, "BAR", "barrier"],
   [0x1c7, "UCGABAR", "barrier"],
   [0x11a, "DEPBAR", "scoreboard-wait"],

@@ -15,8 +15,8 @@ const KINDS: [RegExp, InstructionKind][] = [
   [/^(tex|tld4|suld)\b/, 'texture'],
   [/^(ld|st)matrix\b/, 'shared'],
   [/^ld\.const\b/, 'constant'],
-  [/^(wgmma\.mma_async|tcgen05\.mma)\b/, 'async-matrix'],
-  [/^(mma|wmma\.mma)\b/, 'matrix'],
+  [/^(wgmma\.mma_async|tcgen05\.mma)\b/, 'warpgroup-mma'],
+  [/^(mma|wmma\.mma)\b/, 'mma'],
   [/^(add|sub|mul|mad|fma|div|rcp|sqrt|setp|min|max|cvt)\b.*\.f64\b/, 'fp64'],
   [/\.approx\b|^div\.full\b|^(popc|clz|bfind|brev)\b|^cvt\.r[nzmp]i\b/, 'special'],
 ];

@@ -1,6 +1,6 @@
 /** What `nsys export --type sqlite` writes. Its tables of environment variables and of other processes are never read. */
 
-import { COPY_KINDS, MEMORY_KINDS } from '../../gpu/cupti-codes.ts';
+import { MEMCPY_KINDS, MEMORY_KINDS } from '../../gpu/cupti-codes.ts';
 import { WARP_SIZE } from '../../gpu/hardware.ts';
 import { ACTIVITY, addCall, launchOf, type RowOwners, readMemsetsAndSyncs, workOf } from '../cupti-rows.ts';
 import type { DatabaseImporter } from '../importer.ts';
@@ -106,7 +106,7 @@ async function read(tables: Tables, trace: Trace): Promise<string> {
   await tables.each(`${ACTIVITY}MEMCPY`, (row) => {
     const work = workOf(row, trace, owners);
     const code = row.number('copyKind') ?? 0;
-    const kind = MIGRATIONS[code] ?? COPY_KINDS[code] ?? 'unknown';
+    const kind = MIGRATIONS[code] ?? MEMCPY_KINDS[code] ?? 'unknown';
     const [source_memory, target_memory] = ['srcKind', 'dstKind'].map((column) =>
       MIGRATIONS[code] ? 'managed' : MEMORY_KINDS[(row.number(column) ?? -1) + 1],
     );

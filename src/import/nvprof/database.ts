@@ -1,6 +1,6 @@
 /** What `nvprof -o` and the Visual Profiler write. */
 
-import { COPY_KINDS, MEMORY_KINDS, unifiedMemoryEvent } from '../../gpu/cupti-codes.ts';
+import { MEMCPY_KINDS, MEMORY_KINDS, unifiedMemoryEvent } from '../../gpu/cupti-codes.ts';
 import { WARP_SIZE } from '../../gpu/hardware.ts';
 import type { Row } from '../../profile/tables.ts';
 import { ACTIVITY, addCall, launchOf, type RowOwners, readMemsetsAndSyncs, workOf } from '../cupti-rows.ts';
@@ -110,7 +110,7 @@ async function read(tables: Tables, trace: Trace): Promise<string> {
     await tables.each(ACTIVITY + table, (row) =>
       trace.add('copies', {
         ...workOf(row, trace, owners),
-        kind: COPY_KINDS[row.number('copyKind') ?? 0] ?? 'unknown',
+        kind: MEMCPY_KINDS[row.number('copyKind') ?? 0] ?? 'unknown',
         source_memory: MEMORY_KINDS[row.number('srcKind') ?? 0],
         target_memory: MEMORY_KINDS[row.number('dstKind') ?? 0],
       }),

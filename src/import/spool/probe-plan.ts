@@ -14,7 +14,7 @@ export const COUNTER_BYTES = 8;
 export const BINS = WARP_SIZE + 1;
 
 /** Each kind of probe's counters, as offsets from its first, and their count. */
-export const StretchCounter = { active: 0, cycles: BINS, count: BINS + 1 } as const;
+export const BasicBlockCounter = { active: 0, cycles: BINS, count: BINS + 1 } as const;
 export const GuardCounter = { on: 0, divergent: BINS, count: BINS + 1 } as const;
 export const AccessCounter = { threads: 0, transactions: 1, ideal: 2, count: 3 } as const;
 

@@ -13,13 +13,13 @@ import type { Row } from '../../profile/tables.ts';
 import type { ProfileWriter } from '../../profile/writer.ts';
 import {
   AccessCounter,
+  BasicBlockCounter,
   BINS,
   COUNTER_BYTES,
   GuardCounter,
   type InstructionProbes,
   type Plan,
   type PlannedFunction,
-  StretchCounter,
 } from './probe-plan.ts';
 import { Probed, RecordType } from './records.generated.ts';
 import type { SpoolContext } from './spool-context.ts';
@@ -47,7 +47,7 @@ function rowOf(probes: InstructionProbes, text: string, counters: number[]): Cou
           counters[first + AccessCounter.threads] * (accessOf(parseOperation(text))?.bytes ?? NaN),
         ];
   const { stretch, guard } = probes;
-  const active = histogramAt(stretch + StretchCounter.active);
+  const active = histogramAt(stretch + BasicBlockCounter.active);
   const on = guard === undefined ? undefined : histogramAt(guard + GuardCounter.on);
   const row: CountRow = {
     executed: sumOf(Object.values(active), (count) => count),
@@ -108,7 +108,7 @@ export class ProbeReader {
         const place = { file: module.files[frame?.file]?.path, line: frame?.line };
         // A basic block is timed as a whole, and its instructions share its cycles evenly.
         const { stretch } = instructionProbes;
-        const cycles = counters[stretch + StretchCounter.cycles] / (blockLengths.get(stretch) ?? 1);
+        const cycles = counters[stretch + BasicBlockCounter.cycles] / (blockLengths.get(stretch) ?? 1);
         const pc = instructionIndex * INSTRUCTION_BYTES;
         spool.sink.batch('instruction_counts').add({ ...launch, symbol, pc, ...place, ...row, cycles });
       }

@@ -1,6 +1,6 @@
 /** Kernels, memcpys and memsets, and what goes with them: allocations, synchronizations, graph nodes and the JIT. */
 
-import { COPY_KINDS, MEMORY_KINDS, WAIT_KINDS } from '../../gpu/cupti-codes.ts';
+import { MEMCPY_KINDS, MEMORY_KINDS, SYNCHRONIZATION_KINDS } from '../../gpu/cupti-codes.ts';
 import type { BatchColumns } from '../../profile/row-batch.ts';
 import { Pass } from '../../profile/tables.ts';
 import {
@@ -119,7 +119,7 @@ function readMemcpy(spool: SpoolContext, body: RecordBody): void {
   columns.bytes.set(row, Number.isNaN(body.optional(Memcpy.bytes + 4)) ? NaN : body.u64(Memcpy.bytes));
   columns.kind.set(
     row,
-    COPY_KINDS[body.u8(Memcpy.direction)] ?? OPENCL_COPY_KINDS[body.u8(Memcpy.direction)] ?? 'unknown',
+    MEMCPY_KINDS[body.u8(Memcpy.direction)] ?? OPENCL_COPY_KINDS[body.u8(Memcpy.direction)] ?? 'unknown',
   );
   columns.source_memory.set(row, MEMORY_KINDS[body.u8(Memcpy.sourceMemory)]);
   columns.target_memory.set(row, MEMORY_KINDS[body.u8(Memcpy.targetMemory)]);
@@ -153,7 +153,7 @@ function readSynchronization(spool: SpoolContext, body: RecordBody): void {
   spool.sink.batch('waits').add({
     process: spool.process,
     ...spool.interval(body, Synchronization.startNs),
-    kind: WAIT_KINDS[body.u32(Synchronization.kind)],
+    kind: SYNCHRONIZATION_KINDS[body.u32(Synchronization.kind)],
     context: body.optional(Synchronization.context),
     stream: body.optional(Synchronization.stream),
     event: body.optional(Synchronization.event),

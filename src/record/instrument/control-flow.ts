@@ -50,7 +50,7 @@ function resolve(label: string, scope: Scope | undefined): InstructionIndex[] {
   return definition.table?.flatMap((entry) => resolve(entry, scope)) ?? [definition.target];
 }
 
-export function stepsOf(body: Statement[]): Instruction[] {
+export function instructionsOf(body: Statement[]): Instruction[] {
   const instructions: Instruction[] = [];
   const scopes: Scope[] = [];
   let scope: Scope = { labels: new Map() };

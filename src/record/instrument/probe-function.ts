@@ -6,7 +6,12 @@ import { getOrCreate } from '../../base/collections.ts';
 import { SECTOR_BYTES } from '../../gpu/hardware.ts';
 import { type Access, accessOf, isBarrier, targetsOf } from '../../gpu/ptx/operations.ts';
 import type { Statement } from '../../gpu/ptx/syntax.ts';
-import { AccessCounter, GuardCounter, type InstructionProbes, StretchCounter } from '../../import/spool/probe-plan.ts';
+import {
+  AccessCounter,
+  BasicBlockCounter,
+  GuardCounter,
+  type InstructionProbes,
+} from '../../import/spool/probe-plan.ts';
 import type { BasicBlock, Instruction, InstructionIndex } from './control-flow.ts';
 import { accessProbe, basicBlockProbe, guardProbe, START_CLOCK, spacesOf, WORD_BYTES } from './probes.ts';
 
@@ -46,7 +51,7 @@ export class FunctionProbes {
   }
 
   add({ first, tail, end }: BasicBlock): void {
-    const stretch = this.allocate(StretchCounter.count);
+    const stretch = this.allocate(BasicBlockCounter.count);
     const code = basicBlockProbe(stretch, this.instructions.slice(first, end).some(isBarrier));
     const versions = new Map<string, number>();
     const guards = new Map<string, [copy: string, counter: number]>();

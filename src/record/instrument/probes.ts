@@ -6,7 +6,7 @@
 import { SECTOR_BYTES, WARP_SIZE } from '../../gpu/hardware.ts';
 import type { Access } from '../../gpu/ptx/operations.ts';
 import { MEMORY_SPACES, type MemorySpace } from '../../gpu/sass-metrics.ts';
-import { AccessCounter, COUNTER_BYTES, GuardCounter, StretchCounter } from '../../import/spool/probe-plan.ts';
+import { AccessCounter, BasicBlockCounter, COUNTER_BYTES, GuardCounter } from '../../import/spool/probe-plan.ts';
 
 export const WORD_BYTES = 4;
 /** Holds the address of the counters that this warp adds to. */
@@ -56,8 +56,8 @@ export function basicBlockProbe(counter: number, hasBarrier: boolean): string[] 
     // a vote.
     `mad.wide.u32 %hw_leaders, %hw_a, ${COUNTER_BYTES}, ${COUNTERS};`,
   ];
-  const addCycles = add(counter + StretchCounter.cycles, '%hw_wide');
-  const addThreads = addToHistogram(counter + StretchCounter.active, '%hw_active');
+  const addCycles = add(counter + BasicBlockCounter.cycles, '%hw_wide');
+  const addThreads = addToHistogram(counter + BasicBlockCounter.active, '%hw_active');
   return hasBarrier
     ? [...findLeader, ...addThreads, ...stopClock, ...addCycles]
     : [...stopClock, ...findLeader, ...addCycles, ...addThreads];

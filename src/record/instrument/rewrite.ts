@@ -7,7 +7,7 @@ import { ptxTarget } from '../../gpu/ptx/facts.ts';
 import { calleeOf, operationText } from '../../gpu/ptx/operations.ts';
 import { functionOf, type Statement, withoutComments } from '../../gpu/ptx/syntax.ts';
 import { COUNTER_BYTES, type Plan, type PlannedFunction } from '../../import/spool/probe-plan.ts';
-import { basicBlocksOf, type Instruction, type InstructionIndex, stepsOf } from './control-flow.ts';
+import { basicBlocksOf, type Instruction, type InstructionIndex, instructionsOf } from './control-flow.ts';
 import { type Extract, extractKernel, type PtxFunction } from './extract.ts';
 import type { FoundPtx } from './find-ptx.ts';
 import { FunctionProbes } from './probe-function.ts';
@@ -136,7 +136,7 @@ export function rewriteKernel({ module, lines }: FoundPtx, launch: ProbedLaunch)
   };
   const isProbed = (name?: string): boolean => functions.some((ptxFunction) => ptxFunction.name === name);
   const probed = functions.map((ptxFunction) => {
-    const instructions = stepsOf(ptxFunction.body);
+    const instructions = instructionsOf(ptxFunction.body);
     const { frames, frameOf } = lines.of(ptxFunction.name, ptxFunction.body);
     const probes = new FunctionProbes(instructions, ptxFunction.body, allocate);
     const inlinedCalls = frameOf.map((index) => `${frames[index]?.caller} ${frames[index]?.inlined}`);

@@ -8,7 +8,7 @@ namespace hotwarp::sass {
 
 enum class Kind : uint8_t {
   kGlobalLoad, kGlobalStore, kGlobalAtomic, kLocalLoad, kLocalStore, kTexture, kAsyncCopy, kAsyncCommit, kShared,
-  kSharedAtomic, kConstant, kFp64, kSpecial, kMatrix, kAsyncMatrix, kBarrier, kScoreboardWait, kBranch, kJumpTable,
+  kSharedAtomic, kConstant, kFp64, kSpecial, kMma, kWarpgroupMma, kBarrier, kScoreboardWait, kBranch, kJumpTable,
   kCall, kReturn, kExit, kOther,
 };
 
@@ -102,15 +102,15 @@ constexpr Opcode opcodeOf(uint32_t code, int architecture) {
     case 0x107: return {Mnemonic::kFRND, Kind::kSpecial};
     case 0x108: return {Mnemonic::kMUFU, Kind::kSpecial};
     case 0x109: return {Mnemonic::kPOPC, Kind::kSpecial};
-    case 0x037: return {Mnemonic::kIMMA, Kind::kMatrix};
-    case 0x03c: return {Mnemonic::kHMMA, Kind::kMatrix};
-    case 0x03d: return {Mnemonic::kBMMA, Kind::kMatrix};
-    case 0x03f: return {Mnemonic::kDMMA, Kind::kMatrix};
-    case 0x07a: return {Mnemonic::kQMMA, Kind::kMatrix};
-    case 0x1f0: return {Mnemonic::kHGMMA, Kind::kAsyncMatrix};
-    case 0x1f1: return {Mnemonic::kIGMMA, Kind::kAsyncMatrix};
-    case 0x1f2: return {Mnemonic::kBGMMA, Kind::kAsyncMatrix};
-    case 0x1f3: return {Mnemonic::kQGMMA, Kind::kAsyncMatrix};
+    case 0x037: return {Mnemonic::kIMMA, Kind::kMma};
+    case 0x03c: return {Mnemonic::kHMMA, Kind::kMma};
+    case 0x03d: return {Mnemonic::kBMMA, Kind::kMma};
+    case 0x03f: return {Mnemonic::kDMMA, Kind::kMma};
+    case 0x07a: return {Mnemonic::kQMMA, Kind::kMma};
+    case 0x1f0: return {Mnemonic::kHGMMA, Kind::kWarpgroupMma};
+    case 0x1f1: return {Mnemonic::kIGMMA, Kind::kWarpgroupMma};
+    case 0x1f2: return {Mnemonic::kBGMMA, Kind::kWarpgroupMma};
+    case 0x1f3: return {Mnemonic::kQGMMA, Kind::kWarpgroupMma};
     case 0x11d: return {Mnemonic::kBAR, Kind::kBarrier};
     case 0x1c7: return {Mnemonic::kUCGABAR, Kind::kBarrier};
     case 0x11a: return {Mnemonic::kDEPBAR, Kind::kScoreboardWait};

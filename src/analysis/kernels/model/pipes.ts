@@ -25,8 +25,8 @@ export function pipeCycles(
   if (kind === 'special' || (kind === 'fp64' && CONVERSION.test(mnemonic)))
     return { issue, special: Math.max(SM_CYCLES.special, kind === 'fp64' ? gpu.fp64Cycles : 0) };
   if (kind === 'fp64') return { issue, fp64: gpu.fp64Cycles * expandsTo };
-  if (kind === 'matrix') return { issue, tensor: gpu.tensorCycles };
-  if (kind === 'async-matrix')
+  if (kind === 'mma') return { issue, tensor: gpu.tensorCycles };
+  if (kind === 'warpgroup-mma')
     return {
       issue,
       tensor:
