@@ -1,13 +1,29 @@
 /** How two builds of one kernel differ. */
 
-import { formatBytes, formatShare } from '../../base/format.ts';
+import { formatBytes, formatShare, type Place } from '../../base/format.ts';
 import type { KernelBuild } from '../../gpu/code/build.ts';
 import type { Cause } from '../attribution/causes.ts';
 import { changed, mapBoth, ofBoth } from './both.ts';
 import type { SubjectKernel } from './subject.ts';
-import type { Suspect } from './suspect.ts';
-import type { Both } from './types.ts';
+import type { Both, ChangeKind } from './types.ts';
 import { fromTo } from './wording.ts';
+
+/** A difference between the two forms of one kernel, which may be why its time changed. */
+export interface Suspect {
+  kind: ChangeKind;
+  /** A sentence about the named kernels, without its full stop. Kernels that get the same one are reported together. */
+  says(kernels: string): string;
+  /** Gathers kernels whose sentences differ. The costliest speaks for all, or else the one that says most. */
+  group?: string;
+  /** This kernel's own figures. */
+  detail?: string;
+  evidence?: string[];
+  /** For when it made things worse. */
+  advice?: string;
+  place?: Place;
+  /** Set where the measurements speak against it, so that it is a difference but no cause. */
+  isCleared?: boolean;
+}
 
 export interface BuildEvidence {
   kernels: Both<SubjectKernel>;

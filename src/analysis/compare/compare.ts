@@ -2,11 +2,11 @@
 
 import { inVendorWords } from '../advice/hip-words.ts';
 import { changed, mapBoth, ofBoth } from './both.ts';
+import { deviceNames, likenessWarnings } from './comparability.ts';
 import { kernelCauses } from './kernel-causes.ts';
 import { compareKernel } from './kernel-changes.ts';
 import { pairKernels } from './kernel-pairs.ts';
 import { SUSPECT_ORDER } from './kernel-suspects.ts';
-import { deviceNames, likenessWarnings } from './likeness-warnings.ts';
 import { kernelAllowance, largestChangeFirst } from './noise.ts';
 import { copiedBytes, runCauses } from './run-causes.ts';
 import { comparableUsage, runTimes } from './run-times.ts';

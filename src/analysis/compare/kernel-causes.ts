@@ -4,10 +4,10 @@ import { groupBy, sumOf, unique } from '../../base/collections.ts';
 import { formatCount } from '../../base/format.ts';
 import type { Report } from '../report/types.ts';
 import { changed, ofBoth } from './both.ts';
+import type { Suspect } from './build-suspects.ts';
 import type { ComparedKernel } from './kernel-changes.ts';
 import { kernelSuspects } from './kernel-suspects.ts';
 import type { SubjectKernel } from './subject.ts';
-import type { Suspect } from './suspect.ts';
 import type { Both, ChangeCause, KernelChange } from './types.ts';
 import { fromTo, signedDuration, someNames } from './wording.ts';
 

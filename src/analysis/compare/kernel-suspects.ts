@@ -7,10 +7,9 @@ import { type Cause, causeInWords } from '../attribution/causes.ts';
 import type { UnifiedMemoryTotal } from '../memory/unified.ts';
 import type { Report } from '../report/types.ts';
 import { changed, mapBoth, ofBoth } from './both.ts';
-import { buildSuspects } from './build-suspects.ts';
+import { buildSuspects, type Suspect } from './build-suspects.ts';
 import { leadingLine } from './kernel-changes.ts';
 import type { SubjectKernel } from './subject.ts';
-import type { Suspect } from './suspect.ts';
 import type { Both, ChangeKind, KernelChange, SourceEdit } from './types.ts';
 import { durationsText, fromTo } from './wording.ts';
 

@@ -2,10 +2,10 @@
 
 import { HotwarpError } from '../../base/errors.ts';
 import { listed } from '../../base/format.ts';
-import { mergeCopies, overlapCopies, pinCopies, speedUpCopies, unblockCopies } from './copy-changes.ts';
-import { type Effect, nodesBetween, type Setting, timesAsFast } from './editing.ts';
+import { type Effect, nodesBetween, type Setting, timesAsFast } from './cost-edits.ts';
 import { type Costs, labelTest } from './graph.ts';
 import { removeAllocations, removeWaits, speedUpHost, useGraph } from './host-changes.ts';
+import { mergeCopies, overlapCopies, pinCopies, speedUpCopies, unblockCopies } from './memcpy-changes.ts';
 import type { Change, KernelChoice } from './types.ts';
 
 function speedUpKernels(

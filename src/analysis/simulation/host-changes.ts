@@ -2,7 +2,7 @@
 
 import { Tally } from '../../base/collections.ts';
 import { counted, formatDuration, listed } from '../../base/format.ts';
-import { dropCall, type Effect, nodesBetween, type Setting, thatMatch, timesAsFast } from './editing.ts';
+import { dropCall, type Effect, nodesBetween, type Setting, thatMatch, timesAsFast } from './cost-edits.ts';
 import { type Costs, labelOf, labelTest, Mode, NONE } from './graph.ts';
 import type { KernelChoice } from './types.ts';
 

@@ -1,18 +1,42 @@
-/** A stretch of a run, ready to be replayed under changes. */
+/** Takes what recording cost out of a graph, so that changes are tried on the program as it runs bare. */
 
-import { sumOf } from '../../base/collections.ts';
+import { groupBy, sumOf } from '../../base/collections.ts';
 import { HotwarpError } from '../../base/errors.ts';
 import type { DeviceInfo } from '../../gpu/device.ts';
 import { describeMiss, type KnownKernel, matchingKernels } from '../kernels/filter.ts';
-import { bareGraph } from './bare-costs.ts';
 import { buildGraph } from './build-graph.ts';
-import { CallPlaces } from './call-places.ts';
+import { CallPlaces } from './call-sites.ts';
 import { applyChange } from './changes.ts';
-import { copyOf, type Effect, type Setting } from './editing.ts';
+import { copyOf, type Effect, type Setting } from './cost-edits.ts';
 import type { SimulationEvents } from './event-types.ts';
-import { type Graph, NONE } from './graph.ts';
+import { type Graph, labelTest, NONE } from './graph.ts';
 import { endOf, type Outcome, replay, spanOf } from './schedule.ts';
 import type { Change, KernelChoice, ReplayCheck } from './types.ts';
+
+/** The rest of what a launch is charged comes from the calls around it. */
+const MOST_OF_A_CALL = 0.5;
+
+/** The collector leaves its stretches out of the calls, so each lies in the host's time before the next call to end. */
+export function bareGraph(graph: Graph, perLaunchNs: number): Graph {
+  const { events } = graph;
+  const costs = copyOf(graph.costs);
+  const isLaunch = labelTest(events, ({ callKind = '' }) => callKind.endsWith('launch'));
+  const stretches = groupBy(events.overheadIntervals.toReversed(), ({ process, thread }) => `${process} ${thread}`);
+  const firstCall = graph.callOf[events.callCount];
+  let originNs = graph.originNs;
+  for (let call = 0; call < events.callCount; call++) {
+    const waiting = stretches.size > 0 ? (stretches.get(`${events.process[call]} ${events.lane[call]}`) ?? []) : [];
+    let beforeNs = 0;
+    while ((waiting.at(-1)?.endNs ?? Infinity) <= events.endNs[call]) beforeNs += waiting.pop()?.durationNs ?? 0;
+    const withinNs = isLaunch(call) ? Math.min(perLaunchNs, costs.ownNs[call] * MOST_OF_A_CALL) : 0;
+    if (isLaunch(call)) beforeNs += perLaunchNs - withinNs;
+    beforeNs = Math.min(beforeNs, costs.leadNs[call]);
+    costs.ownNs[call] -= withinNs;
+    costs.leadNs[call] -= beforeNs;
+    if (firstCall !== NONE && call <= firstCall) originNs -= withinNs + beforeNs;
+  }
+  return { ...graph, costs, originNs };
+}
 
 export interface Trial {
   effects: Effect[];

@@ -4,7 +4,15 @@ import { sumOf, unique } from '../../base/collections.ts';
 import { counted, formatBytes, listed } from '../../base/format.ts';
 import { usualLinkSpeed } from '../../gpu/link-speed.ts';
 import { SMALL_COPY_BYTES } from '../utilization/usage.ts';
-import { dropCall, type Effect, nodesBetween, type Setting, thatMatch, timesAsFast, unblockCall } from './editing.ts';
+import {
+  dropCall,
+  type Effect,
+  nodesBetween,
+  type Setting,
+  thatMatch,
+  timesAsFast,
+  unblockCall,
+} from './cost-edits.ts';
 import { type Costs, crossesLink, labelOf, labelTest, Mode, NONE } from './graph.ts';
 
 type Copies = { matching?: string };

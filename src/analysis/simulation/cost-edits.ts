@@ -1,7 +1,7 @@
 /** What the changes share in editing a copy of a graph's costs. */
 
 import type { DeviceInfo } from '../../gpu/device.ts';
-import type { CallPlaces } from './call-places.ts';
+import type { CallPlaces } from './call-sites.ts';
 import { type Costs, type Graph, Mode } from './graph.ts';
 import type { KernelChoice } from './types.ts';
 
