@@ -55,7 +55,7 @@ const timelines = [
   ]),
 ];
 console.log();
-printRow('Timeline', 'Work', 'Inferred', 'Span', 'Replayed', 'Error');
+printRow('Timeline', 'Work', 'Inferred', 'Span', 'Simulated', 'Error');
 for (const [name, path] of timelines) {
   const replay = await replayOf(path);
   // Without calls the recorded gaps are kept, so a match would prove nothing.

@@ -1,19 +1,22 @@
+/** Reads the same value from both sides of a comparison. */
+
 import type { Both } from './types.ts';
 
 export function mapBoth<From, To>({ before, after }: Both<From>, convert: (side: From) => To): Both<To> {
   return { before: convert(before), after: convert(after) };
 }
 
-/** Absent unless both sides have it. */
+/** Reads a value from each side. The result is absent unless both sides have one. */
 export function ofBoth<From, To>(
   sides: Partial<Both<From>>,
   read: (side: From) => To | undefined,
 ): Both<To> | undefined {
-  const [before, after] = [sides.before, sides.after].map((side) => (side === undefined ? undefined : read(side)));
+  const before = sides.before === undefined ? undefined : read(sides.before);
+  const after = sides.after === undefined ? undefined : read(sides.after);
   return before === undefined || after === undefined ? undefined : { before, after };
 }
 
-/** Absent unless both sides have it, and it differs. */
+/** Like `ofBoth`, but the result is also absent where the two values are equal. */
 export function changed<From, To extends string | number | boolean>(
   sides: Partial<Both<From>>,
   read: (side: From) => To | undefined,

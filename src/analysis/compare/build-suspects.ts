@@ -11,14 +11,14 @@ import { fromTo } from './wording.ts';
 /** A difference between the two forms of one kernel, which may be why its time changed. */
 export interface Suspect {
   kind: ChangeKind;
-  /** A sentence about the named kernels, without its full stop. Kernels that get the same one are reported together. */
+  /** Words the difference for the named kernels, with no full stop. Kernels with equal words are reported together. */
   says(kernels: string): string;
-  /** Gathers kernels whose sentences differ. The costliest speaks for all, or else the one that says most. */
+  /** A key that gathers kernels whose sentences differ. The costliest speaks for all, or else the longest sentence. */
   group?: string;
   /** This kernel's own figures. */
   detail?: string;
   evidence?: string[];
-  /** For when it made things worse. */
+  /** The advice is shown only where the difference made things worse. */
   advice?: string;
   place?: Place;
   /** Set where the measurements speak against it, so that it is a difference but no cause. */
@@ -28,7 +28,7 @@ export interface Suspect {
 export interface BuildEvidence {
   kernels: Both<SubjectKernel>;
   /** What the samples blame for most of the change. */
-  blamed?: Cause;
+  blamedCause?: Cause;
   /** Absent where either's machine code is not known. */
   isSameCode?: boolean;
   isEdited: boolean;
@@ -37,9 +37,10 @@ export interface BuildEvidence {
 }
 
 type KnownBuild = Pick<SubjectKernel, 'build' | 'programOptions'>;
-type Finder = (builds: Both<KernelBuild>, evidence: BuildEvidence) => Suspect | undefined;
+type SuspectFinder = (builds: Both<KernelBuild>, evidence: BuildEvidence) => Suspect | undefined;
 
-const ARITHMETIC: readonly (Cause | undefined)[] = [
+/** The causes of time on which fast maths can have an effect. `undefined` is for a kernel without samples. */
+const ARITHMETIC_CAUSES: readonly (Cause | undefined)[] = [
   undefined,
   'compute',
   'latency',
@@ -59,29 +60,35 @@ export function isBuildKnown({ build, programOptions }: KnownBuild): boolean {
 /** The flag that holds optimisation back, if any. */
 export function unoptimisedBy({ build, programOptions = '' }: KnownBuild): string | undefined {
   if (!build) return OPENCL_DEBUG.test(programOptions) ? '-cl-opt-disable' : undefined;
-  return build.debug ? '-G' : build.optimisation === undefined ? undefined : `ptxas -O${build.optimisation}`;
+  if (build.debug) return '-G';
+  return build.optimisation === undefined ? undefined : `ptxas -O${build.optimisation}`;
 }
 
-function debugSuspect({ before, after }: Both<string | undefined>): Suspect | undefined {
+function debugAdvice(flag: string | undefined): string | undefined {
+  if (flag === undefined) return undefined;
+  if (flag === '-G') return "Replace -G with -lineinfo. An IDE's Debug configuration adds -G: choose Release.";
+  return `Remove ${flag}.`;
+}
+
+function debugSuspect(kernels: Both<KnownBuild>): Suspect | undefined {
+  const { before, after } = mapBoth(kernels, unoptimisedBy);
   if (before === after) return undefined;
-  const effect = after?.startsWith('ptxas') ? 'lowers optimisation' : 'turns optimisation off';
+  const { build } = kernels.after;
+  const effect = build && !build.debug ? 'lowers optimisation' : 'turns optimisation off';
   return {
     kind: 'debug-build',
-    says: (kernels) =>
-      after ? `B builds ${kernels} with ${after}, which ${effect}` : `B no longer builds ${kernels} with ${before}`,
-    advice:
-      after === '-G'
-        ? "Replace -G with -lineinfo. An IDE's Debug configuration adds -G: choose Release."
-        : after && `Remove ${after}.`,
+    says: (names) =>
+      after ? `B builds ${names} with ${after}, which ${effect}` : `B no longer builds ${names} with ${before}`,
+    advice: debugAdvice(after),
   };
 }
 
 function registersText(builds: Both<KernelBuild>): string | undefined {
   const registers = changed(builds, (build) => build.registers);
-  return registers && `${fromTo(registers.before, registers.after)} registers`;
+  return registers ? `${fromTo(registers.before, registers.after)} registers` : undefined;
 }
 
-const spills: Finder = (builds, { kernels, blamed, direction }) => {
+const spills: SuspectFinder = (builds, { kernels, blamedCause, direction }) => {
   const counts = changed(builds, (build) => build.spills);
   if (!counts) return undefined;
   const limits = changed(builds, (build) => build.registerLimit ?? 0);
@@ -104,30 +111,38 @@ const spills: Finder = (builds, { kernels, blamed, direction }) => {
     advice: limits?.after
       ? 'Raise or remove the limit.'
       : 'Loosen __launch_bounds__, or keep fewer values alive at once.',
-    isCleared: direction === (isWorse ? -1 : 1) || (blamed !== undefined && blamed !== 'register-spill' && !limits),
+    isCleared:
+      direction === (isWorse ? -1 : 1) || (blamedCause !== undefined && blamedCause !== 'register-spill' && !limits),
   };
 };
 
-const fp64: Finder = (builds, { direction }) => {
+const fp64: SuspectFinder = (builds, { direction }) => {
   const uses = changed(builds, (build) => build.fp64InFp32);
-  return (
-    uses && {
-      kind: 'accidental-fp64',
-      says: (kernels) => `B ${uses.after ? '' : 'no longer '}turns floats into doubles and back in ${kernels}`,
-      advice: 'Give literals an f (0.5f), and call the float forms of maths functions.',
-      isCleared: direction === (uses.after ? -1 : 1),
-    }
-  );
+  if (!uses) return undefined;
+  return {
+    kind: 'accidental-fp64',
+    says: (kernels) => `B ${uses.after ? '' : 'no longer '}turns floats into doubles and back in ${kernels}`,
+    advice: 'Give literals an f (0.5f), and call the float forms of maths functions.',
+    isCleared: direction === (uses.after ? -1 : 1),
+  };
 };
 
-const maths: Finder = (builds, { kernels, blamed, isEdited, direction }) => {
-  const flushes = changed(builds, (build) => build.flushToZero);
+const maths: SuspectFinder = (builds, { kernels, blamedCause, isEdited, direction }) => {
+  const flushToZero = changed(builds, (build) => build.flushToZero);
   // A division that an edit added or removed says nothing about flags.
-  const rounds = isEdited && !flushes ? undefined : changed(builds, (build) => build.preciseDivision);
-  if (!flushes && !rounds) return undefined;
-  const isPrecise = rounds ? rounds.after : !flushes?.after;
-  const flags = [flushes && '-ftz=true', rounds && '-prec-div=false -prec-sqrt=false'].filter(Boolean).join(' ');
+  const preciseDivision = isEdited && !flushToZero ? undefined : changed(builds, (build) => build.preciseDivision);
+  if (!flushToZero && !preciseDivision) return undefined;
+  const isPrecise = preciseDivision ? preciseDivision.after : !flushToZero?.after;
+  const fastFlags: string[] = [];
+  if (flushToZero) fastFlags.push('-ftz=true');
+  if (preciseDivision) fastFlags.push('-prec-div=false -prec-sqrt=false');
+  const flags = fastFlags.join(' ');
   const precise = (isPrecise ? kernels.after : kernels.before).preciseMaths;
+  const evidence = ['The flags are inferred from the instructions; --use_fast_math also sets them'];
+  if (precise)
+    evidence.unshift(
+      `Lines with exact division or square roots take ${formatShare(precise.share)} of ${kernels.after.shortName} in ${isPrecise ? 'B' : 'A'}`,
+    );
   return {
     kind: 'maths',
     group: isPrecise ? 'precise maths' : 'fast maths',
@@ -135,40 +150,32 @@ const maths: Finder = (builds, { kernels, blamed, isEdited, direction }) => {
       isPrecise
         ? `B builds ${names} with precise maths, and A with fast maths (${flags})`
         : `B builds ${names} with fast maths (${flags}), and A with precise maths`,
-    evidence: [
-      ...(precise
-        ? [
-            `Lines with exact division or square roots take ${formatShare(precise.share)} of ${kernels.after.shortName} in ${isPrecise ? 'B' : 'A'}`,
-          ]
-        : []),
-      'The flags are inferred from the instructions; --use_fast_math also sets them',
-    ],
+    evidence,
     place: isPrecise ? precise?.place : undefined,
     advice: `If an error of two ulp will do, compile with ${flags}.`,
-    isCleared: direction === (isPrecise ? -1 : 1) || !ARITHMETIC.includes(blamed),
+    isCleared: direction === (isPrecise ? -1 : 1) || !ARITHMETIC_CAUSES.includes(blamedCause),
   };
 };
 
 function targetText({ build, architectures }: SubjectKernel, withPtx: boolean): string | undefined {
   const { architecture, ptxArchitecture } = build ?? {};
-  const code = architectures?.toSorted().join(' ') ?? (architecture && `sm_${architecture}`);
+  const code = architectures?.toSorted().join(' ') ?? (architecture ? `sm_${architecture}` : undefined);
   const isFromOtherPtx = withPtx && ptxArchitecture !== undefined && ptxArchitecture !== architecture;
   return code ? `${code}${isFromOtherPtx ? ` by way of compute_${ptxArchitecture}` : ''}` : undefined;
 }
 
-const architecture: Finder = (builds, { kernels, isSameCode }) => {
+const architecture: SuspectFinder = (builds, { kernels, isSameCode }) => {
   // Older profiles do not know the PTX's architecture.
-  const withPtx = Object.values(builds).every((own) => own.ptxArchitecture !== undefined);
+  const withPtx = Object.values(builds).every((build) => build.ptxArchitecture !== undefined);
   const targets = changed(kernels, (kernel) => targetText(kernel, withPtx));
   const best = builds.before.architecture;
-  return (
-    targets && {
-      kind: 'architecture',
-      says: (names) => `B builds ${names} for another architecture (-gencode): ${targets.after}, not ${targets.before}`,
-      advice: `Older PTX leaves newer instructions unused, and lowers __CUDA_ARCH__. Build with -arch=${best ? `sm_${best}` : 'native'}.`,
-      isCleared: isSameCode,
-    }
-  );
+  if (!targets) return undefined;
+  return {
+    kind: 'architecture',
+    says: (names) => `B builds ${names} for another architecture (-gencode): ${targets.after}, not ${targets.before}`,
+    advice: `Older PTX leaves newer instructions unused, and lowers __CUDA_ARCH__. Build with -arch=${best ? `sm_${best}` : 'native'}.`,
+    isCleared: isSameCode,
+  };
 };
 
 function optionsSuspect(options: Both<string> | undefined, tool: string, isCleared?: boolean): Suspect | undefined {
@@ -181,25 +188,25 @@ function optionsSuspect(options: Both<string> | undefined, tool: string, isClear
   };
 }
 
-const options: Finder = (builds, { isSameCode }) =>
+const options: SuspectFinder = (builds, { isSameCode }) =>
   optionsSuspect(
     ofBoth(builds, ({ compilerOptions }) => compilerOptions?.replace(KNOWN_OPTIONS, '').replace(/ +/g, ' ').trim()),
     'ptxas',
     isSameCode,
   );
 
-const registers: Finder = (builds, { kernels, direction }) => {
+const registers: SuspectFinder = (builds, { kernels, direction }) => {
   const detail = registersText(builds);
   const occupancy = changed(kernels, (kernel) => kernel.occupancy?.theoretical);
   const limits = changed(builds, (build) => build.registerLimit ?? 0);
   if (!detail || changed(builds, (build) => build.spills) || (kernels.after.launches > 0 && !occupancy && !limits))
     return undefined;
-  const limit =
-    limits && (limits.after ? `, under a limit of ${limits.after}` : `, without A's limit of ${limits.before}`);
+  let limit = '';
+  if (limits) limit = limits.after ? `, under a limit of ${limits.after}` : `, without A's limit of ${limits.before}`;
   const isMore = Number(builds.after.registers) > Number(builds.before.registers);
   return {
     kind: 'registers',
-    says: (names) => `B gives ${names} ${isMore ? 'more' : 'fewer'} registers${limit ?? ''}`,
+    says: (names) => `B gives ${names} ${isMore ? 'more' : 'fewer'} registers${limit}`,
     detail: occupancy
       ? `${detail}, occupancy ${fromTo(formatShare(occupancy.before), formatShare(occupancy.after))}`
       : detail,
@@ -207,22 +214,21 @@ const registers: Finder = (builds, { kernels, direction }) => {
   };
 };
 
-const compiler: Finder = (builds, { isSameCode }) => {
+const compiler: SuspectFinder = (builds, { isSameCode }) => {
   const versions = changed(builds, (build) => build.compilerVersion);
-  return (
-    versions && {
-      kind: 'compiler',
-      says: (kernels) => `B builds ${kernels} with compiler ${versions.after}, not ${versions.before}`,
-      isCleared: isSameCode,
-    }
-  );
+  if (!versions) return undefined;
+  return {
+    kind: 'compiler',
+    says: (kernels) => `B builds ${kernels} with compiler ${versions.after}, not ${versions.before}`,
+    isCleared: isSameCode,
+  };
 };
 
-/** The likeliest to explain a change first. */
+/** The differences between two builds of a kernel, the likeliest to explain a change first. */
 export function buildSuspects(evidence: BuildEvidence): Suspect[] {
   const { kernels } = evidence;
   if (!isBuildKnown(kernels.before) || !isBuildKnown(kernels.after)) return [];
-  const debug = debugSuspect(mapBoth(kernels, unoptimisedBy));
+  const debug = debugSuspect(kernels);
   const builds = ofBoth(kernels, ({ build }) => build);
   if (!builds) {
     const suspect =

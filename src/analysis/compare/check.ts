@@ -15,7 +15,7 @@ const DEFAULT_LIMITS: Omit<CheckLimits, 'maxKernelSlowdown'> = {
   allowDebug: false,
 };
 
-/** A doubt about less time than this, or about less than this share of the whole, holds nothing up. */
+/** A slowdown within the noise is inconclusive only if it is at least this long, and this share of the whole. */
 const LEAST_DOUBT_NS = 1e6;
 const LEAST_DOUBT_SHARE = 0.02;
 
@@ -33,11 +33,11 @@ function timeItem(
   time: TimeChange,
   limit: number,
   leastDoubtNs: number,
-  isCounted: boolean,
+  hasMoreWork: boolean,
 ): Omit<CheckItem, 'check'> {
   const figures = `${durationsText(time)}, ${intervalText(time)}; limit ${limitText(limit)}`;
   if (!isOver(time, limit)) return { outcome: 'pass', text: `${what} is within its limit (${figures}).` };
-  if (time.trend === 'slower' || (isCounted && time.deltaNs >= leastDoubtNs))
+  if (time.trend === 'slower' || (hasMoreWork && time.deltaNs >= leastDoubtNs))
     return { outcome: 'regression', text: `${what} is ${changeInWords(time)} (${figures}).` };
   if (time.deltaNs < leastDoubtNs) return { outcome: 'pass', text: `${what} is within the noise (${figures}).` };
   return {
@@ -50,25 +50,25 @@ function grew(amounts: Partial<Record<'before' | 'after', number>>, limit: numbe
   return Number(amounts.after) > Number(amounts.before) * (1 + limit);
 }
 
-/** The speed of the very same copies is the machine's doing, and varies far more than any usual limit. */
+/** Whether only the speed of unchanged memcpys puts the run over its limit. That speed is the machine's, and noisy. */
 function isOverByCopiesAlone({ times: { copies }, causes }: Comparison, whole: TimeChange, limit: number): boolean {
-  const areAlike = copies?.trend === 'same' && causes.every(({ kind }) => kind !== 'copies' && kind !== 'overlap');
-  return areAlike && whole.deltaNs - copies.deltaNs <= limit * whole.beforeNs;
+  const areUnchanged = copies?.trend === 'same' && causes.every(({ kind }) => kind !== 'copies' && kind !== 'overlap');
+  return areUnchanged && whole.deltaNs - copies.deltaNs <= limit * whole.beforeNs;
 }
 
 function wholeItems(comparison: Comparison, whole: TimeChange, limits: CheckLimits): CheckItem[] {
   const { before, after, judgedBy, times } = comparison;
   const { maxSlowdown, maxWallSlowdown } = limits;
-  const isCounted = (['kernelLaunches', 'copiedBytes'] as const).some((key) =>
+  const hasMoreWork = (['kernelLaunches', 'copiedBytes'] as const).some((key) =>
     grew({ before: before[key], after: after[key] }, maxSlowdown),
   );
   const what = judgedBy === 'work' ? 'The run, start-up aside,' : 'The sum of the kernels';
   const leastDoubtNs = isOverByCopiesAlone(comparison, whole, maxSlowdown) ? Infinity : LEAST_DOUBT_NS;
-  const items: CheckItem[] = [{ check: 'slowdown', ...timeItem(what, whole, maxSlowdown, leastDoubtNs, isCounted) }];
+  const items: CheckItem[] = [{ check: 'slowdown', ...timeItem(what, whole, maxSlowdown, leastDoubtNs, hasMoreWork) }];
   if (maxWallSlowdown === undefined) return items;
   const wall = times.wall && timeItem('The wall time', times.wall, maxWallSlowdown, LEAST_DOUBT_NS, false);
-  const lacking = { outcome: 'inconclusive', text: 'The wall time of A or B was not recorded.' } as const;
-  return [...items, { check: 'wall-slowdown', ...(wall ?? lacking) }];
+  const notRecorded = { outcome: 'inconclusive', text: 'The wall time of A or B was not recorded.' } as const;
+  return [...items, { check: 'wall-slowdown', ...(wall ?? notRecorded) }];
 }
 
 function kernelItems({ kernels, times }: Comparison, { maxKernelSlowdown, minKernelShare }: CheckLimits): CheckItem[] {
@@ -76,32 +76,24 @@ function kernelItems({ kernels, times }: Comparison, { maxKernelSlowdown, minKer
   const leastDoubtNs = Math.max(LEAST_DOUBT_NS, LEAST_DOUBT_SHARE * allNs);
   const items = kernels.flatMap(({ name, time, before, after }): CheckItem[] => {
     if (!time || !before || !after || time.afterNs < minKernelShare * allNs) return [];
-    const isCounted = grew({ before: before.launches, after: after.launches }, maxKernelSlowdown);
+    const hasMoreWork = grew({ before: before.launches, after: after.launches }, maxKernelSlowdown);
     return [
       {
         check: 'kernel-slowdown',
         kernel: after.name,
-        ...timeItem(name, time, maxKernelSlowdown, leastDoubtNs, isCounted),
+        ...timeItem(name, time, maxKernelSlowdown, leastDoubtNs, hasMoreWork),
       },
     ];
   });
   const unsettled = items.filter(({ outcome }) => outcome !== 'pass');
   if (unsettled.length > 0) return unsettled;
-  const small = kernels.filter(({ matchedBy }) => matchedBy).length - items.length;
-  const aside = small > 0 ? `; ${small} more under ${formatShare(minKernelShare, 1)} of kernel time` : '';
-  return [
-    items.length > 0
-      ? {
-          check: 'kernel-slowdown',
-          outcome: 'pass',
-          text: `No kernel is clearly more than ${limitText(maxKernelSlowdown)} slower (${counted(items.length, 'kernel')} judged${aside}).`,
-        }
-      : {
-          check: 'kernel-slowdown',
-          outcome: 'skipped',
-          text: 'No kernel that is large enough to judge is in both runs.',
-        },
-  ];
+  const smallCount = kernels.filter(({ matchedBy }) => matchedBy).length - items.length;
+  const smallText = smallCount > 0 ? `; ${smallCount} more under ${formatShare(minKernelShare, 1)} of kernel time` : '';
+  const check = 'kernel-slowdown';
+  if (items.length === 0)
+    return [{ check, outcome: 'skipped', text: 'No kernel that is large enough to judge is in both runs.' }];
+  const text = `No kernel is clearly more than ${limitText(maxKernelSlowdown)} slower (${counted(items.length, 'kernel')} judged${smallText}).`;
+  return [{ check, outcome: 'pass', text }];
 }
 
 function namesOf(kernels: KernelChange[]): string {
@@ -109,13 +101,15 @@ function namesOf(kernels: KernelChange[]): string {
 }
 
 function spillItem({ kernels }: Comparison): CheckItem {
-  const known = kernels.filter(
+  const withSpillCounts = kernels.filter(
     (kernel) =>
       ofBoth(kernel, ({ build }) => build?.spills) ?? (!kernel.before && kernel.after?.build?.spills !== undefined),
   );
-  if (known.length === 0)
+  if (withSpillCounts.length === 0)
     return { check: 'spills', outcome: 'skipped', text: 'Spills are not known without the machine code.' };
-  const worse = known.filter(({ before, after }) => Number(after?.build?.spills) > (before?.build?.spills ?? 0));
+  const worse = withSpillCounts.filter(
+    ({ before, after }) => Number(after?.build?.spills) > (before?.build?.spills ?? 0),
+  );
   if (worse.length === 0) return { check: 'spills', outcome: 'pass', text: 'No new register spills.' };
   const described = worse.map(
     ({ name, before, after }) => `${name} (${before?.build?.spills ?? 0} → ${after?.build?.spills})`,
@@ -126,9 +120,13 @@ function spillItem({ kernels }: Comparison): CheckItem {
 /** A debug build fails even if A is one too: its times say nothing about what ships. */
 function debugItem({ kernels }: Comparison): CheckItem {
   const flagOf = ({ after }: KernelChange): string | undefined => after && unoptimisedBy(after);
-  const slow = kernels.filter(flagOf);
-  if (slow.length > 0)
-    return { check: 'debug-build', outcome: 'regression', text: `B builds ${namesOf(slow)} with ${flagOf(slow[0])}.` };
+  const unoptimised = kernels.filter(flagOf);
+  if (unoptimised.length > 0)
+    return {
+      check: 'debug-build',
+      outcome: 'regression',
+      text: `B builds ${namesOf(unoptimised)} with ${flagOf(unoptimised[0])}.`,
+    };
   return kernels.some(({ after }) => after && isBuildKnown(after))
     ? { check: 'debug-build', outcome: 'pass', text: 'B is an optimised build.' }
     : { check: 'debug-build', outcome: 'skipped', text: 'How B was built is not known without its code.' };
@@ -136,12 +134,12 @@ function debugItem({ kernels }: Comparison): CheckItem {
 
 function timeItems(comparison: Comparison, limits: CheckLimits): CheckItem[] {
   if (comparison.of === 'binaries') return [{ check: 'slowdown', outcome: 'skipped', text: 'Binaries have no times.' }];
-  const flaws = comparison.warnings.filter(({ voidsTimes }) => voidsTimes);
+  const voidingWarnings = comparison.warnings.filter(({ voidsTimes }) => voidsTimes);
   const whole = judgedTime(comparison);
-  if (whole && flaws.length === 0)
+  if (whole && voidingWarnings.length === 0)
     return [...wholeItems(comparison, whole, limits), ...kernelItems(comparison, limits)];
   return [
-    ...flaws.map(({ text }): CheckItem => ({ check: 'runs', outcome: 'inconclusive', text })),
+    ...voidingWarnings.map(({ text }): CheckItem => ({ check: 'runs', outcome: 'inconclusive', text })),
     { check: 'slowdown', outcome: 'skipped', text: 'Times are not judged, since the runs are not alike.' },
   ];
 }
@@ -156,11 +154,9 @@ export function checkComparison(comparison: Comparison, given: Partial<CheckLimi
     maxKernelSlowdown: given.maxSlowdown ?? DEFAULT_LIMITS.maxSlowdown,
     ...Object.fromEntries(chosen),
   };
-  const items = [
-    ...timeItems(comparison, limits),
-    ...(limits.allowSpills ? [] : [spillItem(comparison)]),
-    ...(limits.allowDebug ? [] : [debugItem(comparison)]),
-  ];
+  const items = timeItems(comparison, limits);
+  if (!limits.allowSpills) items.push(spillItem(comparison));
+  if (!limits.allowDebug) items.push(debugItem(comparison));
   const outcome = (['regression', 'inconclusive'] as Outcome[]).find((worst) =>
     items.some((item) => item.outcome === worst),
   );

@@ -6,7 +6,7 @@ import type { Report } from '../report/types.ts';
 import { changed, mapBoth } from './both.ts';
 import type { ComparedKernel } from './kernel-changes.ts';
 import { knownName } from './kernel-suspects.ts';
-import { usesProcessor } from './noise.ts';
+import { usesCpuDevice } from './noise.ts';
 import { hidesKernels } from './subject.ts';
 import type { Both, ComparisonWarning, KernelChange } from './types.ts';
 import { fromTo } from './wording.ts';
@@ -20,13 +20,15 @@ const LOSS_NOTICES: readonly string[] = [
   'import-cut-off',
   'trigger-missed',
 ];
-/** These make the runs unlike only where one has them and the other does not. */
+/** These notices make the runs unlike only where one has them and the other does not. */
 const ONE_SIDED_NOTICES: readonly string[] = ['cut', 'process-ending', 'serialised'];
 /** Traces of a window lose a few launches at its edges. */
 const TOLERATED_LOSS = 0.01;
+/** B may have stopped early if it makes under this share of A's launches. */
 const LESS_WORK = 0.75;
+/** A few launches hold a change if the median moves by under this share of the mean, and the mean of the maximum. */
 const RARE = 0.25;
-const SHORTEST_TURN_NS = 1e6;
+const SHORTEST_TIME_SLICE_NS = 1e6;
 const NOTABLE_INTERRUPTION = 0.05;
 
 const voiding = (code: string, text: string): ComparisonWarning => ({ code, text, voidsTimes: true });
@@ -37,18 +39,17 @@ function* sideWarnings(name: string, report: Report, other: Report): Generator<C
   const { kernelLaunches, kernelTimeNs } = report.totals;
   if (report.source.format === 'hotwarp' && ended !== 'exited')
     yield voiding('cut-off', `${name} ${ended === 'signal' ? `was killed by ${signal}` : 'ended without notice'}.`);
-  else if (exitStatus)
-    yield (exitStatus === other.completeness.exitStatus ? caution : voiding)(
-      'failed',
-      `${name} exited with status ${exitStatus}.`,
-    );
+  else if (exitStatus) {
+    const voidsTimes = exitStatus !== other.completeness.exitStatus;
+    yield { code: 'failed', text: `${name} exited with status ${exitStatus}.`, voidsTimes };
+  }
   // The traces of one rank from two runs of a job compare well.
   const lacksSameRanks = String(report.job?.missingRanks) === String(other.job?.missingRanks);
   for (const { code, text } of report.notices) {
     const isOnlyHere = other.notices.every((notice) => notice.code !== code);
     if (LOSS_NOTICES.includes(code) || (ONE_SIDED_NOTICES.includes(code) && isOnlyHere))
       yield voiding(code, `${name}: ${text}`);
-    else if (code === 'ranks-missing') yield (lacksSameRanks ? caution : voiding)(code, `${name}: ${text}`);
+    else if (code === 'ranks-missing') yield { code, text: `${name}: ${text}`, voidsTimes: !lacksSameRanks };
     else if (code === 'throttled') yield caution(code, `${name}: ${text}`);
   }
   if (kernelLaunches === 0) yield voiding('no-kernels', `${name} has no kernels.`);
@@ -92,7 +93,7 @@ function* settingWarnings(reports: Both<Report>): Generator<ComparisonWarning> {
   else if (gpus) yield voiding('gpu-count', `A used ${counted(gpus.before, 'GPU')}, and B ${gpus.after}.`);
   if (parts && Object.values(reports).some(({ narrowedTo }) => !narrowedTo))
     yield voiding('narrowed', `A covers ${parts.before}, and B ${parts.after}.`);
-  if (usesProcessor(mapBoth(reports, usedDevices)))
+  if (usesCpuDevice(mapBoth(reports, usedDevices)))
     yield caution(
       'processor',
       'The kernels ran on the CPU, where other programs disturb them, so small changes cannot be told.',
@@ -118,22 +119,25 @@ function* workWarnings(kernels: KernelChange[]): Generator<ComparisonWarning> {
     );
 }
 
-/** A GPU that is shared takes turns of milliseconds, which leave the typical launch alone and stretch a few. */
+/** A shared GPU runs processes in time slices of milliseconds, which lengthen a few launches and leave the rest. */
 function isInterrupted({ pair: { before, after }, change: { cause, time } }: ComparedKernel): boolean {
-  const [usual, slowed] = time?.trend === 'slower' ? [before, after] : [after, before];
+  const isSlower = time?.trend === 'slower';
+  const usual = isSlower ? before : after;
+  const slowed = isSlower ? after : before;
   if (cause !== 'unexplained' || !usual || !slowed) return false;
   const excessNs = (key: 'meanNs' | 'medianNs' | 'maxNs'): number => Number(slowed[key]) - Number(usual[key]);
   return (
     excessNs('medianNs') < RARE * excessNs('meanNs') &&
     excessNs('meanNs') < RARE * excessNs('maxNs') &&
-    excessNs('maxNs') > SHORTEST_TURN_NS
+    excessNs('maxNs') > SHORTEST_TIME_SLICE_NS
   );
 }
 
 function* sharingWarnings(compared: ComparedKernel[]): Generator<ComparisonWarning> {
   const deltaOf = (kernels: ComparedKernel[]): number => sumOf(kernels, ({ change }) => change.time?.deltaNs ?? 0);
   const interrupted = compared.filter(isInterrupted);
-  const [lostNs, allNs] = [deltaOf(interrupted), sumOf(compared, ({ change }) => change.time?.beforeNs ?? 0)];
+  const lostNs = deltaOf(interrupted);
+  const allNs = sumOf(compared, ({ change }) => change.time?.beforeNs ?? 0);
   if (Math.abs(lostNs) > NOTABLE_INTERRUPTION * allNs && lostNs / deltaOf(compared) > 0.5)
     yield voiding(
       'interrupted',
@@ -141,8 +145,8 @@ function* sharingWarnings(compared: ComparedKernel[]): Generator<ComparisonWarni
     );
 }
 
-/** Those that void the times come first. */
-export function likenessWarnings(reports: Both<Report>, compared: ComparedKernel[]): ComparisonWarning[] {
+/** Warnings that void the times come first. */
+export function comparabilityWarnings(reports: Both<Report>, compared: ComparedKernel[]): ComparisonWarning[] {
   return [
     ...sideWarnings('B', reports.after, reports.before),
     ...sideWarnings('A', reports.before, reports.after),

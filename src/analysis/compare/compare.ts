@@ -1,8 +1,14 @@
-/** From the whole, to kernels, to lines, to the cause. */
+/**
+ * Compares two runs or binaries, from the whole down to the cause:
+ * 1. kernel-pairs.ts matches the kernels of the two sides.
+ * 2. kernel-changes.ts and run-times.ts measure how each time changed, and noise.ts whether that is real.
+ * 3. kernel-suspects.ts and build-suspects.ts list what differs in a kernel, and kernel-causes.ts picks the cause.
+ * 4. run-causes.ts explains changes outside the kernels, and comparability.ts warns of runs that are not alike.
+ */
 
 import { inVendorWords } from '../advice/hip-words.ts';
 import { changed, mapBoth, ofBoth } from './both.ts';
-import { deviceNames, likenessWarnings } from './comparability.ts';
+import { comparabilityWarnings, deviceNames } from './comparability.ts';
 import { kernelCauses } from './kernel-causes.ts';
 import { compareKernel } from './kernel-changes.ts';
 import { pairKernels } from './kernel-pairs.ts';
@@ -15,7 +21,7 @@ import type { Subject } from './subject.ts';
 import type { Both, ChangeCause, ComparedSide, Comparison, TimeChange } from './types.ts';
 import { changeInWords, intervalText } from './wording.ts';
 
-/** Of the judged time: a smaller change is listed, but does not make the headline of a run that is otherwise the same. */
+/** A change under this share of the judged time is listed, but stays out of the headline of an unchanged run. */
 const NOTABLE_SHARE = 0.01;
 
 function sideOf({ label, run }: Subject): ComparedSide {
@@ -38,7 +44,7 @@ function hostCauses(subjects: Both<Subject>): ChangeCause[] {
   return [{ kind: 'host', summary, evidence: [], advice: optimised.after ? undefined : 'Add -O2.', kernels: [] }];
 }
 
-/** What moved the way the whole did comes first, and start-up after the work. */
+/** Ranks causes: those that moved as the whole did, those that moved against it, start-up, and those with no time. */
 function ranked(causes: ChangeCause[], whole: TimeChange | undefined): ChangeCause[] {
   const tierOf = ({ kind, deltaNs }: ChangeCause): number => {
     if (!deltaNs) return 3;
@@ -62,8 +68,9 @@ function headlineOf(comparison: Omit<Comparison, 'headline'>): string {
   if (of === 'binaries') return first?.summary ?? 'The kernels of A and B are built alike.';
   const whole = judgedTime(comparison);
   // Another GPU voids a check, but is a true cause.
-  const flaw = warnings.find(({ voidsTimes, code }) => voidsTimes && code !== 'gpu');
-  if (flaw || !whole) return `The runs are not alike, so their times prove nothing. ${flaw?.text ?? ''}`.trim();
+  const voidingWarning = warnings.find(({ voidsTimes, code }) => voidsTimes && code !== 'gpu');
+  if (voidingWarning || !whole)
+    return `The runs are not alike, so their times prove nothing. ${voidingWarning?.text ?? ''}`.trim();
   const subject = judgedBy === 'work' ? 'B is' : "B's kernels are";
   if (whole.trend !== 'same') {
     const isExplained = Number(first?.deltaNs) * whole.deltaNs > 0 && first.kind !== 'start-up';
@@ -82,7 +89,7 @@ export function compareSubjects(subjects: Both<Subject>): Comparison {
     .map((pair) => compareKernel(pair, context))
     .sort((a, b) => largestChangeFirst(a.change, b.change));
   const times = runs ? runTimes(runs, compared, allowance) : {};
-  const judgedBy = times.work ? 'work' : times.kernels && 'kernels';
+  const judgedBy = (['work', 'kernels'] as const).find((key) => times[key]);
   const causes = [
     ...kernelCauses(compared, reports),
     ...(runs && reports ? runCauses(reports, comparableUsage(runs), times) : hostCauses(subjects)),
@@ -98,7 +105,7 @@ export function compareSubjects(subjects: Both<Subject>): Comparison {
     times,
     causes: ranked(causes, judgedTime({ judgedBy, times })),
     kernels: runs ? kernels : kernels.toSorted((a, b) => Number(!a.cause) - Number(!b.cause)),
-    warnings: reports ? likenessWarnings(reports, compared) : [],
+    warnings: reports ? comparabilityWarnings(reports, compared) : [],
   };
   return { headline: headlineOf(comparison), ...comparison };
 }

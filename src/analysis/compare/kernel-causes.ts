@@ -11,6 +11,7 @@ import type { SubjectKernel } from './subject.ts';
 import type { Both, ChangeCause, KernelChange } from './types.ts';
 import { fromTo, signedDuration, someNames } from './wording.ts';
 
+/** A suspect of one kernel, with the time that is put down to it, if any. */
 interface Charge {
   suspect: Suspect;
   kernel: KernelChange;
@@ -22,6 +23,7 @@ const SHOWN_DETAILS = 4;
 function countSuspect(counts: Both<number>): Suspect {
   return {
     kind: 'launch-count',
+    // "a and 3 more more often" would stutter.
     says: (names) =>
       `B launches ${names.replace(/ more$/, ' others')} ${counts.after > counts.before ? 'more' : 'less'} often`,
     detail: `${fromTo(formatCount(counts.before), formatCount(counts.after))} launches`,
@@ -29,28 +31,33 @@ function countSuspect(counts: Both<number>): Suspect {
 }
 
 /** Splits a change into what the number of launches and the time of each account for. */
-function split({ before, after }: Both<SubjectKernel>, { time }: KernelChange): { countNs: number; eachNs: number } {
-  if (!time || time.trend === 'same') return { countNs: 0, eachNs: 0 };
+function splitChange(
+  { before, after }: Both<SubjectKernel>,
+  { time }: KernelChange,
+): { countNs: number; perLaunchNs: number } {
+  if (!time || time.trend === 'same') return { countNs: 0, perLaunchNs: 0 };
   const countNs = time.beforeNs * (after.launches / before.launches - 1);
-  const eachNs = time.deltaNs - countNs;
+  const perLaunchNs = time.deltaNs - countNs;
   // Where they pull opposite ways the same work was cut up differently, and only the net change is real.
-  if (countNs * eachNs >= 0 && Math.abs(eachNs) > time.marginNs) return { countNs, eachNs };
-  return countNs * time.deltaNs > 0 ? { countNs: time.deltaNs, eachNs: 0 } : { countNs: 0, eachNs: time.deltaNs };
+  if (countNs * perLaunchNs >= 0 && Math.abs(perLaunchNs) > time.marginNs) return { countNs, perLaunchNs };
+  return countNs * time.deltaNs > 0
+    ? { countNs: time.deltaNs, perLaunchNs: 0 }
+    : { countNs: 0, perLaunchNs: time.deltaNs };
 }
 
 function chargesOf({ pair, change }: ComparedKernel, reports: Both<Report> | undefined): Charge[] {
   const kernels = ofBoth(pair, (kernel) => kernel);
   if (!kernels) return [];
-  const { countNs, eachNs } = split(kernels, change);
-  const direction = Math.sign(eachNs);
+  const { countNs, perLaunchNs } = splitChange(kernels, change);
+  const direction = Math.sign(perLaunchNs);
   const suspects = kernelSuspects({ kernels, change, reports, direction });
-  const culprit = eachNs ? suspects.find(({ isCleared }) => !isCleared) : undefined;
+  const mainSuspect = perLaunchNs ? suspects.find(({ isCleared }) => !isCleared) : undefined;
   const counts = changed(kernels, ({ launches }) => launches);
-  return [
-    ...(culprit ? [{ suspect: culprit, deltaNs: eachNs }] : []),
-    ...(counts ? [{ suspect: countSuspect(counts), deltaNs: countNs || undefined }] : []),
-    ...suspects.filter((suspect) => suspect !== culprit).map((suspect) => ({ suspect })),
-  ].map((charge) => ({ ...charge, kernel: change }));
+  const charges: Charge[] = [];
+  if (mainSuspect) charges.push({ suspect: mainSuspect, kernel: change, deltaNs: perLaunchNs });
+  if (counts) charges.push({ suspect: countSuspect(counts), kernel: change, deltaNs: countNs || undefined });
+  for (const suspect of suspects) if (suspect !== mainSuspect) charges.push({ suspect, kernel: change });
+  return charges;
 }
 
 function costliestFirst(a: Charge, b: Charge): number {
@@ -65,9 +72,10 @@ function causeOf(all: Charge[], isOfRuns: boolean): ChangeCause {
   const kernels = charges.map(({ kernel }) => kernel.name);
   const deltaNs = timed.length > 0 ? Math.round(sumOf(timed, (charge) => charge.deltaNs ?? 0)) : undefined;
   const isSingle = charges.length === 1;
-  const details = charges.flatMap(({ kernel, suspect: { detail }, deltaNs: ownNs }) =>
-    detail && !isSingle ? [`${someNames([kernel.name])}: ${detail}${ownNs ? `, ${signedDuration(ownNs)}` : ''}`] : [],
-  );
+  const details = charges.flatMap(({ kernel, suspect: { detail }, deltaNs: kernelNs }) => {
+    if (!detail || isSingle) return [];
+    return [`${someNames([kernel.name])}: ${detail}${kernelNs ? `, ${signedDuration(kernelNs)}` : ''}`];
+  });
   return {
     kind: suspect.kind,
     summary: `${suspect.says(someNames(unique(kernels)))}${isSingle && suspect.detail ? ` (${suspect.detail})` : ''}.`,
@@ -80,19 +88,20 @@ function causeOf(all: Charge[], isOfRuns: boolean): ChangeCause {
 }
 
 /** New and dropped kernels are one cause, since one set often takes over the work of the other. */
-function turnover(compared: ComparedKernel[], verb: string): ChangeCause[] {
+function addedAndDropped(compared: ComparedKernel[], verb: string): ChangeCause[] {
   const changes = compared.map(({ change }) => change);
-  const [added, dropped] = [changes.filter(({ before }) => !before), changes.filter(({ after }) => !after)];
+  const added = changes.filter(({ before }) => !before);
+  const dropped = changes.filter(({ after }) => !after);
   const all = [...added, ...dropped];
   if (all.length === 0) return [];
-  const [news, olds] = [added, dropped].map((own) => someNames(own.map(({ name }) => name)));
+  const addedNames = someNames(added.map(({ name }) => name));
+  const droppedNames = someNames(dropped.map(({ name }) => name));
+  const replaced = droppedNames ? ` in place of ${droppedNames}` : ', and A does not';
   for (const change of all) change.cause = 'kernels';
   return [
     {
       kind: 'kernels',
-      summary: news
-        ? `B ${verb} ${news}${olds ? ` in place of ${olds}` : ', and A does not'}.`
-        : `B no longer ${verb} ${olds}.`,
+      summary: addedNames ? `B ${verb} ${addedNames}${replaced}.` : `B no longer ${verb} ${droppedNames}.`,
       evidence: [],
       deltaNs: all.some(({ time }) => time) ? sumOf(all, ({ time }) => time?.deltaNs ?? 0) : undefined,
       kernels: all.map(({ name }) => name),
@@ -100,17 +109,17 @@ function turnover(compared: ComparedKernel[], verb: string): ChangeCause[] {
   ];
 }
 
-/** Also sets each kernel's `cause`. */
+/** Returns the causes that lie in kernels, and sets each kernel's `cause`. */
 export function kernelCauses(compared: ComparedKernel[], reports: Both<Report> | undefined): ChangeCause[] {
   const charges = compared.flatMap((kernel) => {
-    const own = chargesOf(kernel, reports);
-    const [main] = own.filter(({ deltaNs }) => !reports || deltaNs).sort(costliestFirst);
+    const kernelCharges = chargesOf(kernel, reports);
+    const [main] = kernelCharges.filter(({ deltaNs }) => !reports || deltaNs).sort(costliestFirst);
     kernel.change.cause = main?.suspect.kind;
-    return own;
+    return kernelCharges;
   });
   const groups = [...groupBy(charges, ({ suspect }) => suspect.group ?? suspect.says('')).values()];
   return [
     ...groups.map((group) => causeOf(group, reports !== undefined)),
-    ...turnover(compared, reports ? 'launches' : 'has'),
+    ...addedAndDropped(compared, reports ? 'launches' : 'has'),
   ];
 }

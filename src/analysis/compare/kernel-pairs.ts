@@ -1,9 +1,15 @@
-/** Matches the kernels of two sides, across renames and template changes. */
+/**
+ * Matches the kernels of two sides, across renames and template changes.
+ *
+ * `MATCHERS` run in order, from the surest evidence to the weakest, each on the kernels that are still unmatched. A
+ * matcher groups kernels by a key, such as the name without template arguments. Within a group it pairs them greedily,
+ * by the Jaccard similarity of their traits. What is left at the end is new in B, or gone from A.
+ */
 
 import { groupBy } from '../../base/collections.ts';
 import { baseName } from '../../base/format.ts';
 import { baseNameOf } from '../kernels/names.ts';
-import { likeness, wordsIn } from './line-map.ts';
+import { jaccardSimilarity, wordsIn } from './line-map.ts';
 import type { SubjectKernel } from './subject.ts';
 import type { Both, KernelMatch } from './types.ts';
 
@@ -15,14 +21,14 @@ interface Matcher {
   by: KernelMatch;
   /** Only kernels with the same key can match. */
   keyOf(kernel: SubjectKernel): string | undefined;
-  /** Among those, the ones with the most of these in common match first. */
+  /** Among kernels with one key, those with the most traits in common match first. */
   traitsOf?(kernel: SubjectKernel): Set<string>;
-  leastLikeness?: number;
-  /** For a key that says too little to choose among several. */
+  minSimilarity?: number;
+  /** Set for a key that is too weak to choose among several kernels. */
   needsSingle?: boolean;
 }
 
-/** A library can have thousands of instances of one template. */
+/** A library can have thousands of instances of one template. A larger group is paired in order, without scores. */
 const MOST_CANDIDATE_PAIRS = 250_000;
 
 function launchKey({ launches, grid, block, globalSize }: SubjectKernel): string | undefined {
@@ -41,44 +47,62 @@ const MATCHERS: readonly Matcher[] = [
   { by: 'name', keyOf: ({ name }) => name },
   { by: 'signature', keyOf: ({ name }) => baseNameOf(name), traitsOf: nameTraits },
   { by: 'code', keyOf: ({ build }) => build?.codeDigest, traitsOf: nameTraits },
-  { by: 'source', keyOf: ({ lines }) => lines && '', traitsOf: sourceTraits, leastLikeness: 0.5 },
+  {
+    by: 'source',
+    keyOf: ({ lines }) => (lines ? 'has source' : undefined),
+    traitsOf: sourceTraits,
+    minSimilarity: 0.5,
+  },
   { by: 'launches', keyOf: launchKey, needsSingle: true },
   {
     by: 'launches',
-    keyOf: ({ launches, definedAt }) => definedAt && `${launches} ${baseName(definedAt.file)}`,
+    keyOf: ({ launches, definedAt }) => (definedAt ? `${launches} ${baseName(definedAt.file)}` : undefined),
     needsSingle: true,
   },
 ];
 
 function matchGroup({ before, after }: Both<SubjectKernel[]>, matcher: Matcher): Both<SubjectKernel>[] {
-  const { traitsOf, leastLikeness = 0, needsSingle } = matcher;
+  const { traitsOf, minSimilarity = 0, needsSingle } = matcher;
   if (needsSingle && before.length + after.length > 2) return [];
-  if (!traitsOf || before.length * after.length > MOST_CANDIDATE_PAIRS)
-    return leastLikeness > 0 ? [] : before.slice(0, after.length).map((own, at) => ({ before: own, after: after[at] }));
-  const [beforeTraits, afterTraits] = [before.map(traitsOf), after.map(traitsOf)];
+  if (!traitsOf || before.length * after.length > MOST_CANDIDATE_PAIRS) {
+    if (minSimilarity > 0) return [];
+    return before.slice(0, after.length).map((kernel, position) => ({ before: kernel, after: after[position] }));
+  }
+  const beforeTraits = before.map(traitsOf);
+  const afterTraits = after.map(traitsOf);
   const candidates = before
-    .flatMap((a, i) => after.map((b, j) => ({ before: a, after: b, score: likeness(beforeTraits[i], afterTraits[j]) })))
-    .filter(({ score }) => score >= leastLikeness)
+    .flatMap((a, i) =>
+      after.map((b, j) => ({ before: a, after: b, score: jaccardSimilarity(beforeTraits[i], afterTraits[j]) })),
+    )
+    .filter(({ score }) => score >= minSimilarity)
     .sort((a, b) => b.score - a.score);
   const taken = new Set<SubjectKernel>();
-  return candidates.filter(
-    (pair) => !taken.has(pair.before) && !taken.has(pair.after) && taken.add(pair.before).add(pair.after),
-  );
+  const pairs: Both<SubjectKernel>[] = [];
+  for (const pair of candidates) {
+    if (taken.has(pair.before) || taken.has(pair.after)) continue;
+    taken.add(pair.before).add(pair.after);
+    pairs.push(pair);
+  }
+  return pairs;
 }
 
 export function pairKernels(kernels: Both<SubjectKernel[]>): KernelPair[] {
-  const left = { before: new Set(kernels.before), after: new Set(kernels.after) };
+  const unmatched = { before: new Set(kernels.before), after: new Set(kernels.after) };
   const pairs: KernelPair[] = [];
   for (const matcher of MATCHERS) {
-    const afterGroups = groupBy(left.after, matcher.keyOf);
-    for (const [key, group] of groupBy(left.before, matcher.keyOf)) {
+    const afterGroups = groupBy(unmatched.after, matcher.keyOf);
+    for (const [key, group] of groupBy(unmatched.before, matcher.keyOf)) {
       if (key === undefined) continue;
       for (const { before, after } of matchGroup({ before: group, after: afterGroups.get(key) ?? [] }, matcher)) {
         pairs.push({ before, after, matchedBy: matcher.by });
-        left.before.delete(before);
-        left.after.delete(after);
+        unmatched.before.delete(before);
+        unmatched.after.delete(after);
       }
     }
   }
-  return [...pairs, ...[...left.after].map((after) => ({ after })), ...[...left.before].map((before) => ({ before }))];
+  return [
+    ...pairs,
+    ...[...unmatched.after].map((after) => ({ after })),
+    ...[...unmatched.before].map((before) => ({ before })),
+  ];
 }

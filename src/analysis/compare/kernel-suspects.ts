@@ -13,20 +13,22 @@ import type { SubjectKernel } from './subject.ts';
 import type { Both, ChangeKind, KernelChange, SourceEdit } from './types.ts';
 import { durationsText, fromTo } from './wording.ts';
 
+type Device = Report['devices'][number];
+
 interface Evidence {
   kernels: Both<SubjectKernel>;
   change: KernelChange;
   reports?: Both<Report>;
   /** 1 if a launch takes longer, -1 if less long, and 0 if that is not known. */
   direction: number;
-  blamed?: Cause;
+  blamedCause?: Cause;
   isSameCode?: boolean;
 }
 
-/** Faults that only the source or the data can bring in, whatever else differs. */
-const ACCESS_FAULTS: readonly (Cause | undefined)[] = ['uncoalesced-access', 'bank-conflict', 'atomic-contention'];
-/** Where the usual words for a cause do not follow "time goes to". */
-const FAULT_NOUNS: Partial<Record<Cause, string>> = {
+/** Only the source or the data can bring these causes in, whatever else differs. */
+const ACCESS_CAUSES: readonly (Cause | undefined)[] = ['uncoalesced-access', 'bank-conflict', 'atomic-contention'];
+/** Nouns for the causes whose usual words do not fit after "time goes to". */
+const CAUSE_NOUNS: Partial<Record<Cause, string>> = {
   'memory-bandwidth': 'memory traffic',
   'barrier-imbalance': 'waiting at a barrier',
   'low-occupancy': 'latency with few warps',
@@ -34,10 +36,10 @@ const FAULT_NOUNS: Partial<Record<Cause, string>> = {
 };
 const SHOWN_EDITS = 3;
 const NOTABLE_CLOCK_CHANGE = 0.02;
-/** Of a change, what a suspect with a measured effect must account for. */
-const MOST_OF_IT = 0.5;
+/** A suspect with a measured effect must account for this share of the change. */
+const MIN_EXPLAINED_SHARE = 0.5;
 
-/** In the order in which they are blamed. */
+/** The kinds of suspect, in the order in which they are blamed. */
 export const SUSPECT_ORDER: readonly ChangeKind[] = [
   'debug-build',
   'gpu',
@@ -56,7 +58,7 @@ export const SUSPECT_ORDER: readonly ChangeKind[] = [
 ];
 
 /** The cause whose time for each launch moved most the way the kernel's did. */
-function blamedCause({ before, after }: Both<SubjectKernel>, direction: number): Cause | undefined {
+function mostChangedCause({ before, after }: Both<SubjectKernel>, direction: number): Cause | undefined {
   if (!before.causes || !after.causes || direction === 0) return undefined;
   const moves = new Tally<Cause>();
   for (const { cause, share } of after.causes) moves.add(cause, direction * share * (after.meanNs ?? 0));
@@ -64,23 +66,22 @@ function blamedCause({ before, after }: Both<SubjectKernel>, direction: number):
   return moves.largest();
 }
 
-function deviceOf({ kernels, reports }: Evidence): Both<Report['devices'][number]> | undefined {
-  const on = (side: keyof Both<unknown>): Report['devices'][number] | undefined =>
-    reports?.[side].devices[kernels[side].device ?? 0];
-  return ofBoth({ before: on('before'), after: on('after') }, (device) => device);
+function devicesOf({ kernels, reports }: Evidence): Both<Device> | undefined {
+  const before = reports?.before.devices[kernels.before.device ?? 0];
+  const after = reports?.after.devices[kernels.after.device ?? 0];
+  return ofBoth({ before, after }, (device) => device);
 }
 
-function gpu(evidence: Evidence): Suspect | undefined {
-  const devices = deviceOf(evidence) ?? {};
+function gpuSuspect(evidence: Evidence): Suspect | undefined {
+  const devices = devicesOf(evidence) ?? {};
   const names = changed(devices, knownName);
-  const counts = changed(devices, ({ smCount }: Report['devices'][number]) => smCount);
-  return (
-    names && {
-      kind: 'gpu',
-      says: () => `B ran on another GPU: ${names.after}, not ${names.before}`,
-      evidence: counts ? [`${fromTo(counts.before, counts.after)} SMs`] : [],
-    }
-  );
+  const counts = changed(devices, ({ smCount }: Device) => smCount);
+  if (!names) return undefined;
+  return {
+    kind: 'gpu',
+    says: () => `B ran on another GPU: ${names.after}, not ${names.before}`,
+    evidence: counts ? [`${fromTo(counts.before, counts.after)} SMs`] : [],
+  };
 }
 
 /** Some files do not name their GPUs, and their importers only number them. */
@@ -88,33 +89,39 @@ export function knownName({ name }: { name: string }): string | undefined {
   return /^(GPU|Device)( \d+)?$/.test(name) ? undefined : name;
 }
 
-function clocks(evidence: Evidence): Suspect | undefined {
-  const devices = deviceOf(evidence);
+function clockSuspect(evidence: Evidence): Suspect | undefined {
+  const devices = devicesOf(evidence);
   // An idle GPU lowers its clock too, so the lowest reading counts only where something held it down.
-  const mhz = ofBoth(devices ?? {}, ({ state, clockKhz }: Report['devices'][number]) => {
+  const mhz = ofBoth(devices ?? {}, ({ state, clockKhz }: Device) => {
     const { highestSmClockMhz: highest, lowestSmClockMhz: lowest = 0, throttledShare = 0 } = state ?? {};
     return highest === undefined ? clockKhz && clockKhz / 1000 : highest - throttledShare * (highest - lowest);
   });
-  const slowing = mhz ? mhz.before / mhz.after - 1 : 0;
-  if (!mhz || !(Math.abs(slowing) > NOTABLE_CLOCK_CHANGE) || gpu(evidence)) return undefined;
+  if (!mhz) return undefined;
+  const slowdown = mhz.before / mhz.after - 1;
+  if (!(Math.abs(slowdown) > NOTABLE_CLOCK_CHANGE) || gpuSuspect(evidence)) return undefined;
   const { before, after } = evidence.kernels;
-  const reason = (slowing > 0 ? devices?.after : devices?.before)?.state?.throttledBy;
+  const reason = (slowdown > 0 ? devices?.after : devices?.before)?.state?.throttledBy;
   return {
     kind: 'clocks',
     says: () => `The GPU's clock was about ${formatCount(mhz.after)} MHz in B, not ${formatCount(mhz.before)} MHz`,
     evidence: reason ? [`It was held down by ${reason}`] : [],
     advice: 'Let the GPU cool, or lock its clock for both runs (nvidia-smi -lgc).',
-    isCleared: !(slowing / (Number(after.meanNs) / Number(before.meanNs) - 1) >= MOST_OF_IT),
+    isCleared: !(slowdown / (Number(after.meanNs) / Number(before.meanNs) - 1) >= MIN_EXPLAINED_SHARE),
   };
 }
 
-function unifiedMemory({ kernels, reports, direction }: Evidence): Suspect | undefined {
-  const total = (read: (own: UnifiedMemoryTotal) => number | undefined): Both<number> | undefined =>
-    reports && mapBoth(reports, ({ memory }) => sumOf(memory.unified, (own) => read(own) ?? 0));
-  const bytes = total((own) => (own.kind.includes('to') ? own.bytes : 0));
-  const faultNs = total((own) => (own.kind === 'GPU fault' ? own.totalNs : 0));
+function unifiedMemorySuspect({ kernels, reports, direction }: Evidence): Suspect | undefined {
+  const total = (read: (totals: UnifiedMemoryTotal) => number | undefined): Both<number> | undefined =>
+    reports && mapBoth(reports, ({ memory }) => sumOf(memory.unified, (totals) => read(totals) ?? 0));
+  const bytes = total((totals) => (/^.to.$/.test(totals.kind) ? totals.bytes : 0));
+  const pageFaultNs = total((totals) => (totals.kind === 'GPU fault' ? totals.totalNs : 0));
   const kernelNs = Number(kernels.after.totalNs) - Number(kernels.before.totalNs);
-  if (!bytes || !faultNs || direction === 0 || !((faultNs.after - faultNs.before) / kernelNs >= MOST_OF_IT))
+  if (
+    !bytes ||
+    !pageFaultNs ||
+    direction === 0 ||
+    !((pageFaultNs.after - pageFaultNs.before) / kernelNs >= MIN_EXPLAINED_SHARE)
+  )
     return undefined;
   return {
     kind: 'unified-memory',
@@ -124,11 +131,11 @@ function unifiedMemory({ kernels, reports, direction }: Evidence): Suspect | und
   };
 }
 
-function launchShape({ kernels }: Evidence): Suspect | undefined {
+function launchShapeSuspect({ kernels }: Evidence): Suspect | undefined {
   const details = Object.entries<(kernel: SubjectKernel) => string | undefined>({
     grid: ({ grid, globalSize }) => (globalSize ? undefined : dimensionsText(grid)),
     'global size': ({ globalSize }) => dimensionsText(globalSize),
-    block: ({ block, globalSize }) => dimensionsText(block) ?? (globalSize && "the runtime's choice"),
+    block: ({ block, globalSize }) => dimensionsText(block) ?? (globalSize ? "the runtime's choice" : undefined),
     'shared memory': ({ sharedBytes }) => (sharedBytes === undefined ? undefined : formatBytes(sharedBytes)),
   }).flatMap(([what, read]) => {
     const values = changed(kernels, read);
@@ -146,20 +153,22 @@ function editText({ before, after }: SourceEdit): string {
 }
 
 /** Where in the kernel the samples put the change, and on what. */
-function symptomOf({ change, direction, blamed }: Evidence): { text: string; evidence: string[]; place?: Place } {
+function symptomOf({ change, direction, blamedCause }: Evidence): { text: string; evidence: string[]; place?: Place } {
   const line = leadingLine(change);
   const side = line?.after ?? line?.before;
-  const where = side && `${baseName(side.file)}:${side.line}${line?.after ? '' : ' of A'}`;
-  const fault =
-    blamed && `: ${direction > 0 ? 'more' : 'less'} time goes to ${FAULT_NOUNS[blamed] ?? causeInWords(blamed)}`;
+  const where = side ? `${baseName(side.file)}:${side.line}${line?.after ? '' : ' of A'}` : undefined;
+  let text = '';
+  if (blamedCause)
+    text = `: ${direction > 0 ? 'more' : 'less'} time goes to ${CAUSE_NOUNS[blamedCause] ?? causeInWords(blamedCause)}`;
+  if (blamedCause && where) text += ` at ${where}`;
   return {
-    text: fault ? `${fault}${where ? ` at ${where}` : ''}` : '',
+    text,
     evidence: line && side ? [`${where} takes ${durationsText(line.time)}${side.text ? `: ${side.text}` : ''}`] : [],
-    place: line?.after && { file: line.after.file, line: line.after.line },
+    place: line?.after ? { file: line.after.file, line: line.after.line } : undefined,
   };
 }
 
-function code(evidence: Evidence): Suspect | undefined {
+function codeSuspect(evidence: Evidence): Suspect | undefined {
   const { kernels, change, isSameCode } = evidence;
   const isRenamed = change.matchedBy !== 'name' && kernels.before.shortName !== kernels.after.shortName;
   if (isSameCode ?? (change.edits.length === 0 && !isRenamed)) return undefined;
@@ -176,12 +185,13 @@ function code(evidence: Evidence): Suspect | undefined {
   };
 }
 
-function unexplained(evidence: Evidence): Suspect {
-  const { kernels, direction, isSameCode, blamed } = evidence;
+function unexplainedSuspect(evidence: Evidence): Suspect {
+  const { kernels, direction, isSameCode, blamedCause } = evidence;
   const means = ofBoth(kernels, ({ meanNs }) => meanNs);
   const symptom = symptomOf(evidence);
   // Other symptoms grow with any slowdown, and would only keep kernels from being listed together.
-  const clue = symptom.place && (ACCESS_FAULTS.includes(blamed) || blamed === 'divergence') ? symptom.text : '';
+  const clue =
+    symptom.place && (ACCESS_CAUSES.includes(blamedCause) || blamedCause === 'divergence') ? symptom.text : '';
   return {
     kind: 'unexplained',
     says: (names) =>
@@ -192,10 +202,10 @@ function unexplained(evidence: Evidence): Suspect {
   };
 }
 
-function input(evidence: Evidence): Suspect | undefined {
-  const words = changed(evidence.reports ?? {}, ({ command }: Report) => command?.slice(1).join(' '));
-  if (!words || evidence.direction === 0) return undefined;
-  const { before, after } = mapBoth(words, (text) => (text ? `"${text}"` : 'none'));
+function inputSuspect(evidence: Evidence): Suspect | undefined {
+  const args = changed(evidence.reports ?? {}, ({ command }: Report) => command?.slice(1).join(' '));
+  if (!args || evidence.direction === 0) return undefined;
+  const { before, after } = mapBoth(args, (text) => (text ? `"${text}"` : 'none'));
   return {
     kind: 'input',
     says: () => `B ran with other arguments: ${after}, not ${before}`,
@@ -203,26 +213,36 @@ function input(evidence: Evidence): Suspect | undefined {
   };
 }
 
-/** The likeliest first. If the time of a launch has changed, at least one is not cleared. */
+/** What differs in a kernel, likeliest cause first. If a launch's time has changed, at least one is not cleared. */
 export function kernelSuspects(known: Omit<Evidence, 'blamed' | 'isSameCode'>): Suspect[] {
   const { kernels, change, direction } = known;
   const digests = ofBoth(kernels, ({ build }) => build?.codeDigest);
   const evidence = {
     ...known,
-    blamed: blamedCause(kernels, direction),
+    blamedCause: mostChangedCause(kernels, direction),
     isSameCode: digests && digests.before === digests.after,
   };
   const isEdited = change.edits.length > 0;
   const fromBuild = buildSuspects({ ...evidence, isEdited });
   // Code that another build explains is no further difference.
   const isRebuilt = fromBuild.some(({ kind, isCleared }) => kind !== 'registers' && !isCleared);
-  const finders = [gpu, launchShape, clocks, unifiedMemory, input, ...(isEdited || !isRebuilt ? [code] : [])];
+  const finders = [
+    gpuSuspect,
+    launchShapeSuspect,
+    clockSuspect,
+    unifiedMemorySuspect,
+    inputSuspect,
+    ...(isEdited || !isRebuilt ? [codeSuspect] : []),
+  ];
+  // Changed code moves up the order where the samples or an edit point at it.
   const rankOf = ({ kind }: Suspect): number => {
-    if (kind === 'code' && ACCESS_FAULTS.includes(evidence.blamed)) return SUSPECT_ORDER.indexOf('maths') - 0.5;
+    if (kind === 'code' && ACCESS_CAUSES.includes(evidence.blamedCause)) return SUSPECT_ORDER.indexOf('maths') - 0.5;
     return kind === 'code' && isEdited ? SUSPECT_ORDER.indexOf('compiler') - 0.5 : SUSPECT_ORDER.indexOf(kind);
   };
-  const found = [...fromBuild, ...finders.flatMap((find) => find(evidence) ?? [])].sort(
+  const suspects = [...fromBuild, ...finders.flatMap((find) => find(evidence) ?? [])].sort(
     (a, b) => rankOf(a) - rankOf(b),
   );
-  return direction !== 0 && found.every(({ isCleared }) => isCleared) ? [...found, unexplained(evidence)] : found;
+  return direction !== 0 && suspects.every(({ isCleared }) => isCleared)
+    ? [...suspects, unexplainedSuspect(evidence)]
+    : suspects;
 }

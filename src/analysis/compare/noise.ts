@@ -1,14 +1,20 @@
 /**
- * Tells a change from noise, given one run of each side. Noise has two parts. What varies within a run is measured,
- * from how stretches of the two runs disagree. What stays fixed for a whole run (the card, where memory lies, the
- * host's neighbours) cannot be, so it gets an allowance, set from repeated recordings.
+ * Tells a change from noise, given one run of each side. A change is real if it exceeds its margin, which is half the
+ * width of a 95% confidence interval. Independent margins add in quadrature. They are of two kinds.
+ *
+ * What varies within a run is measured, by batch means (batch-means.ts). Batch i of A is paired with batch i of B, so
+ * that a pattern which both runs have, such as warm-up, cancels. Two models of a real change are fitted: every batch is
+ * scaled, or every batch is shifted. The residuals of the better fit give a standard error, and Student's t the margin.
+ *
+ * What stays fixed for a whole run (the card, where memory lies, the host's other load) cannot be measured from one
+ * run. It gets an `Allowance`, set from repeated recordings.
  */
 
 import { sumOf } from '../../base/collections.ts';
 import type { DeviceInfo } from '../../gpu/device.ts';
-import type { Both, TimeChange } from './types.ts';
+import type { Both, TimeChange, Trend } from './types.ts';
 
-/** Shares of the time concerned. */
+/** The margin for each kind of time, as a share of that time. */
 export const Allowance = {
   sameCard: 0.02,
   otherCard: 0.04,
@@ -23,42 +29,40 @@ export const Allowance = {
 const T_VALUES = [0, 12.71, 4.3, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.2, 2.18, 2.16, 2.14, 2.13];
 const LONGEST_HICCUP_NS = 100e6;
 
-export function usesProcessor({ before, after }: Both<DeviceInfo[]>): boolean {
+export function usesCpuDevice({ before, after }: Both<DeviceInfo[]>): boolean {
   return [...before, ...after].some(({ isGpu }) => isGpu === false);
 }
 
 export function kernelAllowance({ before, after }: Both<DeviceInfo[]>): number {
-  if (usesProcessor({ before, after })) return Allowance.processor;
-  const isShared = ({ uuid }: DeviceInfo): boolean => uuid !== undefined && before.some((own) => own.uuid === uuid);
-  return after.length > 0 && after.every(isShared) ? Allowance.sameCard : Allowance.otherCard;
+  if (usesCpuDevice({ before, after })) return Allowance.processor;
+  const isInBoth = ({ uuid }: DeviceInfo): boolean =>
+    uuid !== undefined && before.some((device) => device.uuid === uuid);
+  return after.length > 0 && after.every(isInBoth) ? Allowance.sameCard : Allowance.otherCard;
 }
 
-/** The same shape in fewer steps. */
+/** Averages neighbouring values, so that `count` remain. */
 function resampled(values: number[], count: number): number[] {
   return Array.from({ length: count }, (_, index) => {
-    const part = values.slice(...[index, index + 1].map((edge) => Math.floor((edge * values.length) / count)));
+    const edgeOf = (batch: number): number => Math.floor((batch * values.length) / count);
+    const part = values.slice(edgeOf(index), edgeOf(index + 1));
     return sumOf(part, (value) => value) / part.length;
   });
 }
 
-/**
- * The margin that shows within the runs. Stretches are paired, so that a pattern which both runs have, such as warm-up
- * or a shrinking problem, is not taken for noise.
- */
-export function measuredMarginNs(stretches: Both<number[] | undefined>, timesNs: Both<number>): number {
-  const count = Math.min(stretches.before?.length ?? 0, stretches.after?.length ?? 0, T_VALUES.length);
+/** The margin that shows within the runs, from their paired batch means. */
+export function measuredMarginNs(batchMeans: Both<number[] | undefined>, timesNs: Both<number>): number {
+  const count = Math.min(batchMeans.before?.length ?? 0, batchMeans.after?.length ?? 0, T_VALUES.length);
   if (count < 2) return 0;
   const [before, after] = (['before', 'after'] as const).map((side) => {
-    const parts = resampled(stretches[side] ?? [], count);
+    const parts = resampled(batchMeans[side] ?? [], count);
     const whole = sumOf(parts, (part) => part) || 1;
     return parts.map((part) => (part / whole) * timesNs[side]);
   });
-  // A real change scales every stretch, or adds to each. What neither accounts for is noise.
-  const squaresLeft = (expected: (ns: number) => number): number =>
+  const residualSquares = (expected: (ns: number) => number): number =>
     sumOf(before.keys(), (index) => (after[index] - expected(before[index])) ** 2);
   const squares = Math.min(
-    squaresLeft((ns) => (ns * timesNs.after) / (timesNs.before || 1)),
-    squaresLeft((ns) => ns + (timesNs.after - timesNs.before) / count),
+    residualSquares((ns) => (ns * timesNs.after) / (timesNs.before || 1)),
+    residualSquares((ns) => ns + (timesNs.after - timesNs.before) / count),
   );
   const marginNs = T_VALUES[count - 1] * Math.sqrt((squares * count) / (count - 1));
   // One long stall looks like noise of its own size, however large. Real hiccups are short.
@@ -69,16 +73,19 @@ export function allowedNs(allowance: number, { before, after }: Both<number>): n
   return (allowance * (before + after)) / 2;
 }
 
-/** `marginsNs` are of independent kinds of noise. */
+/** Each of `marginsNs` is the margin for an independent kind of noise. */
 export function timeChange({ before, after }: Both<number>, ...marginsNs: number[]): TimeChange {
-  const [deltaNs, marginNs] = [after - before, Math.round(Math.hypot(...marginsNs))];
+  const deltaNs = after - before;
+  const marginNs = Math.round(Math.hypot(...marginsNs));
+  let trend: Trend = deltaNs > 0 ? 'slower' : 'faster';
+  if (Math.abs(deltaNs) <= marginNs) trend = 'same';
   return {
     beforeNs: Math.round(before),
     afterNs: Math.round(after),
     deltaNs: Math.round(deltaNs),
     marginNs,
     relative: before > 0 ? deltaNs / before : undefined,
-    trend: Math.abs(deltaNs) <= marginNs ? 'same' : deltaNs > 0 ? 'slower' : 'faster',
+    trend,
   };
 }
 

@@ -12,7 +12,7 @@ import { HOST_JITTER_NS, outsideWork } from './run-times.ts';
 import type { Both, ChangeCause, ChangeKind, Comparison, TimeChange } from './types.ts';
 import { durationsText, fromTo } from './wording.ts';
 
-type Draft = Omit<ChangeCause, 'kernels' | 'evidence'> & { evidence?: (string | undefined)[] };
+type PartialCause = Omit<ChangeCause, 'kernels' | 'evidence'> & { evidence?: string[] };
 
 const IDLE_KINDS: Record<Bubbles['after'], ChangeKind> = {
   wait: 'waits',
@@ -32,7 +32,7 @@ const IDLE_PHRASES: Partial<Record<ChangeKind, string>> = {
   overlap: 'with work queued, which waits for an event or another GPU',
 };
 const COPY_WORDS: Record<string, string> = { HtoD: 'to the GPU', DtoH: 'from the GPU', DtoD: 'within the GPU' };
-/** Shares of the time that the GPU is busy. */
+/** A change in overlap is reported from this share of the GPU's busy time on. */
 const NOTABLE_OVERLAP_CHANGE = 0.05;
 const SHOWN_CALLS = 3;
 
@@ -41,20 +41,19 @@ export function copiedBytes({ copies }: Report): number | undefined {
   return known.length > 0 ? sumOf(known, ({ bytes = 0 }) => bytes) : undefined;
 }
 
-function copyCauses(reports: Both<Report>, times: Comparison['times']): Draft[] {
+function copyCauses(reports: Both<Report>, times: Comparison['times']): PartialCause[] {
   const byKind = mapBoth(reports, ({ copies }) => groupBy(copies, ({ kind }) => kind));
-  const drafts = unique([...byKind.after.keys(), ...byKind.before.keys()]).flatMap((kind): Draft[] => {
+  const causes = unique([...byKind.after.keys(), ...byKind.before.keys()]).flatMap((kind): PartialCause[] => {
     const groups = mapBoth(byKind, (all) => all.get(kind) ?? []);
-    const counts = changed(groups, (own) => formatCount(sumOf(own, ({ count }) => count)));
-    const sizes = changed(groups, (own) => formatBytes(sumOf(own, ({ bytes = 0 }) => bytes)));
-    const memory = changed(groups, (own) => maxBy(own, ({ bytes = 0 }) => bytes)?.hostMemory);
-    const details = [
-      memory && `${fromTo(memory.before, memory.after)} memory`,
-      counts && `${fromTo(counts.before, counts.after)} calls`,
-      sizes && fromTo(sizes.before, sizes.after),
-    ].filter(Boolean);
+    const counts = changed(groups, (group) => formatCount(sumOf(group, ({ count }) => count)));
+    const sizes = changed(groups, (group) => formatBytes(sumOf(group, ({ bytes = 0 }) => bytes)));
+    const memory = changed(groups, (group) => maxBy(group, ({ bytes = 0 }) => bytes)?.hostMemory);
+    const details: string[] = [];
+    if (memory) details.push(`${fromTo(memory.before, memory.after)} memory`);
+    if (counts) details.push(`${fromTo(counts.before, counts.after)} calls`);
+    if (sizes) details.push(fromTo(sizes.before, sizes.after));
     if (details.length === 0) return [];
-    const timesNs = mapBoth(groups, (own) => sumOf(own, ({ totalNs = 0 }) => totalNs));
+    const timesNs = mapBoth(groups, (group) => sumOf(group, ({ totalNs = 0 }) => totalNs));
     // That they changed is certain, so only the timer is in doubt.
     const time = timeChange(timesNs, HOST_JITTER_NS);
     const what = kind === 'fill' ? 'fills' : `copies ${COPY_WORDS[kind] ?? `(${kind})`}`;
@@ -69,20 +68,21 @@ function copyCauses(reports: Both<Report>, times: Comparison['times']): Draft[] 
     ];
   });
   const { copies } = times;
-  if (drafts.length > 0 || !copies || copies.trend === 'same') return drafts;
+  if (causes.length > 0 || !copies || copies.trend === 'same') return causes;
   const summary = `The same copies take ${copies.trend === 'slower' ? 'longer' : 'less time'} (${durationsText(copies)}).`;
   const advice = "Look at the link to the GPU, and at which processor's memory the program got.";
   return [{ kind: 'copies', summary, advice: copies.trend === 'slower' ? advice : undefined, deltaNs: copies.deltaNs }];
 }
 
-function overlapCauses(usage: Both<Usage>): Draft[] {
-  return (['overlapNs', 'concurrentNs'] as const).flatMap((key): Draft[] => {
-    // Of what could overlap, so that longer kernels or copies alone do not count.
-    const possibleNs = mapBoth(usage, (own) =>
-      key === 'overlapNs' ? Math.min(own.copyNs, own.kernelNs) : own.kernelNs,
+function overlapCauses(usage: Both<Usage>): PartialCause[] {
+  return (['overlapNs', 'concurrentNs'] as const).flatMap((key): PartialCause[] => {
+    // Overlap is taken as a share of what could overlap, so that longer kernels or copies alone do not count.
+    const possibleNs = mapBoth(usage, (side) =>
+      key === 'overlapNs' ? Math.min(side.copyNs, side.kernelNs) : side.kernelNs,
     );
     if (Math.min(possibleNs.before, possibleNs.after) === 0) return [];
-    const [before, after] = [usage.before[key] / possibleNs.before, usage.after[key] / possibleNs.after];
+    const before = usage.before[key] / possibleNs.before;
+    const after = usage.after[key] / possibleNs.after;
     const deltaNs = Math.round((before - after) * Math.min(possibleNs.before, possibleNs.after));
     if (Math.abs(deltaNs) < Math.max(HOST_JITTER_NS, NOTABLE_OVERLAP_CHANGE * usage.before.busyNs)) return [];
     const what = key === 'overlapNs' ? 'Copies overlap kernels' : 'Kernels run side by side';
@@ -106,9 +106,9 @@ function callCountTexts(reports: Both<Report>, names: string[]): string[] {
 
 /** The GPU waits before a small copy because the copy is small, whatever the host did last. */
 function idleParts({ bubbles }: Usage): (Bubbles & { kind: ChangeKind })[] {
-  return bubbles.flatMap((own) => [
-    { ...own, kind: IDLE_KINDS[own.after], timeNs: own.timeNs - own.beforeSmallCopyNs },
-    { ...own, kind: 'copies' as const, timeNs: own.beforeSmallCopyNs },
+  return bubbles.flatMap((bubble) => [
+    { ...bubble, kind: IDLE_KINDS[bubble.after], timeNs: bubble.timeNs - bubble.beforeSmallCopyNs },
+    { ...bubble, kind: 'copies' as const, timeNs: bubble.beforeSmallCopyNs },
   ]);
 }
 
@@ -119,11 +119,11 @@ function grownActivity(worse: Report, better: Report): { activity: HostActivity;
       idle.filter(({ cause }) => cause && isHostWork(cause)),
       ({ cause }) => cause?.function ?? cause?.detail ?? '',
     );
-  const timeIn = (alike: IdleTime[] = []): number => sumOf(alike, ({ timeNs }) => timeNs);
+  const timeIn = (idleTimes: IdleTime[] = []): number => sumOf(idleTimes, ({ timeNs }) => timeNs);
   const before = timesOf(better);
-  const grown = [...timesOf(worse)].map(([key, alike]) => ({
-    activity: alike[0].cause as HostActivity,
-    grownNs: timeIn(alike) - timeIn(before.get(key)),
+  const grown = [...timesOf(worse)].map(([key, idleTimes]) => ({
+    activity: idleTimes[0].cause as HostActivity,
+    grownNs: timeIn(idleTimes) - timeIn(before.get(key)),
   }));
   return maxBy(
     grown.filter(({ grownNs }) => grownNs > 0),
@@ -131,45 +131,46 @@ function grownActivity(worse: Report, better: Report): { activity: HostActivity;
   );
 }
 
-function idleCauses(reports: Both<Report>, usage: Both<Usage>, idle: TimeChange): Draft[] {
+function idleCauses(reports: Both<Report>, usage: Both<Usage>, idle: TimeChange): PartialCause[] {
   if (idle.trend === 'same') return [];
   const isSlower = idle.trend === 'slower';
   const worse = isSlower ? 'after' : 'before';
   const grown = grownActivity(reports[worse], reports[isSlower ? 'before' : 'after']);
   // A wait only marks where a gap begins. If other host work fills the gaps, that work is the cause.
   const isFilledByHost = (grown?.grownNs ?? 0) >= Math.abs(idle.deltaNs) / 2;
-  const parts = mapBoth(usage, (own) =>
-    idleParts(own).map((part) =>
+  const parts = mapBoth(usage, (sideUsage) =>
+    idleParts(sideUsage).map((part) =>
       isFilledByHost && (part.kind === 'waits' || part.kind === 'copies') ? { ...part, kind: 'host' as const } : part,
     ),
   );
-  return unique(Object.values(IDLE_KINDS)).flatMap((kind): Draft[] => {
-    const own = mapBoth(parts, (all) => all.filter((part) => part.kind === kind && part.timeNs > 0));
-    const timesNs = mapBoth(own, (all) => sumOf(all, ({ timeNs }) => timeNs));
+  return unique(Object.values(IDLE_KINDS)).flatMap((kind): PartialCause[] => {
+    const partsOfKind = mapBoth(parts, (all) => all.filter((part) => part.kind === kind && part.timeNs > 0));
+    const timesNs = mapBoth(partsOfKind, (all) => sumOf(all, ({ timeNs }) => timeNs));
     const time = timeChange(timesNs, allowedNs(Allowance.host, timesNs), HOST_JITTER_NS);
     // Gaps near a threshold fall into one kind or another by chance, so only what follows the whole counts.
     if (time.trend !== idle.trend) return [];
-    const longest = maxBy(own[worse], ({ timeNs }) => timeNs);
+    const longest = maxBy(partsOfKind[worse], ({ timeNs }) => timeNs);
     const activity = kind === 'host' ? grown?.activity : undefined;
     const site = activity ?? (longest?.file ? longest : undefined);
-    const calls = unique([...own.after, ...own.before].flatMap(({ call }) => call ?? []));
-    const doing = activity ? `it is ${activityText(activity)}` : site && `most of it is in ${siteText(site)}`;
+    const calls = unique([...partsOfKind.after, ...partsOfKind.before].flatMap(({ call }) => call ?? []));
+    const evidence = callCountTexts(reports, calls).slice(0, SHOWN_CALLS);
+    const side = isSlower ? 'B' : 'A';
+    if (activity) evidence.push(`In ${side} it is ${activityText(activity)}`);
+    else if (site) evidence.push(`In ${side} most of it is in ${siteText(site)}`);
+    const place = isSlower && site?.file ? { file: site.file, line: site.line } : {};
     return [
       {
         kind,
         summary: `The GPU idles ${isSlower ? 'longer' : 'less'} ${IDLE_PHRASES[kind]} (${durationsText(time)}).`,
-        evidence: [
-          ...callCountTexts(reports, calls).slice(0, SHOWN_CALLS),
-          doing && `In ${isSlower ? 'B' : 'A'} ${doing}`,
-        ],
+        evidence,
         deltaNs: time.deltaNs,
-        ...(isSlower && site?.file && { file: site.file, line: site.line }),
+        ...place,
       },
     ];
   });
 }
 
-function startUpCauses(reports: Both<Report>, { wall, work }: Comparison['times']): Draft[] {
+function startUpCauses(reports: Both<Report>, { wall, work }: Comparison['times']): PartialCause[] {
   const outside = wall && work && outsideWork(wall, work);
   if (!outside || outside.trend === 'same') return [];
   const compiling = mapBoth(reports, ({ phases }) => sumOf(phases, ({ compilationNs }) => compilationNs));
@@ -188,7 +189,7 @@ function startUpCauses(reports: Both<Report>, { wall, work }: Comparison['times'
   ];
 }
 
-function callCountCauses(reports: Both<Report>): Draft[] {
+function callCountCauses(reports: Both<Report>): PartialCause[] {
   const names = unique([...reports.after.api, ...reports.before.api].map(({ name }) => name));
   const isComparable = reports.before.api.length > 0 && reports.after.api.length > 0;
   const texts = isComparable ? callCountTexts(reports, names) : [];
@@ -203,17 +204,17 @@ function callCountCauses(reports: Both<Report>): Draft[] {
 }
 
 /** Where the copies changed, the idle time around them is part of that change. */
-function withIdleTime(copies: Draft[], idle: Draft[]): Draft[] {
-  const around = idle.find(({ kind }) => kind === 'copies');
-  const main = maxBy(copies, ({ deltaNs = 0 }) => deltaNs * Math.sign(around?.deltaNs ?? 0));
-  if (!around || !main) return [...copies, ...idle];
+function withIdleTime(copies: PartialCause[], idle: PartialCause[]): PartialCause[] {
+  const idleAroundCopies = idle.find(({ kind }) => kind === 'copies');
+  const main = maxBy(copies, ({ deltaNs = 0 }) => deltaNs * Math.sign(idleAroundCopies?.deltaNs ?? 0));
+  if (!idleAroundCopies || !main) return [...copies, ...idle];
   const merged = {
-    ...around,
+    ...idleAroundCopies,
     ...main,
-    evidence: [...(main.evidence ?? []), around.summary.replace(/\.$/, '')],
-    deltaNs: (main.deltaNs ?? 0) + (around.deltaNs ?? 0),
+    evidence: [...(main.evidence ?? []), idleAroundCopies.summary.replace(/\.$/, '')],
+    deltaNs: (main.deltaNs ?? 0) + (idleAroundCopies.deltaNs ?? 0),
   };
-  return [merged, ...[...copies, ...idle].filter((draft) => draft !== main && draft !== around)];
+  return [merged, ...[...copies, ...idle].filter((cause) => cause !== main && cause !== idleAroundCopies)];
 }
 
 export function runCauses(
@@ -226,9 +227,9 @@ export function runCauses(
     ...(usage ? overlapCauses(usage) : []),
     ...startUpCauses(reports, times),
     ...callCountCauses(reports),
-  ].map(({ evidence = [], ...draft }) => ({
-    ...draft,
-    evidence: evidence.filter((text): text is string => Boolean(text)),
+  ].map(({ evidence = [], ...cause }) => ({
+    ...cause,
+    evidence,
     kernels: [],
   }));
 }

@@ -8,7 +8,7 @@ import { Allowance, allowedNs, measuredMarginNs, timeChange } from './noise.ts';
 import type { Run } from './subject.ts';
 import type { Both, Comparison, TimeChange } from './types.ts';
 
-/** One late wake-up of a host thread. */
+/** The margin for one late wake-up of a host thread. */
 export const HOST_JITTER_NS = 500_000;
 /** How much the start of a driver varies, however short the rest of the start-up. */
 const START_UP_JITTER_NS = 500e6;
@@ -27,20 +27,21 @@ function kernelTimes(runs: Both<Run>, kernels: ComparedKernel[], allowance: numb
 }
 
 function workTimes(runs: Both<Run>, usage: Both<Usage>, kernels: TimeChange): Comparison['times'] {
-  const partOf = (read: (own: Usage) => number): Both<number> => mapBoth(usage, read);
-  const [copyNs, idleNs] = [partOf((own) => own.copyNs), partOf((own) => own.spanNs - own.busyNs)];
+  const partOf = (read: (side: Usage) => number): Both<number> => mapBoth(usage, read);
+  const copyNs = partOf((side) => side.copyNs);
+  const idleNs = partOf((side) => side.spanNs - side.busyNs);
   // Copies that overlap kernels set the pace only where they take longer than those.
-  const pacingCopyNs = partOf((own) => (own.copyNs > own.kernelNs ? own.copyNs : own.copyNs - own.overlapNs));
-  const pausesNs = measuredMarginNs(
+  const pacingCopyNs = partOf((side) => (side.copyNs > side.kernelNs ? side.copyNs : side.copyNs - side.overlapNs));
+  const gapMarginNs = measuredMarginNs(
     mapBoth(runs, (run) => run.pauseStretches),
-    partOf((own) => own.spanNs - own.kernelNs),
+    partOf((side) => side.spanNs - side.kernelNs),
   );
-  const idle = timeChange(idleNs, pausesNs, allowedNs(Allowance.host, idleNs), HOST_JITTER_NS);
+  const idle = timeChange(idleNs, gapMarginNs, allowedNs(Allowance.host, idleNs), HOST_JITTER_NS);
   // Kernels side by side, or on other GPUs, add up to more than they take here.
   const kernelPart = (usage.before.kernelNs + usage.after.kernelNs) / (kernels.beforeNs + kernels.afterNs || 1);
   return {
     work: timeChange(
-      partOf((own) => own.spanNs),
+      partOf((side) => side.spanNs),
       kernels.marginNs * Math.min(1, kernelPart),
       idle.marginNs,
       allowedNs(Allowance.copies, pacingCopyNs),
@@ -55,17 +56,21 @@ function workTimes(runs: Both<Run>, usage: Both<Usage>, kernels: TimeChange): Co
 
 /** The time before the first kernel and after the last. */
 export function outsideWork(wall: Pick<TimeChange, 'beforeNs' | 'afterNs'>, work: TimeChange): TimeChange {
-  const [before, after] = [wall.beforeNs - work.beforeNs, wall.afterNs - work.afterNs].map((ns) => Math.max(0, ns));
+  const before = Math.max(0, wall.beforeNs - work.beforeNs);
+  const after = Math.max(0, wall.afterNs - work.afterNs);
   return timeChange({ before, after }, Allowance.startUp * Math.min(before, after), START_UP_JITTER_NS);
 }
 
 export function runTimes(runs: Both<Run>, compared: ComparedKernel[], allowance: number): Comparison['times'] {
-  const [kernels, usage] = [kernelTimes(runs, compared, allowance), comparableUsage(runs)];
-  const { work, copies, idle } = kernels && usage ? workTimes(runs, usage, kernels) : ({} as Comparison['times']);
-  const [wallNs, inner] = [ofBoth(runs, ({ report }) => report.totals.wallNs), work ?? kernels];
-  const wall =
-    wallNs &&
-    inner &&
-    timeChange(wallNs, inner.marginNs, outsideWork({ beforeNs: wallNs.before, afterNs: wallNs.after }, inner).marginNs);
+  const kernels = kernelTimes(runs, compared, allowance);
+  const usage = comparableUsage(runs);
+  const { work, copies, idle }: Comparison['times'] = kernels && usage ? workTimes(runs, usage, kernels) : {};
+  const wallNs = ofBoth(runs, ({ report }) => report.totals.wallNs);
+  const inner = work ?? kernels;
+  let wall: TimeChange | undefined;
+  if (wallNs && inner) {
+    const outside = outsideWork({ beforeNs: wallNs.before, afterNs: wallNs.after }, inner);
+    wall = timeChange(wallNs, inner.marginNs, outside.marginNs);
+  }
   return { wall, work, kernels, copies, idle };
 }

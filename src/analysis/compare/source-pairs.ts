@@ -3,13 +3,13 @@
 import { getOrCreate, unique } from '../../base/collections.ts';
 import { baseName, type Place } from '../../base/format.ts';
 import { mapBoth, ofBoth } from './both.ts';
-import { mapLines, wordsIn } from './line-map.ts';
+import { type LineNumber, mapLines, wordsIn } from './line-map.ts';
 import type { Subject, SubjectKernel } from './subject.ts';
 import type { Both, SourceEdit } from './types.ts';
 
 interface FileChanges {
-  /** Rewritten lines too. */
-  moves: Map<number, number>;
+  /** The line in B of each line of A that was kept or rewritten. */
+  moves: Map<LineNumber, LineNumber>;
   edits: SourceEdit[];
 }
 
@@ -37,12 +37,12 @@ function filePairs(kernels: Both<SubjectKernel>): Both<string>[] {
 }
 
 export class SourcePairs {
-  private readonly known = new Map<string, FileChanges | undefined>();
+  private readonly changesByFiles = new Map<string, FileChanges | undefined>();
 
   constructor(private readonly subjects: Both<Subject>) {}
 
   /** Gives the place in B of a line in A. Without the source, a line keeps its distance from the kernel's heading. */
-  follower(kernels: Both<SubjectKernel>): (place: Place) => Place | undefined {
+  placeMapper(kernels: Both<SubjectKernel>): (place: Place) => Place | undefined {
     const pairs = new Map(filePairs(kernels).map((files) => [files.before, files]));
     const headings = ofBoth(kernels, ({ definedAt }) => definedAt);
     return ({ file, line }) => {
@@ -58,25 +58,28 @@ export class SourcePairs {
   /** The edits that bear on a kernel, nearest to the line `focus` of B first. */
   editsOf(kernels: Both<SubjectKernel>, focus: Place | undefined): SourceEdit[] {
     const textAt = ({ file, line }: Place): string => this.subjects.after.sourceOf(file)?.[line - 1] ?? '';
-    const used = wordsIn(placesOf(kernels.after).map(textAt).join(' '));
-    const focused = wordsIn(focus ? textAt(focus) : '');
+    const usedNames = wordsIn(placesOf(kernels.after).map(textAt).join(' '));
+    const focusNames = wordsIn(focus ? textAt(focus) : '');
     const defines = ({ before, after }: SourceEdit, names: Set<string>): boolean =>
-      [...`${before?.text} ${after?.text}`.matchAll(DEFINED_NAME)].some(([, ...found]) =>
-        found.some((name) => names.has(name)),
+      [...`${before?.text} ${after?.text}`.matchAll(DEFINED_NAME)].some(([, ...definedNames]) =>
+        definedNames.some((name) => names.has(name)),
       );
     const isWithin = (place: Place | undefined, kernel: SubjectKernel): boolean => {
-      const own = placesOf(kernel).filter(({ file }) => file === place?.file);
-      const body = own.filter(({ line }) => place?.file === kernel.definedAt?.file && line >= (own[0]?.line ?? 0));
+      const placesInFile = placesOf(kernel).filter(({ file }) => file === place?.file);
+      const body = placesInFile.filter(
+        ({ line }) => place?.file === kernel.definedAt?.file && line >= (placesInFile[0]?.line ?? 0),
+      );
       const isBetween =
         body.some(({ line }) => line <= Number(place?.line)) && body.some(({ line }) => line >= Number(place?.line));
-      return isBetween || own.some(({ line }) => line === place?.line);
+      return isBetween || placesInFile.some(({ line }) => line === place?.line);
     };
+    // The tests stand in the order of their rank. An edit that passes none does not bear on the kernel.
     const rankOf = (edit: SourceEdit): number =>
       [
         focus !== undefined && edit.after?.file === focus.file && edit.after.line === focus.line,
-        defines(edit, focused),
+        defines(edit, focusNames),
         isWithin(edit.before, kernels.before) || isWithin(edit.after, kernels.after),
-        defines(edit, used),
+        defines(edit, usedNames),
       ].indexOf(true);
     return filePairs(kernels)
       .flatMap((files) => this.changesOf(files)?.edits ?? [])
@@ -86,13 +89,14 @@ export class SourcePairs {
       .map(({ edit }) => edit);
   }
 
-  /** Absent where a text is not known. */
+  /** Returns nothing where the text of either file is not known. */
   private changesOf(files: Both<string>): FileChanges | undefined {
-    return getOrCreate(this.known, JSON.stringify(files), () => {
-      const [before, after] = [this.subjects.before.sourceOf(files.before), this.subjects.after.sourceOf(files.after)];
+    return getOrCreate(this.changesByFiles, JSON.stringify(files), () => {
+      const before = this.subjects.before.sourceOf(files.before);
+      const after = this.subjects.after.sourceOf(files.after);
       if (!before || !after) return undefined;
       const { kept, edits } = mapLines(before, after);
-      const sideOf = (file: string, texts: string[], line: number | undefined): SourceEdit['before'] =>
+      const sideOf = (file: string, texts: string[], line: LineNumber | undefined): SourceEdit['before'] =>
         line === undefined ? undefined : { file, line, text: texts[line - 1].trim() };
       for (const edit of edits) if (edit.before && edit.after) kept.set(edit.before, edit.after);
       return {

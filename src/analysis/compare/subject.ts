@@ -18,9 +18,9 @@ export interface Subject {
 
 export interface Run {
   report: Report;
-  /** By kernel: the mean time of a launch in each stretch of the run. */
+  /** For each kernel, the mean time of a launch in each batch of the run (see batch-means.ts). */
   kernelStretches: Map<string, number[]>;
-  /** Likewise for the time between kernels. */
+  /** The mean gap between kernels in each batch. */
   pauseStretches: number[];
   /** Whether a filter left kernels out. */
   isFiltered: boolean;
@@ -29,7 +29,7 @@ export interface Run {
 export function kernelsOfRun({ kernels, programs }: Report): SubjectKernel[] {
   const built = programs.filter(({ error }) => !error);
   const options = new Map(
-    built.flatMap((own) => own.kernels?.split(';').map((name) => [name, own.options ?? ''] as const) ?? []),
+    built.flatMap((program) => program.kernels?.split(';').map((name) => [name, program.options ?? ''] as const) ?? []),
   );
   return kernels.map((kernel) => ({ ...kernel, programOptions: options.get(kernel.name) }));
 }

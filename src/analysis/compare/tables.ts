@@ -6,7 +6,7 @@ import { clip } from '../../base/terminal.ts';
 import { placeText } from '../kernels/wording.ts';
 import { durationColumn, textColumn } from '../report/columns.ts';
 import type { Comparison, KernelChange, KernelSide, LineChange, TimeChange } from './types.ts';
-import { fromTo, intervalText, signedDuration } from './wording.ts';
+import { deltaText, fromTo, intervalText } from './wording.ts';
 
 interface NamedTime {
   name: string;
@@ -17,14 +17,14 @@ const SHOWN_KERNELS = 12;
 const OPENED_KERNELS = 3;
 const SHOWN_PARTS = 2;
 const KERNEL_NAME_WIDTH = 20;
-/** Of the change in the whole that it belongs to. */
+/** A part is shown if it holds this share of the change that it belongs to. */
 const NOTABLE_PART = 0.1;
 
 export const TIME_NAMES: Record<keyof Comparison['times'], string> = {
   wall: 'Wall',
   work: 'Start-up aside',
   kernels: 'Kernels',
-  copies: 'Copies',
+  copies: 'Memcpy',
   idle: 'GPU idle',
 };
 
@@ -35,7 +35,7 @@ function timeColumns<Row extends { time?: TimeChange }>(
   return [
     durationColumn('A', '', (row) => (has(row, 'before') ? row.time?.beforeNs : undefined)),
     durationColumn('B', '', (row) => (has(row, 'after') ? row.time?.afterNs : undefined)),
-    { title: 'Change', value: ({ time }) => time && (time.trend === 'same' ? 'noise' : signedDuration(time.deltaNs)) },
+    { title: 'Change', value: ({ time }) => (time ? deltaText(time) : undefined) },
     { title: '95% interval', value: (row) => (row.time && isInBoth(row) ? intervalText(row.time) : undefined) },
   ];
 }
@@ -93,7 +93,9 @@ export function omittedKernelsText({ kernels }: Comparison): string | undefined 
 function lineName({ before, after }: LineChange): string {
   const side = after ?? before;
   if (!side) return '';
-  const origin = !after ? ' of A' : before && before.line !== after.line ? ` (was ${before.line})` : '';
+  let origin = '';
+  if (!after) origin = ' of A';
+  else if (before && before.line !== after.line) origin = ` (was ${before.line})`;
   return `${placeText(side)}${origin}  ${side.text ?? ''}`;
 }
 

@@ -28,12 +28,12 @@ export interface TimeChange {
 
 export interface FunctionChange {
   name: string;
-  /** Of its own instructions. */
+  /** The time of the function's own instructions. */
   time: TimeChange;
 }
 
 export interface LineSide extends Place {
-  /** Of its kernel's time. */
+  /** The line's share of its kernel's time. */
   share: number;
   cause?: Cause;
   text?: string;
@@ -59,9 +59,9 @@ export interface KernelSide {
   registers?: number;
   bound?: Bound;
   build?: KernelBuild;
-  /** Those of clBuildProgram. */
+  /** The options of clBuildProgram. */
   programOptions?: string;
-  /** Of a binary: "sm_90" is machine code, and "compute_90" PTX. */
+  /** The architectures in a binary: "sm_90" is SASS, and "compute_90" PTX. */
   architectures?: string[];
   definedAt?: Place;
 }
@@ -74,14 +74,14 @@ export interface KernelChange extends Partial<Both<KernelSide>> {
   /** Its short name in B, or else in A. */
   name: string;
   matchedBy?: KernelMatch;
-  /** Of all its launches. */
+  /** The time of all its launches. */
   time?: TimeChange;
   /** The likeliest reason for its change. */
   cause?: ChangeKind;
-  /** The largest change first. They need samples on both sides. */
+  /** Functions and lines come largest change first. They need samples on both sides. */
   functions: FunctionChange[];
   lines: LineChange[];
-  /** Those in the kernel, and those that name something on the line that changed most. */
+  /** The edits in the kernel, and those that define a name that it uses. */
   edits: SourceEdit[];
 }
 
@@ -150,13 +150,13 @@ export interface Comparison extends Both<ComparedSide> {
     work?: TimeChange;
     /** The sum of all kernels. */
     kernels?: TimeChange;
-    /** Within `work`. */
+    /** Memcpy time and idle time lie within `work`. */
     copies?: TimeChange;
     idle?: TimeChange;
   };
-  /** The main one first. Differences that no time is put down to come last. */
+  /** The main cause comes first. Differences that no time is put down to come last. */
   causes: ChangeCause[];
-  /** All of them, the largest change first. */
+  /** All kernels, the largest change first. */
   kernels: KernelChange[];
   warnings: ComparisonWarning[];
 }

@@ -18,6 +18,11 @@ export function signedDuration(ns: number): string {
   return `${ns < 0 ? '−' : '+'}${formatDuration(Math.abs(ns))}`;
 }
 
+/** "+3 ms", or "noise" for a change within its margin. */
+export function deltaText({ trend, deltaNs }: TimeChange): string {
+  return trend === 'same' ? 'noise' : signedDuration(deltaNs);
+}
+
 /** "12% slower" or "3.1× faster", whatever the noise. */
 export function changeInWords({ beforeNs, afterNs, deltaNs, relative }: TimeChange): string {
   const direction = deltaNs < 0 ? 'faster' : 'slower';
@@ -31,13 +36,15 @@ export function intervalText({ beforeNs, deltaNs, marginNs, relative }: TimeChan
   if (relative === undefined || (marginNs > beforeNs && marginNs > deltaNs))
     return `${signedDuration(deltaNs)} ±${formatDuration(marginNs)}`;
   const margin = marginNs / beforeNs;
-  if (relative + 1 >= FACTOR_FROM)
-    return `${factorText(relative + 1)} ±${margin.toFixed(margin < 0.095 ? 2 : margin < 9.95 ? 1 : 0)}`;
-  const size = Math.abs(relative) < 0.0005 ? 0 : Math.abs(relative);
-  return `${size === 0 ? '' : relative < 0 ? '−' : '+'}${percentText(size)} ±${percentText(margin)}`;
+  if (relative + 1 >= FACTOR_FROM) {
+    const marginText = margin < 0.095 ? margin.toFixed(2) : margin.toFixed(margin < 9.95 ? 1 : 0);
+    return `${factorText(relative + 1)} ±${marginText}`;
+  }
+  if (Math.abs(relative) < 0.0005) return `${percentText(0)} ±${percentText(margin)}`;
+  return `${relative < 0 ? '−' : '+'}${percentText(Math.abs(relative))} ±${percentText(margin)}`;
 }
 
-/** As many as read well in a sentence. The names of library kernels run to a hundred characters. */
+/** Lists as many names as read well in a sentence. The names of library kernels run to a hundred characters. */
 export function someNames(names: string[]): string {
   const clipped = names.map((name) => (name.length > NAME_WIDTH ? `${name.slice(0, NAME_WIDTH - 1)}…` : name));
   const fits = (count: number): boolean => clipped.slice(0, count).join(', ').length <= NAME_WIDTH;

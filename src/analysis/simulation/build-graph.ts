@@ -1,88 +1,111 @@
+/**
+ * Derives the dependency graph (graph.ts) from a recording, in these steps:
+ * 1. host-order.ts orders the calls of each thread, and finds the call that queued each piece of work.
+ * 2. engines.ts gives each piece of work the engine that it occupies.
+ * 3. dependencies.ts finds what each node waited for, and polling.ts the threads that waited without a call.
+ * 4. latencies.ts sets the costs before GPU work, and `setHostCosts` those of calls.
+ * 5. `inRecordedOrder` sorts the nodes for the scheduler.
+ */
+
 import type { DeviceInfo } from '../../gpu/device.ts';
 import { linkDependencies } from './dependencies.ts';
 import { enginesOf } from './engines.ts';
-import type { SimulationEvents } from './event-types.ts';
-import { Edges, type Graph, Mode, NONE, noNodes } from './graph.ts';
-import { hostOrder, laneNumbers } from './host-order.ts';
+import type { NodeIndex, SimulationEvents } from './event-types.ts';
+import { Edges, type Graph, type LaneColumn, Mode, NONE, noNodes } from './graph.ts';
+import { hostOrder, laneIndicesOf } from './host-order.ts';
 import { setLatencies } from './latencies.ts';
 import { linkPolling } from './polling.ts';
 
-/** Splits each call's time into what it spent waiting, which a replay works out anew, and what it needs anyway. */
-function setHostCosts({ events, order, follows, callOf, costs, recorded }: Graph, readyNs: Float64Array): void {
+/** Splits each call's time into what it spent waiting, which a simulation works out anew, and what it needs anyway. */
+function setHostCosts({ events, order, leadFrom, callOf, costs, recorded }: Graph, readyNs: Float64Array): void {
   const { callCount, startNs, endNs } = events;
-  const { leadNs, ownNs, afterNs, mode } = costs;
+  const { leadNs, selfNs, afterWaitNs, mode } = costs;
   const hasBegun = new Uint8Array(callCount);
   for (const node of order) {
     const call = callOf[node];
-    if (call === NONE && follows[node] !== NONE) {
-      const gapNs = startNs[node] - endNs[follows[node]];
+    if (call === NONE && leadFrom[node] !== NONE) {
+      const gapNs = startNs[node] - endNs[leadFrom[node]];
       leadNs[node] = node < callCount ? Math.max(0, gapNs) : gapNs;
-      recorded.startCause[node] = follows[node];
+      recorded.startCause[node] = leadFrom[node];
     }
-    if (mode[node] === Mode.waits) {
-      afterNs[node] = endNs[node] - Math.max(startNs[node], readyNs[node]);
-      if (ownNs[node] === endNs[node] - startNs[node]) ownNs[node] = Math.max(0, afterNs[node]);
+    if (mode[node] === Mode.synchronizing) {
+      afterWaitNs[node] = endNs[node] - Math.max(startNs[node], readyNs[node]);
+      if (selfNs[node] === endNs[node] - startNs[node]) selfNs[node] = Math.max(0, afterWaitNs[node]);
       if (readyNs[node] <= startNs[node]) recorded.endCause[node] = NONE;
-    } else if (call !== NONE && mode[call] === Mode.blocks) {
+    } else if (call !== NONE && mode[call] === Mode.blocking) {
       // What a blocking call takes beyond the work that it waits for is spent before that work, on staging.
       const waitedNs = hasBegun[call] ? 0 : Math.max(0, readyNs[node] - startNs[call]);
-      const overheadNs = ownNs[call] + afterNs[call] - waitedNs - ownNs[node];
-      [ownNs[call], afterNs[call]] = [Math.max(0, overheadNs), Math.min(0, overheadNs)];
+      const overheadNs = selfNs[call] + afterWaitNs[call] - waitedNs - selfNs[node];
+      selfNs[call] = Math.max(0, overheadNs);
+      afterWaitNs[call] = Math.min(0, overheadNs);
       hasBegun[call] = 1;
     }
   }
 }
 
-/** Engines serve work in the order in which it is replayed, so that should be the recorded one as far as it can. */
-function inRecordedOrder({ events, order, before, follows, callOf, edges, costs }: Graph): Int32Array {
-  const [turnsNs, lastTurnsNs] = [new Float64Array(events.count), new Float64Array(events.count)];
-  const places = new Int32Array(events.count);
-  for (let place = 0; place < order.length; place++) {
-    const node = order[place];
+/**
+ * Engines serve work in the order in which it is scheduled, so that should be the recorded order. The sort key of a
+ * node is its recorded start, raised to the keys of all that it depends on, which keeps the order topological.
+ */
+function inRecordedOrder({ events, order, previousOf, leadFrom, callOf, edges, costs }: Graph): Int32Array {
+  const sortKeysNs = new Float64Array(events.count);
+  // A blocking call returns after its work, so what depends on the call must sort after that work.
+  const doneKeysNs = new Float64Array(events.count);
+  const positions = new Int32Array(events.count);
+  for (let position = 0; position < order.length; position++) {
+    const node = order[position];
     const call = callOf[node];
-    let turnNs = call === NONE ? events.startNs[node] : Math.max(events.startNs[node], lastTurnsNs[call]);
-    if (before[node] !== NONE) turnNs = Math.max(turnNs, lastTurnsNs[before[node]]);
-    if (follows[node] !== NONE) turnNs = Math.max(turnNs, lastTurnsNs[follows[node]]);
+    let keyNs = call === NONE ? events.startNs[node] : Math.max(events.startNs[node], doneKeysNs[call]);
+    if (previousOf[node] !== NONE) keyNs = Math.max(keyNs, doneKeysNs[previousOf[node]]);
+    if (leadFrom[node] !== NONE) keyNs = Math.max(keyNs, doneKeysNs[leadFrom[node]]);
     for (let edge = edges.first[node]; edge !== NONE; edge = edges.next[edge])
-      turnNs = Math.max(turnNs, lastTurnsNs[edges.target[edge]]);
-    turnsNs[node] = lastTurnsNs[node] = turnNs;
-    places[node] = place;
-    if (call !== NONE && costs.mode[call] === Mode.blocks) lastTurnsNs[call] = turnNs;
+      keyNs = Math.max(keyNs, doneKeysNs[edges.target[edge]]);
+    sortKeysNs[node] = keyNs;
+    doneKeysNs[node] = keyNs;
+    positions[node] = position;
+    if (call !== NONE && costs.mode[call] === Mode.blocking) doneKeysNs[call] = keyNs;
   }
-  return Int32Array.from(Array.from(order).sort((a, b) => turnsNs[a] - turnsNs[b] || places[a] - places[b]));
+  return Int32Array.from(
+    Array.from(order).sort((a, b) => sortKeysNs[a] - sortKeysNs[b] || positions[a] - positions[b]),
+  );
 }
 
-/** A thread that never touches the GPU's work, such as a watchdog, does not decide when the run ends. */
-function finalsOf({ events, order, costs }: Graph, lanes: Int32Array, workCount: Int32Array): number[] {
-  const [last, matters]: [number[], boolean[]] = [[], []];
+/** The last node of each lane. A thread that never touches GPU work, such as a watchdog, does not end the run. */
+function terminalNodesOf({ events, order, costs }: Graph, lanes: LaneColumn, workCount: Int32Array): NodeIndex[] {
+  const lastInLane: NodeIndex[] = [];
+  const touchesGpu: boolean[] = [];
   for (const node of order) {
     const lane = lanes[node];
-    if (node < events.callCount || last[lane] === undefined || events.endNs[node] >= events.endNs[last[lane]])
-      last[lane] = node;
-    matters[lane] ||= node >= events.callCount || workCount[node] > 0 || costs.mode[node] === Mode.waits;
+    if (
+      node < events.callCount ||
+      lastInLane[lane] === undefined ||
+      events.endNs[node] >= events.endNs[lastInLane[lane]]
+    )
+      lastInLane[lane] = node;
+    touchesGpu[lane] ||= node >= events.callCount || workCount[node] > 0 || costs.mode[node] === Mode.synchronizing;
   }
-  return last.filter((_, lane) => matters[lane]);
+  return lastInLane.filter((_, lane) => touchesGpu[lane]);
 }
 
 export function buildGraph(events: SimulationEvents, devices: DeviceInfo[]): Graph {
   const { count, startNs, endNs } = events;
-  const lanes = laneNumbers(events);
+  const lanes = laneIndicesOf(events);
   const host = hostOrder(events, lanes);
   const graph: Graph = {
     events,
-    order: host.issued,
-    before: host.before,
+    order: host.issueOrder,
+    previousOf: host.previousOf,
     callOf: host.callOf,
-    follows: host.follows,
+    leadFrom: host.leadFrom,
     edges: new Edges(count),
     overlapShare: new Float32Array(count),
     engine: enginesOf(events, devices),
-    holdShare: new Float32Array(count).fill(1),
-    finals: [],
+    exclusiveShare: new Float32Array(count).fill(1),
+    terminalNodes: [],
     costs: {
       leadNs: new Float64Array(count),
-      ownNs: endNs.map((end, node) => end - startNs[node]),
-      afterNs: new Float64Array(count),
+      selfNs: endNs.map((end, node) => end - startNs[node]),
+      afterWaitNs: new Float64Array(count),
       mode: new Uint8Array(count),
     },
     originNs: startNs[events.callCount],
@@ -95,5 +118,5 @@ export function buildGraph(events: SimulationEvents, devices: DeviceInfo[]): Gra
   graph.polls = linkPolling(graph, lanes);
   setLatencies(graph, readyNs, devices);
   setHostCosts(graph, readyNs);
-  return { ...graph, order: inRecordedOrder(graph), finals: finalsOf(graph, lanes, host.workCount) };
+  return { ...graph, order: inRecordedOrder(graph), terminalNodes: terminalNodesOf(graph, lanes, host.workCount) };
 }

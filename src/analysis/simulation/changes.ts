@@ -1,31 +1,32 @@
-/** Turns a change into the costs that it leaves. */
+/** Applies a `Change` to a copy of a graph's costs. */
 
 import { HotwarpError } from '../../base/errors.ts';
 import { listed } from '../../base/format.ts';
-import { type Effect, nodesBetween, type Setting, timesAsFast } from './cost-edits.ts';
+import { type ChangeContext, type Effect, nodesBetween, timesAsFast } from './cost-edits.ts';
 import { type Costs, labelTest } from './graph.ts';
 import { removeAllocations, removeWaits, speedUpHost, useGraph } from './host-changes.ts';
 import { mergeCopies, overlapCopies, pinCopies, speedUpCopies, unblockCopies } from './memcpy-changes.ts';
 import type { Change, KernelChoice } from './types.ts';
 
 function speedUpKernels(
-  { graph: { events }, kernelsOf }: Setting,
+  { graph: { events }, kernelsOf }: ChangeContext,
   costs: Costs,
   { factor, kernels }: { factor: number; kernels?: KernelChoice },
 ): Effect {
   const chosen = kernelsOf(kernels);
   const isChosen = labelTest(events, ({ of, name }) => of === 'kernel' && chosen.has(name));
   const launches = nodesBetween(events.callCount, events.count, isChosen);
-  for (const launch of launches) costs.ownNs[launch] /= factor;
+  for (const launch of launches) costs.selfNs[launch] /= factor;
   const names = kernels === undefined ? 'all kernels' : listed([...chosen.values()]);
   return {
     description: `${names} ${timesAsFast(factor)}`,
     affected: launches.length,
-    miss: `The replayed stretch has no timed launch of ${kernels === undefined ? 'a kernel' : names}.`,
+    miss: `The simulated stretch has no timed launch of ${kernels === undefined ? 'a kernel' : names}.`,
   };
 }
 
-type Editors = { [Own in Change as Own['kind']]: (setting: Setting, costs: Costs, change: Own) => Effect };
+type Editor<OneChange> = (context: ChangeContext, costs: Costs, change: OneChange) => Effect;
+type Editors = { [OneChange in Change as OneChange['kind']]: Editor<OneChange> };
 
 const EDITORS: Editors = {
   'speed-up-kernels': speedUpKernels,
@@ -41,7 +42,7 @@ const EDITORS: Editors = {
 };
 
 /** A change may come as JSON, so its type proves nothing. */
-function check(change: Change): void {
+function validate(change: Change): void {
   if (!Object.hasOwn(EDITORS, change.kind))
     throw new HotwarpError(`There is no change "${change.kind}". Choose from ${Object.keys(EDITORS).join(', ')}.`);
   const { factor, bytesPerSecond = 1 } = change as { factor?: number; bytesPerSecond?: number };
@@ -51,7 +52,7 @@ function check(change: Change): void {
   if (!isPositive(bytesPerSecond)) throw new HotwarpError('bytesPerSecond must be a number above 0.');
 }
 
-export function applyChange(setting: Setting, costs: Costs, change: Change): Effect {
-  check(change);
-  return (EDITORS[change.kind] as (setting: Setting, costs: Costs, change: Change) => Effect)(setting, costs, change);
+export function applyChange(context: ChangeContext, costs: Costs, change: Change): Effect {
+  validate(change);
+  return (EDITORS[change.kind] as Editor<Change>)(context, costs, change);
 }

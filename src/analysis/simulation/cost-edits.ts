@@ -1,17 +1,19 @@
 /** What the changes share in editing a copy of a graph's costs. */
 
 import type { DeviceInfo } from '../../gpu/device.ts';
-import type { CallPlaces } from './call-sites.ts';
+import type { CallSites } from './call-sites.ts';
+import type { CallIndex, NodeIndex, WorkIndex } from './event-types.ts';
 import { type Costs, type Graph, Mode } from './graph.ts';
 import type { KernelChoice } from './types.ts';
 
 /** What a call takes to queue work and return. */
 const QUEUEING_NS = 5000;
 
-export interface Setting {
+/** What a change may read of the run. */
+export interface ChangeContext {
   graph: Graph;
   devices: DeviceInfo[];
-  places(): CallPlaces;
+  callSites(): CallSites;
   /** The short names of the chosen kernels, by their full ones. */
   kernelsOf(choice: KernelChoice | undefined): Map<string, string>;
 }
@@ -25,31 +27,33 @@ export interface Effect {
   miss: string;
 }
 
-export function copyOf({ leadNs, ownNs, afterNs, mode }: Costs): Costs {
-  return { leadNs: leadNs.slice(), ownNs: ownNs.slice(), afterNs: afterNs.slice(), mode: mode.slice() };
+export function cloneCosts({ leadNs, selfNs, afterWaitNs, mode }: Costs): Costs {
+  return { leadNs: leadNs.slice(), selfNs: selfNs.slice(), afterWaitNs: afterWaitNs.slice(), mode: mode.slice() };
 }
 
-export function nodesBetween(from: number, to: number, test: (node: number) => boolean): number[] {
-  const nodes: number[] = [];
+export function nodesBetween(from: NodeIndex, to: NodeIndex, test: (node: NodeIndex) => boolean): NodeIndex[] {
+  const nodes: NodeIndex[] = [];
   for (let node = from; node < to; node++) if (test(node)) nodes.push(node);
   return nodes;
 }
 
-export function dropCall({ ownNs, afterNs, mode }: Costs, call: number): void {
-  [ownNs[call], afterNs[call], mode[call]] = [0, 0, Mode.plain];
+export function dropCall({ selfNs, afterWaitNs, mode }: Costs, call: CallIndex): void {
+  selfNs[call] = 0;
+  afterWaitNs[call] = 0;
+  mode[call] = Mode.plain;
 }
 
-/** Neither the call nor the way to its work gets longer than it was. */
-export function unblockCall(costs: Costs, call: number, work: number): void {
-  const { leadNs, ownNs, afterNs, mode } = costs;
+/** Makes a call asynchronous. Neither the call nor the latency to its work gets longer than it was. */
+export function unblockCall(costs: Costs, call: CallIndex, work: WorkIndex): void {
+  const { leadNs, selfNs, afterWaitNs, mode } = costs;
   if (mode[call] === Mode.plain) return;
-  const queueingNs = Math.min(QUEUEING_NS, ownNs[call]);
-  if (mode[call] === Mode.blocks) {
-    leadNs[work] = Math.min(leadNs[work], ownNs[call] - queueingNs);
-    afterNs[work] = Math.min(afterNs[work], ownNs[call]);
+  const queueingNs = Math.min(QUEUEING_NS, selfNs[call]);
+  if (mode[call] === Mode.blocking) {
+    leadNs[work] = Math.min(leadNs[work], selfNs[call] - queueingNs);
+    afterWaitNs[work] = Math.min(afterWaitNs[work], selfNs[call]);
   }
   dropCall(costs, call);
-  ownNs[call] = queueingNs;
+  selfNs[call] = queueingNs;
 }
 
 /** "twice as fast", or "1.5 times as fast". */

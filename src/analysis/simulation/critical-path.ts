@@ -1,20 +1,35 @@
-/** Walks back from the end of a run, each time to whatever held things up. */
+/**
+ * The critical path: the chain of calls and GPU work that decided when the run ended.
+ *
+ * A `Schedule` notes which node held up each node's start and end. The walk begins at the last node and follows those
+ * causes backwards, so the path has no gaps and no overlaps. It is drawn with = here:
+ *
+ *   thread   ==[ launch A ]──[ launch B ]──[ synchronize ....... ==]==[ call ]
+ *                         \\                                    //
+ *   stream                  [===== A =====]==[======= B =======]
+ *
+ * At a call that waited, the walk crosses to the work that it waited for. At work, it goes to the previous work if that
+ * held it up, and else back to the launch. Lead time between two nodes counts as `host` or `latency`.
+ */
 
 import { getOrCreate } from '../../base/collections.ts';
 import { shortNames } from '../kernels/names.ts';
+import type { NodeIndex } from './event-types.ts';
 import { type Graph, labelOf, Mode, NONE } from './graph.ts';
-import { endOf, type Outcome } from './schedule.ts';
+import { endOf, type ScheduledRun } from './schedule.ts';
 import type { PathSegment, PathTotal, SegmentKind } from './types.ts';
 
-/** `lead` is the time before the node's start: the host's before a call, or latency before work. */
-type Visit = (node: number, isLead: boolean, startNs: number, endNs: number) => void;
+/** Receives one segment. `isLead` marks the time before the node: the host's before a call, or latency before work. */
+type Visit = (node: NodeIndex, isLead: boolean, startNs: number, endNs: number) => void;
 
 /** Visits the path from its end to its start, which it returns. */
-function walk({ events, callOf }: Graph, outcome: Outcome, visit: Visit): number {
-  const { startNs, endNs, startCause, endCause } = outcome.schedule;
+function walkBack({ events, callOf }: Graph, run: ScheduledRun, visit: Visit): number {
+  const { startNs, endNs, startCause, endCause } = run.schedule;
   const floorNs = events.isExcerpt ? events.startNs[events.callCount] : -Infinity;
   const isVisited = new Uint8Array(events.count);
-  let [node, nowNs, isAtReturn] = [outcome.last, endOf(outcome), true];
+  let node: NodeIndex = run.last;
+  let nowNs = endOf(run);
+  let isAtReturn = true;
   const backTo = (timeNs: number, isLead: boolean): void => {
     const fromNs = Math.max(timeNs, floorNs);
     if (fromNs >= nowNs) return;
@@ -22,14 +37,14 @@ function walk({ events, callOf }: Graph, outcome: Outcome, visit: Visit): number
     nowNs = fromNs;
   };
   while (nowNs > floorNs) {
-    const awaited = isAtReturn ? endCause[node] : NONE;
+    const awaited: NodeIndex = isAtReturn ? endCause[node] : NONE;
     if (awaited !== NONE && !isVisited[awaited]) {
       backTo(endNs[awaited], false);
       node = awaited;
     }
     isVisited[node] = 1;
     backTo(startNs[node], false);
-    const cause = startCause[node];
+    const cause: NodeIndex = startCause[node];
     if (cause === NONE || isVisited[cause]) break;
     // Work that its own call waits for leads into that call, not to its return.
     isAtReturn = cause !== callOf[node] || endCause[cause] === NONE || callOf[endCause[cause]] !== cause;
@@ -39,21 +54,22 @@ function walk({ events, callOf }: Graph, outcome: Outcome, visit: Visit): number
   return nowNs;
 }
 
-/** The gap before work with no call is most likely the host's. */
-function kindOf({ events, callOf }: Graph, node: number, isLead: boolean): SegmentKind {
-  return isLead ? (callOf[node] === NONE ? 'host' : 'latency') : labelOf(events, node).of;
+/** Lead time is the host's before a call, and most likely also before work that has no recorded call. */
+function kindOf({ events, callOf }: Graph, node: NodeIndex, isLead: boolean): SegmentKind {
+  if (!isLead) return labelOf(events, node).of;
+  return callOf[node] === NONE ? 'host' : 'latency';
 }
 
-export function pathStart(graph: Graph, outcome: Outcome): number {
-  return walk(graph, outcome, () => {});
+export function pathStart(graph: Graph, run: ScheduledRun): number {
+  return walkBack(graph, run, () => {});
 }
 
-export function pathTotals(graph: Graph, outcome: Outcome): PathTotal[] {
+export function pathTotals(graph: Graph, run: ScheduledRun): PathTotal[] {
   const { events, order, costs } = graph;
-  const { startNs, endNs, endCause } = outcome.schedule;
+  const { startNs, endNs, endCause } = run.schedule;
   const names = shortNames(events.labels.flatMap(({ of, name }) => (of === 'kernel' ? [name] : [])));
   const totals = new Map<string, PathTotal>();
-  const byLabel = events.labels.map(({ of: kind, name }) =>
+  const totalsByLabel = events.labels.map(({ of: kind, name }) =>
     getOrCreate(totals, `${kind} ${name}`, () => ({
       kind,
       name,
@@ -64,20 +80,20 @@ export function pathTotals(graph: Graph, outcome: Outcome): PathTotal[] {
       waitingNs: kind === 'call' ? 0 : undefined,
     })),
   ) as Required<PathTotal>[];
-  const lengthNs =
-    endOf(outcome) -
-    walk(graph, outcome, (node, isLead, fromNs, toNs) => {
-      const kind = kindOf(graph, node, isLead);
-      const total = isLead
-        ? getOrCreate(totals, kind, () => ({ kind, timeNs: 0, share: 0 }))
-        : byLabel[events.label[node]];
-      total.timeNs += toNs - fromNs;
-    });
+  const pathStartNs = walkBack(graph, run, (node, isLead, fromNs, toNs) => {
+    const kind = kindOf(graph, node, isLead);
+    const total = isLead
+      ? getOrCreate(totals, kind, () => ({ kind, timeNs: 0, share: 0 }))
+      : totalsByLabel[events.label[node]];
+    total.timeNs += toNs - fromNs;
+  });
+  const lengthNs = endOf(run) - pathStartNs;
   for (const node of order) {
-    const [total, awaited] = [byLabel[events.label[node]], endCause[node]];
+    const total = totalsByLabel[events.label[node]];
+    const awaited = endCause[node];
     total.totalNs += endNs[node] - startNs[node];
     if (awaited === NONE) continue;
-    const stagingNs = costs.mode[node] === Mode.blocks ? costs.ownNs[node] : 0;
+    const stagingNs = costs.mode[node] === Mode.blocking ? costs.selfNs[node] : 0;
     total.waitingNs += Math.max(0, Math.min(endNs[awaited], endNs[node]) - startNs[node] - stagingNs);
   }
   const rounded = (ns: number | undefined): number | undefined => ns && Math.round(ns);
@@ -94,26 +110,28 @@ export function pathTotals(graph: Graph, outcome: Outcome): PathTotal[] {
     );
 }
 
-function segmentOf(graph: Graph, node: number, isLead: boolean, startNs: number, endNs: number): PathSegment {
+function segmentOf(graph: Graph, node: NodeIndex, isLead: boolean, startNs: number, endNs: number): PathSegment {
   const { events } = graph;
   const kind = kindOf(graph, node, isLead);
-  const known = (values: Float64Array): number | undefined => (Number.isNaN(values[node]) ? undefined : values[node]);
-  const place =
+  const recordedIn = (values: Float64Array): number | undefined =>
+    Number.isNaN(values[node]) ? undefined : values[node];
+  const track =
     node < events.callCount
-      ? { thread: known(events.lane) }
-      : { device: known(events.device), stream: known(events.lane) };
-  const event = kind === 'host' ? {} : { name: labelOf(events, node).name, correlation: known(events.correlation) };
-  return { kind, startNs, endNs, process: events.process[node], ...place, ...event };
+      ? { thread: recordedIn(events.lane) }
+      : { device: recordedIn(events.device), stream: recordedIn(events.lane) };
+  const event =
+    kind === 'host' ? {} : { name: labelOf(events, node).name, correlation: recordedIn(events.correlation) };
+  return { kind, startNs, endNs, process: events.process[node], ...track, ...event };
 }
 
-/** Past `most` segments, neighbouring short ones are merged. */
-export function pathSegments(graph: Graph, outcome: Outcome, most: number): PathSegment[] {
+/** The path in the order of time. Where it has more than `maxSegments`, neighbouring short ones are merged. */
+export function pathSegments(graph: Graph, run: ScheduledRun, maxSegments: number): PathSegment[] {
   let count = 0;
-  const lengthNs = endOf(outcome) - walk(graph, outcome, () => count++);
-  const shortestNs = count > most ? (2 * lengthNs) / Math.max(1, most - 1) : 0;
+  const lengthNs = endOf(run) - walkBack(graph, run, () => count++);
+  const shortestNs = count > maxSegments ? (2 * lengthNs) / Math.max(1, maxSegments - 1) : 0;
   const segments: PathSegment[] = [];
   let longestNs = 0;
-  walk(graph, outcome, (node, isLead, startNs, endNs) => {
+  walkBack(graph, run, (node, isLead, startNs, endNs) => {
     const later = segments.at(-1);
     if (!later || later.endNs - startNs > shortestNs) {
       segments.push(segmentOf(graph, node, isLead, startNs, endNs));

@@ -1,58 +1,69 @@
-/** What work on different streams still has to share: the link in each direction, and the SMs. */
+/** The engines that work on different streams still has to share: the SMs, and a copy engine for each direction. */
 
 import type { DeviceInfo } from '../../gpu/device.ts';
-import type { SimulationEvents } from './event-types.ts';
-import { countUpTo, crossesLink, NONE, noNodes } from './graph.ts';
+import type { Label, SimulationEvents, WorkIndex } from './event-types.ts';
+import { isHostDeviceMemcpy, isUpload, NONE, noNodes, upperBound } from './graph.ts';
 
-const [SMS, UPLOADS, DOWNLOADS, ENGINES] = [0, 1, 2, 3];
-/** Nothing fits into a shorter pause. */
-const SHORTEST_PAUSE_NS = 3000;
-/** Keeps the search for a pause from growing with the queue. */
-const MOST_PAUSES_TRIED = 64;
+const EngineKind = { sms: 0, upload: 1, download: 2 } as const;
+const ENGINES_PER_DEVICE = 3;
 
-/** A kernel with fewer blocks than there are SMs leaves room for others. A CPU copies with its cores. */
+/** No work fits into a shorter gap, so intervals closer than this are joined. */
+const SHORTEST_GAP_NS = 3000;
+/** This bound keeps the search for a gap from growing with the queue. */
+const MOST_GAPS_TRIED = 64;
+
+function engineKindOf(label: Label): number {
+  if (label.of === 'kernel') return EngineKind.sms;
+  if (!isHostDeviceMemcpy(label)) return NONE;
+  return isUpload(label) ? EngineKind.upload : EngineKind.download;
+}
+
+/** For each node, the `EngineIndex` that it occupies, or `NONE`. */
 export function enginesOf(events: SimulationEvents, devices: DeviceInfo[]): Int32Array {
   const engines = noNodes(events.count);
-  const kinds = events.labels.map((label) =>
-    label.of === 'kernel' ? SMS : crossesLink(label) ? (label.name.startsWith('H') ? UPLOADS : DOWNLOADS) : NONE,
-  );
+  const kindsByLabel = events.labels.map(engineKindOf);
   for (let work = events.callCount; work < events.count; work++) {
-    const [kind, device] = [kinds[events.label[work]], events.device[work] || 0];
+    const device = events.device[work] || 0;
     const { smCount = 0, copyEngines, isGpu } = devices[device] ?? {};
-    if (kind === NONE || (kind === SMS && events.detail[work] < smCount)) continue;
-    const shared = isGpu === false ? SMS : kind === DOWNLOADS && copyEngines === 1 ? UPLOADS : kind;
-    engines[work] = device * ENGINES + shared;
+    let kind = kindsByLabel[events.label[work]];
+    // A kernel with fewer blocks than there are SMs leaves room for others.
+    if (kind === NONE || (kind === EngineKind.sms && events.detail[work] < smCount)) continue;
+    // A CPU device copies with its cores.
+    if (isGpu === false) kind = EngineKind.sms;
+    else if (kind === EngineKind.download && copyEngines === 1) kind = EngineKind.upload;
+    engines[work] = device * ENGINES_PER_DEVICE + kind;
   }
   return engines;
 }
 
-/** The stretches for which one engine is taken. */
-export class Bookings {
+/** The intervals in which one engine is busy, in the order of time. */
+export class EngineTimeline {
   private readonly startsNs: number[] = [];
   private readonly endsNs: number[] = [];
-  private readonly lastWork: number[] = [];
-  /** The work that put off the latest booking, if any did. */
-  obstacle = NONE;
+  private readonly lastWork: WorkIndex[] = [];
+  /** The work that delayed the latest reservation, if any did. */
+  blocker: WorkIndex = NONE;
 
-  /** Books the first pause that is long enough, and returns its start. */
-  book(work: number, readyNs: number, lengthNs: number, switchNs: number): number {
+  /** Reserves the first gap from `readyNs` on that is long enough, and returns its start. */
+  reserve(work: WorkIndex, readyNs: number, durationNs: number, switchNs: number): number {
     const { startsNs, endsNs, lastWork } = this;
     let startNs = readyNs;
-    let at = endsNs.length > 0 && endsNs[endsNs.length - 1] > readyNs ? countUpTo(endsNs, readyNs) : endsNs.length;
-    this.obstacle = NONE;
-    for (let tried = 0; at < endsNs.length && startNs + lengthNs >= startsNs[at]; at++) {
-      if (++tried === MOST_PAUSES_TRIED) at = endsNs.length - 1;
-      startNs = endsNs[at] + switchNs;
-      this.obstacle = lastWork[at];
+    let interval =
+      endsNs.length > 0 && endsNs[endsNs.length - 1] > readyNs ? upperBound(endsNs, readyNs) : endsNs.length;
+    this.blocker = NONE;
+    for (let tried = 0; interval < endsNs.length && startNs + durationNs >= startsNs[interval]; interval++) {
+      if (++tried === MOST_GAPS_TRIED) interval = endsNs.length - 1;
+      startNs = endsNs[interval] + switchNs;
+      this.blocker = lastWork[interval];
     }
-    if (lengthNs === 0) return startNs;
-    if (at > 0 && startNs - endsNs[at - 1] < SHORTEST_PAUSE_NS) {
-      endsNs[at - 1] = startNs + lengthNs;
-      lastWork[at - 1] = work;
+    if (durationNs === 0) return startNs;
+    if (interval > 0 && startNs - endsNs[interval - 1] < SHORTEST_GAP_NS) {
+      endsNs[interval - 1] = startNs + durationNs;
+      lastWork[interval - 1] = work;
     } else {
-      startsNs.splice(at, 0, startNs);
-      endsNs.splice(at, 0, startNs + lengthNs);
-      lastWork.splice(at, 0, work);
+      startsNs.splice(interval, 0, startNs);
+      endsNs.splice(interval, 0, startNs + durationNs);
+      lastWork.splice(interval, 0, work);
     }
     return startNs;
   }

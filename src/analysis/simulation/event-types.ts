@@ -1,11 +1,28 @@
-/** The events of a stretch of time, as the columns that a replay works on. NaN is a value that was not recorded. */
+/** The events that a simulation works on, as columns. NaN is a value that was not recorded. */
+
 import type { Site } from '../host/sites.ts';
 import type { OverheadInterval } from '../utilization/overhead.ts';
-import type { ReplayWindow } from './types.ts';
+import type { SimulationWindow } from './types.ts';
+
+/** A row of `SimulationEvents`, and the node of the dependency graph that stands for it. */
+export type NodeIndex = number;
+/** A node below `callCount`: an API call on the host. */
+export type CallIndex = NodeIndex;
+/** A node from `callCount` on: a kernel, memcpy or memset on the GPU. */
+export type WorkIndex = NodeIndex;
+/** An index into `SimulationEvents.labels`. */
+export type LabelIndex = number;
+/** An index into the profile's processes. */
+export type ProcessIndex = number;
+
+/** The numbers that the driver gave a stream, a CUDA event, and a call with its work. Each holds in one process. */
+export type StreamId = number;
+export type EventId = number;
+export type CorrelationId = number;
 
 export type NumberColumns<Name extends string> = Record<Name, Float64Array>;
 
-/** What many events have in common. */
+/** The strings of an event. Many events share one label, so a test of names runs once for each label. */
 export interface Label {
   of: 'call' | 'kernel' | 'copy' | 'fill';
   /** A call's or kernel's name, or a copy's direction. */
@@ -15,6 +32,7 @@ export interface Label {
 }
 
 export const EVENT_COLUMNS = [
+  /** A `LabelIndex`. */
   'label',
   'process',
   'correlation',
@@ -28,7 +46,10 @@ export const EVENT_COLUMNS = [
   'detail',
 ] as const;
 
-/** What a call does to the order of work. */
+/**
+ * How a call orders work: cudaEventSynchronize, cudaStreamWaitEvent, cudaStreamSynchronize, cudaDeviceSynchronize,
+ * cudaEventRecord, or an entry of an OpenCL wait list.
+ */
 export const Link = { waitForEvent: 1, streamWaits: 2, waitForStream: 3, waitForDevice: 4, record: 5, waitList: 6 };
 
 /** For an entry of an OpenCL wait list, `event` is the correlation of the awaited command. */
@@ -40,9 +61,9 @@ export interface SimulationEvents extends NumberColumns<(typeof EVENT_COLUMNS)[n
   count: number;
   labels: Label[];
   links: NumberColumns<(typeof LINK_COLUMNS)[number]>;
-  sites: (Site & { process: number; stack: number })[];
+  sites: (Site & { process: ProcessIndex; stack: number })[];
   overheadIntervals: OverheadInterval[];
   /** Whether the host's calls are only those around the work, since the profile was narrowed. */
   isExcerpt: boolean;
-  window?: ReplayWindow;
+  window?: SimulationWindow;
 }

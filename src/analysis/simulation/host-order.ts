@@ -1,38 +1,40 @@
 /** The order of the host's calls, within threads and between them, and of the work that they queue. */
-import type { SimulationEvents } from './event-types.ts';
-import { labelOf, labelTest, NONE, noNodes } from './graph.ts';
+import type { CallIndex, CorrelationId, ProcessIndex, SimulationEvents, WorkIndex } from './event-types.ts';
+import { type LaneColumn, type LaneIndex, labelOf, labelTest, NONE, type NodeColumn, noNodes } from './graph.ts';
 
-/** A thread that makes this many calls in a row has the floor. A watchdog makes fewer. */
+/** A thread that makes this many calls in a row is the one that drives its process. A watchdog makes fewer. */
 const TURN_CALLS = 3;
-/** Work with no call that starts this soon after its stream's last was queued with that. */
+/** Work with no call that starts this soon after its stream's previous work was queued together with it. */
 const QUEUED_TOGETHER_NS = 50_000;
 
 export interface HostOrder {
   /** Each call, followed by the work that it queued. */
-  issued: Int32Array;
-  before: Int32Array;
-  follows: Int32Array;
-  callOf: Int32Array;
+  issueOrder: Int32Array;
+  /** These three become the `Graph`'s columns of the same names. */
+  previousOf: NodeColumn;
+  leadFrom: NodeColumn;
+  callOf: NodeColumn;
   /** The number of pieces of work that each call queued. */
   workCount: Int32Array;
-  callWith(process: number, correlation: number): number;
+  callWith(process: ProcessIndex, correlation: CorrelationId): CallIndex;
 }
 
-const keyOf = (process: number, id: number): number => process * 2 ** 33 + id;
+const correlationKey = (process: ProcessIndex, correlation: CorrelationId): number => process * 2 ** 33 + correlation;
 
 /** Numbers each thread, and each stream of each device. */
-export function laneNumbers({ count, callCount, process, device, lane }: SimulationEvents): Int32Array {
-  const numbers = new Int32Array(count);
-  const owners = new Map<number, Map<number, number>>();
-  let lanes = 0;
+export function laneIndicesOf({ count, callCount, process, device, lane }: SimulationEvents): LaneColumn {
+  const lanes = new Int32Array(count);
+  // An owner is the host side of a process, or one of its devices. Ids are unique only within an owner.
+  const lanesByOwner = new Map<number, Map<number, LaneIndex>>();
+  let laneCount = 0;
   for (let node = 0; node < count; node++) {
     const owner = process[node] * 4096 + (node < callCount ? 0 : 1 + (device[node] || 0));
-    const own = owners.get(owner) ?? new Map<number, number>();
-    if (own.size === 0) owners.set(owner, own);
-    if (!own.has(lane[node])) own.set(lane[node], lanes++);
-    numbers[node] = own.get(lane[node]) as number;
+    const lanesById = lanesByOwner.get(owner) ?? new Map<number, LaneIndex>();
+    if (lanesById.size === 0) lanesByOwner.set(owner, lanesById);
+    if (!lanesById.has(lane[node])) lanesById.set(lane[node], laneCount++);
+    lanes[node] = lanesById.get(lane[node]) as LaneIndex;
   }
-  return numbers;
+  return lanes;
 }
 
 /**
@@ -40,94 +42,113 @@ export function laneNumbers({ count, callCount, process, device, lane }: Simulat
  * handed over, as a framework's backward thread does. A new thread follows its process, and a new process those that
  * have ended.
  */
-function handOvers(events: SimulationEvents, calls: number[], before: Int32Array): Int32Array {
+function handOvers(events: SimulationEvents, calls: CallIndex[], previousOf: NodeColumn): NodeColumn {
   const { startNs, endNs, process } = events;
-  const follows = before.slice();
+  const leadFrom = previousOf.slice();
   const next = noNodes(events.callCount);
-  const lastOfProcess = new Map<number, number>();
+  const lastOfProcess = new Map<ProcessIndex, CallIndex>();
   for (const call of calls) {
-    if (before[call] !== NONE) next[before[call]] = call;
+    if (previousOf[call] !== NONE) next[previousOf[call]] = call;
     lastOfProcess.set(process[call], call);
   }
-  const turns = new Map<number, { latest: number; length: number; lastOfTurn: number }>();
+  // A turn is a row of calls by one thread. `lastOfTurn` ends the latest one with `TURN_CALLS` or more.
+  const turns = new Map<ProcessIndex, { latest: CallIndex; length: number; lastOfTurn: CallIndex }>();
   let lastOfEnded = NONE;
   for (const call of calls) {
     const turn = turns.get(process[call]) ?? { latest: lastOfEnded, length: 0, lastOfTurn: NONE };
     if (turn.length === 0) turns.set(process[call], turn);
-    const [own, other] = [before[call], turn.lastOfTurn];
-    if (own === NONE) {
+    const previous = previousOf[call];
+    const handingOver = turn.lastOfTurn;
+    if (previous === NONE) {
       const isRunning = turn.latest !== NONE && endNs[turn.latest] > startNs[call];
-      follows[call] = isRunning ? before[turn.latest] : turn.latest;
-    } else if (other > own && startNs[other] >= endNs[own] && endNs[other] <= startNs[call]) {
-      const silenceNs = next[other] === NONE ? Infinity : startNs[next[other]] - endNs[other];
-      if (silenceNs > 2 * (startNs[call] - endNs[other])) follows[call] = other;
+      leadFrom[call] = isRunning ? previousOf[turn.latest] : turn.latest;
+    } else if (
+      handingOver > previous &&
+      startNs[handingOver] >= endNs[previous] &&
+      endNs[handingOver] <= startNs[call]
+    ) {
+      const silenceNs = next[handingOver] === NONE ? Infinity : startNs[next[handingOver]] - endNs[handingOver];
+      if (silenceNs > 2 * (startNs[call] - endNs[handingOver])) leadFrom[call] = handingOver;
     }
-    turn.length = own !== NONE && own === turn.latest ? turn.length + 1 : 1;
+    turn.length = previous !== NONE && previous === turn.latest ? turn.length + 1 : 1;
     turn.latest = call;
     if (turn.length >= TURN_CALLS) turn.lastOfTurn = call;
     if (lastOfProcess.get(process[call]) === call) lastOfEnded = call;
   }
-  return follows;
+  return leadFrom;
 }
 
 /** For each piece of work, the call after which it was queued. */
-function slotsOf(events: SimulationEvents, lanes: Int32Array, callOf: Int32Array, calls: number[]): Int32Array {
+function queuedAfterOf(
+  events: SimulationEvents,
+  lanes: LaneColumn,
+  callOf: NodeColumn,
+  calls: CallIndex[],
+): NodeColumn {
   const { count, callCount, startNs, endNs } = events;
-  const slots = callOf.slice();
-  const lastInStream: number[] = [];
-  let begun = 0;
+  const queuedAfter = callOf.slice();
+  const lastInStream: WorkIndex[] = [];
+  let startedCalls = 0;
   for (let work = callCount; work < count; work++) {
     const previous = lastInStream[lanes[work]];
     lastInStream[lanes[work]] = work;
-    while (begun < calls.length && startNs[calls[begun]] <= startNs[work]) begun++;
+    while (startedCalls < calls.length && startNs[calls[startedCalls]] <= startNs[work]) startedCalls++;
     if (callOf[work] !== NONE) continue;
     const isTogether = previous !== undefined && startNs[work] - endNs[previous] < QUEUED_TOGETHER_NS;
-    slots[work] = isTogether ? slots[previous] : (calls[begun - 1] ?? NONE);
+    queuedAfter[work] = isTogether ? queuedAfter[previous] : (calls[startedCalls - 1] ?? NONE);
   }
-  return slots;
+  return queuedAfter;
 }
 
-function interleaved({ count, callCount }: SimulationEvents, calls: number[], slots: Int32Array): Int32Array {
-  const [firstInSlot, nextInSlot] = [noNodes(callCount + 1), noNodes(count)];
+function issueOrderOf({ count, callCount }: SimulationEvents, calls: CallIndex[], queuedAfter: NodeColumn): Int32Array {
+  // A linked list of work for each call. The first list is for work that was queued before any call.
+  const firstAfterCall = noNodes(callCount + 1);
+  const nextAfterCall = noNodes(count);
   for (let work = count - 1; work >= callCount; work--) {
-    nextInSlot[work] = firstInSlot[slots[work] + 1];
-    firstInSlot[slots[work] + 1] = work;
+    nextAfterCall[work] = firstAfterCall[queuedAfter[work] + 1];
+    firstAfterCall[queuedAfter[work] + 1] = work;
   }
-  const issued = new Int32Array(calls.length + count - callCount);
+  const issueOrder = new Int32Array(calls.length + count - callCount);
   let length = 0;
   for (const call of [NONE, ...calls]) {
-    if (call !== NONE) issued[length++] = call;
-    for (let work = firstInSlot[call + 1]; work !== NONE; work = nextInSlot[work]) issued[length++] = work;
+    if (call !== NONE) issueOrder[length++] = call;
+    for (let work = firstAfterCall[call + 1]; work !== NONE; work = nextAfterCall[work]) issueOrder[length++] = work;
   }
-  return issued;
+  return issueOrder;
 }
 
-export function hostOrder(events: SimulationEvents, lanes: Int32Array): HostOrder {
+export function hostOrder(events: SimulationEvents, lanes: LaneColumn): HostOrder {
   const { count, callCount, process, correlation, startNs, endNs } = events;
-  const [before, callOf, workCount] = [noNodes(count), noNodes(count), new Int32Array(callCount)];
-  const byCorrelation = new Map<number, number>();
-  const callWith = (own: number, id: number): number => byCorrelation.get(keyOf(own, id)) ?? NONE;
+  const previousOf = noNodes(count);
+  const callOf = noNodes(count);
+  const workCount = new Int32Array(callCount);
+  const byCorrelation = new Map<number, CallIndex>();
+  const callWith: HostOrder['callWith'] = (process, correlation) =>
+    byCorrelation.get(correlationKey(process, correlation)) ?? NONE;
   const isQuery = labelTest(events, ({ name }) => /(Event|Stream)Query$|^clGetEventInfo/.test(name));
-  const [calls, lastOnThread]: number[][] = [[], []];
+  const calls: CallIndex[] = [];
+  const lastOnThread: CallIndex[] = [];
   for (let call = 0; call < callCount; call++) {
     const previous = lastOnThread[lanes[call]] ?? NONE;
     // Some tools list the driver's calls inside the runtime's.
-    const isInner = previous !== NONE && startNs[call] < endNs[previous] && endNs[call] <= endNs[previous];
+    const isNested = previous !== NONE && startNs[call] < endNs[previous] && endNs[call] <= endNs[previous];
     // How often a loop polls depends on how long the GPU takes, so its calls count as silence.
     if (previous !== NONE && isQuery(call) && isQuery(previous)) continue;
-    if (!isInner) {
-      before[call] = previous;
+    if (!isNested) {
+      previousOf[call] = previous;
       lastOnThread[lanes[call]] = call;
       calls.push(call);
     }
-    const isNamed = labelOf(events, call).callKind !== 'other' || callWith(process[call], correlation[call]) === NONE;
-    if (isNamed && !Number.isNaN(correlation[call]))
-      byCorrelation.set(keyOf(process[call], correlation[call]), isInner ? previous : call);
+    // Where calls share a correlation, one of a known kind wins.
+    const ownsCorrelation =
+      labelOf(events, call).callKind !== 'other' || callWith(process[call], correlation[call]) === NONE;
+    if (ownsCorrelation && !Number.isNaN(correlation[call]))
+      byCorrelation.set(correlationKey(process[call], correlation[call]), isNested ? previous : call);
   }
   for (let work = callCount; work < count; work++) {
     callOf[work] = callWith(process[work], correlation[work]);
     if (callOf[work] !== NONE) workCount[callOf[work]]++;
   }
-  const issued = interleaved(events, calls, slotsOf(events, lanes, callOf, calls));
-  return { issued, before, follows: handOvers(events, calls, before), callOf, workCount, callWith };
+  const issueOrder = issueOrderOf(events, calls, queuedAfterOf(events, lanes, callOf, calls));
+  return { issueOrder, previousOf, leadFrom: handOvers(events, calls, previousOf), callOf, workCount, callWith };
 }

@@ -1,20 +1,22 @@
-/** Which calls hold the host for the GPU, though they are not called waits. */
+/** Implicit synchronization: calls that hold the host for the GPU, though they are not synchronization calls. */
 
 import { getOrCreate } from '../../base/collections.ts';
-import type { SimulationEvents } from './event-types.ts';
-import { CLOCK_SLACK_NS, crossesLink, labelOf, labelTest } from './graph.ts';
+import type { CallIndex, LabelIndex, NodeIndex, SimulationEvents, WorkIndex } from './event-types.ts';
+import { CLOCK_SLACK_NS, isHostDeviceMemcpy, labelOf, labelTest } from './graph.ts';
 
 /** Shorter work may well end before a call that does not wait for it has returned. */
 const SURELY_AWAITED_NS = 20_000;
-/** No launch needs longer, but for the further nodes of a graph. */
+/** The longest that a launch takes unless something holds it up, and what each further node of a graph adds. */
 const LONGEST_LAUNCH_NS = 15_000;
 const LONGEST_NODE_LAUNCH_NS = 1500;
 
-export class CallHabits {
-  readonly drainsDevice: (call: number) => boolean;
-  private readonly isSynchronous: (call: number) => boolean;
-  private readonly mayBlock: (work: number) => boolean;
-  private readonly quickNs = new Map<number, number>();
+export class ImplicitSync {
+  /** Whether a call waits for all work on the device, as cudaDeviceSynchronize and cudaFree do. */
+  readonly drainsDevice: (call: CallIndex) => boolean;
+  private readonly isSynchronousMemcpy: (call: CallIndex) => boolean;
+  private readonly mayBlockHost: (work: WorkIndex) => boolean;
+  /** For each label of calls, the lower quartile of their time for one piece of work. */
+  private readonly lowerQuartilesNs = new Map<LabelIndex, number>();
 
   constructor(
     private readonly events: SimulationEvents,
@@ -23,40 +25,44 @@ export class CallHabits {
     this.drainsDevice = labelTest(events, ({ name }) =>
       /(Device|Ctx|Thread)Synchronize$|^(cuda|hip|cuMem)(Free(?!Async)|HostUnregister|DeviceReset)/.test(name),
     );
-    this.isSynchronous = labelTest(events, ({ name, callKind }) => callKind === 'copy' && !name.includes('Async'));
-    this.mayBlock = labelTest(events, (label) => crossesLink(label) || label.name === 'map');
+    this.isSynchronousMemcpy = labelTest(
+      events,
+      ({ name, callKind }) => callKind === 'copy' && !name.includes('Async'),
+    );
+    this.mayBlockHost = labelTest(events, (label) => isHostDeviceMemcpy(label) || label.name === 'map');
   }
 
   /** Whether a call returned only when the work that it queued, from `first` to `last`, had run. */
-  blocksOn(call: number, first: number, last: number): boolean {
+  blocksOn(call: CallIndex, first: WorkIndex, last: WorkIndex): boolean {
     const { startNs, endNs } = this.events;
     // The end of a copy from pageable memory is still on its way when the call returns.
     if (this.isPageable(first)) return endNs[call] > (startNs[first] + endNs[last]) / 2;
     if (endNs[last] > endNs[call] + CLOCK_SLACK_NS) return false;
     return (
-      (this.isSynchronous(call) && this.mayBlock(first)) || (first === last && this.lengthOf(last) > SURELY_AWAITED_NS)
+      (this.isSynchronousMemcpy(call) && this.mayBlockHost(first)) ||
+      (first === last && this.durationOf(last) > SURELY_AWAITED_NS)
     );
   }
 
-  isPageable(work: number): boolean {
+  isPageable(work: WorkIndex): boolean {
     return labelOf(this.events, work).hostMemory === 'pageable';
   }
 
   /** How long a call that queues work takes when there is room in the queue. */
-  unhinderedNs(call: number): number {
+  unhinderedNs(call: CallIndex): number {
     const { label, callCount } = this.events;
-    const quickNs = getOrCreate(this.quickNs, label[call], () => {
-      const lengthsNs: number[] = [];
+    const perWorkNs = getOrCreate(this.lowerQuartilesNs, label[call], () => {
+      const durationsNs: number[] = [];
       for (let other = 0; other < callCount; other++)
         if (label[other] === label[call] && this.workCount[other] > 0)
-          lengthsNs.push(this.lengthOf(other) / this.workCount[other]);
-      return new Float64Array(lengthsNs).sort()[lengthsNs.length >> 2];
+          durationsNs.push(this.durationOf(other) / this.workCount[other]);
+      return new Float64Array(durationsNs).sort()[durationsNs.length >> 2];
     });
-    const pieces = this.workCount[call];
-    return Math.min(quickNs * pieces, LONGEST_LAUNCH_NS + LONGEST_NODE_LAUNCH_NS * (pieces - 1));
+    const workCount = this.workCount[call];
+    return Math.min(perWorkNs * workCount, LONGEST_LAUNCH_NS + LONGEST_NODE_LAUNCH_NS * (workCount - 1));
   }
 
-  private lengthOf(node: number): number {
+  private durationOf(node: NodeIndex): number {
     return this.events.endNs[node] - this.events.startNs[node];
   }
 }

@@ -4,8 +4,10 @@
  */
 
 import { getOrCreate } from '../../base/collections.ts';
-import { type Graph, labelOf, Mode, NONE } from './graph.ts';
+import type { CallIndex, LabelIndex, WorkIndex } from './event-types.ts';
+import { type Graph, type LaneColumn, labelOf, Mode, NONE } from './graph.ts';
 
+/** A silence is the time between two calls of a thread. */
 const SHORTEST_SILENCE_NS = 200_000;
 /** How soon the thread must resume: at most, and as a share of its silence. */
 const LONGEST_RESPONSE_NS = 250_000;
@@ -13,26 +15,27 @@ const RESPONSE_SHARE = 0.05;
 const NEARLY_ALWAYS = 0.75;
 
 /** Makes each call that ends such a silence follow the work, and returns how many there are. */
-export function linkPolling({ events, order, before, follows, callOf, costs }: Graph, lanes: Int32Array): number {
+export function linkPolling({ events, order, previousOf, leadFrom, callOf, costs }: Graph, lanes: LaneColumn): number {
   const { callCount, startNs, endNs, label } = events;
-  const lastOfThread: number[] = [];
-  const silences = new Map<number, { count: number; polls: [call: number, work: number][] }>();
+  const lastQueuedByLane: WorkIndex[] = [];
+  const silencesByLabel = new Map<LabelIndex, { count: number; polls: [call: CallIndex, work: WorkIndex][] }>();
   for (const node of order) {
-    if (callOf[node] !== NONE) lastOfThread[lanes[callOf[node]]] = node;
-    const [previous, work] = [before[node], lastOfThread[lanes[node]]];
-    if (node >= callCount || work === undefined || follows[node] !== previous) continue;
+    if (callOf[node] !== NONE) lastQueuedByLane[lanes[callOf[node]]] = node;
+    const previous = previousOf[node];
+    const work = lastQueuedByLane[lanes[node]];
+    if (node >= callCount || work === undefined || leadFrom[node] !== previous) continue;
     const silenceNs = startNs[node] - endNs[previous];
     if (silenceNs < SHORTEST_SILENCE_NS || endNs[work] <= endNs[previous]) continue;
-    const own = getOrCreate(silences, label[work], () => ({ count: 0, polls: [] }));
-    own.count++;
+    const tally = getOrCreate(silencesByLabel, label[work], () => ({ count: 0, polls: [] }));
+    tally.count++;
     const responseNs = startNs[node] - endNs[work];
     const isPrompt = responseNs >= 0 && responseNs <= Math.min(LONGEST_RESPONSE_NS, silenceNs * RESPONSE_SHARE);
-    const waitsAnyway = costs.mode[node] === Mode.waits && labelOf(events, node).callKind === 'wait';
-    if (isPrompt && !waitsAnyway) own.polls.push([node, work]);
+    const waitsAnyway = costs.mode[node] === Mode.synchronizing && labelOf(events, node).callKind === 'wait';
+    if (isPrompt && !waitsAnyway) tally.polls.push([node, work]);
   }
-  const polls = [...silences.values()].flatMap((own) =>
-    own.polls.length >= own.count * NEARLY_ALWAYS ? own.polls : [],
+  const polls = [...silencesByLabel.values()].flatMap((tally) =>
+    tally.polls.length >= tally.count * NEARLY_ALWAYS ? tally.polls : [],
   );
-  for (const [call, work] of polls) follows[call] = work;
+  for (const [call, work] of polls) leadFrom[call] = work;
   return polls.length;
 }

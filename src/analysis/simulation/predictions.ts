@@ -8,8 +8,9 @@ import { pathSegments, pathStart, pathTotals } from './critical-path.ts';
 import { Mode } from './graph.ts';
 import { asRecorded, endOf } from './schedule.ts';
 import type { Simulator, Trial } from './simulator.ts';
-import type { Change, CriticalPath, PathTotal, Prediction, WhatIf } from './types.ts';
+import type { Change, CriticalPath, PathTotal, Prediction, SimulationWindow, WhatIf } from './types.ts';
 
+/** The simulation of the unchanged run may miss the recording by this share before its predictions are doubted. */
 export const TRUSTED_ERROR = 0.05;
 const TRIED_KERNELS = 5;
 const TRIED_FACTOR = 2;
@@ -23,35 +24,39 @@ export const INCOMPLETE_TIMELINE_NOTICES: readonly string[] = [
   'clocks-apart',
 ];
 
-function warningsOf({ check, graph }: Simulator, facts: ProfileFacts): string[] {
-  const { window, error, calls, work, workWithoutCall, polls } = check;
-  const reason =
-    window?.reason === 'deep'
+function windowWarning({ reason, fromNs, toNs, share }: SimulationWindow): string {
+  const why =
+    reason === 'deep'
       ? 'Only what follows the launches that --deep slowed is replayed'
       : 'The run is too long to replay whole';
+  return `${why}. These figures are for ${formatDuration(fromNs)} to ${formatDuration(toNs)}, which has ${formatShare(share)} of the GPU's timed work. --from and --to choose another stretch.`;
+}
+
+/** These sentences are part of the released JSON, where "replay" means the simulation. */
+function* warningsOf({ check, graph }: Simulator, facts: ProfileFacts): Generator<string> {
+  const { window, error, calls, work, workWithoutCall, polls } = check;
   const neverWaits =
     calls > 0 &&
     polls === 0 &&
     !graph.events.isExcerpt &&
-    !graph.costs.mode.some((mode) => mode === Mode.waits || mode === Mode.blocks);
+    !graph.costs.mode.some((mode) => mode === Mode.synchronizing || mode === Mode.blocking);
   const hasCollectives = graph.events.labels.some(({ of, name }) => of === 'kernel' && isCommunication(name));
-  return [
-    window &&
-      `${reason}. These figures are for ${formatDuration(window.fromNs)} to ${formatDuration(window.toNs)}, which has ${formatShare(window.share)} of the GPU's timed work. --from and --to choose another stretch.`,
-    Math.abs(error) > TRUSTED_ERROR &&
-      `The unchanged replay is ${formatShare(Math.abs(error))} ${error < 0 ? 'shorter' : 'longer'} than the recording, so the timeline does not show all that held the GPU up. Predictions are rough.`,
-    workWithoutCall > 0 &&
-      (calls === 0
-        ? "This timeline has no host calls, so each gap in the GPU's work is kept as recorded and counted as the host's."
-        : `${formatCount(workWithoutCall)} of ${counted(work, 'piece')} of GPU work have no recorded call, and keep the gaps before them.`),
-    polls > 0 &&
-      `The host resumed just as its GPU work ended, ${counted(polls, 'time')}, and is taken to have been polling.`,
-    neverWaits &&
-      "No call in this timeline waits for the GPU. If waits were left out of it, their time counts as the host's.",
-    hasCollectives && "A collective kernel's time includes waiting for other ranks, which the replay leaves as it is.",
-    facts.processes.some(({ dropped }) => dropped > 0) && 'Records were dropped, so some dependencies are missing.',
-    ...facts.notices.filter(({ code }) => INCOMPLETE_TIMELINE_NOTICES.includes(code)).map(({ text }) => text),
-  ].filter((text) => typeof text === 'string');
+  if (window) yield windowWarning(window);
+  if (Math.abs(error) > TRUSTED_ERROR)
+    yield `The unchanged replay is ${formatShare(Math.abs(error))} ${error < 0 ? 'shorter' : 'longer'} than the recording, so the timeline does not show all that held the GPU up. Predictions are rough.`;
+  if (workWithoutCall > 0 && calls === 0)
+    yield "This timeline has no host calls, so each gap in the GPU's work is kept as recorded and counted as the host's.";
+  else if (workWithoutCall > 0)
+    yield `${formatCount(workWithoutCall)} of ${counted(work, 'piece')} of GPU work have no recorded call, and keep the gaps before them.`;
+  if (polls > 0)
+    yield `The host resumed just as its GPU work ended, ${counted(polls, 'time')}, and is taken to have been polling.`;
+  if (neverWaits)
+    yield "No call in this timeline waits for the GPU. If waits were left out of it, their time counts as the host's.";
+  if (hasCollectives)
+    yield "A collective kernel's time includes waiting for other ranks, which the replay leaves as it is.";
+  if (facts.processes.some(({ dropped }) => dropped > 0))
+    yield 'Records were dropped, so some dependencies are missing.';
+  for (const { code, text } of facts.notices) if (INCOMPLETE_TIMELINE_NOTICES.includes(code)) yield text;
 }
 
 export function criticalPathOf(simulator: Simulator, facts: ProfileFacts, mostSegments: number): CriticalPath {
@@ -62,7 +67,7 @@ export function criticalPathOf(simulator: Simulator, facts: ProfileFacts, mostSe
     endNs: endOf(recorded),
     segments: pathSegments(graph, recorded, mostSegments),
     totals: pathTotals(graph, recorded),
-    warnings: warningsOf(simulator, facts),
+    warnings: [...warningsOf(simulator, facts)],
   };
 }
 
@@ -104,8 +109,8 @@ export function whatIf(
   const { overheadNs = 0 } = check;
   const timeNs = endOf(recorded) - pathStart(graph, recorded) - overheadNs;
   const wallNs = graph.events.isExcerpt ? undefined : facts.run?.wallNs && facts.run.wallNs - overheadNs;
-  const criticalPath = pathTotals(graph, simulator.bare ?? recorded);
-  const predictionOf = (changes: Change[], { effects, affected, savingNs, outcome }: Trial): Prediction => ({
+  const criticalPath = pathTotals(graph, simulator.unprofiled ?? recorded);
+  const predictionOf = (changes: Change[], { effects, affected, savingNs, run }: Trial): Prediction => ({
     changes,
     description: effects.map(({ description }) => description).join('; '),
     affected,
@@ -113,7 +118,7 @@ export function whatIf(
     timeNs: Math.max(0, timeNs - savingNs),
     wallNs: wallNs && wallNs - savingNs,
     assumptions: effects.flatMap(({ assumption }) => assumption ?? []),
-    criticalPath: pathTotals(graph, outcome),
+    criticalPath: pathTotals(graph, run),
   });
 
   const predictAsked = (): Prediction[] => {
@@ -141,6 +146,6 @@ export function whatIf(
     replay: check,
     criticalPath,
     predictions: asked.length > 0 ? predictAsked() : predictEach(),
-    warnings: warningsOf(simulator, facts),
+    warnings: [...warningsOf(simulator, facts)],
   };
 }

@@ -1,133 +1,155 @@
-/** Runs the graph again: everything starts as soon as what it depends on allows. */
+/**
+ * The scheduler: gives each node the earliest start that its dependencies allow.
+ *
+ * It is list scheduling in one pass over `graph.order`, which is topological, so it needs no event queue.
+ * - A call starts `leadNs` after its `leadFrom` node, and takes `selfNs`. A synchronizing call also lasts until
+ *   `afterWaitNs` past the last work that it awaits.
+ * - Work starts at the latest of its call's end plus `leadNs`, and the ends of its stream's previous work and of its
+ *   edges' targets plus `afterWaitNs`. It then takes the first gap on its engine that is long enough.
+ * - A blocking call spends `selfNs` on staging before its work, and is extended to that work's end.
+ *
+ * Whichever dependency comes last is noted as the cause, which critical-path.ts follows.
+ */
 
 import { maxBy } from '../../base/collections.ts';
-import { Bookings } from './engines.ts';
-import { type Costs, type Graph, Mode, NONE, noNodes, type Schedule } from './graph.ts';
+import { EngineTimeline } from './engines.ts';
+import type { CallIndex, NodeIndex, WorkIndex } from './event-types.ts';
+import { type Costs, type Graph, Mode, NONE, type NodeColumn, noNodes, type Schedule } from './graph.ts';
 
-class Replay implements Schedule {
+class Scheduler implements Schedule {
   readonly startNs: Float64Array;
   readonly endNs: Float64Array;
-  readonly startCause: Int32Array;
-  readonly endCause: Int32Array;
-  /** For each piece of work: the last to end of it and all before it in its stream, and what the stream's next awaits. */
-  private readonly lastUpTo: Int32Array;
-  private readonly barrier: Int32Array;
-  private readonly engines: Bookings[] = [];
+  readonly startCause: NodeColumn;
+  readonly endCause: NodeColumn;
+  /** For each piece of work, the last to end of it and all before it in its stream. */
+  private readonly lastUpTo: NodeColumn;
+  /** For each piece of work, the work that its stream's next must wait for. Mostly that is itself. */
+  private readonly barrier: NodeColumn;
+  /** The busy intervals of each `EngineIndex`. */
+  private readonly engines: EngineTimeline[] = [];
 
   constructor(
     private readonly graph: Graph,
     private readonly costs: Costs,
   ) {
     const { count, callCount } = graph.events;
-    [this.startNs, this.endNs] = [new Float64Array(count), new Float64Array(count)];
-    [this.startCause, this.endCause] = [noNodes(count), noNodes(count)];
-    [this.lastUpTo, this.barrier] = [noNodes(count), noNodes(count)];
+    this.startNs = new Float64Array(count);
+    this.endNs = new Float64Array(count);
+    this.startCause = noNodes(count);
+    this.endCause = noNodes(count);
+    this.lastUpTo = noNodes(count);
+    this.barrier = noNodes(count);
     const { order } = graph;
-    for (let at = 0; at < order.length; at++) {
-      if (order[at] < callCount) this.runCall(order[at]);
-      else this.runWork(order[at]);
+    for (let position = 0; position < order.length; position++) {
+      const node = order[position];
+      if (node < callCount) this.runCall(node);
+      else this.runWork(node);
     }
   }
 
-  private later(one: number, other: number): number {
+  private laterToEnd(one: NodeIndex, other: NodeIndex): NodeIndex {
     return one === NONE || (other !== NONE && this.endNs[other] > this.endNs[one]) ? other : one;
   }
 
-  private lastAwaited(node: number): number {
+  private lastAwaited(node: NodeIndex): WorkIndex {
     const { first, next, target, isWholeStream } = this.graph.edges;
     let last = NONE;
     for (let edge = first[node]; edge !== NONE; edge = next[edge])
-      last = this.later(last, isWholeStream[edge] ? this.lastUpTo[target[edge]] : target[edge]);
+      last = this.laterToEnd(last, isWholeStream[edge] ? this.lastUpTo[target[edge]] : target[edge]);
     return last;
   }
 
-  private delay(node: number, untilNs: number, cause: number): void {
+  private delayStart(node: NodeIndex, untilNs: number, cause: NodeIndex): void {
     if (untilNs <= this.startNs[node]) return;
     this.startNs[node] = untilNs;
     this.startCause[node] = cause;
   }
 
-  /** For calls, and for work with no call. The first of them keep their times. */
-  private follow(node: number): void {
-    const other = this.graph.follows[node];
+  /** Starts a call, or work with no call, after its lead time. A node that follows nothing keeps its recorded start. */
+  private startAfterLead(node: NodeIndex): void {
+    const other = this.graph.leadFrom[node];
     this.startNs[node] = other === NONE ? this.graph.events.startNs[node] : this.endNs[other] + this.costs.leadNs[node];
     this.startCause[node] = other;
   }
 
-  private runCall(call: number): void {
+  private runCall(call: CallIndex): void {
     const { startNs, endNs, costs } = this;
-    const previous = this.graph.before[call];
-    this.follow(call);
-    if (previous !== NONE) this.delay(call, endNs[previous], previous);
-    endNs[call] = startNs[call] + costs.ownNs[call];
-    const awaited = costs.mode[call] === Mode.waits ? this.lastAwaited(call) : NONE;
-    if (awaited === NONE || endNs[awaited] + costs.afterNs[call] <= endNs[call]) return;
-    endNs[call] = endNs[awaited] + costs.afterNs[call];
+    const previous = this.graph.previousOf[call];
+    this.startAfterLead(call);
+    if (previous !== NONE) this.delayStart(call, endNs[previous], previous);
+    endNs[call] = startNs[call] + costs.selfNs[call];
+    const awaited = costs.mode[call] === Mode.synchronizing ? this.lastAwaited(call) : NONE;
+    if (awaited === NONE || endNs[awaited] + costs.afterWaitNs[call] <= endNs[call]) return;
+    endNs[call] = endNs[awaited] + costs.afterWaitNs[call];
     this.endCause[call] = awaited;
   }
 
-  private runWork(work: number): void {
+  private runWork(work: WorkIndex): void {
     const { startNs, endNs, graph } = this;
-    const { leadNs, ownNs, afterNs, mode } = this.costs;
-    const [call, previous] = [graph.callOf[work], graph.before[work]];
-    const blocks = call !== NONE && mode[call] === Mode.blocks;
-    const overheadNs = blocks && this.endCause[call] === NONE ? ownNs[call] : 0;
-    const gapNs = blocks ? 0 : afterNs[work];
-    if (call === NONE) this.follow(work);
+    const { leadNs, selfNs, afterWaitNs, mode } = this.costs;
+    const call = graph.callOf[work];
+    const previous = graph.previousOf[work];
+    const isBlocking = call !== NONE && mode[call] === Mode.blocking;
+    const stagingNs = isBlocking && this.endCause[call] === NONE ? selfNs[call] : 0;
+    const gapNs = isBlocking ? 0 : afterWaitNs[work];
+    if (call === NONE) this.startAfterLead(work);
     else {
-      startNs[work] = blocks ? startNs[call] : Math.max(startNs[call], endNs[call] + leadNs[work]);
+      startNs[work] = isBlocking ? startNs[call] : Math.max(startNs[call], endNs[call] + leadNs[work]);
       this.startCause[work] = call;
     }
-    this.delay(work, graph.originNs - overheadNs, NONE);
+    this.delayStart(work, graph.originNs - stagingNs, NONE);
 
     const barrier = previous === NONE ? NONE : this.barrier[previous];
-    if (barrier !== NONE && mode[work] !== Mode.ahead)
-      this.delay(work, endNs[barrier] - graph.overlapShare[work] * ownNs[barrier] + gapNs, barrier);
+    if (barrier !== NONE && mode[work] !== Mode.outOfOrder)
+      this.delayStart(work, endNs[barrier] - graph.overlapShare[work] * selfNs[barrier] + gapNs, barrier);
     const awaited = this.lastAwaited(work);
-    if (awaited !== NONE) this.delay(work, endNs[awaited] + gapNs, awaited);
-    startNs[work] += overheadNs;
+    if (awaited !== NONE) this.delayStart(work, endNs[awaited] + gapNs, awaited);
+    startNs[work] += stagingNs;
     if (graph.engine[work] !== NONE) {
-      this.engines[graph.engine[work]] ??= new Bookings();
+      this.engines[graph.engine[work]] ??= new EngineTimeline();
       const engine = this.engines[graph.engine[work]];
-      const bookedNs = engine.book(work, startNs[work], ownNs[work] * graph.holdShare[work], gapNs);
-      this.delay(work, bookedNs, engine.obstacle);
+      const reservedNs = engine.reserve(work, startNs[work], selfNs[work] * graph.exclusiveShare[work], gapNs);
+      this.delayStart(work, reservedNs, engine.blocker);
     }
 
-    endNs[work] = startNs[work] + ownNs[work];
-    this.lastUpTo[work] = this.later(work, previous === NONE ? NONE : this.lastUpTo[previous]);
-    const isOverlapped = mode[work] === Mode.ahead && graph.costs.mode[work] !== Mode.ahead;
-    this.barrier[work] = mode[work] === Mode.aside ? barrier : isOverlapped ? this.later(work, barrier) : work;
-    if (!blocks) return;
-    endNs[call] = Math.max(startNs[call], endNs[work] + afterNs[call]);
+    endNs[work] = startNs[work] + selfNs[work];
+    this.lastUpTo[work] = this.laterToEnd(work, previous === NONE ? NONE : this.lastUpTo[previous]);
+    // Work that a change lets start early still leaves the rest of its stream in order.
+    const isMovedAhead = mode[work] === Mode.outOfOrder && graph.costs.mode[work] !== Mode.outOfOrder;
+    if (mode[work] === Mode.detached) this.barrier[work] = barrier;
+    else this.barrier[work] = isMovedAhead ? this.laterToEnd(work, barrier) : work;
+    if (!isBlocking) return;
+    endNs[call] = Math.max(startNs[call], endNs[work] + afterWaitNs[call]);
     this.endCause[call] = work;
   }
 }
 
-export interface Outcome {
+export interface ScheduledRun {
   schedule: Schedule;
   /** The node that ends the run. */
-  last: number;
+  last: NodeIndex;
 }
 
-export function replay(graph: Graph, costs = graph.costs): Outcome {
-  const schedule = new Replay(graph, costs);
+export function simulate(graph: Graph, costs = graph.costs): ScheduledRun {
+  const schedule = new Scheduler(graph, costs);
   const { callCount, count } = graph.events;
-  let last = maxBy(graph.finals, (node) => schedule.endNs[node]) as number;
+  let last = maxBy(graph.terminalNodes, (node) => schedule.endNs[node]) as NodeIndex;
   for (let work = callCount; work < count; work++) if (schedule.endNs[work] > schedule.endNs[last]) last = work;
   return { schedule, last };
 }
 
-export function asRecorded({ recorded, finals }: Graph): Outcome {
-  return { schedule: recorded, last: maxBy(finals, (node) => recorded.endNs[node]) as number };
+export function asRecorded({ recorded, terminalNodes }: Graph): ScheduledRun {
+  return { schedule: recorded, last: maxBy(terminalNodes, (node) => recorded.endNs[node]) as NodeIndex };
 }
 
-export function endOf({ schedule, last }: Outcome): number {
+export function endOf({ schedule, last }: ScheduledRun): number {
   return schedule.endNs[last];
 }
 
 /** From the first work's start to the last one's end. */
 export function spanOf({ events }: Graph, { startNs, endNs }: Schedule): number {
-  let [firstNs, lastNs] = [Infinity, -Infinity];
+  let firstNs = Infinity;
+  let lastNs = -Infinity;
   for (let work = events.callCount; work < events.count; work++) {
     firstNs = Math.min(firstNs, startNs[work]);
     lastNs = Math.max(lastNs, endNs[work]);

@@ -1,10 +1,10 @@
-/** The shape of `whatif --json`, and of the critical path. docs/whatif.md explains the replay. */
+/** The shape of `whatif --json`, and of the critical path. docs/whatif.md explains the simulation. */
 
 /** A substring or /regex/ as for `--kernels`, or a list of full names. */
 export type KernelChoice = string | string[];
 
 /**
- * A change to replay a run under. `matching` is a substring or /regex/ of the call's name, of its place in the source,
+ * A change to simulate a run under. `matching` is a substring or /regex/ of the call's name, of its place in the source,
  * of "after KERNEL", or of a copy's direction.
  */
 export type Change =
@@ -29,13 +29,12 @@ export interface PathSegment {
   startNs: number;
   endNs: number;
   process: number;
-  /** Of calls and host time. */
+  /** Set for calls and host time. GPU work and latency have `device` and `stream`. */
   thread?: number;
-  /** Of GPU work and latency. */
   device?: number;
   stream?: number;
   correlation?: number;
-  /** Set where it stands for this many short segments. It is then described by the longest. */
+  /** The number of short segments that were merged into this one. The longest of them describes it. */
   merged?: number;
 }
 
@@ -44,10 +43,10 @@ export interface PathTotal {
   /** Absent for all host time, and for all latency. */
   name?: string;
   shortName?: string;
-  /** On the critical path, and as a share of it. */
+  /** The time on the critical path, and its share of the path. */
   timeNs: number;
   share: number;
-  /** On the path or off it. */
+  /** The time on the path and off it. */
   totalNs?: number;
   /** How long these calls held the host for the GPU. */
   waitingNs?: number;
@@ -59,26 +58,26 @@ export interface CriticalPath {
   endNs: number;
   /** In the order of time, each starting where the last ended. */
   segments: PathSegment[];
-  /** One for each name, costliest first, with those that are never on the path last. */
+  /** One total for each name, costliest first. Names that are never on the path come last. */
   totals: PathTotal[];
   warnings: string[];
 }
 
-/** The part that was replayed, of a run that is too long or that `--deep` disturbed. */
+/** The part that was simulated, of a run that is too long or that `--deep` disturbed. */
 export interface ReplayWindow {
   reason: 'length' | 'deep';
   fromNs: number;
   toNs: number;
-  /** Of the GPU's timed work, by count. */
+  /** The window's share of the GPU's timed work, by count. */
   share: number;
 }
 
-/** How well the replay of the unchanged timeline matches the recording. */
+/** How well the simulation of the unchanged timeline matches the recording. */
 export interface ReplayCheck {
   /** From the first GPU work's start to the last one's end. */
   recordedSpanNs: number;
   replayedSpanNs: number;
-  /** Signed, as a share of the recorded span. */
+  /** The simulated span less the recorded one, as a share of the recorded one. */
   error: number;
   calls: number;
   work: number;
@@ -86,21 +85,25 @@ export interface ReplayCheck {
   inferredDependencies: number;
   /** Times that a thread resumed just as its work ended, and is taken to have been polling. */
   polls: number;
-  /** Before the first launches of OpenCL kernels. It is kept as recorded. */
+  /** Time spent compiling before the first launches of OpenCL kernels. It is kept as recorded. */
   compilingNs: number;
   /** By how much recording made this stretch longer. The times and predictions of `whatif` leave it out. */
   overheadNs?: number;
   /** Work with no recorded call. It keeps its distance from the work before it. */
   workWithoutCall: number;
-  window?: ReplayWindow;
+  window?: SimulationWindow;
 }
+
+/** `ReplayWindow` and `ReplayCheck` are the released names of these two. */
+export type SimulationWindow = ReplayWindow;
+export type SimulationCheck = ReplayCheck;
 
 export interface Prediction {
   changes: Change[];
   description: string;
   /** The calls and pieces of work that were changed. */
   affected: number;
-  /** The unchanged replay's time less the changed one's. */
+  /** The unchanged simulation's time less the changed one's. */
   savingNs: number;
   /** The recorded times less the saving. */
   timeNs: number;
@@ -113,11 +116,11 @@ export interface Prediction {
 export interface WhatIf {
   schema: 1;
   narrowedTo?: string;
-  /** The stretch that was replayed, as recorded. */
+  /** The stretch that was simulated, as recorded. */
   timeNs: number;
-  /** Present where the whole run was replayed. */
+  /** Present where the whole run was simulated. */
   wallNs?: number;
-  replay: ReplayCheck;
+  replay: SimulationCheck;
   criticalPath: PathTotal[];
   /** One for the changes asked for. If there were none, one for each change that applies, the best first. */
   predictions: Prediction[];

@@ -1,4 +1,4 @@
-// The replay's rules, each on a timeline small enough to work out by hand. Times are in microseconds.
+// The simulator's rules, each on a timeline small enough to work out by hand. Times are in microseconds.
 
 import { expect, test } from 'vitest';
 import { withProfile } from '../../support/run.js';
@@ -68,7 +68,7 @@ test('a kernel gains only until another stream is the longer one', async () => {
   ]);
 });
 
-test('the replay does not follow a start that nothing explains', async () => {
+test('the simulation does not follow a start that nothing explains', async () => {
   const program = new Program().launch('a', 0, 8, 1008).launch('b', 10, 9000, 10_000).sync(20, 10_004);
   const { replay, warnings } = await program.use((profile) => profile.whatif());
   expect(Math.round(replay.replayedSpanNs / (100 * US))).toBe(20);

@@ -1,4 +1,4 @@
-// Replays of real recordings, and the commands that rest on them.
+// Simulations of real recordings, and the commands that rest on them.
 
 import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -20,7 +20,7 @@ function expectChain({ segments, startNs, endNs, totals }) {
   expect([ends.at(-1), totals.reduce((sum, { timeNs }) => sum + timeNs, 0)]).toEqual([endNs, endNs - startNs]);
 }
 
-function expectFaithfulReplay(path) {
+function expectFaithfulSimulation(path) {
   return withProfile(path, async (profile) => {
     const { replay, predictions } = await profile.whatif();
     expect(Math.abs(replay.error)).toBeLessThan(0.05);
@@ -29,18 +29,18 @@ function expectFaithfulReplay(path) {
   });
 }
 
-describe('an unchanged replay is within 5%', () => {
+describe('an unchanged simulation is within 5%', () => {
   // The pairs are checked below. The others have no undisturbed work.
   const elsewhere = /^(slow-|mended-|bad-launch|assert|out-of-bounds|deep-branches|deep-zoo-once)/;
   const names = readdirSync(join(ROOT, 'test/fixtures/h100')).map((file) => file.replace('.spool.gz', ''));
   test.for(names.filter((name) => !elsewhere.test(name)))('of the H100 recording %s', (name) =>
-    expectFaithfulReplay(fixture(name)),
+    expectFaithfulSimulation(fixture(name)),
   );
 
   const withCalls = Object.entries(samples ? JSON.parse(readFileSync(join(samples, 'expected.json'), 'utf8')) : {})
     .filter(([name, { kernelLaunches }]) => /^(kineto|nsys-sqlite)\/|_timeline_/.test(name) && kernelLaunches > 0)
     .map(([name]) => name);
-  test.for(withCalls)('of the sample %s', (name) => expectFaithfulReplay(join(samples, name)));
+  test.for(withCalls)('of the sample %s', (name) => expectFaithfulSimulation(join(samples, name)));
 });
 
 test.for([
@@ -75,12 +75,12 @@ describe('advice', () => {
     expect(exposed.savingNs / exposed.faultNs).toBeGreaterThan(0.95);
   });
 
-  test('labels a saving that could not be replayed', async () => {
+  test('labels a saving that could not be simulated', async () => {
     expect(await findingOf('deep-zoo-once')).toMatchObject({ savingBasis: 'rule', savingNs: expect.any(Number) });
   });
 });
 
-test('a long run is replayed in its middle, and a long path is merged', () =>
+test('a long run is simulated in its middle, and a long path is merged', () =>
   withProfile(fixture('slow-small-copies'), async (profile) => {
     const { replay, warnings, wallNs } = await profile.whatif([{ kind: 'merge-copies' }], { maxEvents: 10_000 });
     expect(replay.calls + replay.work).toSatisfy((events) => events > 9000 && events <= 10_100);
