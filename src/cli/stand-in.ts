@@ -16,12 +16,15 @@ export function ignoreInheritedSignals(): void {
 
 export function standIn(keepsStdout = false): StandIn | undefined {
   const inherited = inheritedState();
-  return inherited && { inherited, keepsStdout };
+  return inherited ? { inherited, keepsStdout } : undefined;
 }
 
 function dieOf(signal: string): void {
   // Taking the last listener away restores the default action, even where Node had set another.
-  if (CATCHABLE_SIGNALS.includes(signal as NodeJS.Signals)) process.on(signal, () => {}).removeAllListeners(signal);
+  if (CATCHABLE_SIGNALS.includes(signal as NodeJS.Signals)) {
+    process.on(signal, () => {});
+    process.removeAllListeners(signal);
+  }
   process.kill(process.pid, signalNumber(signal));
 }
 

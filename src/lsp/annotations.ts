@@ -2,6 +2,7 @@
 
 import { type Diagnostic, DiagnosticSeverity, type InlayHint, type Range } from 'vscode-languageserver';
 import { causeInWords } from '../analysis/attribution/causes.ts';
+import type { LineNumber } from '../analysis/compare/line-map.ts';
 import { accessSentence } from '../analysis/kernels/access-wording.ts';
 import type { KernelReport } from '../analysis/kernels/types.ts';
 import { mainVariantOf } from '../analysis/kernels/variant-rows.ts';
@@ -21,7 +22,7 @@ export interface Markup {
   bold(words: string): string;
 }
 
-function rangeOf({ lines }: OpenFile, line: number): Range {
+function rangeOf({ lines }: OpenFile, line: LineNumber): Range {
   const text = lines[line - 1];
   return {
     start: { line: line - 1, character: Math.max(0, text.search(/\S/)) },
@@ -31,14 +32,12 @@ function rangeOf({ lines }: OpenFile, line: number): Range {
 
 /** VS Code cuts a line's hints off at about 40 characters, so they get the brief form. */
 function kernelText({ totalNs, share, launches, bound, timing }: KernelReport, isBrief: boolean): string {
-  return [
-    totalNs !== undefined && `${timing ? '~' : ''}${formatDuration(totalNs)}`,
-    share !== undefined && `${formatShare(share)} of ${isBrief ? 'all' : 'kernel time'}`,
-    !isBrief && counted(launches, 'launch', 'launches'),
-    bound && (bound === 'balanced' ? bound : `${bound}-bound`),
-  ]
-    .filter(Boolean)
-    .join(' · ');
+  const parts: string[] = [];
+  if (totalNs !== undefined) parts.push(`${timing ? '~' : ''}${formatDuration(totalNs)}`);
+  if (share !== undefined) parts.push(`${formatShare(share)} of ${isBrief ? 'all' : 'kernel time'}`);
+  if (!isBrief) parts.push(counted(launches, 'launch', 'launches'));
+  if (bound) parts.push(bound === 'balanced' ? bound : `${bound}-bound`);
+  return parts.join(' · ');
 }
 
 function lineHint(costs: KernelLine[]): string | undefined {
@@ -62,12 +61,14 @@ export function inlayHints(file: OpenFile, range: Range): InlayHint[] {
   const { headings, costs } = file.profiled;
   const labels = [
     ...[...headings].map(([line, kernels]) => ({ line, label: headingHint(kernels) })),
-    ...[...costs].map(([line, own]) => ({ line, label: lineHint(own) })),
+    ...[...costs].map(([line, lineCosts]) => ({ line, label: lineHint(lineCosts) })),
   ];
   return labels
     .flatMap(({ line, label }): InlayHint[] => {
-      const now = file.lineNow(line);
-      return now && label ? [{ position: rangeOf(file, now).end, label: printable(label), paddingLeft: true }] : [];
+      const currentLine = file.lineNow(line);
+      return currentLine && label
+        ? [{ position: rangeOf(file, currentLine).end, label: printable(label), paddingLeft: true }]
+        : [];
     })
     .filter(({ position }) => position.line >= range.start.line && position.line <= range.end.line)
     .sort((a, b) => a.position.line - b.position.line);
@@ -82,8 +83,8 @@ function stalenessText({ firstEdit, profiled }: OpenFile, profileName: string): 
 }
 
 export function diagnostics(file: OpenFile, profileName: string): Diagnostic[] {
-  const at = (
-    line: number | undefined,
+  const diagnosticAt = (
+    line: LineNumber | undefined,
     severity: DiagnosticSeverity,
     code: string,
     message: string | undefined,
@@ -93,9 +94,14 @@ export function diagnostics(file: OpenFile, profileName: string): Diagnostic[] {
       : [];
   return [
     ...file.profiled.findings.flatMap(({ rule, message, place }) =>
-      at(file.lineNow(place.line), DiagnosticSeverity.Warning, rule, message),
+      diagnosticAt(file.lineNow(place.line), DiagnosticSeverity.Warning, rule, message),
     ),
-    ...at(file.firstEdit ?? 1, DiagnosticSeverity.Information, 'source-changed', stalenessText(file, profileName)),
+    ...diagnosticAt(
+      file.firstEdit ?? 1,
+      DiagnosticSeverity.Information,
+      'source-changed',
+      stalenessText(file, profileName),
+    ),
   ];
 }
 
@@ -104,13 +110,15 @@ function costParagraphs(file: OpenFile, { kernel, cost }: KernelLine, { text, bo
   const { totalNs } = mainVariantOf(kernel);
   const time = totalNs === undefined ? '' : ` (${formatDuration(share * totalNs)})`;
   const feltLine = feltAt?.file === cost.file ? file.lineNow(feltAt.line) : undefined;
-  const notes = [
-    within && `Most of it is inside ${within}().`,
-    feltAt && `It is felt at ${feltLine ? `line ${feltLine}` : `${baseName(feltAt.file)}:${feltAt.line}`}.`,
-    feltShare - share >= EXPLAINED_SHARE &&
-      `Warps spend ${formatShare(feltShare)} of the kernel here, waiting for other lines.`,
+  const notes: string[] = [];
+  if (within) notes.push(`Most of it is inside ${within}().`);
+  if (feltLine) notes.push(`It is felt at line ${feltLine}.`);
+  else if (feltAt) notes.push(`It is felt at ${baseName(feltAt.file)}:${feltAt.line}.`);
+  if (feltShare - share >= EXPLAINED_SHARE)
+    notes.push(`Warps spend ${formatShare(feltShare)} of the kernel here, waiting for other lines.`);
+  notes.push(
     kernel.sharesFromCounts ? 'Estimated from instruction counts.' : `From ${counted(cost.samples, 'sample')}.`,
-  ];
+  );
   return [
     bold(`Causes ${formatShare(share)} of ${kernel.shortName}`) +
       text(`${time}${cause ? `: ${causeInWords(cause, confidence)}` : ''}`),
@@ -118,19 +126,19 @@ function costParagraphs(file: OpenFile, { kernel, cost }: KernelLine, { text, bo
       .filter((stall) => stall.share >= Math.min(HINTED_SHARE, share / 10))
       .map(({ share: part, meaning, stall }) => `- ${text(`${formatShare(part)} ${meaning} (${stall})`)}`)
       .join('\n'),
-    (cost.accesses ?? []).map((own) => `- ${text(accessSentence(own))}`).join('\n'),
-    text(notes.filter(Boolean).join(' ')),
+    (cost.accesses ?? []).map((pattern) => `- ${text(accessSentence(pattern))}`).join('\n'),
+    text(notes.join(' ')),
   ];
 }
 
-export function hoverText(file: OpenFile, line: number, profileName: string, markup: Markup): string | undefined {
-  const on = <Item>(byLine: Map<number, Item[]>): Item[] =>
+export function hoverText(file: OpenFile, line: LineNumber, profileName: string, markup: Markup): string | undefined {
+  const itemsOnLine = <Item>(byLine: Map<LineNumber, Item[]>): Item[] =>
     [...byLine].find(([profiled]) => file.lineNow(profiled) === line)?.[1].slice(0, SHOWN_KERNELS) ?? [];
   const paragraphs = [
-    ...on(file.profiled.headings).map(
+    ...itemsOnLine(file.profiled.headings).map(
       (kernel) => markup.bold(kernel.shortName) + markup.text(` · ${kernelText(kernel, false)}`),
     ),
-    ...on(file.profiled.costs).flatMap((cost) => costParagraphs(file, cost, markup)),
+    ...itemsOnLine(file.profiled.costs).flatMap((cost) => costParagraphs(file, cost, markup)),
   ].filter(Boolean);
   if (paragraphs.length === 0) return undefined;
   return [...paragraphs, markup.text(stalenessText(file, profileName) ?? `Profile: ${profileName}`)].join('\n\n');

@@ -1,6 +1,6 @@
 /** Ties a file that is open in the editor to the file that was profiled, across moves and edits. */
 
-import { mapLines } from '../analysis/compare/line-map.ts';
+import { type LineNumber, mapLines } from '../analysis/compare/line-map.ts';
 import { maxBy } from '../base/collections.ts';
 import { sharedTailLength } from '../profile/source-files.ts';
 import type { ProfiledFile } from './profiled-files.ts';
@@ -9,15 +9,15 @@ export interface OpenFile {
   profiled: ProfiledFile;
   lines: string[];
   /** Where a profiled line is now. Absent if it was rewritten or removed, so that its figures no longer hold. */
-  lineNow(line: number): number | undefined;
+  lineNow(line: LineNumber): LineNumber | undefined;
   /** The first line that differs from what was profiled. */
-  firstEdit?: number;
+  firstEdit?: LineNumber;
 }
 
-/** Of its lines, what a file in another folder must share with the profiled one to be taken for it. */
+/** A file in another folder is taken for the profiled one if it keeps this share of its lines. */
 const LEAST_KEPT = 0.5;
 
-function tie(profiled: ProfiledFile, path: string, lines: string[]): OpenFile | undefined {
+function matchFile(profiled: ProfiledFile, path: string, lines: string[]): OpenFile | undefined {
   const { source } = profiled;
   const isSamePath = source.path === path;
   if (source.state === 'missing') {
@@ -26,11 +26,12 @@ function tie(profiled: ProfiledFile, path: string, lines: string[]): OpenFile | 
     return isLikely ? { profiled, lines, lineNow: (line) => (line <= lines.length ? line : undefined) } : undefined;
   }
   const { kept, edits } = mapLines(source.lines, lines);
-  const wordy = source.lines.flatMap((text, index) => (/\w/.test(text) ? [index + 1] : []));
-  if (!isSamePath && wordy.filter((line) => kept.has(line)).length < LEAST_KEPT * wordy.length) return undefined;
+  const linesWithWords = source.lines.flatMap((text, index) => (/\w/.test(text) ? [index + 1] : []));
+  if (!isSamePath && linesWithWords.filter((line) => kept.has(line)).length < LEAST_KEPT * linesWithWords.length)
+    return undefined;
   const isBlank = ({ before, after }: (typeof edits)[number]): boolean =>
     !(source.lines[Number(before) - 1]?.trim() || lines[Number(after) - 1]?.trim());
-  const edit = kept.size === 0 ? { after: 1 } : edits.find((own) => !isBlank(own));
+  const edit = kept.size === 0 ? { after: 1 } : edits.find((candidate) => !isBlank(candidate));
   const firstEdit = edit && Math.min(edit.after ?? (kept.get(Number(edit.before) - 1) ?? 0) + 1, lines.length);
   return { profiled, lines, lineNow: (line) => kept.get(line), firstEdit };
 }
@@ -39,6 +40,6 @@ function tie(profiled: ProfiledFile, path: string, lines: string[]): OpenFile | 
 export function openFileOf(files: ProfiledFile[], path: string, text: string): OpenFile | undefined {
   const lines = text.split(/\r\n|\n|\r/);
   const closeness = ({ source }: ProfiledFile): number => sharedTailLength(source.path, path);
-  const tied = files.filter((file) => closeness(file) > 0).flatMap((file) => tie(file, path, lines) ?? []);
-  return maxBy(tied, ({ profiled }) => closeness(profiled));
+  const matches = files.filter((file) => closeness(file) > 0).flatMap((file) => matchFile(file, path, lines) ?? []);
+  return maxBy(matches, ({ profiled }) => closeness(profiled));
 }

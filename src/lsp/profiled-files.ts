@@ -2,6 +2,7 @@
 
 import { type PlacedFinding, placedFindings } from '../analysis/advice/finding-places.ts';
 import type { LineCost } from '../analysis/attribution/types.ts';
+import type { LineNumber } from '../analysis/compare/line-map.ts';
 import type { KernelReport } from '../analysis/kernels/types.ts';
 import { getOrCreate } from '../base/collections.ts';
 import { Profile } from '../library/profile.ts';
@@ -16,9 +17,9 @@ export interface KernelLine {
 export interface ProfiledFile {
   source: SourceText;
   /** A line of a shared function has a cost in each kernel, the costliest kernel first. */
-  costs: Map<number, KernelLine[]>;
+  costs: Map<LineNumber, KernelLine[]>;
   /** The kernels whose heading is on each line. */
-  headings: Map<number, KernelReport[]>;
+  headings: Map<LineNumber, KernelReport[]>;
   findings: Required<PlacedFinding>[];
 }
 

@@ -22,13 +22,13 @@ import { type OpenFile, openFileOf } from './open-file.ts';
 import { loadProfiledFiles, type ProfiledFile } from './profiled-files.ts';
 
 export interface ServerOptions {
-  /** Show this one, in place of the newest. */
+  /** The profile to show, in place of the newest. */
   profile?: string;
   sourceRoots?: string[];
 }
 
-/** Watching files misses changes on the network file systems of clusters, so the server looks again and again. */
-const LOOK_EVERY_MS = 2000;
+/** Watching files misses changes on the network file systems of clusters, so the server polls. */
+const POLL_MS = 2000;
 /** Tells a client which profile is shown, as `{ path }`. With none, `path` is absent. */
 const PROFILE_NOTIFICATION = 'hotwarp/profile';
 
@@ -52,9 +52,9 @@ class Server {
   private readonly openFiles = new Map<string, OpenFile | undefined>();
   private capabilities: ClientCapabilities = {};
   private roots: string[] = [];
-  private tried?: FoundProfile;
+  private lastFound?: FoundProfile;
   private shown?: { name: string; files: ProfiledFile[] };
-  private firstLook?: Promise<void>;
+  private firstPoll?: Promise<void>;
 
   constructor(private readonly options: ServerOptions) {}
 
@@ -74,17 +74,17 @@ class Server {
       };
     });
     connection.onInitialized(() => {
-      this.firstLook = this.keepLooking();
+      this.firstPoll = this.poll();
     });
     connection.onHover(async ({ textDocument, position }) => {
-      await this.firstLook;
+      await this.firstPoll;
       const isMarkdown = this.capabilities.textDocument?.hover?.contentFormat?.includes(MarkupKind.Markdown);
       const file = this.openFile(textDocument.uri);
       const value = file && hoverText(file, position.line + 1, this.shown?.name ?? '', isMarkdown ? MARKDOWN : PLAIN);
       return value ? { contents: { kind: isMarkdown ? MarkupKind.Markdown : MarkupKind.PlainText, value } } : null;
     });
     connection.languages.inlayHint.on(async ({ textDocument, range }) => {
-      await this.firstLook;
+      await this.firstPoll;
       const file = this.openFile(textDocument.uri);
       return file ? inlayHints(file, range) : [];
     });
@@ -95,7 +95,8 @@ class Server {
   }
 
   private openFile(uri: string): OpenFile | undefined {
-    const [document, path] = [this.documents.get(uri), pathOf(uri)];
+    const document = this.documents.get(uri);
+    const path = pathOf(uri);
     const { shown } = this;
     if (!document || !path || !shown) return undefined;
     return getOrCreate(this.openFiles, uri, () => openFileOf(shown.files, path, document.getText()));
@@ -107,16 +108,16 @@ class Server {
     void this.connection.sendDiagnostics({ uri, diagnostics: file ? diagnostics(file, this.shown?.name ?? '') : [] });
   }
 
-  private async keepLooking(): Promise<void> {
+  private async poll(): Promise<void> {
     const { profile } = this.options;
-    const found = await (profile
+    const newest = await (profile
       ? namedProfile(profile)
       : newestProfile(this.roots.length > 0 ? this.roots : [process.cwd()]));
-    if (found?.path !== this.tried?.path || found?.modifiedMs !== this.tried?.modifiedMs) {
-      this.tried = found;
-      await this.show(found?.path);
+    if (newest?.path !== this.lastFound?.path || newest?.modifiedMs !== this.lastFound?.modifiedMs) {
+      this.lastFound = newest;
+      await this.show(newest?.path);
     }
-    setTimeout(() => void this.keepLooking(), LOOK_EVERY_MS).unref();
+    setTimeout(() => void this.poll(), POLL_MS).unref();
   }
 
   /** A profile that cannot be read leaves the last good one in view. */

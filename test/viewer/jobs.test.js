@@ -149,7 +149,7 @@ describe.skipIf(!hasBrowser)('in the viewer', () => {
     await see(page.getByText('counts below'));
     const isCut = (element) =>
       element.scrollWidth > element.clientWidth + 1 || element.scrollHeight > element.clientHeight + 1;
-    expect(await page.locator('.source-details > div', { hasText: 'Counts' }).evaluate(isCut)).toBe(false);
+    expect(await page.locator('.source-details > div', { hasText: 'SASS metrics' }).evaluate(isCut)).toBe(false);
     for (const label of await page.locator('.bar-label').all()) expect(await label.evaluate(isCut)).toBe(false);
   });
 

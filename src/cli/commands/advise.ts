@@ -28,7 +28,7 @@ async function printAdvice(
 export function addAdviseCommand(program: Command): void {
   const command = program
     .command('advise')
-    .description('print what bounds each kernel, what to change, and what that would save')
+    .description("print each kernel's limiter, what to change, and what that would save")
     .argument('<profile...>', 'profiles, spools, or folders of them')
     .addOption(
       new Option('--format <name>', "gcc: file:line: warning: lines, for an IDE's console")

@@ -46,18 +46,18 @@ function addCodeCommand(
   program: Command,
   name: string,
   description: string,
-  usualTop: number,
+  defaultTop: number,
   print: Printer,
 ): Command {
   const command = program
     .command(name)
     .description(description)
     .argument('<profile...>', 'profiles, spools, or folders of them')
-    .option('--top <count>', `how many of the costliest kernels to show (default: ${usualTop})`, wholeNumber)
+    .option('--top <count>', `how many of the costliest kernels to show (default: ${defaultTop})`, wholeNumber)
     .option('--all', 'show every kernel, as JSON, CSV and --kernels do')
     .action((paths: string[], options: Options) => {
       const showsAll = options.all || options.json || options.csv || options.kernels !== undefined;
-      const selection = { ...options, top: options.top ?? (showsAll ? undefined : usualTop) };
+      const selection = { ...options, top: options.top ?? (showsAll ? undefined : defaultTop) };
       return usingProfile(paths, options, (profile) => print(profile, selection, options));
     });
   return withExamples(
@@ -77,5 +77,5 @@ export function addCodeCommands(program: Command): void {
     addCodeCommand(program, 'functions', 'print the tree of inlined and called device functions', 10, printFunctions),
     'json',
   );
-  withFormats(addCodeCommand(program, 'sass', 'print source with its PTX and machine code', 1, printSass), 'json');
+  withFormats(addCodeCommand(program, 'sass', 'print source with its PTX and SASS', 1, printSass), 'json');
 }

@@ -20,17 +20,19 @@ function percentage(text: string): number {
 
 async function comparisonOf(before: string, after: string, options: Options): Promise<Comparison> {
   const { compare } = await import('../../library/compare.ts');
-  const { sourceRoot: sourceRoots, arch: architecture } = options;
-  return compare(before, after, { ...options, sourceRoots, architecture, onProgress: printProgress });
+  return compare(before, after, {
+    ...options,
+    sourceRoots: options.sourceRoot,
+    architecture: options.arch,
+    onProgress: printProgress,
+  });
 }
 
 async function printDiff(before: string, after: string, options: Options): Promise<void> {
   const comparison = await comparisonOf(before, after, options);
   if (options.json) printJson(comparison);
-  else
-    process.stdout.write(
-      options.markdown ? diffMarkdown(comparison) : diffScreen(comparison, screenFor(process.stdout)),
-    );
+  else if (options.markdown) process.stdout.write(diffMarkdown(comparison));
+  else process.stdout.write(diffScreen(comparison, screenFor(process.stdout)));
 }
 
 async function printCheck(before: string, after: string, options: Options & Partial<CheckLimits>): Promise<void> {

@@ -22,10 +22,15 @@ function bashScript(program: Command): string {
       argChoices ? [offer(`${command.name()}:${command.name()}:*`, argChoices)] : [],
     ),
   ]);
+  const cases = [
+    ...choices,
+    ...commands.map((command) => offer(`${command.name()}:*:-*`, flags(command))),
+    offer('*:*:-*', [...flags(recordOf(program)), '--version']),
+  ];
   return `_hotwarp() {
   local word=\${COMP_WORDS[COMP_CWORD]} words=
   case "\${COMP_WORDS[1]}:\${COMP_WORDS[COMP_CWORD-1]}:$word" in
-${[...choices, ...commands.map((command) => offer(`${command.name()}:*:-*`, flags(command))), offer('*:*:-*', [...flags(recordOf(program)), '--version'])].join('\n')}
+${cases.join('\n')}
     *) [ "$COMP_CWORD" = 1 ] && words=${shellQuote(commands.map((command) => command.name()).join(' '))} ;;
   esac
   COMPREPLY=($(compgen -W "$words" -- "$word"))
@@ -36,16 +41,14 @@ complete -o default -F _hotwarp hotwarp
 
 function fishScript(program: Command): string {
   const quoted = (text: string): string => `'${text.replace(/['\\]/g, '\\$&')}'`;
-  const optionLine = (condition: string, { long, short, required, argChoices, description }: Option): string =>
-    [
-      `complete -c hotwarp -n ${quoted(condition)}`,
-      long && `-l ${long.slice(2)}`,
-      short && `-s ${short.slice(1)}`,
-      argChoices ? `-x -a ${quoted(argChoices.join(' '))}` : required && '-r',
-      `-d ${quoted(description)}`,
-    ]
-      .filter(Boolean)
-      .join(' ');
+  const optionLine = (condition: string, { long, short, required, argChoices, description }: Option): string => {
+    const words = [`complete -c hotwarp -n ${quoted(condition)}`];
+    if (long) words.push(`-l ${long.slice(2)}`);
+    if (short) words.push(`-s ${short.slice(1)}`);
+    if (argChoices) words.push(`-x -a ${quoted(argChoices.join(' '))}`);
+    else if (required) words.push('-r');
+    return [...words, `-d ${quoted(description)}`].join(' ');
+  };
   const lines = commandsOf(program).flatMap((command) => [
     `complete -c hotwarp -n __fish_use_subcommand -a ${command.name()} -d ${quoted(command.description())}`,
     ...optionsOf(command).map((option) => optionLine(`__fish_seen_subcommand_from ${command.name()}`, option)),

@@ -17,7 +17,7 @@ function checkRows({ subject, status, detail }: Check, screen: Screen): string[]
 export function addDoctorCommand(program: Command): void {
   const command = program
     .command('doctor')
-    .description('list what this machine can record, and how to mend the rest')
+    .description('list what this machine can record, and how to fix the rest')
     .action(async ({ json }: FormatOptions) => {
       const checks = await doctor(process.env, printProgress);
       if (json) printJson({ checks });

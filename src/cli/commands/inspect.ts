@@ -19,14 +19,19 @@ export function architectureNumber(text: string): number {
 }
 
 function buildText({ debug, optimisation, lineInfo, registerLimit }: InspectedKernel): string {
-  const level = debug ? '-G' : optimisation === undefined ? 'release' : `-O${optimisation}`;
-  return [level, lineInfo && !debug && 'lines', registerLimit && `≤${registerLimit} regs`].filter(Boolean).join(', ');
+  const level = optimisation === undefined ? 'release' : `-O${optimisation}`;
+  const words = [debug ? '-G' : level];
+  if (lineInfo && !debug) words.push('lines');
+  if (registerLimit) words.push(`≤${registerLimit} regs`);
+  return words.join(', ');
 }
 
 function mathsText({ fastMath, flushToZero, preciseDivision, fp64InFp32 }: InspectedKernel): string | undefined {
-  const words = [fastMath ? 'fast' : flushToZero && 'ftz', preciseDivision && 'exact div', fp64InFp32 && 'fp64'].filter(
-    Boolean,
-  );
+  const words: string[] = [];
+  if (fastMath) words.push('fast');
+  else if (flushToZero) words.push('ftz');
+  if (preciseDivision) words.push('exact div');
+  if (fp64InFp32) words.push('fp64');
   return words.join(', ') || (flushToZero === false ? 'no ftz' : undefined);
 }
 

@@ -24,8 +24,8 @@ function configProblems({ configPath, configError }: LegacyFact, problems: { lin
 /** A spool may be a stranger's. Unless this environment asks for the same log, it gets only a plain new file beside it. */
 function besideSpool(spool: string, name: string, { log }: LegacyFact): string {
   const path = resolve(spool, '..', name);
-  const asked = LOG_VARIABLES.map((variable) => process.env[variable]).find(Boolean);
-  const isAskedHere = asked === undefined ? log === '' : log === asked || log === basename(asked);
+  const wantedLog = LOG_VARIABLES.map((variable) => process.env[variable]).find(Boolean);
+  const isAskedHere = wantedLog === undefined ? log === '' : log === wantedLog || log === basename(wantedLog);
   const isNewLog = /^[^./][^/]*\.(log|csv|txt)$/.test(name) && !lstatSync(path, { throwIfNoEntry: false });
   if (isAskedHere || isNewLog) return path;
   throw new HotwarpError(
@@ -35,39 +35,37 @@ function besideSpool(spool: string, name: string, { log }: LegacyFact): string {
 
 async function writeLogs(spool: string, { keep, output }: { keep?: boolean; output?: string }): Promise<void> {
   const facts = readFacts(spool);
-  const [asked, program] = [
-    facts.find((fact) => fact.kind === 'legacy'),
-    facts.find((fact) => fact.kind === 'process'),
-  ];
-  if (!asked || !program)
+  const legacy = facts.find((fact) => fact.kind === 'legacy');
+  const program = facts.find((fact) => fact.kind === 'process');
+  if (!legacy || !program)
     throw new HotwarpError(`${spool} was not recorded with COMPUTE_PROFILE=1. Try hotwarp report.`);
-  const config = parseLegacyConfig(asked.config);
+  const config = parseLegacyConfig(legacy.config);
   const pathOf = (api: GpuApi, context: number): string => {
-    const pattern = output ?? (asked.log || `${api}_profile_%d.log`);
+    const pattern = output ?? (legacy.log || `${api}_profile_%d.log`);
     const name = pattern.replace(/%[dp]/g, (mark) => String(mark === '%d' ? context : program.pid));
-    return output === undefined ? besideSpool(spool, name, asked) : resolve(name);
+    return output === undefined ? besideSpool(spool, name, legacy) : resolve(name);
   };
   const paths = await usingProfile(spool, {}, async (profile) => {
     const { notices, kernels } = await profile.report();
-    const valued = new Set(kernels.flatMap(({ metrics = [] }) => metrics.map(({ metric }) => metric)));
-    const lacking = kernels.length > 0 ? config.counters.filter((counter) => !valued.has(counter)) : [];
+    const measuredMetrics = new Set(kernels.flatMap(({ metrics = [] }) => metrics.map(({ metric }) => metric)));
+    const unmeasured = kernels.length > 0 ? config.counters.filter((counter) => !measuredMetrics.has(counter)) : [];
     const reason = kernels.every(({ api }) => api === 'opencl') ? 'OpenCL gives no counters' : 'this GPU gave no value';
     const warnings = [
-      ...configProblems(asked, [
+      ...configProblems(legacy, [
         ...config.problems,
-        ...lacking.map((name) => ({ line: config.lineOf[name], text: `${name} is left out: ${reason}.` })),
+        ...unmeasured.map((name) => ({ line: config.lineOf[name], text: `${name} is left out: ${reason}.` })),
       ]),
       ...notices.filter(({ code }) => LOSS_NOTICES.test(code)).map(({ text }) => text),
     ];
     for (const warning of warnings) printProgress(warning);
-    const counters = config.counters.filter((counter) => !lacking.includes(counter));
+    const counters = config.counters.filter((counter) => !unmeasured.includes(counter));
     return profile
-      .writeLegacyLogs({ config: { ...config, counters }, isCsv: config.isCsv ?? asked.csv === '1', pathOf, warnings })
+      .writeLegacyLogs({ config: { ...config, counters }, isCsv: config.isCsv ?? legacy.csv === '1', pathOf, warnings })
       .catch((error) => {
         throw new HotwarpError(`Cannot write the log: ${messageOf(error)}`);
       });
   });
-  if (!asked.configPath)
+  if (!legacy.configPath)
     printProgress(
       'No config file was read, so the log has the usual columns. Name one with COMPUTE_PROFILE_CONFIG=FILE.',
     );

@@ -19,7 +19,7 @@ export function addLspCommand(program: Command): void {
     .description('serve shares, findings and stalls to an editor, as a language server')
     .argument('[profile]', 'show this one, in place of the newest in the workspace')
     .option('--source-root <folder>', 'look here for source files that the profile lacks (may be repeated)', repeatable)
-    // Clients add these unasked. The protocol's library reads the second itself.
+    // Clients add these two flags unasked. vscode-languageserver reads --clientProcessId itself.
     .addOption(new Option('--stdio').hideHelp())
     .addOption(new Option('--clientProcessId <pid>').hideHelp())
     .action(startServer);

@@ -17,7 +17,9 @@ function metricRows(
   showsCounters: boolean,
   screen: Screen,
 ): string[] {
-  const text = `${description}${supported ? '' : ' (not on this GPU)'}${showsCounters && counters ? `. From ${counters.join(', ')}` : ''}`;
+  let text = description;
+  if (!supported) text += ' (not on this GPU)';
+  if (showsCounters && counters) text += `. From ${counters.join(', ')}`;
   const rows = wrap(printable(text), screen.width - NAME_WIDTH).map((row) => ' '.repeat(NAME_WIDTH) + row);
   return name.length < NAME_WIDTH
     ? [screen.bold(name) + rows[0].slice(name.length), ...rows.slice(1)]
@@ -42,9 +44,9 @@ export async function printMetrics(words: string[], { json, chip: wantedChip, al
     shown.length < metrics.length && words.length === 0
       ? ` It has ${counted(metrics.length - shown.length, 'more', 'more')}: search with hotwarp metrics WORD, or add --all.`
       : '';
-  const note = chip
-    ? `${isAssumed ? `There is no GPU here, so these are for ${chip} (see --chip).` : `These are for ${chip}.`}${more}`
-    : "The GPU's own counters are not listed: that needs CUPTI 12.6 or later.";
+  let note = "The GPU's hardware counters are not listed: that needs CUPTI 12.6 or later.";
+  if (chip && isAssumed) note = `There is no GPU here, so these are for ${chip} (see --chip).${more}`;
+  else if (chip) note = `These are for ${chip}.${more}`;
   process.stdout.write(
     paragraphs(
       shown.flatMap((metric) => metricRows(metric, words.length > 0, screen)),
@@ -59,7 +61,7 @@ export function addMetricsCommand(program: Command): void {
     .description('list and explain what --metrics can measure')
     .argument('[words...]', 'only metrics whose name or explanation has these')
     .option('--chip <name>', "those of another GPU's chip, such as GA100")
-    .option('--all', "also list the GPU's own thousands of counters")
+    .option('--all', "also list the GPU's thousands of hardware counters")
     .action(printMetrics);
   withExamples(
     withFormats(command, 'json'),

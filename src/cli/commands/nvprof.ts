@@ -19,39 +19,40 @@ import { endLike, standIn } from '../stand-in.ts';
 import { printMetrics } from './metrics.ts';
 import { usingProfile, withExamples } from './options.ts';
 
-/** Of what a report would warn of, these concern lines or advice, which nvprof does not print. */
+/** The codes of notices about lines or advice, which nvprof does not print. */
 const UNRELATED_NOTICES =
   /^(sampling-|no-line-info|library-kernels|few-samples|source-|host-symbols|no-nvdisasm|opencl-no-lines|no-kernels|no-timeline|disturbed-times|serialised|clock-skew|call-failed)/;
 
 /** The name of --log-file may hold the process id, so what comes before the program starts is held back. */
 class Log {
-  private held: string[] | undefined;
+  private buffered: string[] | undefined;
   private descriptor?: number;
 
   constructor(private readonly flags: Flags) {
     const { logFile = '%2' } = flags;
-    if (!/^%[12]$/.test(logFile)) this.held = [];
+    if (!/^%[12]$/.test(logFile)) this.buffered = [];
     // A variable that is not set must stop us before the program runs.
     expandPlaceholders(logFile, process.env, 0);
   }
 
   open(pid: number): void {
-    if (!this.held) return;
-    const held = this.held.join('');
-    this.held = undefined;
+    if (!this.buffered) return;
+    const buffered = this.buffered.join('');
+    this.buffered = undefined;
     try {
       this.descriptor = openSync(expandPlaceholders(this.flags.logFile ?? '', process.env, pid), 'w');
     } catch (error) {
       this.warn(`Printing here, since the log file cannot be written: ${messageOf(error)}`);
     }
-    this.write(held);
+    this.write(buffered);
   }
 
   write(text: string): void {
     if (this.flags.quiet) return;
-    if (this.held) this.held.push(text);
+    if (this.buffered) this.buffered.push(text);
     else if (this.descriptor !== undefined) writeFileSync(this.descriptor, text);
-    else (this.flags.logFile === '%1' ? process.stdout : process.stderr).write(text);
+    else if (this.flags.logFile === '%1') process.stdout.write(text);
+    else process.stderr.write(text);
   }
 
   warn(text: string): void {
@@ -78,12 +79,12 @@ async function printDependencies(profile: Profile, printing: NvprofPrinting, log
 async function printProfile(paths: string[], flags: Flags, log: Log, isLive: boolean): Promise<void> {
   const printing = { ...printingOf(flags), isLive };
   const { gpuSummary, apiSummary, gpuTrace, apiTrace, summaryPerGpu } = printing;
-  const prints =
+  const printsTables =
     !isLive || flags.exportProfile === undefined || gpuSummary || apiSummary || gpuTrace || apiTrace || summaryPerGpu;
   await usingProfile(paths, {}, async (profile) => {
     const report = await profile.report();
     for (const { code, text } of report.notices) if (!UNRELATED_NOTICES.test(code)) log.warn(text);
-    if (prints) for await (const text of profile.nvprofText(printing)) log.write(text);
+    if (printsTables) for await (const text of profile.nvprofText(printing)) log.write(text);
     if (flags.systemProfiling === 'on') log.write(systemText(report));
     if (flags.cpuProfiling === 'on') log.write(cpuText(report, flags));
     if (flags.dependencyAnalysis) await printDependencies(profile, printing, log);

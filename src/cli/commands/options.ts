@@ -28,7 +28,7 @@ export function timeOption(flags: string, description: string): Option {
   return option;
 }
 
-/** For recording as well as for reading. */
+/** Adds the filters that apply to recording as well as to reading. */
 export function withFilterOptions(command: Command): Command {
   return command
     .option('--kernels <filter>', 'only kernels whose name or source file has this text, or matches this /regex/')

@@ -25,20 +25,20 @@ interface Options extends ProfileOptions, ReplaySelection, FormatOptions {
   linkSpeed?: number;
 }
 
-/** Each is an option of that name. */
+/** The changes that take a filter, with their help. Each is an option of the same name. */
 const FILTERED_CHANGES: Record<FilteredKind, string> = {
-  'pin-copies': 'copies of pageable memory use pinned memory',
-  'overlap-copies': 'copies run beside kernels, on streams of their own',
-  'unblock-copies': 'blocking copies return at once',
-  'merge-copies': 'each row of small copies is one copy',
-  'remove-waits': 'the host does not wait',
+  'pin-copies': 'memcpys of pageable memory use pinned memory',
+  'overlap-copies': 'memcpys overlap kernels, on streams of their own',
+  'unblock-copies': 'blocking memcpys are asynchronous',
+  'merge-copies': 'each row of small memcpys is one memcpy',
+  'remove-waits': 'the host does not synchronize',
   'remove-allocations': 'memory is not allocated and freed',
 };
 
 const FILTER_HELP = `
-A filter is a text or /regex/ in a call's name, its place (app.cu:88), "after KERNEL", or a
-copy's direction (HtoD). Without one, waits, allocations and blocking copies are those in loops.
-Changes apply together. With none, each one that applies is tried by itself.`;
+A filter is a text or /regex/ in a call's name, its call site (app.cu:88), "after KERNEL", or a
+memcpy's direction (HtoD). Without one, only synchronizations, allocations and blocking memcpys
+in loops are changed. Changes apply together. With none, each one that applies is tried by itself.`;
 
 function positiveNumber(text: string): number {
   const value = Number(text.replace(/x$/, ''));
@@ -48,10 +48,10 @@ function positiveNumber(text: string): number {
 
 /** A kernel's name may hold a "=" itself. */
 function kernelSpeedUp(text: string, earlier: Change[] = []): Change[] {
-  const at = text.lastIndexOf('=');
-  if (at < 0 && !/^[\d.+-]/.test(text)) throw new InvalidArgumentError(`Add the factor, as in ${text}=2.`);
-  const kernels = at > 0 ? text.slice(0, at) : undefined;
-  return [...earlier, { kind: 'speed-up-kernels', factor: positiveNumber(text.slice(at + 1)), kernels }];
+  const equalsAt = text.lastIndexOf('=');
+  if (equalsAt < 0 && !/^[\d.+-]/.test(text)) throw new InvalidArgumentError(`Add the factor, as in ${text}=2.`);
+  const kernels = equalsAt > 0 ? text.slice(0, equalsAt) : undefined;
+  return [...earlier, { kind: 'speed-up-kernels', factor: positiveNumber(text.slice(equalsAt + 1)), kernels }];
 }
 
 function changesOf(options: Options): Change[] {
@@ -73,9 +73,9 @@ function changesOf(options: Options): Change[] {
 
 async function printWhatif(paths: string[], options: Options): Promise<void> {
   const changes = changesOf(options);
-  const found = await usingProfile(paths, options, (profile) => profile.whatif(changes, options));
-  if (options.json) printJson(found);
-  else process.stdout.write(whatifScreen(found, changes.length > 0, screenFor(process.stdout)));
+  const whatIf = await usingProfile(paths, options, (profile) => profile.whatif(changes, options));
+  if (options.json) printJson(whatIf);
+  else process.stdout.write(whatifScreen(whatIf, changes.length > 0, screenFor(process.stdout)));
 }
 
 export function addWhatifCommand(program: Command): void {
@@ -88,13 +88,13 @@ export function addWhatifCommand(program: Command): void {
       'these kernels are so many times as fast; a bare factor is for all (may be repeated)',
       kernelSpeedUp,
     )
-    .option('--faster-copies <factor>', 'copies between host and GPU are so many times as fast', positiveNumber)
+    .option('--faster-copies <factor>', 'memcpys between host and GPU are so many times as fast', positiveNumber)
     .option('--faster-host <factor>', 'host code between launches is so many times as fast', positiveNumber);
   for (const [kind, description] of Object.entries(FILTERED_CHANGES)) command.option(`--${kind} [filter]`, description);
   command
-    .option('--graph [kernels]', 'loops of launches run as graphs')
-    .option('--link-speed <GB/s>', 'of pinned copies, if not that of the run or the GPU', positiveNumber)
-    .option('--max-events <count>', 'replay only the middle of a run with more (default: 1000000)', wholeNumber)
+    .option('--graph [kernels]', 'loops of launches run as CUDA graphs')
+    .option('--link-speed <GB/s>', 'the bandwidth of pinned memcpys (default: from the run or the GPU)', positiveNumber)
+    .option('--max-events <count>', 'simulate only the middle of a run with more (default: 1000000)', wholeNumber)
     .addHelpText('after', FILTER_HELP)
     .action(printWhatif);
   withExamples(

@@ -1,4 +1,4 @@
-/** Guided analysis: from the application, to its kernels, to what bounds each, to the lines. */
+/** Guided analysis: from the application, to its kernels, to the limiter of each, to the lines. */
 
 import { findingRows } from '../../analysis/advice/finding-rows.ts';
 import { headroomTexts, kernelPriorities, NOTABLE_SHARE, noAdviceText } from '../../analysis/advice/headroom.ts';
@@ -10,15 +10,16 @@ import {
   occupancyText,
   rooflineText,
 } from '../../analysis/kernels/figure-wording.ts';
+import type { Verdict } from '../../analysis/kernels/types.ts';
 import { type KernelRow, rowsOfKernel } from '../../analysis/kernels/variant-rows.ts';
 import { kernelHeading, placeText } from '../../analysis/kernels/wording.ts';
-import { windowName } from '../../analysis/report/run-figures.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { shownDevices } from '../../analysis/utilization/devices.ts';
 import { groupBy, sumOf } from '../../base/collections.ts';
 import { printable } from '../../base/escaping.ts';
 import { formatDuration, formatShare, listed } from '../../base/format.ts';
 import { clip, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
+import { labelledRows } from './labelled-rows.ts';
 
 const LABEL_WIDTH = 13;
 
@@ -26,20 +27,19 @@ const SHOWN_KERNELS = 8;
 const SHOWN_DEVICES = 8;
 const SHOWN_CLASSES = 5;
 
-function labelled(label: string, text: string | undefined | false, screen: Screen): string[] {
-  const rows = text ? wrap(printable(text), screen.width - LABEL_WIDTH) : [];
-  return rows.map((row, index) => screen.dim((index === 0 ? `  ${label}` : '').padEnd(LABEL_WIDTH)) + row);
+function labelled(label: string, text: string | undefined, screen: Screen): string[] {
+  return text ? labelledRows(`  ${label}`, LABEL_WIDTH, text, screen, screen.dim) : [];
 }
 
 function applicationRows(report: Report, screen: Screen): string[] {
   const { usage, totals } = report;
   const { windowNs } = totals;
   if (!usage || !windowNs) return [];
-  const whole = `${windowName(report) === 'Wall' ? 'wall time' : 'span'} of ${formatDuration(windowNs)}`;
+  const whole = `${totals.wallNs === undefined ? 'span' : 'wall time'} of ${formatDuration(windowNs)}`;
   const devices = shownDevices(report).filter(({ busyNs }) => busyNs);
   const copying =
     usage.copyNs > 0
-      ? `, copies for ${formatDuration(usage.copyNs)}, both at once for ${formatDuration(usage.overlapNs)}`
+      ? `, memcpys for ${formatDuration(usage.copyNs)}, both at once for ${formatDuration(usage.overlapNs)}`
       : '';
   return [
     screen.bold('The application'),
@@ -60,6 +60,12 @@ function applicationRows(report: Report, screen: Screen): string[] {
   ];
 }
 
+function verdictText({ bound, basis, evidence }: Verdict): string {
+  if (basis === 'counters') return `${bound}: ${evidence}`;
+  const source = basis === 'launch' || basis === 'code' ? `its ${basis}` : basis;
+  return `${bound} (estimated from ${source}): ${evidence}`;
+}
+
 function kernelRows(kernel: KernelRow, screen: Screen): string[] {
   const {
     verdict,
@@ -74,15 +80,10 @@ function kernelRows(kernel: KernelRow, screen: Screen): string[] {
   const mix = Object.entries(instructionMix)
     .slice(0, SHOWN_CLASSES)
     .filter(([, share]) => share >= 0.01);
-  const hot = lines.filter(({ share }, index) => index === 0 || share >= 2 * NOTABLE_SHARE);
+  const hotLines = lines.filter(({ share }, index) => index === 0 || share >= 2 * NOTABLE_SHARE);
   return [
     kernelHeading(kernel, screen),
-    ...labelled(
-      'Bound by',
-      verdict &&
-        `${verdict.bound}${verdict.basis === 'counters' ? '' : ` (estimated from ${verdict.basis === 'launch' || verdict.basis === 'code' ? `its ${verdict.basis}` : verdict.basis})`}: ${verdict.evidence}`,
-      screen,
-    ),
+    ...labelled('Limiter', verdict && verdictText(verdict), screen),
     ...labelled('Needs', model && demandText(model), screen),
     ...labelled('Addresses', addressAnalysis && coverageText(addressAnalysis), screen),
     ...labelled('Occupancy', occupancy && occupancyText(occupancy), screen),
@@ -96,7 +97,7 @@ function kernelRows(kernel: KernelRow, screen: Screen): string[] {
     ),
     ...labelled('Roofline', roofline && rooflineText(roofline), screen),
     ...labelled('Mix', mix.map(([name, share]) => `${formatShare(share)} ${name}`).join(', '), screen),
-    ...hot.flatMap((line) =>
+    ...hotLines.flatMap((line) =>
       labelled(
         'Line',
         clip(

@@ -6,6 +6,7 @@ import { counted } from '../../base/format.ts';
 import { table } from '../../base/table.ts';
 import { type Paint, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
 import { diffMarkdownBody, inMarkdown } from './diff.ts';
+import { labelledRows } from './labelled-rows.ts';
 
 const TITLES: Record<Outcome, string> = { pass: 'Pass', regression: 'Regression', inconclusive: 'Inconclusive' };
 const MARKS: Record<CheckItem['outcome'], string> = {
@@ -36,9 +37,7 @@ export function checkScreen(result: CheckResult, screen: Screen): string {
   };
   const { outcome, comparison } = result;
   const rows = shownItems(result).flatMap((item) =>
-    wrap(printable(item.text), screen.width - MARK_WIDTH).map(
-      (row, index) => paints[item.outcome]((index === 0 ? MARKS[item.outcome] : '').padEnd(MARK_WIDTH)) + row,
-    ),
+    labelledRows(MARKS[item.outcome], MARK_WIDTH, item.text, screen, paints[item.outcome]),
   );
   const cautions = comparison.warnings.filter(({ voidsTimes }) => !voidsTimes).map(({ text }) => text);
   return paragraphs(
@@ -49,7 +48,7 @@ export function checkScreen(result: CheckResult, screen: Screen): string {
   );
 }
 
-/** For a pull request: the verdict in view, and the comparison folded away. */
+/** Markdown for a pull request, with the outcome in view and the comparison folded away. */
 export function checkMarkdown(result: CheckResult): string {
   const columns = [
     textColumn<CheckItem>('Result', '', ({ outcome }) => MARKS[outcome]),

@@ -7,10 +7,12 @@ import { printable } from '../../base/escaping.ts';
 import { counted } from '../../base/format.ts';
 import { markdownText, type Table } from '../../base/table.ts';
 import { clip, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
+import { labelledRows } from './labelled-rows.ts';
 
 const SHOWN_CAUSES = 5;
 const SHOWN_DIFFERENCES = 4;
 const DELTA_WIDTH = 11;
+const OTHERS_HEADING = 'Also different, with no time put down to it:';
 const INDENT = '   ';
 
 /** Users' text as Markdown that stays text. */
@@ -39,7 +41,8 @@ function shownCauses({ of, causes }: Comparison): { main: ChangeCause[]; others:
 function causeRows({ summary, evidence, advice, deltaNs }: ChangeCause, index: number, screen: Screen): string[] {
   const room = screen.width - INDENT.length;
   const [first, ...rest] = wrap(printable(summary), room - DELTA_WIDTH);
-  const delta = deltaNs ? (deltaNs > 0 ? screen.hot : screen.good)(signedDuration(deltaNs).padStart(DELTA_WIDTH)) : '';
+  const paint = Number(deltaNs) > 0 ? screen.hot : screen.good;
+  const delta = deltaNs ? paint(signedDuration(deltaNs).padStart(DELTA_WIDTH)) : '';
   const details = [
     ...rest,
     ...evidence.map((text) => screen.dim(clip(printable(text), room))),
@@ -57,10 +60,9 @@ function tablesOf(comparison: Comparison): Table[] {
 
 export function diffScreen(comparison: Comparison, screen: Screen): string {
   const { main, others, more } = shownCauses(comparison);
-  const [times, kernels, parts] = tablesOf(comparison).map((own) => (own.rowCount > 0 ? own.text(screen) : []));
+  const [times, kernels, parts] = tablesOf(comparison).map((table) => (table.rowCount > 0 ? table.text(screen) : []));
   const note = (text: string | undefined): string[] => (text ? [screen.dim(text)] : []);
-  const bullet = ({ summary }: ChangeCause): string[] =>
-    wrap(printable(summary), screen.width - 2).map((row, index) => `${index === 0 ? '·' : ' '} ${row}`);
+  const bullet = ({ summary }: ChangeCause): string[] => labelledRows('·', 2, summary, screen);
   return paragraphs(
     wrap(printable(comparison.headline), screen.width).map(screen.bold),
     [`A  ${sideText(comparison.before)}`, `B  ${sideText(comparison.after)}`].map((row) =>
@@ -74,18 +76,14 @@ export function diffScreen(comparison: Comparison, screen: Screen): string {
     [...kernels, ...note(omittedKernelsText(comparison))],
     parts,
     main.flatMap((cause, index) => causeRows(cause, index, screen)),
-    [
-      ...note(others.length > 0 ? 'Also different, with no time put down to it:' : undefined),
-      ...others.flatMap(bullet),
-      ...note(more),
-    ],
+    [...note(others.length > 0 ? OTHERS_HEADING : undefined), ...others.flatMap(bullet), ...note(more)],
   );
 }
 
-/** All but the headline, as groups of lines. */
+/** The comparison without its headline, as paragraphs of lines. */
 export function diffMarkdownBody(comparison: Comparison): string[][] {
   const { main, others, more } = shownCauses(comparison);
-  const [times, kernels, parts] = tablesOf(comparison).map((own) => (own.rowCount > 0 ? own.markdown() : []));
+  const [times, kernels, parts] = tablesOf(comparison).map((table) => (table.rowCount > 0 ? table.markdown() : []));
   const note = (text: string | undefined): string[] => (text ? [text] : []);
   return [
     [`- A: ${inMarkdown(sideText(comparison.before))}`, `- B: ${inMarkdown(sideText(comparison.after))}`],
@@ -100,7 +98,7 @@ export function diffMarkdownBody(comparison: Comparison): string[][] {
     kernels,
     note(omittedKernelsText(comparison)),
     parts,
-    note(others.length > 0 ? 'Also different, with no time put down to it:' : undefined),
+    note(others.length > 0 ? OTHERS_HEADING : undefined),
     others.map(({ summary }) => `- ${inMarkdown(summary)}`),
     note(more),
   ];

@@ -22,11 +22,13 @@ import { stallInWords } from '../../gpu/stalls.ts';
 import { noAdviceRows } from './advice.ts';
 import { summaryRows } from './summary-rows.ts';
 
+/** The rows that kernels, summaries, advice and warnings share. Kernels get what is left, or `FEWEST_KERNEL_ROWS`. */
 const LIST_ROWS = 34;
 const LONGEST_FILE_NAME = 35;
 const FEWEST_KERNEL_ROWS = 12;
 const SHOWN_FINDINGS = 3;
 const SHOWN_METRIC_ROWS = 40;
+/** A kernel's costliest line is always shown, and others from this share on. */
 const SECOND_LINE_SHARE = 0.2;
 const SHOWN_DEVICES = 4;
 const DEVICE_NAME_WIDTH = 24;
@@ -38,13 +40,15 @@ function endingText({ ended, exitStatus, signal }: Report['completeness']): stri
 
 function busyTexts(report: Report): string[] {
   const devices = shownDevices(report);
-  const [{ windowNs }, busyNs] = [report.totals, meanBusyNs(report)];
+  const { windowNs } = report.totals;
+  const busyNs = meanBusyNs(report);
   if (!windowNs || busyNs === undefined) return devices.length === 1 ? [devices[0].model ?? devices[0].label] : [];
   if (devices.length > SHOWN_DEVICES)
     return [`${devices.length} GPUs busy ${formatShare(busyNs / windowNs)} on average`];
   return devices.map(({ label, model, busyShare = 0 }) => {
     const shortModel = model && clip(model.replace(/^NVIDIA (GeForce )?/, ''), DEVICE_NAME_WIDTH);
-    const name = !shortModel ? label : report.devices.length > 1 ? `${label} (${shortModel})` : shortModel;
+    let name = shortModel || label;
+    if (shortModel && report.devices.length > 1) name = `${label} (${shortModel})`;
     return `${name} busy ${formatShare(busyShare)}`;
   });
 }
@@ -52,17 +56,15 @@ function busyTexts(report: Report): string[] {
 export function headline(report: Report): string {
   const { windowNs } = report.totals;
   const selection = selectionText(report);
-  return printable(
-    [
-      selection && `Only ${selection}`,
-      windowNs !== undefined && `${windowName(report)} ${formatDuration(windowNs)}`,
-      ...busyTexts(report),
-      ...launchesTexts(report, isOpenCl(report) ? ['kernel', 'kernels'] : undefined),
-      report.source.format === 'hotwarp' ? endingText(report.completeness) : `from ${report.source.format}`,
-    ]
-      .filter(Boolean)
-      .join(' · '),
+  const parts: string[] = [];
+  if (selection) parts.push(`Only ${selection}`);
+  if (windowNs !== undefined) parts.push(`${windowName(report)} ${formatDuration(windowNs)}`);
+  parts.push(
+    ...busyTexts(report),
+    ...launchesTexts(report, isOpenCl(report) ? ['kernel', 'kernels'] : undefined),
+    report.source.format === 'hotwarp' ? endingText(report.completeness) : `from ${report.source.format}`,
   );
+  return printable(parts.filter(Boolean).join(' · '));
 }
 
 function lineRows(line: LineCost, screen: Screen): string[] {
@@ -72,7 +74,7 @@ function lineRows(line: LineCost, screen: Screen): string[] {
   const source = clip(printable(line.text ?? '').replace(/(?<!\s)\s+(\/\/|# ).*$/, ''), room);
   const why = printable(lineExplanation(line).join(', '));
   const first = `${screen.hot(lead)}${screen.bold(place)}  ${source}`;
-  if (source.length + 3 + why.length <= room) return [`${first}${source && '   '}${screen.dim(why)}`];
+  if (source.length + 3 + why.length <= room) return [`${first}${source ? '   ' : ''}${screen.dim(why)}`];
   return [first, ' '.repeat(lead.length) + screen.dim(clip(why, screen.width - lead.length))];
 }
 
@@ -94,10 +96,10 @@ function detailRows(kernel: KernelRow, screen: Screen): string[] {
     return note(formatShare(part), `${mnemonic} at 0x${pc.toString(16)} in ${holder}(): ${stallInWords(stall)}`);
   }
   const facts = [
-    definedAt && placeText(definedAt),
+    definedAt ? placeText(definedAt) : undefined,
     shapeText(kernel),
-    kernel.registers && `${kernel.registers} registers`,
-    origin && `from ${origin}`,
+    kernel.registers ? `${kernel.registers} registers` : undefined,
+    origin ? `from ${origin}` : undefined,
   ];
   return facts.some(Boolean) ? note('', facts.filter(Boolean).join(', ')) : [];
 }
@@ -128,7 +130,7 @@ function kernelRows(report: Report, screen: Screen, rowBudget: number): { rows: 
       countColumn('Calls', '', (kernel) => kernel.launches),
       durationColumn('Mean', '', (kernel) => kernel.meanNs),
       ...(hasSamples ? [countColumn<KernelRow>('Samples', '', (kernel) => kernel.samples)] : []),
-      ...(shown.some(limiterText) ? [textColumn('Bound by', '', limiterText)] : []),
+      ...(shown.some(limiterText) ? [textColumn('Limiter', '', limiterText)] : []),
       { title: 'Kernel', value: rowName, align: 'left' },
     ],
     shown,
@@ -157,11 +159,10 @@ function adviceRows(report: Report, screen: Screen, showsEstimates: boolean): st
     !isOpenCl(report) &&
     report.kernels.some(({ totalNs }) => totalNs) &&
     !report.kernels.some(({ disturbed }) => disturbed);
-  const notes = [
-    rest > 0 && `${counted(rest, 'more finding')} in hotwarp advise.`,
-    showsEstimates && '~ is an estimate.',
-    couldGoDeep && '--deep measures with counters.',
-  ].filter(Boolean);
+  const notes: string[] = [];
+  if (rest > 0) notes.push(`${counted(rest, 'more finding')} in hotwarp advise.`);
+  if (showsEstimates) notes.push('~ is an estimate.');
+  if (couldGoDeep) notes.push('--deep reads hardware counters.');
   return [
     ...(findings.length > 0 ? findingRows(shownFindings(findings), screen).flat() : noAdviceRows(report, screen)),
     ...wrap(printable(headroomTexts(report)[0] ?? ''), screen.width).filter(Boolean),

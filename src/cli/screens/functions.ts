@@ -16,11 +16,14 @@ import { stallInWords } from '../../gpu/stalls.ts';
 
 const SHOWN_SHARE = 0.005;
 const SHOWN_INSTRUCTIONS = 5;
-const HEADING = ' Total   Self  Function';
+
+const heading = (hasCounts: boolean): string => ` Total   Self${hasCounts ? COUNT_HEADING : ''}  Function`;
 
 function treeRows(node: CallTreeNode, branch: string, indent: string, kernel: KernelReport, screen: Screen): string[] {
-  const route = node.calledAt ? `${node.inlined ? 'inlined' : 'called'} at ${placeText(node.calledAt)}` : '';
-  const note = printable([route, node.estimated && 'share estimated'].filter(Boolean).join(', '));
+  const notes: string[] = [];
+  if (node.calledAt) notes.push(`${node.inlined ? 'inlined' : 'called'} at ${placeText(node.calledAt)}`);
+  if (node.estimated) notes.push('share estimated');
+  const note = printable(notes.join(', '));
   const cells = `${shareCell(node.totalShare)} ${shareCell(node.selfShare)}${kernel.counts ? countCells(node.counts) : ''}`;
   const name = clip(branch + printable(node.name), Math.max(40, screen.width - cells.length - 5 - note.length));
   const children = node.children.filter(({ totalShare }) => totalShare >= SHOWN_SHARE);
@@ -43,7 +46,7 @@ function treeRows(node: CallTreeNode, branch: string, indent: string, kernel: Ke
   ];
 }
 
-/** What stands in for source lines where a kernel has none. */
+/** The costliest functions and instructions, which stand in for source lines where a kernel has none. */
 export function functionRows({ functions = [], instructions = [] }: KernelReport, screen: Screen): string[] {
   const rows = functions
     .filter(({ totalShare }) => totalShare >= SHOWN_SHARE)
@@ -56,7 +59,7 @@ export function functionRows({ functions = [], instructions = [] }: KernelReport
     return `${shareCell(share)} ${address}  ${mnemonic.padEnd(8)} ${screen.dim(printable(stallInWords(stall)))}`;
   });
   return [
-    ...(rows.length > 1 ? [screen.dim(HEADING), ...rows] : []),
+    ...(rows.length > 1 ? [screen.dim(heading(false)), ...rows] : []),
     ...(hot.length > 0 ? [screen.dim('Causes     PC  Instruction'), ...hot] : []),
   ];
 }
@@ -69,10 +72,7 @@ export function functionsScreen(
     ...kernels.map((kernel) => [
       kernelHeading(kernel, screen),
       ...(kernel.callTree
-        ? [
-            screen.dim(kernel.counts ? HEADING.replace('Self', `Self${COUNT_HEADING}`) : HEADING),
-            ...treeRows(kernel.callTree, '', '', kernel, screen),
-          ]
+        ? [screen.dim(heading(kernel.counts !== undefined)), ...treeRows(kernel.callTree, '', '', kernel, screen)]
         : []),
     ]),
     omittedLines(omitted, screen),

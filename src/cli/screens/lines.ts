@@ -35,7 +35,9 @@ function explanationRows(line: LineCost, kernel: KernelReport, screen: Screen): 
       ? rowsOf(why).map((row, index) => screen.warning(`${index === 0 ? '└' : ' '} ${row}`))
       : []),
     ...[
-      ...(line.accesses ?? []).filter((own) => line.share >= EXPLAINED_SHARE || isWasteful(own)).map(accessSentence),
+      ...(line.accesses ?? [])
+        .filter((pattern) => line.share >= EXPLAINED_SHARE || isWasteful(pattern))
+        .map(accessSentence),
       ...countDetails(line.counts),
       ...histogramDetails(line.counts),
       ...cycleDetails('loop', line.loopCycles, kernel),
@@ -47,7 +49,7 @@ function explanationRows(line: LineCost, kernel: KernelReport, screen: Screen): 
 }
 
 function fileRows(source: SourceText, costs: LineCost[], kernel: KernelReport, screen: Screen): string[] {
-  const byNumber = new Map(costs.map((cost) => [cost.line, cost]));
+  const costsByLine = new Map(costs.map((cost) => [cost.line, cost]));
   const notable = costs.filter(
     (cost) =>
       Math.max(cost.share, cost.feltShare) >= SHOWN_SHARE ||
@@ -58,21 +60,21 @@ function fileRows(source: SourceText, costs: LineCost[], kernel: KernelReport, s
   const gutterWidth = GUTTER_WIDTH + (hasCounts ? COUNT_HEADING.length : 0);
   const around = (line: number): number[] =>
     Array.from({ length: 2 * CONTEXT_LINES + 1 }, (_, index) => line - CONTEXT_LINES + index);
-  const numbers = unique(notable.flatMap(({ line }) => around(line)))
-    .filter((number) => byNumber.has(number) || source.lines[number - 1] !== undefined)
+  const lineNumbers = unique(notable.flatMap(({ line }) => around(line)))
+    .filter((lineNumber) => costsByLine.has(lineNumber) || source.lines[lineNumber - 1] !== undefined)
     .sort((a, b) => a - b);
-  if (numbers.length === 0) return [];
+  if (lineNumbers.length === 0) return [];
 
-  const rows = numbers.flatMap((number, index) => {
-    const cost = byNumber.get(number);
+  const rows = lineNumbers.flatMap((lineNumber, index) => {
+    const cost = costsByLine.get(lineNumber);
     const isHot = (cost?.share ?? 0) >= EXPLAINED_SHARE;
-    const text = clip(printable(source.lines[number - 1] ?? ''), screen.width - gutterWidth);
+    const text = clip(printable(source.lines[lineNumber - 1] ?? ''), screen.width - gutterWidth);
     const caused = isHot ? screen.hot(shareCell(cost?.share)) : shareCell(cost?.share);
     const gutter = screen.dim(
-      `${shareCell(cost?.feltShare)}${hasCounts ? countCells(cost?.counts) : ''} ${String(number).padStart(6)}`,
+      `${shareCell(cost?.feltShare)}${hasCounts ? countCells(cost?.counts) : ''} ${String(lineNumber).padStart(6)}`,
     );
     return [
-      ...(index > 0 && number > numbers[index - 1] + 1 ? [screen.dim('⋮'.padStart(gutterWidth - 2))] : []),
+      ...(index > 0 && lineNumber > lineNumbers[index - 1] + 1 ? [screen.dim('⋮'.padStart(gutterWidth - 2))] : []),
       `${caused} ${gutter}  ${isHot ? screen.bold(text) : text}`,
       ...(cost ? explanationRows(cost, kernel, screen) : []),
     ];

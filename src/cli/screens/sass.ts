@@ -4,7 +4,7 @@ import type { InstructionCost, Listing } from '../../analysis/attribution/types.
 import { COUNT_HEADING, countCells, countDetails } from '../../analysis/kernels/figure-wording.ts';
 import type { CodeView } from '../../analysis/kernels/types.ts';
 import { kernelHeading, omittedLines, placeText, shareCell } from '../../analysis/kernels/wording.ts';
-import { groupBy, sumOf } from '../../base/collections.ts';
+import { sumOf } from '../../base/collections.ts';
 import { printable } from '../../base/escaping.ts';
 import { counted } from '../../base/format.ts';
 import { clip, paragraphs, type Screen, warningLines } from '../../base/terminal.ts';
@@ -24,7 +24,7 @@ type Cells = (instructions: InstructionCost[]) => string;
 
 function cellsFor(hasCounts: boolean): Cells {
   return (instructions) => {
-    const counts = hasCounts ? countCells(instructions.map((own) => own.counts).reduce(addSassMetrics)) : '';
+    const counts = hasCounts ? countCells(instructions.map((instruction) => instruction.counts).reduce(addSassMetrics)) : '';
     return `${shareCell(sumOf(instructions, ({ share }) => share))} ${shareCell(sumOf(instructions, ({ feltShare }) => feltShare))}${counts}`;
   };
 }
@@ -42,19 +42,17 @@ function instructionRows(instruction: InstructionCost, cellsOf: Cells, screen: S
   ];
 }
 
-/** Splits a list where `keyOf` changes. */
+/** Splits instructions into consecutive runs, wherever `keyOf` changes or a routine begins. */
 function runsOf(
   instructions: InstructionCost[],
   keyOf: (instruction: InstructionCost) => unknown,
 ): InstructionCost[][] {
-  let run = 0;
-  const numbered = instructions.map((instruction, index) => {
-    if (index > 0 && (instruction.routine || keyOf(instruction) !== keyOf(instructions[index - 1]))) run += 1;
-    return { run, instruction };
-  });
-  return [...groupBy(numbered, (entry) => entry.run).values()].map((entries) =>
-    entries.map((entry) => entry.instruction),
-  );
+  const runs: InstructionCost[][] = [];
+  for (const [index, instruction] of instructions.entries()) {
+    if (index === 0 || instruction.routine || keyOf(instruction) !== keyOf(instructions[index - 1])) runs.push([]);
+    runs[runs.length - 1].push(instruction);
+  }
+  return runs;
 }
 
 /** Code is padded with NOPs after a branch to itself. */
@@ -67,11 +65,14 @@ function withoutPadding(instructions: InstructionCost[]): InstructionCost[] {
 
 function listingRows(listing: Listing, sourceOf: (path: string) => SourceText, screen: Screen): string[] {
   const countHeading = listing.instructions.some(({ counts }) => counts) ? COUNT_HEADING : '';
-  const [room, sharesOf] = [screen.width - 15 - countHeading.length, cellsFor(countHeading !== '')];
+  const room = screen.width - 15 - countHeading.length;
+  const sharesOf = cellsFor(countHeading !== '');
   const lineKey = ({ place }: InstructionCost): string => `${place?.line}:${place?.file}`;
   return runsOf(withoutPadding(listing.instructions), lineKey).flatMap((ofLine) => {
     const [{ place, routine }] = ofLine;
-    const source = place && `${placeText(place)}  ${sourceOf(place.file).lines[place.line - 1]?.trim() ?? ''}`;
+    const source = place
+      ? `${placeText(place)}  ${sourceOf(place.file).lines[place.line - 1]?.trim() ?? ''}`
+      : undefined;
     return [
       ...(routine ? [screen.dim(`Causes   Felt${countHeading}  ${clip(printable(routine), room)}`)] : []),
       ...(source ? [screen.bold(`${sharesOf(ofLine)}  ${clip(printable(source), room)}`)] : []),

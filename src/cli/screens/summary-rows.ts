@@ -13,41 +13,39 @@ import { printable } from '../../base/escaping.ts';
 import { counted, formatBytes, formatCount, formatDuration, formatShare } from '../../base/format.ts';
 import { clip, type Screen } from '../../base/terminal.ts';
 
-type Item = string | false | undefined;
+type Item = string | undefined;
 
+interface Summary {
+  label: string;
+  items: Item[];
+  /** Set for a list, which may take this many rows and then says how many items it leaves out. */
+  listRows?: number;
+  /** Set where `--kernels` narrows it. The other summaries are of the whole run, and are hidden by that filter. */
+  isOfKernels?: boolean;
+}
+
+/** A line that several kernels share is shown if its sum is this many times its time in one of them. */
 const NOTABLY_MORE = 1.1;
 const SHOWN_ITEMS = 4;
 const LABEL_WIDTH = 10;
-/** Lists say how many of their items do not fit in this many rows. */
-const LIST_ROWS: Record<string, number> = {
-  Ranks: 2,
-  Idle: 1,
-  Operators: 1,
-  Copies: 3,
-  Transfers: 3,
-  API: 1,
-  Ranges: 1,
-};
-/** Rows that a choice of kernels narrows. The others are of the whole run, and are not shown beside one. */
-const OF_KERNELS = new Set(['Line', 'Operators', 'Ranges']);
-/** Of the GPU's span. */
+/** Idle time is shown from this share of the GPU's span on. */
 const NOTABLE_IDLE = 0.05;
-/** Of the run, or for launches of the GPU's span. */
+/** Overhead is shown from this share of the run on, or for launches from this share of the GPU's span. */
 const NOTABLE_OVERHEAD = 0.1;
 
 /** A label, and as many of the items as fit on its rows. */
-function summaryRow(label: string, items: Item[], screen: Screen): string[] {
+function summaryRow({ label, items, listRows }: Summary, screen: Screen): string[] {
   const room = screen.width - LABEL_WIDTH;
-  const left = items.flatMap((item) => (item ? [printable(item)] : []));
+  const remaining = items.flatMap((item) => (item ? [printable(item)] : []));
   const rows: string[] = [];
-  for (let rowsLeft = LIST_ROWS[label] ?? 1; rowsLeft > 0 && left.length > 0; rowsLeft--) {
+  for (let rowsLeft = listRows ?? 1; rowsLeft > 0 && remaining.length > 0; rowsLeft--) {
     const rest = (count: number): string =>
-      count < left.length && rowsLeft === 1 && label in LIST_ROWS ? ` · ${left.length - count} more` : '';
-    let count = Math.min(left.length, SHOWN_ITEMS);
-    while (count > 1 && left.slice(0, count).join(' · ').length + rest(count).length > room) count--;
+      count < remaining.length && rowsLeft === 1 && listRows !== undefined ? ` · ${remaining.length - count} more` : '';
+    let count = Math.min(remaining.length, SHOWN_ITEMS);
+    while (count > 1 && remaining.slice(0, count).join(' · ').length + rest(count).length > room) count--;
     const more = rest(count);
-    const shown = clip(left.splice(0, count).join(' · '), room - more.length);
-    rows.push(screen.dim((rows.length === 0 ? label : '').padEnd(LABEL_WIDTH)) + shown + (more && screen.dim(more)));
+    const shown = clip(remaining.splice(0, count).join(' · '), room - more.length);
+    rows.push(screen.dim((rows.length === 0 ? label : '').padEnd(LABEL_WIDTH)) + shown + screen.dim(more));
   }
   return rows;
 }
@@ -80,17 +78,17 @@ function hostItems({ host, narrowedTo }: Report): Item[] {
     narrowedTo
       ? formatDuration(host.sampledNs)
       : `${formatDuration(host.userNs)} user, ${formatDuration(host.kernelNs)} kernel`,
-    ...host.functions.map(({ name, selfShare }) => selfShare > 0 && `${formatShare(selfShare)} ${name}`),
+    ...host.functions.map(({ name, selfShare }) => (selfShare > 0 ? `${formatShare(selfShare)} ${name}` : undefined)),
   ];
 }
 
 function memoryItems({ memory: { use, unified } }: Report): Item[] {
-  const moved = unified.filter(({ kind }) => /to/.test(kind));
-  const unfreedBytes = sumOf(use, (own) => own.unfreedBytes);
+  const migrations = unified.filter(({ kind }) => /^.to.$/.test(kind));
+  const unfreedBytes = sumOf(use, (memoryUse) => memoryUse.unfreedBytes);
   return [
-    use[0] && `peak ${formatBytes(use[0].peakBytes)} of ${use[0].kind} memory`,
-    ...moved.map((total) => `${formatBytes(total.bytes ?? 0)} migrated ${unifiedKindText(total)}`),
-    unfreedBytes > 0 && `${formatBytes(unfreedBytes)} not freed`,
+    use[0] ? `peak ${formatBytes(use[0].peakBytes)} of ${use[0].kind} memory` : undefined,
+    ...migrations.map((total) => `${formatBytes(total.bytes ?? 0)} migrated ${unifiedKindText(total)}`),
+    unfreedBytes > 0 ? `${formatBytes(unfreedBytes)} not freed` : undefined,
   ];
 }
 
@@ -98,13 +96,11 @@ function phaseItems({ phases, source }: Report): Item[] {
   // Another tool's file is often a window into a run, whose first step is no warm-up.
   if (source.format !== 'hotwarp' || !phases.some(({ name }) => name === 'steady')) return [];
   const compilationNs = sumOf(phases, (phase) => phase.compilationNs);
-  return [
-    ...phases.map(
-      ({ name, durationNs }) =>
-        name !== 'wind-down' && timed(durationNs, name === 'steady' ? 'steady (--steady)' : name),
-    ),
-    compilationNs > 0 && `${formatDuration(compilationNs)} of it all compiling`,
-  ];
+  const items = phases
+    .filter(({ name }) => name !== 'wind-down')
+    .map(({ name, durationNs }) => timed(durationNs, name === 'steady' ? 'steady (--steady)' : name));
+  if (compilationNs > 0) items.push(`${formatDuration(compilationNs)} of it all compiling`);
+  return items;
 }
 
 function overheadItems({ overhead, totals }: Report): Item[] {
@@ -113,58 +109,65 @@ function overheadItems({ overhead, totals }: Report): Item[] {
   const launchingNs = totalNs - setUpNs - measuringNs;
   const isInLoop = launchingNs >= (totals.spanNs ?? 0) * NOTABLE_OVERHEAD;
   if (!isInLoop && totalNs < (totals.wallNs ?? totals.spanNs ?? 0) * NOTABLE_OVERHEAD) return [];
-  return [
-    `hotwarp took ${formatDuration(setUpNs)} to set up and save`,
-    measuringNs > 0 && `${formatDuration(measuringNs)} to measure`,
-    isInLoop && `about ${formatDuration(perLaunchNs)} a launch, ${formatDuration(launchingNs)} in all`,
-  ];
+  const items = [`hotwarp took ${formatDuration(setUpNs)} to set up and save`];
+  if (measuringNs > 0) items.push(`${formatDuration(measuringNs)} to measure`);
+  if (isInLoop) items.push(`about ${formatDuration(perLaunchNs)} a launch, ${formatDuration(launchingNs)} in all`);
+  return items;
 }
 
 /** The rows of kernels do not add up a line that several of them run. */
 function sharedLineItems({ kernels }: Report): Item[] {
-  const found = costliestLine(kernels);
+  const costliest = costliestLine(kernels);
   if (
-    !found ||
-    found.kernels < 2 ||
-    found.share <= (mainVariantOf(found.kernel).share ?? 0) * found.line.share * NOTABLY_MORE
+    !costliest ||
+    costliest.kernels < 2 ||
+    costliest.share <= (mainVariantOf(costliest.kernel).share ?? 0) * costliest.line.share * NOTABLY_MORE
   )
     return [];
   return [
-    `${placeText(found.line)} costs most: ${formatShare(found.share)} of kernel time, over ${found.kernels} kernels`,
+    `${placeText(costliest.line)} costs most: ${formatShare(costliest.share)} of kernel time, over ${costliest.kernels} kernels`,
+  ];
+}
+
+function rankItems(report: Report): Item[] {
+  const { job } = report;
+  return job ? [counted(job.ranks.length, 'process', 'processes'), stragglerText(job), busiestText(report)] : [];
+}
+
+function idleItems({ idle, totals }: Report): Item[] {
+  // In a profile without its overhead, the sampler's set-up looks like one slow launch.
+  const isSetUp = ({ gaps, cause }: Report['idle'][number]): boolean =>
+    gaps === 1 && Boolean(cause?.detail?.includes('Launch'));
+  return idle
+    .filter((time) => time.cause && !isSetUp(time) && time.timeNs >= (totals.spanNs ?? 0) * NOTABLE_IDLE)
+    .map(({ timeNs, cause }) => timed(timeNs, `while the host was ${activityText(cause)}`));
+}
+
+function graphItems({ graphRuns }: Report): Item[] {
+  if (!graphRuns) return [];
+  return [
+    timed(graphRuns.totalNs, `in ${counted(graphRuns.count, 'launch', 'launches')}, whose kernels were not traced`),
   ];
 }
 
 export function summaryRows(report: Report, screen: Screen): string[] {
-  const { api, idle, job, origins, totals, graphRuns, kernelFilter } = report;
-  // In a profile without its overhead, the sampler's set-up looks like one slow launch.
-  const notableIdle = idle.filter(
-    ({ timeNs, cause, gaps }) =>
-      cause && !(gaps === 1 && cause.detail?.includes('Launch')) && timeNs >= (totals.spanNs ?? 0) * NOTABLE_IDLE,
-  );
-  const rows: [string, Item[]][] = [
-    ['Line', sharedLineItems(report)],
-    ['Ranks', job ? [counted(job.ranks.length, 'process', 'processes'), stragglerText(job), busiestText(report)] : []],
-    ['Idle', notableIdle.map(({ timeNs, cause }) => timed(timeNs, `while the host was ${activityText(cause)}`))],
-    ['Operators', origins?.operators.map(({ name, kernelTimeNs }) => timed(kernelTimeNs, name)) ?? []],
-    [isOpenCl(report) ? 'Transfers' : 'Copies', copyItems(report)],
-    [
-      'Graphs',
-      [
-        graphRuns &&
-          timed(
-            graphRuns.totalNs,
-            `in ${counted(graphRuns.count, 'launch', 'launches')}, whose kernels were not traced`,
-          ),
-      ],
-    ],
-    ['API', api.map((call) => timed(call.totalNs, call.name))],
-    ['Ranges', rangeItems(report)],
-    ['Memory', memoryItems(report)],
-    ['Host CPU', hostItems(report)],
-    ['Phases', phaseItems(report)],
-    ['Overhead', overheadItems(report)],
+  const { api, origins, kernelFilter } = report;
+  const operatorItems = origins?.operators.map(({ name, kernelTimeNs }) => timed(kernelTimeNs, name)) ?? [];
+  const summaries: Summary[] = [
+    { label: 'Line', items: sharedLineItems(report), isOfKernels: true },
+    { label: 'Ranks', items: rankItems(report), listRows: 2 },
+    { label: 'Idle', items: idleItems(report), listRows: 1 },
+    { label: 'Operators', items: operatorItems, listRows: 1, isOfKernels: true },
+    { label: isOpenCl(report) ? 'Transfers' : 'Memcpy', items: copyItems(report), listRows: 3 },
+    { label: 'Graphs', items: graphItems(report) },
+    { label: 'API', items: api.map((call) => timed(call.totalNs, call.name)), listRows: 1 },
+    { label: 'Ranges', items: rangeItems(report), listRows: 1, isOfKernels: true },
+    { label: 'Memory', items: memoryItems(report) },
+    { label: 'Host CPU', items: hostItems(report) },
+    { label: 'Phases', items: phaseItems(report) },
+    { label: 'Overhead', items: overheadItems(report) },
   ];
-  return rows
-    .filter(([label]) => kernelFilter === undefined || OF_KERNELS.has(label))
-    .flatMap(([label, items]) => summaryRow(label, items, screen));
+  return summaries
+    .filter(({ isOfKernels }) => kernelFilter === undefined || isOfKernels)
+    .flatMap((summary) => summaryRow(summary, screen));
 }

@@ -1,21 +1,26 @@
+/** What `whatif` prints. */
+
 import type { PathTotal, Prediction, WhatIf } from '../../analysis/simulation/types.ts';
 import { sumOf, unique } from '../../base/collections.ts';
 import { printable } from '../../base/escaping.ts';
 import { counted, formatDuration, formatShare } from '../../base/format.ts';
 import { table } from '../../base/table.ts';
 import { paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
+import { labelledRows } from './labelled-rows.ts';
 
 const SHOWN_PARTS = 8;
-/** Of the path. Parts that take less, on it or off it, are added up in one row. */
+/** Parts that take less than this share of the path, on it or off it, are added up in one row. */
 const NOTABLE_SHARE = 0.005;
 
 type PathRow = Pick<PathTotal, 'timeNs' | 'share'> & { offPathNs?: number; text: string };
 
+const timeText = (ns: number): string => (ns === 0 ? '0' : formatDuration(ns));
+
 function partText({ kind, name, shortName }: PathTotal): string {
   const texts = {
     kernel: `${shortName ?? name}`,
-    copy: `copies, ${name}`,
-    fill: 'fills',
+    copy: `memcpy ${name}`,
+    fill: 'memset',
     call: `the host, in ${name}`,
     host: 'the host, between calls',
     latency: 'launch latency, and gaps between work',
@@ -43,7 +48,6 @@ function pathRows(totals: PathTotal[], screen: Screen): string[] {
   const rest = all.filter((row) => row.timeNs > 0 && !notable.includes(row));
   const restNs = sumOf(rest, ({ timeNs }) => timeNs);
   if (rest.length > 0) rows.push({ timeNs: restNs, share: restNs / lengthNs, text: `${rest.length} more` });
-  const timeText = (ns: number): string => (ns === 0 ? '0' : formatDuration(ns));
   return table<PathRow>(
     [
       { title: 'On it', value: ({ timeNs }) => timeNs, format: timeText },
@@ -55,19 +59,17 @@ function pathRows(totals: PathTotal[], screen: Screen): string[] {
   ).text(screen);
 }
 
-function headline({ wallNs, timeNs, narrowedTo, replay }: WhatIf): string {
-  const replayed = `${formatDuration(timeNs)}${narrowedTo ? ` (${narrowedTo})` : ''}`;
-  const match = Math.abs(replay.error) < 0.001 ? 'error under 0.1%' : `error ${formatShare(Math.abs(replay.error), 1)}`;
-  return [
-    wallNs && `Wall ${formatDuration(wallNs)}`,
-    `${wallNs ? 'replayed' : 'Replayed'} ${replayed}`,
-    (replay.overheadNs ?? 0) > timeNs * NOTABLE_SHARE &&
-      `without ${formatDuration(replay.overheadNs ?? 0)} of overhead`,
-    counted(replay.calls + replay.work, 'event'),
-    `replay ${match}`,
-  ]
-    .filter(Boolean)
-    .join(' · ');
+function headline({ wallNs, timeNs, narrowedTo, replay: simulation }: WhatIf): string {
+  const { overheadNs = 0, calls, work } = simulation;
+  const error = Math.abs(simulation.error);
+  const simulated = `${formatDuration(timeNs)}${narrowedTo ? ` (${narrowedTo})` : ''}`;
+  const parts = wallNs ? [`Wall ${formatDuration(wallNs)}`, `simulated ${simulated}`] : [`Simulated ${simulated}`];
+  if (overheadNs > timeNs * NOTABLE_SHARE) parts.push(`without ${formatDuration(overheadNs)} of overhead`);
+  parts.push(
+    counted(calls + work, 'event'),
+    `simulation error ${error < 0.001 ? 'under 0.1%' : formatShare(error, 1)}`,
+  );
+  return parts.join(' · ');
 }
 
 function shareSaved({ savingNs }: Prediction, { wallNs, timeNs }: WhatIf): number {
@@ -75,25 +77,32 @@ function shareSaved({ savingNs }: Prediction, { wallNs, timeNs }: WhatIf): numbe
 }
 
 /** That a costly kernel gains nothing is news. That another change does is not. */
-function worthShowing(found: WhatIf): Prediction[] {
-  return found.predictions.filter(
-    (own) => own.changes[0].kind === 'speed-up-kernels' || shareSaved(own, found) >= NOTABLE_SHARE,
+function worthShowing(whatIf: WhatIf): Prediction[] {
+  return whatIf.predictions.filter(
+    (prediction) =>
+      prediction.changes[0].kind === 'speed-up-kernels' || shareSaved(prediction, whatIf) >= NOTABLE_SHARE,
   );
 }
 
-function comparisonRows(found: WhatIf, screen: Screen): string[] {
+function comparisonRows(whatIf: WhatIf, screen: Screen): string[] {
+  const predictions = worthShowing(whatIf);
+  if (predictions.length === 0) return [];
   const rows = table<Prediction>(
     [
-      { title: 'Saves', value: ({ savingNs }) => savingNs, format: (ns) => (ns === 0 ? '0' : formatDuration(ns)) },
-      { title: 'Share', value: (own) => Math.max(0, shareSaved(own, found)), format: (share) => formatShare(share) },
+      { title: 'Saves', value: ({ savingNs }) => savingNs, format: timeText },
       {
-        title: found.wallNs ? 'Wall then' : 'Time then',
-        value: (own) => own.wallNs ?? own.timeNs,
+        title: 'Share',
+        value: (prediction) => Math.max(0, shareSaved(prediction, whatIf)),
+        format: (share) => formatShare(share),
+      },
+      {
+        title: whatIf.wallNs ? 'Wall then' : 'Time then',
+        value: (prediction) => prediction.wallNs ?? prediction.timeNs,
         format: formatDuration,
       },
       { title: 'With', value: ({ description }) => description, align: 'left' },
     ],
-    worthShowing(found),
+    predictions,
   ).text(screen);
   return [
     screen.bold('What if') + screen.dim(' · each change by itself; hotwarp whatif --help shows how to combine them'),
@@ -101,32 +110,31 @@ function comparisonRows(found: WhatIf, screen: Screen): string[] {
   ];
 }
 
-function verdictRows(found: WhatIf, screen: Screen): string[] {
-  const [prediction] = found.predictions;
+function verdictRows(whatIf: WhatIf, screen: Screen): string[] {
+  const [prediction] = whatIf.predictions;
   const { description, savingNs, timeNs, wallNs } = prediction;
-  const share = shareSaved(prediction, found);
-  const gain =
-    Math.abs(share) < 0.001
-      ? 'next to no gain'
-      : `${formatDuration(Math.abs(savingNs))} ${savingNs > 0 ? 'less' : 'more'} (${formatShare(Math.abs(share))})`;
-  const times = `${formatDuration(found.wallNs ?? found.timeNs)} → ${formatDuration(wallNs ?? timeNs)}`;
+  const share = shareSaved(prediction, whatIf);
+  const change = `${formatDuration(Math.abs(savingNs))} ${savingNs > 0 ? 'less' : 'more'}`;
+  const gain = Math.abs(share) < 0.001 ? 'next to no gain' : `${change} (${formatShare(Math.abs(share))})`;
+  const paint = share >= 0.001 ? screen.good : screen.warning;
+  const times = `${formatDuration(whatIf.wallNs ?? whatIf.timeNs)} → ${formatDuration(wallNs ?? timeNs)}`;
   return [
     ...wrap(printable(`With ${description}`), screen.width).map(screen.bold),
-    (share >= 0.001 ? screen.good : screen.warning)(`${wallNs ? 'Wall' : 'Time'} ${times}: ${gain}`),
+    paint(`${wallNs ? 'Wall' : 'Time'} ${times}: ${gain}`),
   ];
 }
 
 /** `isAsked` says that the one prediction is for changes that the user named. */
-export function whatifScreen(found: WhatIf, isAsked: boolean, screen: Screen): string {
-  const { criticalPath, predictions, warnings } = found;
-  const relevant = isAsked ? predictions : worthShowing(found);
-  const assumptions = unique(relevant.flatMap((own) => own.assumptions)).flatMap((text) =>
-    wrap(printable(text), screen.width - 2).map((row, index) => screen.dim(`${index === 0 ? '-' : ' '} ${row}`)),
+export function whatifScreen(whatIf: WhatIf, isAsked: boolean, screen: Screen): string {
+  const { criticalPath, predictions, warnings } = whatIf;
+  const relevant = isAsked ? predictions : worthShowing(whatIf);
+  const assumptions = unique(relevant.flatMap((prediction) => prediction.assumptions)).flatMap((text) =>
+    labelledRows('-', 2, text, screen).map(screen.dim),
   );
   return paragraphs(
-    wrap(printable(headline(found)), screen.width).map(screen.bold),
+    wrap(printable(headline(whatIf)), screen.width).map(screen.bold),
     [screen.bold('The critical path'), ...pathRows(criticalPath, screen)],
-    isAsked ? verdictRows(found, screen) : relevant.length > 0 ? comparisonRows(found, screen) : [],
+    isAsked ? verdictRows(whatIf, screen) : comparisonRows(whatIf, screen),
     isAsked ? [screen.bold('The critical path then'), ...pathRows(predictions[0].criticalPath, screen)] : [],
     assumptions.length > 0 ? [screen.dim('Assumed:'), ...assumptions] : [],
     warningLines(warnings, screen),

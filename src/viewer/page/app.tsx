@@ -52,16 +52,16 @@ function Body({ view }: { view: View }): JSX.Element {
 
 function Shell(): JSX.Element {
   const views = availableViews();
-  const view = views.find((own) => own === route.value.view) ?? views[0];
+  const view = views.find((available) => available === route.value.view) ?? views[0];
   const title = hasProfile.value ? ask('summary').value?.title : undefined;
   useLayoutEffect(() => {
     document.title = [VIEWS[view], title, 'hotwarp'].filter(Boolean).join(' · ');
   });
   useCommands([
-    ...views.map((own, index) => ({
-      title: `Go to ${VIEWS[own].toLowerCase()}`,
+    ...views.map((target, index) => ({
+      title: `Go to ${VIEWS[target].toLowerCase()}`,
       key: `${index + 1}`,
-      run: () => navigate({ view: own }),
+      run: () => navigate({ view: target }),
     })),
     { title: 'Find a kernel or command', key: 'Ctrl+K', run: () => openDialog('palette') },
     { title: 'Switch between light and dark', key: 'T', run: toggleTheme },

@@ -24,60 +24,72 @@ import { type EmbeddedProfile, type ViewQueries, WHOLE_QUERIES, type WholeQuery 
 const touches = (slice: Slice, { startNs, endNs }: Span): boolean => slice.startNs < endNs && slice.endNs >= startNs;
 const byTime = (a: EventKey, b: EventKey): number => a.startNs - b.startNs || a.lane - b.lane;
 
-function tileOf(all: Slice[], key: TileKey, originNs: number): Slice[] {
-  const [span, bucketNs] = [tileSpan(key, originNs), 2 ** key.level];
-  const inside = all.filter((slice) => Math.floor(slice.lane / TILE_LANES) === key.block && touches(slice, span));
+/** Events at least a bucket long stay as they are. The shorter ones that start in one bucket merge into one slice. */
+function tileOf(allSlices: Slice[], key: TileKey, originNs: number): Slice[] {
+  const span = tileSpan(key, originNs);
+  const bucketNs = 2 ** key.level;
+  const inside = allSlices.filter((slice) => Math.floor(slice.lane / TILE_LANES) === key.block && touches(slice, span));
   const isLong = ({ count, busyNs }: Slice): boolean => count === 1 && busyNs >= bucketNs;
   const buckets = groupBy(inside, (slice) =>
     isLong(slice) ? slice : `${slice.lane}:${Math.floor((slice.startNs - originNs) / bucketNs)}`,
   );
-  return [...buckets.values()].map((alike) =>
-    alike.length === 1
-      ? alike[0]
+  return [...buckets.values()].map((group) =>
+    group.length === 1
+      ? group[0]
       : {
-          ...(maxBy(alike, ({ busyNs, count }) => busyNs / count) as Slice),
-          startNs: alike[0].startNs,
-          endNs: (maxBy(alike, ({ endNs }) => endNs) as Slice).endNs,
-          count: sumOf(alike, ({ count }) => count),
-          busyNs: sumOf(alike, ({ busyNs }) => busyNs),
+          ...(maxBy(group, ({ busyNs, count }) => busyNs / count) as Slice),
+          startNs: group[0].startNs,
+          endNs: (maxBy(group, ({ endNs }) => endNs) as Slice).endNs,
+          count: sumOf(group, ({ count }) => count),
+          busyNs: sumOf(group, ({ busyNs }) => busyNs),
           correlation: undefined,
         },
   );
 }
 
-function search(all: Slice[], known: KernelReport[], { text, from, backwards }: SearchRequest): SearchResult {
+function search(
+  allSlices: Slice[],
+  kernelReports: KernelReport[],
+  { text, from, backwards }: SearchRequest,
+): SearchResult {
   const hasText = (name: string): boolean => name.toLowerCase().includes(text.toLowerCase());
-  const kernels = new Set(known.flatMap(({ name, shortName }) => ([name, shortName].some(hasText) ? shortName : [])));
-  const matches = all
+  const kernels = new Set(
+    kernelReports.flatMap(({ name, shortName }) => ([name, shortName].some(hasText) ? shortName : [])),
+  );
+  const matches = allSlices
     .filter(({ kind, name }) => hasText(name) || (kind === 'kernel' && kernels.has(name)))
     .sort(byTime);
   if (matches.length === 0) return { total: 0 };
   const isBeyond = (match: Slice): boolean => !from || (backwards ? byTime(match, from) < 0 : byTime(match, from) > 0);
-  const found = backwards ? matches.findLastIndex(isBeyond) : matches.findIndex(isBeyond);
-  const index = found >= 0 ? found : backwards ? matches.length - 1 : 0;
+  const nextMatch = backwards ? matches.findLastIndex(isBeyond) : matches.findIndex(isBeyond);
+  const wrappedAround = backwards ? matches.length - 1 : 0;
+  const index = nextMatch >= 0 ? nextMatch : wrappedAround;
   return {
     total: matches.length,
     position: index + 1,
     match: matches[index],
-    ...(kernels.size > 0 && { kernels: [...kernels].sort() }),
+    ...(kernels.size > 0 ? { kernels: [...kernels].sort() } : {}),
   };
 }
 
-function totals(all: Slice[], { lanes }: TimelineIndex, span: Span): RangeTotals {
-  const inside = all.filter((slice) => touches(slice, span) && slice.kind !== 'blocked').sort(byTime);
+function totals(allSlices: Slice[], { lanes }: TimelineIndex, span: Span): RangeTotals {
+  const inside = allSlices.filter((slice) => touches(slice, span) && slice.kind !== 'blocked').sort(byTime);
   const lengthAfter = (slice: Slice, fromNs: number): number =>
     Math.max(0, Math.min(slice.endNs, span.endNs) - Math.max(slice.startNs, fromNs));
-  const events = [...groupBy(inside, ({ kind, name }) => `${kind}:${name}`).values()].map((alike) => ({
-    kind: alike[0].kind,
-    name: alike[0].name,
-    count: alike.length,
-    timeNs: sumOf(alike, (slice) => lengthAfter(slice, span.startNs)),
+  const events = [...groupBy(inside, ({ kind, name }) => `${kind}:${name}`).values()].map((group) => ({
+    kind: group[0].kind,
+    name: group[0].name,
+    count: group.length,
+    timeNs: sumOf(group, (slice) => lengthAfter(slice, span.startNs)),
   }));
   const work = inside.filter(({ lane }) => lanes[lane].family === 'stream' && lanes[lane].owner >= 0);
-  const busy = [...groupBy(work, ({ lane }) => lanes[lane].owner)].map(([device, own]) => {
-    let [busyNs, coveredNs] = [0, span.startNs];
-    for (const slice of own)
-      [busyNs, coveredNs] = [busyNs + lengthAfter(slice, coveredNs), Math.max(coveredNs, slice.endNs)];
+  const busy = [...groupBy(work, ({ lane }) => lanes[lane].owner)].map(([device, deviceWork]) => {
+    let busyNs = 0;
+    let coveredNs = span.startNs;
+    for (const slice of deviceWork) {
+      busyNs += lengthAfter(slice, coveredNs);
+      coveredNs = Math.max(coveredNs, slice.endNs);
+    }
     return { device, busyNs };
   });
   return {
@@ -88,9 +100,9 @@ function totals(all: Slice[], { lanes }: TimelineIndex, span: Span): RangeTotals
 
 export function answersFrom(profile: EmbeddedProfile): ViewQueries {
   const { timeline, slices } = profile;
-  const all = slices.lane.map((_, at) => sliceAt(slices, at));
+  const allSlices = slices.lane.map((_, sliceIndex) => sliceAt(slices, sliceIndex));
   const everyEvent = (): Slice[] => {
-    if (timeline.finestBucketNs === undefined) return all;
+    if (timeline.finestBucketNs === undefined) return allSlices;
     throw new HotwarpError(
       'This page holds only a summary of so many events. Use hotwarp view, or export less with --from and --to.',
     );
@@ -108,25 +120,25 @@ export function answersFrom(profile: EmbeddedProfile): ViewQueries {
         }
       );
     },
-    tile: async (key) => packSlices(tileOf(all, key, timeline.startNs)),
+    tile: async (key) => packSlices(tileOf(allSlices, key, timeline.startNs)),
     async event({ lane, startNs, within }) {
-      const later = all.filter((slice) => slice.lane === lane && slice.startNs >= startNs);
-      const found = within
+      const later = allSlices.filter((slice) => slice.lane === lane && slice.startNs >= startNs);
+      const event = within
         ? maxBy(
             later.filter(({ name, endNs }) => name === within.name && endNs <= within.endNs),
             ({ busyNs }) => busyNs,
           )
         : later[0];
-      if (!found) return undefined;
-      const own = timeline.lanes[lane];
+      if (!event) return undefined;
+      const eventLane = timeline.lanes[lane];
       const isPartner = (other: Slice): boolean =>
-        other.correlation === found.correlation &&
-        timeline.lanes[other.lane].process === own.process &&
-        timeline.lanes[other.lane].family !== own.family;
+        other.correlation === event.correlation &&
+        timeline.lanes[other.lane].process === eventLane.process &&
+        timeline.lanes[other.lane].family !== eventLane.family;
       return {
-        ...found,
+        ...event,
         facts: {},
-        linked: found.correlation ? all.filter(isPartner).sort(byTime).slice(0, MOST_LINKED) : [],
+        linked: event.correlation ? allSlices.filter(isPartner).sort(byTime).slice(0, MOST_LINKED) : [],
       };
     },
     search: async (request) => search(everyEvent(), profile.report.kernels, request),

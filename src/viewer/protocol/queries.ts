@@ -23,15 +23,22 @@ import type { DeviceInfo } from '../../gpu/device.ts';
 import type { ProcessInfo } from '../../profile/manifest.ts';
 import type { SourceText } from '../../profile/source-files.ts';
 
+/** An index into `TimelineIndex.lanes`. */
+export type LaneIndex = number;
+/** An index into `ProfileSummary.devices`, which is not the device's ordinal. */
+export type DeviceIndex = number;
+/** An index into `ProfileSummary.processes`. */
+export type ProcessIndex = number;
+
 /** What is known without analysing anything. */
 export interface ProfileSummary {
   title: string;
-  /** As the user named them, for the commands that the viewer suggests. */
+  /** The profile's paths as the user gave them, for the commands that the viewer suggests. */
   paths: string[];
   command?: string[];
   processes: Pick<ProcessInfo, 'host' | 'pid' | 'command' | 'rank'>[];
   devices: DeviceInfo[];
-  /** Their short names, sorted. */
+  /** The kernels' short names, sorted. */
   kernels: string[];
 }
 
@@ -45,11 +52,11 @@ export interface KernelCode {
 
 /** The critical path on the timeline's lanes. It is empty, with a warning, if the profile has none. */
 export interface LanePath extends Pick<CriticalPath, 'totals' | 'warnings'> {
-  /** In the order of time. A lane of -1 is none. */
-  segments: (Span & { lane: number })[];
+  /** The segments in the order of time. One that is on no lane has the lane -1. */
+  segments: (Span & { lane: LaneIndex })[];
 }
 
-/** Each takes one argument at most, and kernels go by their short names. */
+/** Each query takes one argument at most, and kernels go by their short names. */
 export interface ViewQueries {
   summary(): Promise<ProfileSummary>;
   report(): Promise<Report>;
@@ -64,9 +71,9 @@ export interface ViewQueries {
   totals(span: Span): Promise<RangeTotals>;
   series(): Promise<Series[]>;
   criticalPath(): Promise<LanePath>;
-  /** The long ones. */
+  /** The gaps of a millisecond or more between GPU work. */
   gaps(): Promise<Gap[]>;
-  gapAt(place: { device: number; timeNs: number }): Promise<Gap | undefined>;
+  gapAt(place: { device: DeviceIndex; timeNs: number }): Promise<Gap | undefined>;
 }
 
 /** The queries that take no argument, whose answers an exported page holds as they are. */

@@ -11,7 +11,10 @@ export const RECORDING_SWITCHES = [
 ] as const;
 export type RecordingSwitch = (typeof RECORDING_SWITCHES)[number];
 
-/** As typed into the form. */
+/** An index into `Session.profiles`. */
+export type ProfileId = number;
+
+/** The recording form's fields, as they were typed. */
 export interface RecordingRequest {
   program: string;
   arguments: string;
@@ -30,12 +33,12 @@ export interface RecordingState {
   /** How the program ended, once it has. */
   ending?: Ending;
   /** The id of the result, once it is open. */
-  profile?: number;
+  profile?: ProfileId;
   error?: string;
 }
 
 export interface Session {
-  /** A profile's id is its place in this list. */
+  /** The title of each open profile. */
   profiles: string[];
   folder: string;
   /** Why this machine cannot record. */

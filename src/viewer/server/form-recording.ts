@@ -6,9 +6,9 @@ import { stripVTControlCharacters } from 'node:util';
 import { messageOf } from '../../base/errors.ts';
 import { packageFile } from '../../base/package-files.ts';
 import type { Ending } from '../../profile/manifest.ts';
-import type { RecordingRequest, RecordingState } from '../protocol/session.ts';
+import type { ProfileId, RecordingRequest, RecordingState } from '../protocol/session.ts';
 import { readForm } from './form-command.ts';
-import type { RecordingNews, RecordingOrder } from './recording-process.ts';
+import type { RecorderCommand, RecorderMessage } from './recording-process.ts';
 
 const KEPT_OUTPUT_CHARACTERS = 64_000;
 /** The last output may still be on its way when the recorder ends. A child that runs on holds the pipe open for good. */
@@ -21,9 +21,9 @@ export class FormRecording {
   private hasStarted = false;
   private ending?: Ending;
   private isCancelled = false;
-  private result?: { profile?: number; error?: string; endMs: number };
+  private result?: { profile?: ProfileId; error?: string; endMs: number };
 
-  constructor(request: RecordingRequest, open: (path: string) => Promise<number>) {
+  constructor(request: RecordingRequest, open: (path: string) => Promise<ProfileId>) {
     const { command, folder, variables } = readForm(request);
     this.recorder = fork(packageFile('dist/viewer/server/recording-process.js'), {
       cwd: folder,
@@ -36,10 +36,10 @@ export class FormRecording {
         this.output = (this.output + text).slice(-KEPT_OUTPUT_CHARACTERS);
       });
     let outcome: { path: string } | { error: string } | undefined;
-    this.recorder.on('message', (news: RecordingNews) => {
-      if ('pid' in news) this.hasStarted = true;
-      else if ('ending' in news) this.ending = news.ending;
-      else outcome = news;
+    this.recorder.on('message', (message: RecorderMessage) => {
+      if ('pid' in message) this.hasStarted = true;
+      else if ('ending' in message) this.ending = message.ending;
+      else outcome = message;
     });
     this.recorder.on('error', ({ message }) => this.finish({ error: message }));
     const outputEnded = new Promise((resolve) => this.recorder.stdout?.on('close', resolve));
@@ -54,7 +54,7 @@ export class FormRecording {
       }
     });
     const env = { ...process.env, PWD: folder, ...variables };
-    this.recorder.send({ command, options: { ...request.switches, env } } satisfies RecordingOrder);
+    this.recorder.send({ command, options: { ...request.switches, env } } satisfies RecorderCommand);
   }
 
   get isOver(): boolean {
@@ -84,7 +84,7 @@ export class FormRecording {
     if (this.isOver || this.isCancelled) return;
     this.isCancelled = true;
     // The callback takes the error of a recorder that has just ended.
-    this.recorder.send('cancel' satisfies RecordingOrder, () => {});
+    this.recorder.send('cancel' satisfies RecorderCommand, () => {});
   }
 
   private phase(): RecordingState['phase'] {
@@ -93,7 +93,7 @@ export class FormRecording {
     return this.ending ? 'saving' : 'running';
   }
 
-  private finish(result: { profile?: number; error?: string }): void {
+  private finish(result: { profile?: ProfileId; error?: string }): void {
     this.result ??= { ...result, endMs: performance.now() };
   }
 }

@@ -11,13 +11,16 @@ export const isLoopback = (host: string): boolean => LOOPBACK_NAMES.includes(hos
 export const isEveryAddress = (host: string): boolean => host === '0.0.0.0' || host === '::';
 
 function namesOf(host: string): Set<string> {
-  const addresses = Object.values(networkInterfaces()).flatMap((own = []) => own.map(({ address }) => address));
+  const addresses = Object.values(networkInterfaces()).flatMap((interfaceInfos = []) =>
+    interfaceInfos.map(({ address }) => address),
+  );
   const names = isEveryAddress(host) ? [hostname(), ...addresses] : [host];
   return new Set([...LOOPBACK_NAMES, ...names.map((name) => hostInUrl(name).toLowerCase())]);
 }
 
 export function isSecret(given: string, secret: string): boolean {
-  const [a, b] = [Buffer.from(given), Buffer.from(secret)];
+  const a = Buffer.from(given);
+  const b = Buffer.from(secret);
   return a.length === b.length && timingSafeEqual(a, b);
 }
 

@@ -1,4 +1,4 @@
-/** The profiles that a server has open. They stay so, since Back may return to any. */
+/** The profiles that a server has open. They stay open, since Back may return to any of them. */
 
 import { createWriteStream, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -11,25 +11,26 @@ import { HotwarpError, messageOf } from '../../base/errors.ts';
 import { makeFolders } from '../../base/paths.ts';
 import { compareProfiles } from '../../library/compare.ts';
 import { type OpenOptions, Profile } from '../../library/profile.ts';
+import type { ProfileId } from '../protocol/session.ts';
 import type { ProfileQueries } from '../queries/profile-queries.ts';
 
-interface Opened {
+interface OpenProfile {
   title: string;
   selection: Selection;
   profile: Profile;
   shownPaths: readonly string[];
   queries: ProfileQueries;
-  ofRanks: Map<number, Promise<ProfileQueries>>;
+  queriesByRank: Map<number, Promise<ProfileQueries>>;
 }
 
 /** A profile that is open, or one of its ranks. */
 export interface Side {
-  id: number;
+  id: ProfileId;
   rank?: number;
 }
 
 export class OpenProfiles {
-  private readonly opened: Opened[] = [];
+  private readonly opened: OpenProfile[] = [];
   private uploads?: string;
 
   constructor(private readonly options: OpenOptions) {}
@@ -38,21 +39,19 @@ export class OpenProfiles {
     return this.opened.map(({ title }) => title);
   }
 
-  get(id: number): Opened {
+  get(id: ProfileId): OpenProfile {
     const opened = this.opened[id];
     if (!opened)
       throw new HotwarpError('That profile is not open here. It may be from an earlier run of hotwarp view.');
     return opened;
   }
 
-  /** Resolves to its id. */
-  async open(paths: readonly string[], selection: Selection = {}, shownPaths = paths): Promise<number> {
+  async open(paths: readonly string[], selection: Selection = {}, shownPaths = paths): Promise<ProfileId> {
     const profile = await Profile.open(paths, this.options);
     try {
       const queries = await profile.viewQueries(selection, shownPaths);
-      return (
-        this.opened.push({ title: queries.title, selection, profile, shownPaths, queries, ofRanks: new Map() }) - 1
-      );
+      this.opened.push({ title: queries.title, selection, profile, shownPaths, queries, queriesByRank: new Map() });
+      return this.opened.length - 1;
     } catch (error) {
       profile.close();
       throw error;
@@ -60,14 +59,15 @@ export class OpenProfiles {
   }
 
   async queriesOf({ id, rank }: Side): Promise<ProfileQueries> {
-    const { profile, selection, shownPaths, queries, ofRanks } = this.get(id);
+    const { profile, selection, shownPaths, queries, queriesByRank } = this.get(id);
     if (rank === undefined) return queries;
-    return getOrCreate(ofRanks, rank, () => profile.viewQueries({ ...selection, ranks: [rank] }, shownPaths));
+    return getOrCreate(queriesByRank, rank, () => profile.viewQueries({ ...selection, ranks: [rank] }, shownPaths));
   }
 
-  /** What narrows the later one narrows both. */
+  /** The selection of the later profile applies to both. */
   compare(sides: Both<Side>): Promise<Comparison> {
-    const [before, after] = [this.get(sides.before.id), this.get(sides.after.id)];
+    const before = this.get(sides.before.id);
+    const after = this.get(sides.after.id);
     const labelOf = ({ id, rank }: Side): string =>
       `${this.get(id).title}${rank === undefined ? '' : `, rank ${rank}`}`;
     return compareProfiles(before.profile, after.profile, {
@@ -87,7 +87,7 @@ export class OpenProfiles {
     await pipeline(bytes, createWriteStream(path, { flags: 'wx' }));
   }
 
-  async openDropped(drop: string): Promise<number> {
+  async openDropped(drop: string): Promise<ProfileId> {
     const folder = this.folderOf(drop);
     const names = readdirSync(folder).sort();
     try {

@@ -8,16 +8,16 @@ import type { Ending } from '../../profile/manifest.ts';
 import { type RecordOptions, record } from '../../record/record.ts';
 import { ProcessTree } from './process-tree.ts';
 
-export type RecordingOrder = { command: string[]; options: RecordOptions } | 'cancel';
-export type RecordingNews = { pid: number } | { ending: Ending } | { path: string } | { error: string };
+export type RecorderCommand = { command: string[]; options: RecordOptions } | 'cancel';
+export type RecorderMessage = { pid: number } | { ending: Ending } | { path: string } | { error: string };
 
 const MARKER = { name: 'HOTWARP_FORM_RECORDING', value: randomUUID() };
 
 const progress = { hasStarted: false, isCancelled: false };
 let treeEnded: Promise<void> | undefined;
 
-function tell(news: RecordingNews): Promise<unknown> {
-  return new Promise((sent) => process.send?.(news, undefined, {}, sent));
+function sendToViewer(message: RecorderMessage): Promise<unknown> {
+  return new Promise((sent) => process.send?.(message, undefined, {}, sent));
 }
 
 const print = (message: string): void => console.error(`hotwarp: ${message}`);
@@ -43,25 +43,25 @@ async function makeRecording(command: string[], options: RecordOptions): Promise
       onProgress: print,
       onStarted: (pid) => {
         progress.hasStarted = true;
-        tell({ pid });
+        sendToViewer({ pid });
         if (progress.isCancelled) cancel();
       },
       // A child that is slow to end may still be recording.
       onEnded: async (ending) => {
         await treeEnded;
-        await tell({ ending });
+        await sendToViewer({ ending });
       },
     });
     await treeEnded;
-    await tell({ path: resolve(path) });
+    await sendToViewer({ path: resolve(path) });
   } catch (error) {
-    await tell({ error: messageOf(error) });
+    await sendToViewer({ error: messageOf(error) });
   }
   process.off('disconnect', cancel);
   if (process.connected) process.disconnect();
 }
 
-process.on('message', (order: RecordingOrder) =>
+process.on('message', (order: RecorderCommand) =>
   order === 'cancel' ? cancel() : makeRecording(order.command, order.options),
 );
 // Without its viewer, nobody could see the program or stop it.

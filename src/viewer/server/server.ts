@@ -15,14 +15,14 @@ import { viewerRoutes } from './routes.ts';
 export interface ViewOptions extends OpenOptions, Selection {
   /** A profile to compare with. The viewer then opens on the comparison. */
   baseline?: string;
-  /** By default any free one. */
+  /** The port to listen on. By default it is any free one. */
   port?: number;
   /** The address to listen on. Whoever can reach it and has the URL can run programs as you. */
   host?: string;
 }
 
 export interface Viewer {
-  /** It holds the secret. */
+  /** The viewer's address, which holds the secret. */
   url: string;
   /** Leads to `url` once, so that it may be given to a browser on a command line, which other users can read. */
   oneTimeUrl: string;
@@ -53,7 +53,8 @@ export async function serveViewer(paths: readonly string[] = [], options: ViewOp
   if (baseline !== undefined && paths.length === 0)
     throw new HotwarpError('Name the profile to compare with the baseline.');
   const { routes, cancelRecording } = viewerRoutes(profiles);
-  const [secret, ticket] = [newSecret(), newSecret()];
+  const secret = newSecret();
+  const ticket = newSecret();
   let isTicketUsed = false;
 
   const app = new Hono().use(ownPagesOnly(host)).all('*', (context) => {

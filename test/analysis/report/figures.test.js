@@ -67,7 +67,7 @@ describe('a choice of kernels', () => {
     const text = await printed('report', path, '--kernels', 'barrier');
     expect(text).toMatch('Only kernels that match "barrier" · Span 1.00 ms · GPU 0 busy 30% · 1 of 1 launch recorded');
     expect(text).toMatch('300 µs of these kernels in step');
-    expect(text).not.toMatch(/Copies|API/);
+    expect(text).not.toMatch(/Memcpy|API/);
   });
 });
 

@@ -45,7 +45,8 @@ export async function request<Result>(method: string, path: string, body?: unkno
         if (!(error instanceof NoAnswerError)) throw error;
       }
       if (failures === 0) waitingRequests.value++;
-      const pauseMs = Math.min(RETRY_MS.first * 2 ** failures++, RETRY_MS.longest);
+      const pauseMs = Math.min(RETRY_MS.first * 2 ** failures, RETRY_MS.longest);
+      failures++;
       await new Promise((resolve) => setTimeout(resolve, pauseMs));
     }
   } finally {

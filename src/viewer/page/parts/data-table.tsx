@@ -28,7 +28,8 @@ const ROWS_AT_A_TIME = 200;
 function sorted<Row>(rows: Row[], column: DataColumn<Row> | undefined, direction: number): Row[] {
   if (!column) return rows;
   return rows.toSorted((left, right) => {
-    const [a, b] = [column.value(left) ?? undefined, column.value(right) ?? undefined];
+    const a = column.value(left) ?? undefined;
+    const b = column.value(right) ?? undefined;
     if (a === undefined || b === undefined) return Number(a === undefined) - Number(b === undefined);
     return (
       direction * (typeof a === 'string' ? a.localeCompare(String(b), 'en', { numeric: true }) : Number(a) - Number(b))
@@ -49,9 +50,9 @@ export function DataTable<Row>({ columns, rows, sortKey, selected, onSelect }: P
   const shown = ordered.slice(0, Math.max(limit, ordered.indexOf(selected as Row) + 1));
   useEffect(() => {
     const last = body.current?.lastElementChild;
-    const observer = new IntersectionObserver(
-      ([entry]) => entry.isIntersecting && setLimit(shown.length + ROWS_AT_A_TIME),
-    );
+    const observer = new IntersectionObserver(([entry]) => {
+      if (entry.isIntersecting) setLimit(shown.length + ROWS_AT_A_TIME);
+    });
     if (last && shown.length < rows.length) observer.observe(last);
     return () => observer.disconnect();
   });
@@ -67,21 +68,22 @@ export function DataTable<Row>({ columns, rows, sortKey, selected, onSelect }: P
     onSelect?.(shown[next]);
     (body.current?.children[next] as HTMLElement | undefined)?.focus();
   };
-  const classOf = ({ isText, grows }: DataColumn<Row>): string => (grows ? 'grows' : isText ? '' : 'number');
+  const classOf = ({ isText, grows }: DataColumn<Row>): string => {
+    if (grows) return 'grows';
+    return isText ? '' : 'number';
+  };
   return (
     <table class={onSelect ? 'selectable' : undefined}>
       <thead>
         <tr>
           {columns.map((column, index) => {
             const isSorted = Math.abs(sort) === index + 1;
-            const next = isSorted ? -sort : (index + 1) * (column.isText ? 1 : -1);
+            const direction = sort > 0 ? 'ascending' : 'descending';
+            // A first click sorts text upwards and numbers downwards.
+            const firstSort = column.isText ? index + 1 : -(index + 1);
             return (
-              <th
-                key={index}
-                class={classOf(column)}
-                aria-sort={isSorted ? (sort > 0 ? 'ascending' : 'descending') : undefined}
-              >
-                <button type="button" onClick={() => setSort(next)}>
+              <th key={index} class={classOf(column)} aria-sort={isSorted ? direction : undefined}>
+                <button type="button" onClick={() => setSort(isSorted ? -sort : firstSort)}>
                   {column.title}
                 </button>
               </th>
@@ -96,10 +98,12 @@ export function DataTable<Row>({ columns, rows, sortKey, selected, onSelect }: P
             aria-current={row === selected}
             tabIndex={row === selected ? 0 : undefined}
             onKeyDown={(event) => onKeyDown(event, index)}
-            onClick={({ target }) => (target as Element).closest('a') || onSelect?.(row)}
+            onClick={({ target }) => {
+              if (!(target as Element).closest('a')) onSelect?.(row);
+            }}
           >
-            {columns.map((column, at) => (
-              <td key={at} class={classOf(column)}>
+            {columns.map((column, columnIndex) => (
+              <td key={columnIndex} class={classOf(column)}>
                 {column.cell(row)}
               </td>
             ))}

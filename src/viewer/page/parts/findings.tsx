@@ -20,7 +20,17 @@ function FindingItem({ finding, report, isLinked = true }: Props & { finding: Fi
   const { summary, advice, savingNs, savingBasis, confidence, file, line } = finding;
   const kernel = report.kernels.find(({ name }) => name === finding.kernel);
   const place = file && line ? `${baseName(file)}:${line}` : undefined;
-  const isInKernel = kernel?.lines?.some((own) => own.file === file) || kernel?.definedAt?.file === file;
+  const isInKernel = kernel?.lines?.some((cost) => cost.file === file) || kernel?.definedAt?.file === file;
+  const links = kernel ? (
+    <a href={hrefTo(sourceRoute(kernel.shortName, isInKernel ? finding : undefined))}>
+      {(isInKernel && place) || 'Source'}
+    </a>
+  ) : (
+    <>
+      {place && <span>{place}</span>}
+      <a href={hrefTo({ view: 'timeline' })}>Timeline</a>
+    </>
+  );
   return (
     <li class="finding">
       <p>
@@ -36,21 +46,12 @@ function FindingItem({ finding, report, isLinked = true }: Props & { finding: Fi
         ) : (
           savingBasis && <span class="pill">no gain</span>
         )}
-        {!isLinked ? (
-          place && <span>{place}</span>
-        ) : kernel ? (
-          <a href={hrefTo(sourceRoute(kernel.shortName, isInKernel ? finding : undefined))}>
-            {(isInKernel && place) || 'Source'}
-          </a>
-        ) : (
-          <>
-            {place && <span>{place}</span>}
-            <a href={hrefTo({ view: 'timeline' })}>Timeline</a>
-          </>
-        )}
+        {isLinked ? links : place && <span>{place}</span>}
         <details
           open={opened.has(key)}
-          onToggle={({ currentTarget }) => currentTarget.open !== opened.has(key) && toggle(key)}
+          onToggle={({ currentTarget }) => {
+            if (currentTarget.open !== opened.has(key)) toggle(key);
+          }}
         >
           <summary>Evidence</summary>
           <p class="dim">{evidenceText(finding)}</p>

@@ -8,7 +8,7 @@ import type { JSX } from 'preact';
 
 export type Piece = [text: string, scope?: string];
 
-/** Beyond these, highlighting would stall the page. */
+/** Highlighting a longer file, or longer lines, would stall the page. */
 const MOST_CHARACTERS = 600_000;
 const LONGEST_LINE = 2000;
 const ESCAPED: Record<string, string> = { '&amp;': '&', '&lt;': '<', '&gt;': '>', '&quot;': '"', '&#x27;': "'" };

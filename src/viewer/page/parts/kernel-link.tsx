@@ -7,8 +7,8 @@ import { hrefTo, NO_CODE_SELECTION, type Route } from '../state/route.ts';
 
 /** Without a place, the source opens at its hottest line. */
 export function sourceRoute(kernel: string, place?: Partial<Place>): Route {
-  const at = place?.file && place.line ? { file: place.file, line: String(place.line) } : {};
-  return { view: 'source', kernel, ...NO_CODE_SELECTION, ...at };
+  const position = place?.file && place.line ? { file: place.file, line: String(place.line) } : {};
+  return { view: 'source', kernel, ...NO_CODE_SELECTION, ...position };
 }
 
 /** Long names often differ only at their ends, so it is the middle that is cut. */

@@ -5,7 +5,7 @@ const TIME_UNITS: [string, number][] = [
   ['ns', 1],
 ];
 
-/** With as many digits as tell it from a time `stepNs` away. */
+/** Formats a time with as many digits as tell it from a time `stepNs` away. */
 export function momentText(timeNs: number, stepNs: number, largestNs = timeNs): string {
   const [unit, unitNs] = TIME_UNITS.find(([, size]) => Math.abs(largestNs) >= size) ?? TIME_UNITS[3];
   const decimals = Math.max(0, Math.ceil(Math.log10(unitNs / Math.max(1, stepNs)) - 1e-9));

@@ -32,8 +32,10 @@ interface Props {
 export function Plot({ label, x, y, heightPx = 150, children }: Props): JSX.Element {
   const box = useRef<HTMLDivElement>(null);
   const { widthPx } = useSize(box);
-  const [rightPx, bottomPx] = [widthPx - MARGIN.right, heightPx - MARGIN.bottom - (x.title ? MARGIN.title : 0)];
-  const [toX, toY] = [scaleOf(x, MARGIN.left, rightPx), scaleOf(y, bottomPx, MARGIN.top)];
+  const rightPx = widthPx - MARGIN.right;
+  const bottomPx = heightPx - MARGIN.bottom - (x.title ? MARGIN.title : 0);
+  const toX = scaleOf(x, MARGIN.left, rightPx);
+  const toY = scaleOf(y, bottomPx, MARGIN.top);
   return (
     <div ref={box} class="plot" style={{ height: `${heightPx}px` }}>
       {widthPx > 0 && (

@@ -6,7 +6,7 @@ const OFFSET_PX = 14;
 const tip = signal<{ x: number; y: number; lines: string[] } | undefined>(undefined);
 
 /** The first line is the heading. With no lines, it hides. */
-export function showTip({ clientX: x, clientY: y }: MouseEvent, ...given: (string | false | undefined)[]): void {
+export function showTip({ clientX: x, clientY: y }: MouseEvent, ...given: (string | undefined)[]): void {
   const lines = given.filter((line): line is string => Boolean(line));
   tip.value = lines.length > 0 ? { x, y, lines } : undefined;
 }
@@ -17,7 +17,7 @@ export function hideTip(): void {
 addEventListener('hashchange', hideTip);
 
 /** The handlers that give an element a tooltip. */
-export function tipOf(...lines: (string | false | undefined)[]): {
+export function tipOf(...lines: (string | undefined)[]): {
   onPointerMove: (event: PointerEvent) => void;
   onPointerLeave: () => void;
 } {
@@ -29,8 +29,8 @@ export function Tooltip(): JSX.Element | null {
   const shown = tip.value;
   useLayoutEffect(() => {
     if (!box.current || !shown) return;
-    const inside = (at: number, size: number, room: number): number =>
-      Math.max(0, at + OFFSET_PX + size > room ? at - OFFSET_PX - size : at + OFFSET_PX);
+    const inside = (pointerPx: number, sizePx: number, roomPx: number): number =>
+      Math.max(0, pointerPx + OFFSET_PX + sizePx > roomPx ? pointerPx - OFFSET_PX - sizePx : pointerPx + OFFSET_PX);
     const { offsetWidth, offsetHeight, style } = box.current;
     style.translate = `${inside(shown.x, offsetWidth, innerWidth)}px ${inside(shown.y, offsetHeight, innerHeight)}px`;
   });

@@ -4,9 +4,9 @@ import { Bars } from './card.tsx';
 import { NeedsCounters } from './missing.tsx';
 
 const BASES = {
-  counters: 'measured by counters',
+  counters: 'measured by hardware counters',
   samples: 'estimated from samples',
-  counts: 'estimated from counts',
+  counts: 'estimated from SASS metrics',
   code: 'estimated from its code',
   launch: 'estimated from its launch',
 };
@@ -30,7 +30,7 @@ export function Verdict({ kernel }: { kernel: KernelReport }): JSX.Element {
   const { verdict } = kernel;
   if (kernel.isCommunication)
     return (
-      <p>This kernel moves data between GPUs. Much of its time is waiting for the others, so it has no verdict.</p>
+      <p>This kernel moves data between GPUs. Much of its time is waiting for the others, so it has no limiter.</p>
     );
   if (!verdict) return <NeedsCounters kernel={kernel} what="its limiter" />;
   const { bound, basis, evidence } = verdict;
@@ -43,7 +43,8 @@ export function Verdict({ kernel }: { kernel: KernelReport }): JSX.Element {
 }
 
 export function SpeedOfLight({ kernel }: { kernel: KernelReport }): JSX.Element {
-  if (!kernel.sharesOfPeak) return <NeedsCounters kernel={kernel} what="its shares of peak compute and bandwidth" />;
+  if (!kernel.sharesOfPeak)
+    return <NeedsCounters kernel={kernel} what="its speed of light (shares of peak compute and bandwidth)" />;
   const { compute, memory, computeUnit, memoryUnit } = kernel.sharesOfPeak;
   return (
     <Bars

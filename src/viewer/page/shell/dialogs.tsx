@@ -17,7 +17,7 @@ export function openDialog(name: typeof shown.value): void {
 function Palette(): JSX.Element {
   const [text, setText] = useState('');
   const [active, setActive] = useState(0);
-  const kernels = (hasProfile.value && ask('report').value?.kernels) || [];
+  const kernels = hasProfile.value ? (ask('report').value?.kernels ?? []) : [];
   const sources = kernels.map(
     ({ shortName }): Command => ({ title: `Source of ${shortName}`, run: () => navigate(sourceRoute(shortName)) }),
   );
@@ -92,7 +92,9 @@ export function Dialogs(): JSX.Element | null {
       ref={dialog}
       key={name}
       onClose={() => openDialog(undefined)}
-      onClick={({ target }) => target === dialog.current && openDialog(undefined)}
+      onClick={({ target }) => {
+        if (target === dialog.current) openDialog(undefined);
+      }}
     >
       <div>{name === 'palette' ? <Palette /> : <Help />}</div>
     </dialog>

@@ -14,26 +14,26 @@ type NamedFile = [path: string, file: File];
 const MOST_FILES = 50_000;
 const opening = signal<{ text: string; isError?: boolean; cancel?: () => void } | undefined>(undefined);
 
-async function gather(entry: FileSystemEntry, found: NamedFile[]): Promise<void> {
-  if (found.length > MOST_FILES) throw new Error('That folder has too many files to be a profile.');
+async function gather(entry: FileSystemEntry, gathered: NamedFile[]): Promise<void> {
+  if (gathered.length > MOST_FILES) throw new Error('That folder has too many files to be a profile.');
   if (entry.isFile) {
-    found.push([
+    gathered.push([
       entry.fullPath.slice(1),
-      await new Promise<File>((...ends) => (entry as FileSystemFileEntry).file(...ends)),
+      await new Promise<File>((...callbacks) => (entry as FileSystemFileEntry).file(...callbacks)),
     ]);
     return;
   }
   const reader = (entry as FileSystemDirectoryEntry).createReader();
-  const more = (): Promise<FileSystemEntry[]> => new Promise((...ends) => reader.readEntries(...ends));
+  const more = (): Promise<FileSystemEntry[]> => new Promise((...callbacks) => reader.readEntries(...callbacks));
   for (let entries = await more(); entries.length > 0; entries = await more())
-    for (const inner of entries) await gather(inner, found);
+    for (const inner of entries) await gather(inner, gathered);
 }
 
 async function droppedFiles({ items, files }: DataTransfer): Promise<NamedFile[]> {
   const entries = [...items].flatMap((item) => item.webkitGetAsEntry() ?? []);
-  const found: NamedFile[] = entries.length > 0 ? [] : [...files].map((file) => [file.name, file]);
-  for (const entry of entries) await gather(entry, found);
-  return found;
+  const gathered: NamedFile[] = entries.length > 0 ? [] : [...files].map((file) => [file.name, file]);
+  for (const entry of entries) await gather(entry, gathered);
+  return gathered;
 }
 
 /** In the comparison, what is opened becomes the baseline. */

@@ -4,7 +4,7 @@ import { useLayoutEffect, useRef } from 'preact/hooks';
 
 export interface Command {
   title: string;
-  /** As shown to the user. Without `run`, it is a gesture or key that the view handles itself. */
+  /** The key as it is shown to the user. Without `run`, it is a gesture or key that the view handles itself. */
   key?: string;
   run?: () => void;
 }
@@ -32,8 +32,11 @@ export function isTyping({ target }: KeyboardEvent): boolean {
 
 function keyText({ key, ctrlKey, metaKey, altKey, shiftKey }: KeyboardEvent): string {
   const isLetter = /^[a-z]$/i.test(key);
-  const held = [(ctrlKey || metaKey) && 'Ctrl', altKey && 'Alt', shiftKey && isLetter && 'Shift'];
-  return [...held, isLetter ? key.toUpperCase() : key].filter(Boolean).join('+');
+  const parts: string[] = [];
+  if (ctrlKey || metaKey) parts.push('Ctrl');
+  if (altKey) parts.push('Alt');
+  if (shiftKey && isLetter) parts.push('Shift');
+  return [...parts, isLetter ? key.toUpperCase() : key].join('+');
 }
 
 addEventListener('keydown', (event) => {

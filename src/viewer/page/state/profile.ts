@@ -9,11 +9,11 @@ import { embeddedQueries, isExported } from '../backend/embedded.ts';
 import { request, servedQueries } from '../backend/server.ts';
 import { route } from './route.ts';
 
-/** Neither key is there while it is awaited. */
+/** The state of a query. It has neither a value nor an error while it is under way. */
 export type Answer<Value> = { value?: Value; error?: string };
 type ValueOf<Name extends keyof ViewQueries> = Awaited<ReturnType<ViewQueries[Name]>>;
 
-/** Selections on the timeline are without number, so the oldest answers are forgotten. */
+/** A query with an argument can be asked in endless ways, so only the most recently used answers to those are kept. */
 const KEPT_ANSWERS = 64;
 
 export function tracked<Value>(promise: Promise<Value>): Signal<Answer<Value>> {
@@ -43,7 +43,9 @@ export const queries = computed<ViewQueries>(() =>
   isExported ? embeddedQueries() : servedQueries(profileId.value, shownRank.value),
 );
 
-const answers = new Map<string, Signal<Answer<unknown>>>();
+const wholeAnswers = new Map<string, Signal<Answer<unknown>>>();
+/** The answers to queries with an argument, the least recently used first. */
+const recentAnswers = new Map<string, Signal<Answer<unknown>>>();
 
 /** Asks once. A component that calls this is drawn again when the answer comes. */
 export function ask<Name extends keyof ViewQueries>(
@@ -52,11 +54,11 @@ export function ask<Name extends keyof ViewQueries>(
 ): Answer<ValueOf<Name>> {
   const key = JSON.stringify([`${profileId.value}:${shownRank.value}`, name, ...argument]);
   const query = queries.value[name] as (argument: unknown) => Promise<unknown>;
+  const answers = argument.length > 0 ? recentAnswers : wholeAnswers;
   const answer = getOrCreate(answers, key, () => tracked(query(argument[0])));
   answers.delete(key);
   answers.set(key, answer);
-  const passing = [...answers.keys()].filter((known) => !/^\["[\w:]+","\w+"\]$/.test(known));
-  if (passing.length > KEPT_ANSWERS) answers.delete(passing[0]);
+  if (recentAnswers.size > KEPT_ANSWERS) recentAnswers.delete([...recentAnswers.keys()][0]);
   return answer.value as Answer<ValueOf<Name>>;
 }
 

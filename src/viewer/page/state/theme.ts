@@ -24,7 +24,8 @@ effect(() => {
 
 /** Choosing the system's own theme follows the system again. */
 export function toggleTheme(): void {
-  const wanted = isDark.value === isSystemDark.value ? (isDark.value ? 'light' : 'dark') : '';
+  const opposite = isDark.value ? 'light' : 'dark';
+  const wanted = isDark.value === isSystemDark.value ? opposite : '';
   chosen.value = wanted;
   stored((storage) => storage.setItem(KEY, wanted));
 }

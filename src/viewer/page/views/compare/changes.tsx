@@ -3,7 +3,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { TIME_NAMES } from '../../../../analysis/compare/tables.ts';
 import type { Comparison, KernelChange, LineChange, TimeChange } from '../../../../analysis/compare/types.ts';
-import { fromTo, intervalText, signedDuration } from '../../../../analysis/compare/wording.ts';
+import { deltaText, fromTo, intervalText } from '../../../../analysis/compare/wording.ts';
 import { placeText } from '../../../../analysis/kernels/wording.ts';
 import { formatDuration } from '../../../../base/format.ts';
 import { Card } from '../../parts/card.tsx';
@@ -28,10 +28,7 @@ function changeColumns<Row extends Timed>(
     {
       title: 'Change',
       value: ({ time }) => time?.deltaNs,
-      cell: ({ time }) =>
-        time && (
-          <span class={`is-${time.trend}`}>{time.trend === 'same' ? 'noise' : signedDuration(time.deltaNs)}</span>
-        ),
+      cell: ({ time }) => time && <span class={`is-${time.trend}`}>{deltaText(time)}</span>,
     },
     {
       title: 'Relative',
@@ -52,16 +49,16 @@ export function TimeChanges({ comparison: { times } }: { comparison: Comparison 
 }
 
 function KernelName({ kernel: { name, before, after } }: { kernel: KernelChange }): JSX.Element {
-  const note = !after ? 'gone' : !before ? 'new' : before.shortName !== after.shortName && `was ${before.shortName}`;
-  const launches =
-    before?.launches &&
-    after?.launches &&
-    before.launches !== after.launches &&
-    `${fromTo(before.launches, after.launches)} launches`;
+  const notes: string[] = [];
+  if (!after) notes.push('gone');
+  else if (!before) notes.push('new');
+  else if (before.shortName !== after.shortName) notes.push(`was ${before.shortName}`);
+  if (before?.launches && after?.launches && before.launches !== after.launches)
+    notes.push(`${fromTo(before.launches, after.launches)} launches`);
   return (
     <span class="named">
       {after ? <KernelLink name={name} /> : name}
-      <span class="dim clip">{[note, launches].filter(Boolean).join(', ')}</span>
+      <span class="dim clip">{notes.join(', ')}</span>
     </span>
   );
 }
@@ -102,7 +99,7 @@ function KernelParts({ kernel: { name, functions, lines, edits } }: { kernel: Ke
       ))}
       {functions.length > 1 && (
         <DataTable
-          columns={changeColumns<KernelChange['functions'][number]>('Function', (own) => own.name)}
+          columns={changeColumns<KernelChange['functions'][number]>('Function', (change) => change.name)}
           rows={functions.slice(0, SHOWN_PARTS)}
         />
       )}

@@ -21,7 +21,9 @@ const LINKED_KERNELS = 3;
 
 function Cause({ cause, comparison }: { cause: ChangeCause; comparison: Comparison }): JSX.Element {
   const { summary, advice, evidence, deltaNs, file, line } = cause;
-  const kernels = cause.kernels.filter((name) => comparison.kernels.some((own) => own.name === name && own.after));
+  const kernels = cause.kernels.filter((name) =>
+    comparison.kernels.some((kernel) => kernel.name === name && kernel.after),
+  );
   return (
     <li class="finding">
       <p>

@@ -14,15 +14,15 @@ export interface FlameBar {
 }
 
 /** Takes host frames out, and joins what then stands side by side under one name. */
-function without(nodes: FlameNode[], isKept: (node: FlameNode) => boolean): FlameNode[] {
+function withoutHostFrames(nodes: FlameNode[], isKept: (node: FlameNode) => boolean): FlameNode[] {
   const lifted = (node: FlameNode): FlameNode[] =>
     node.kind !== 'host' || isKept(node) ? [node] : node.children.flatMap(lifted);
   return [...groupBy(nodes.flatMap(lifted), ({ kind, name, file }) => `${kind}:${name}:${file}`).values()]
-    .map((alike) => ({
-      ...alike[0],
-      timeNs: sumOf(alike, ({ timeNs }) => timeNs),
-      children: without(
-        alike.flatMap(({ children }) => children),
+    .map((siblings) => ({
+      ...siblings[0],
+      timeNs: sumOf(siblings, ({ timeNs }) => timeNs),
+      children: withoutHostFrames(
+        siblings.flatMap(({ children }) => children),
         isKept,
       ),
     }))
@@ -30,7 +30,8 @@ function without(nodes: FlameNode[], isKept: (node: FlameNode) => boolean): Flam
 }
 
 export function arranged(roots: FlameNode[], mode: StackMode): FlameNode {
-  const children = mode === 'all' ? roots : without(roots, (node) => mode === 'own' && node.role !== undefined);
+  const children =
+    mode === 'all' ? roots : withoutHostFrames(roots, (node) => mode === 'own' && node.role !== undefined);
   return { name: 'All kernels', kind: 'host', timeNs: sumOf(children, ({ timeNs }) => timeNs), children };
 }
 
@@ -41,16 +42,16 @@ export function flameBars(root: FlameNode, focus: number[], leastWidth: number):
     if (width < leastWidth) return;
     const depth = path.length;
     bars.push({ node, path, depth, left, width });
-    const onTheWay = path.every((index, at) => index === focus[at]) ? node.children[focus[depth]] : undefined;
-    if (onTheWay) {
-      place(onTheWay, [...path, focus[depth]], 0, 1);
+    const focusedChild = path.every((index, level) => index === focus[level]) ? node.children[focus[depth]] : undefined;
+    if (focusedChild) {
+      place(focusedChild, [...path, focus[depth]], 0, 1);
       return;
     }
-    let next = left;
+    let childLeft = left;
     for (const [index, child] of node.children.entries()) {
-      const own = (width * child.timeNs) / node.timeNs;
-      place(child, [...path, index], next, own);
-      next += own;
+      const childWidth = (width * child.timeNs) / node.timeNs;
+      place(child, [...path, index], childLeft, childWidth);
+      childLeft += childWidth;
     }
   };
   place(root, [], 0, 1);

@@ -51,7 +51,7 @@ function Frame({ bar, allNs, widthPx }: { bar: FlameBar; allNs: number; widthPx:
       {...tipOf(
         name,
         `${formatDuration(timeNs)} · ${formatShare(timeNs / allNs, 1)} of kernel time`,
-        kind !== 'line' && file && `${baseName(file)}${line ? `:${line}` : ''}`,
+        kind !== 'line' && file ? `${baseName(file)}${line ? `:${line}` : ''}` : undefined,
         kernel === undefined ? 'Click to zoom in.' : 'Click for the source.',
       )}
     >

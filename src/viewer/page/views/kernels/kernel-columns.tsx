@@ -42,7 +42,7 @@ export const KERNEL_COLUMNS = {
   launches: numberColumn('Launches', ({ launches }) => launches, formatCount),
   mean: numberColumn('Mean', ({ meanNs }) => meanNs, formatDuration),
   bound: {
-    title: 'Bound by',
+    title: 'Limiter',
     isText: true,
     value: ({ bound, isCommunication }) => (isCommunication ? 'communication' : bound),
     cell: (kernel) => <BoundPill kernel={kernel} />,

@@ -37,16 +37,17 @@ export function KernelSummary({ kernel }: { kernel: KernelReport }): JSX.Element
   const { name, shortName, registers, sharedBytes, localBytes, launchedFrom, library, shapes = 1 } = kernel;
   const isOpenCl = kernel.api === 'opencl';
   const resources = [
-    registers && `${registers} registers`,
-    sharedBytes && `${formatBytes(sharedBytes)} ${isOpenCl ? 'local' : 'shared'} memory`,
-    localBytes && `${formatBytes(localBytes)} ${isOpenCl ? 'private' : 'local'} memory`,
+    registers ? `${registers} registers` : undefined,
+    sharedBytes ? `${formatBytes(sharedBytes)} ${isOpenCl ? 'local' : 'shared'} memory` : undefined,
+    localBytes ? `${formatBytes(localBytes)} ${isOpenCl ? 'private' : 'local'} memory` : undefined,
   ];
   return (
     <Card
       title={<KernelLink name={shortName} />}
       aside={
-        kernel.totalNs !== undefined &&
-        `${formatDuration(kernel.totalNs)} in ${counted(kernel.launches, 'launch', 'launches')}`
+        kernel.totalNs !== undefined
+          ? `${formatDuration(kernel.totalNs)} in ${counted(kernel.launches, 'launch', 'launches')}`
+          : undefined
       }
     >
       <Verdict kernel={kernel} />
@@ -54,11 +55,13 @@ export function KernelSummary({ kernel }: { kernel: KernelReport }): JSX.Element
         rows={[
           [
             'Launch',
-            shapeText(kernel) && `${shapeText(kernel)}${shapes > 1 ? ` (costliest of ${shapes} shapes)` : ''}`,
+            shapeText(kernel)
+              ? `${shapeText(kernel)}${shapes > 1 ? ` (costliest of ${shapes} shapes)` : ''}`
+              : undefined,
           ],
-          ['Addresses', kernel.addressAnalysis && coverageText(kernel.addressAnalysis)],
+          ['Addresses', kernel.addressAnalysis ? coverageText(kernel.addressAnalysis) : undefined],
           ['Uses', resources.filter(Boolean).join(', ')],
-          ['From', launchedFrom?.[0] && callSiteText(launchedFrom[0])],
+          ['From', launchedFrom?.[0] ? callSiteText(launchedFrom[0]) : undefined],
           ['Library', library],
           ['Full name', name !== shortName && <code class="full-name">{name.slice(0, LONGEST_NAME)}</code>],
         ]}
@@ -74,15 +77,15 @@ export function KernelSummary({ kernel }: { kernel: KernelReport }): JSX.Element
 }
 
 function Variants({ kernel }: { kernel: KernelReport }): JSX.Element {
-  const textOf = ({ totalNs, meanNs, launches, bound, isSuperseded, isMain }: KernelRow): string =>
-    [
-      totalNs && `${formatDuration(totalNs)} in ${counted(launches, 'launch', 'launches')}`,
-      meanNs && `${formatDuration(meanNs)} each`,
-      isSuperseded ? 'replaced by a faster compilation' : bound && `bound by ${bound}`,
-      isMain && 'shown on this page',
-    ]
-      .filter(Boolean)
-      .join(' · ');
+  const textOf = ({ totalNs, meanNs, launches, bound, isSuperseded, isMain }: KernelRow): string => {
+    const parts: string[] = [];
+    if (totalNs) parts.push(`${formatDuration(totalNs)} in ${counted(launches, 'launch', 'launches')}`);
+    if (meanNs) parts.push(`${formatDuration(meanNs)} each`);
+    if (isSuperseded) parts.push('replaced by a faster compilation');
+    else if (bound) parts.push(`bound by ${bound}`);
+    if (isMain) parts.push('shown on this page');
+    return parts.join(' · ');
+  };
   return (
     <Card title="Launches that differ" class="metrics">
       <Facts rows={rowsOfKernel(kernel).map((row, index) => [`${index + 1}. ${row.label}`, textOf(row)])} />
@@ -111,7 +114,7 @@ export function KernelDetail({ kernel, report }: { kernel: KernelReport; report:
         <Card title="Durations">
           <DurationChart kernel={kernel} />
         </Card>
-        <Card title="What its warps were doing" aside={samples && counted(samples, 'sample')}>
+        <Card title="Warp stall reasons" aside={samples && counted(samples, 'sample')}>
           <Stalls kernel={kernel} />
         </Card>
         {hasCounters ? (
@@ -128,7 +131,7 @@ export function KernelDetail({ kernel, report }: { kernel: KernelReport; report:
           <Card title="Speed of light, roofline and memory">
             <NeedsCounters
               kernel={kernel}
-              what="the shares of peak, the roofline and the traffic at each level of memory"
+              what="the speed of light (shares of peak), the roofline and the traffic at each level of memory"
             />
           </Card>
         )}

@@ -8,8 +8,8 @@ const TITLES = { shared: 'Shared', L1: 'L1 cache', L2: 'L2 cache', device: 'Devi
 
 /** A level, and the traffic that reaches it from the one before. */
 function Level({ name, levels }: { name: MemoryLevel['level']; levels: MemoryLevel[] }): JSX.Element {
-  const level = levels.find((own) => own.level === name);
-  const fastest = Math.max(1, ...levels.map((own) => own.bytesPerSecond ?? 0));
+  const level = levels.find((candidate) => candidate.level === name);
+  const fastest = Math.max(1, ...levels.map((candidate) => candidate.bytesPerSecond ?? 0));
   const { bytes, bytesPerSecond, shareOfPeak, hitRate } = level ?? {};
   return (
     <>

@@ -26,14 +26,14 @@ function CurvePlot({ curve, needs, device }: { curve: Curve; needs: BlockNeeds; 
   const { varied, title, step, max, tickStep, unit = 1 } = curve;
   const multiples = (of: number): number[] =>
     Array.from({ length: Math.floor(max / of) + 1 }, (_, index) => index * of);
-  const at = (value: number): number => {
+  const occupancyAt = (value: number): number => {
     const tried = { ...needs, [varied]: value };
     const fits = tried.threads * tried.registers <= (device.registersPerSm ?? 0);
     return fits ? (occupancyOf(tried, device)?.theoretical ?? 0) : 0;
   };
   const values = multiples(step).slice(varied === 'sharedBytes' ? 0 : 1);
   const format = (value: number): string => formatCount(value / unit);
-  const own = needs[varied];
+  const actual = needs[varied];
   return (
     <Plot
       label={`Occupancy against ${title}`}
@@ -42,8 +42,11 @@ function CurvePlot({ curve, needs, device }: { curve: Curve; needs: BlockNeeds; 
     >
       {(toX, toY) => (
         <>
-          <polyline class="curve" points={values.map((value) => `${toX(value)},${toY(at(value))}`).join(' ')} />
-          <circle class="point is-chosen" cx={toX(own)} cy={toY(at(own))} r={5} fill="var(--hot)" />
+          <polyline
+            class="curve"
+            points={values.map((value) => `${toX(value)},${toY(occupancyAt(value))}`).join(' ')}
+          />
+          <circle class="point is-chosen" cx={toX(actual)} cy={toY(occupancyAt(actual))} r={5} fill="var(--hot)" />
           {values.map((value) => (
             <rect
               key={value}
@@ -52,7 +55,7 @@ function CurvePlot({ curve, needs, device }: { curve: Curve; needs: BlockNeeds; 
               width={toX(step) - toX(0)}
               y={toY(1)}
               height={toY(0) - toY(1)}
-              {...tipOf(`${formatShare(at(value))} possible`, `with ${format(value)} ${title}`)}
+              {...tipOf(`${formatShare(occupancyAt(value))} possible`, `with ${format(value)} ${title}`)}
             />
           ))}
         </>

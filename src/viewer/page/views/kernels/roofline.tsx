@@ -11,7 +11,8 @@ import { hrefTo } from '../../state/route.ts';
 const MOST_TICKS = 7;
 
 function decadesAround(values: number[], title: string): Axis {
-  const [low, high] = [Math.floor(Math.log10(Math.min(...values) / 2)), Math.ceil(Math.log10(Math.max(...values) * 2))];
+  const low = Math.floor(Math.log10(Math.min(...values) / 2));
+  const high = Math.ceil(Math.log10(Math.max(...values) * 2));
   const step = Math.ceil((high - low + 1) / MOST_TICKS);
   const ticks = Array.from({ length: Math.floor((high - low) / step) + 1 }, (_, index) => 10 ** (low + index * step));
   const format = (value: number): string =>
@@ -21,13 +22,13 @@ function decadesAround(values: number[], title: string): Axis {
 
 /** Other kernels are shown only if they do the same kind of arithmetic, since the roof is that kind's. */
 export function Roofline({ kernel, others }: { kernel: KernelReport; others: KernelReport[] }): JSX.Element {
-  const own = kernel.roofline;
+  const kernelPoint = kernel.roofline;
   const arithmetic = Object.keys(kernel.instructionMix ?? {}).filter((name) => /^(fp|tensor)/.test(name));
-  if (!own && kernel.counts && kernel.instructionMix && arithmetic.length === 0)
+  if (!kernelPoint && kernel.counts && kernel.instructionMix && arithmetic.length === 0)
     return <Missing text="This kernel does no floating-point arithmetic, so it has no place on a roofline." />;
-  if (!own?.operationsPerByte || !own.operationsPerSecond)
+  if (!kernelPoint?.operationsPerByte || !kernelPoint.operationsPerSecond)
     return <NeedsCounters kernel={kernel} what="its place on the roofline" />;
-  const { precision, peakOperationsPerSecond: peak, peakBytesPerSecond: bandwidth } = own;
+  const { precision, peakOperationsPerSecond: peak, peakBytesPerSecond: bandwidth } = kernelPoint;
   const points = [...others.filter((other) => other !== kernel), kernel].flatMap(({ shortName, roofline }) =>
     roofline?.precision === precision && roofline.operationsPerByte > 0 && roofline.operationsPerSecond > 0
       ? [{ shortName, ...roofline }]
@@ -35,7 +36,10 @@ export function Roofline({ kernel, others }: { kernel: KernelReport; others: Ker
   );
   const ridge = peak && bandwidth ? [peak / bandwidth] : [];
   const x = decadesAround(
-    [...points.map((point) => point.operationsPerByte), ...ridge.flatMap((at) => [at / 20, at * 5])],
+    [
+      ...points.map((point) => point.operationsPerByte),
+      ...ridge.flatMap((intensity) => [intensity / 20, intensity * 5]),
+    ],
     'operations for each byte of device memory',
   );
   const y = decadesAround(

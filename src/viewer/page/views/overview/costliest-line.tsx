@@ -43,8 +43,8 @@ function timeText({ totalNs, share }: Pick<KernelReport, 'totalNs' | 'share'>): 
 }
 
 export function CostliestLine({ report }: { report: Report }): JSX.Element {
-  const found = costliestLine(report.kernels);
-  if (!found) {
+  const costliest = costliestLine(report.kernels);
+  if (!costliest) {
     const [kernel] = report.kernels;
     const [origin] = kernel.launchedFrom ?? [];
     return (
@@ -65,18 +65,18 @@ export function CostliestLine({ report }: { report: Report }): JSX.Element {
       </Card>
     );
   }
-  const { kernel, line } = found;
+  const { kernel, line } = costliest;
   return (
-    <Card class="hero" title="Costliest line" aside={kernel.totalNs !== undefined && timeText(found)}>
+    <Card class="hero" title="Costliest line" aside={kernel.totalNs !== undefined && timeText(costliest)}>
       <p class="lead">
         <a href={hrefTo(sourceRoute(kernel.shortName, line))}>{placeText(line)}</a> <span class="dim">in</span>{' '}
         <KernelLink name={kernel.shortName} />
-        {found.kernels > 1 && <span class="dim"> and {counted(found.kernels - 1, 'other kernel')}</span>}
+        {costliest.kernels > 1 && <span class="dim"> and {counted(costliest.kernels - 1, 'other kernel')}</span>}
       </p>
       <Excerpt kernel={kernel} line={line} />
       <p>
         <strong class="hot-text">
-          {formatShare(line.share)} of {found.kernels > 1 ? kernel.shortName : 'the kernel'}
+          {formatShare(line.share)} of {costliest.kernels > 1 ? kernel.shortName : 'the kernel'}
         </strong>
         : {lineExplanation(line).join(', ')}.
       </p>

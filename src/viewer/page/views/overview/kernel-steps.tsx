@@ -1,4 +1,4 @@
-/** Guided analysis past the first step: which kernel, what bounds it, which line. */
+/** Guided analysis past the first step: which kernel, its limiter, which line. */
 
 import type { JSX } from 'preact';
 import { kernelPriorities } from '../../../../analysis/advice/headroom.ts';
@@ -47,13 +47,13 @@ export function KernelSteps({ report }: { report: Report }): JSX.Element {
           columns={columns}
           rows={ranked}
           selected={kernel}
-          onSelect={(own) => amend({ kernel: own.shortName })}
+          onSelect={(row) => amend({ kernel: row.shortName })}
         />
       </Card>
       <Card
         title={
           <>
-            <span class="step">3</span>What bounds <KernelLink name={shortName} />
+            <span class="step">3</span>Limiter of <KernelLink name={shortName} />
           </>
         }
         aside={<a href={hrefTo({ view: 'kernels', kernel: shortName })}>Charts</a>}

@@ -27,7 +27,7 @@ function Advice({ report }: { report: Report }): JSX.Element {
     !kernels.some(({ sharesOfPeak, counts }) => sharesOfPeak ?? counts) &&
     devices.some(({ api }) => api === 'cuda');
   return (
-    <Card title="What to do" aside={findings.length > 0 && 'savings are estimates, and may overlap'}>
+    <Card title="What to do" aside={findings.length > 0 ? 'savings are estimates, and may overlap' : undefined}>
       {findings.length > 0 ? <Findings findings={findings} report={report} /> : <p>{noAdviceText(report)}</p>}
       {headroomTexts(report).map((text) => (
         <p key={text}>{text}</p>
@@ -48,7 +48,10 @@ function Advice({ report }: { report: Report }): JSX.Element {
         </details>
       )}
       {couldGoDeep && (
-        <Missing text="Counts and counters would decide more checks:" command={recordCommand('--deep')} />
+        <Missing
+          text="SASS metrics and hardware counters would decide more checks:"
+          command={recordCommand('--deep')}
+        />
       )}
     </Card>
   );

@@ -24,19 +24,19 @@ const timeOf = ({ computeNs, communicationNs, waitingNs }: RankReport): number =
 
 function rankColumns({ ranks }: JobReport): DataColumn<RankReport>[] {
   const longestNs = timeOf(maxBy(ranks, timeOf) as RankReport) || 1;
-  const link = (own: RankReport): JSX.Element | string =>
-    isExported || own.rank === undefined ? (
-      rankName(own)
+  const link = (row: RankReport): JSX.Element | string =>
+    isExported || row.rank === undefined ? (
+      rankName(row)
     ) : (
-      <a href={hrefTo({ rank: String(own.rank) })}>{rankName(own)}</a>
+      <a href={hrefTo({ rank: String(row.rank) })}>{rankName(row)}</a>
     );
-  const bar = (own: RankReport): JSX.Element => (
-    <span class="stacked is-thin" style={{ width: `${(100 * timeOf(own)) / longestNs}%` }}>
+  const bar = (row: RankReport): JSX.Element => (
+    <span class="stacked is-thin" style={{ width: `${(100 * timeOf(row)) / longestNs}%` }}>
       {PARTS.map(([title, key, colour]) => (
         <span
           key={key}
           title={title}
-          style={{ flexGrow: own[key] / (timeOf(own) || 1), background: `var(--${colour})` }}
+          style={{ flexGrow: row[key] / (timeOf(row) || 1), background: `var(--${colour})` }}
         />
       ))}
     </span>
@@ -44,19 +44,20 @@ function rankColumns({ ranks }: JobReport): DataColumn<RankReport>[] {
   return [
     { title: 'Rank', isText: true, value: ({ rank, pid }) => rank ?? pid, cell: link },
     { title: 'GPU time', isText: true, grows: true, value: timeOf, cell: bar },
-    ...PARTS.map(([title, key]) => numberColumn<RankReport>(title, (own) => own[key], formatDuration)),
+    ...PARTS.map(([title, key]) => numberColumn<RankReport>(title, (row) => row[key], formatDuration)),
   ];
 }
 
 function excessColumns({ kernels }: Report, rank: string): DataColumn<KernelExcess>[] {
-  const shortNameOf = ({ name }: KernelExcess): string => kernels.find((own) => own.name === name)?.shortName ?? name;
+  const shortNameOf = ({ name }: KernelExcess): string =>
+    kernels.find((kernel) => kernel.name === name)?.shortName ?? name;
   return [
     {
       title: 'Kernel',
       isText: true,
       grows: true,
       value: shortNameOf,
-      cell: (own) => <KernelLink name={shortNameOf(own)} />,
+      cell: (excess) => <KernelLink name={shortNameOf(excess)} />,
     },
     numberColumn(`In ${rank}`, ({ timeNs }) => timeNs, formatDuration),
     numberColumn('In the others', ({ typicalNs }) => typicalNs, formatDuration),

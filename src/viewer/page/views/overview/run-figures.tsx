@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { launchesTexts, meanBusyNs, selectionText, windowName } from '../../../../analysis/report/run-figures.ts';
+import { launchesTexts, meanBusyNs, selectionText } from '../../../../analysis/report/run-figures.ts';
 import type { Report } from '../../../../analysis/report/types.ts';
 import { shownDevices } from '../../../../analysis/utilization/devices.ts';
 import { sumOf, unique } from '../../../../base/collections.ts';
@@ -8,7 +8,8 @@ import { ask } from '../../state/profile.ts';
 
 function endingText({ source, completeness: { ended, exitStatus, signal } }: Report): string {
   if (source.format !== 'hotwarp') return `imported from ${source.format}`;
-  return ended === 'exited' ? `exited ${exitStatus}` : ended === 'signal' ? `killed by ${signal}` : 'ending unknown';
+  if (ended === 'exited') return `exited ${exitStatus}`;
+  return ended === 'signal' ? `killed by ${signal}` : 'ending unknown';
 }
 
 export function RunFigures({ report }: { report: Report }): JSX.Element {
@@ -16,18 +17,21 @@ export function RunFigures({ report }: { report: Report }): JSX.Element {
   const { windowNs, kernelLaunches } = totals;
   const devices = shownDevices(report);
   const busyNs = meanBusyNs(report);
-  const copyNs = report.kernelFilter === undefined && sumOf(copies, ({ totalNs = 0 }) => totalNs);
-  const figures: [string, string | false | 0 | undefined][] = [
-    [windowName(report) === 'Wall' ? 'Wall time' : 'Span', windowNs && formatDuration(windowNs)],
-    [devices.length > 1 ? 'Mean GPU busy' : 'GPU busy', windowNs && busyNs && formatShare(busyNs / windowNs)],
-    ['Kernel time', totals.kernelTimeNs && formatDuration(totals.kernelTimeNs)],
+  const copyNs = report.kernelFilter === undefined ? sumOf(copies, ({ totalNs = 0 }) => totalNs) : 0;
+  const figures: [string, string | undefined][] = [
+    [totals.wallNs === undefined ? 'Span' : 'Wall time', windowNs ? formatDuration(windowNs) : undefined],
+    [
+      devices.length > 1 ? 'Mean GPU busy' : 'GPU busy',
+      windowNs && busyNs ? formatShare(busyNs / windowNs) : undefined,
+    ],
+    ['Kernel time', totals.kernelTimeNs ? formatDuration(totals.kernelTimeNs) : undefined],
     ['Launches', formatCount(kernelLaunches)],
-    ['Copies and fills', copyNs && formatDuration(copyNs)],
+    ['Memcpy and memset', copyNs ? formatDuration(copyNs) : undefined],
   ];
   const names = listed(unique(devices.map(({ model, label }) => model ?? label)), 2);
   const selection = selectionText(report);
   const about = [
-    selection && `only ${selection}`,
+    selection ? `only ${selection}` : undefined,
     devices.length > 1 ? `${counted(devices.length, 'GPU')}: ${names}` : names,
     ...(completeness.missingLaunches > 0 || completeness.graphLaunches ? launchesTexts(report) : []),
     endingText(report),

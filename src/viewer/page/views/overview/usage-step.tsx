@@ -12,24 +12,19 @@ import { hrefTo } from '../../state/route.ts';
 
 type Part = [label: string, timeNs: number, colour: string];
 
-/** Of the average GPU. They add up to the wall time or the span. */
+/** The parts of the average GPU's time. They add up to the wall time or the span. */
 function partsOf(report: Report): Part[] {
   const { windowNs, spanNs } = report.totals;
   const busyNs = meanBusyNs(report);
   if (!windowNs || !spanNs || busyNs === undefined) return [];
   const isFiltered = report.kernelFilter !== undefined;
   const isMeasured = report.kernels.some(({ disturbed }) => disturbed);
+  let idleLabel = 'Idle between work';
+  if (isFiltered) idleLabel = 'Other work, or idle';
+  else if (isMeasured) idleLabel = 'Idle between work, or measured by --deep';
   const parts: Part[] = [
     [isFiltered ? 'These kernels' : 'Busy', busyNs, 'kernel'],
-    [
-      isFiltered
-        ? 'Other work, or idle'
-        : isMeasured
-          ? 'Idle between work, or measured by --deep'
-          : 'Idle between work',
-      spanNs - busyNs,
-      'idle',
-    ],
+    [idleLabel, spanNs - busyNs, 'idle'],
     ['Idle before and after work', windowNs - spanNs, 'line'],
   ];
   return parts.filter(([, timeNs]) => timeNs > 0);

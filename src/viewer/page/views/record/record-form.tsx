@@ -5,9 +5,9 @@ import { amend, route } from '../../state/route.ts';
 import { useUrlToggles } from '../../state/url-state.ts';
 
 const SWITCH_WORDS: Record<RecordingSwitch, [label: string, note: string]> = {
-  deep: ['Deep analysis', 'counts and counters, for two launches of each kernel'],
-  instrument: ['Probes', 'lines without access to counters, and for OpenCL'],
-  unifiedMemory: ['Unified memory', 'faults and migrations of managed memory'],
+  deep: ['Deep analysis', 'SASS metrics and hardware counters, for two launches of each kernel'],
+  instrument: ['Probes', 'lines without access to hardware counters, and for OpenCL'],
+  unifiedMemory: ['Unified memory', 'page faults and migrations of managed memory'],
   openacc: ['OpenACC', 'its regions, as ranges'],
   concurrentKernels: ['Concurrent kernels', 'without it, they run one at a time'],
   host: ['Host sampling', 'what the CPU does while the GPU waits'],
@@ -39,7 +39,7 @@ export function RecordForm({ folder: serverFolder, isBusy, onSubmit }: Props): J
     RECORDING_SWITCHES.map((name) => [name, ON_AT_FIRST.includes(name) !== switched.has(name)]),
   ) as RecordingRequest['switches'];
   const filled = { program, arguments: words, folder, environment, switches };
-  const bound = (
+  const fieldProps = (
     name: TextField,
   ): { value: string; spellcheck: boolean; onInput: (event: { currentTarget: { value: string } }) => void } => ({
     value: filled[name],
@@ -57,22 +57,22 @@ export function RecordForm({ folder: serverFolder, isBusy, onSubmit }: Props): J
     <form onSubmit={submit}>
       <label>
         Program
-        <input required placeholder="./app or python" {...bound('program')} />
+        <input required placeholder="./app or python" {...fieldProps('program')} />
       </label>
       <label>
         Arguments
-        <input placeholder={'--size 4096 "two words"'} {...bound('arguments')} />
+        <input placeholder={'--size 4096 "two words"'} {...fieldProps('arguments')} />
       </label>
       <label>
         Folder
-        <input {...bound('folder')} />
+        <input {...fieldProps('folder')} />
       </label>
       <label>
         Environment
         <textarea
           rows={Math.max(2, environment.split('\n').length)}
           placeholder="NAME=VALUE, one on each line"
-          {...bound('environment')}
+          {...fieldProps('environment')}
         />
       </label>
       {RECORDING_SWITCHES.map((name) => (

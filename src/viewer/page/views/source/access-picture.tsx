@@ -1,4 +1,4 @@
-/** One request of a warp: its lanes above, the sectors or banks that they touch below, and a thread from each to each. */
+/** One request of a warp: its lanes above, the sectors or banks that they touch below, and a line from each lane to its word. */
 
 import type { JSX } from 'preact';
 import type { AccessPattern } from '../../../../analysis/attribution/types.ts';
@@ -83,10 +83,8 @@ function bankLayout(offsets: number[], bytes: number): Layout {
 
 function Picture({ pattern, laneOffsets }: { pattern: AccessPattern; laneOffsets: (number | null)[] }): JSX.Element {
   const offsets = laneOffsets.filter((offset) => offset !== null);
-  const { caption, height, moved, used, middleOf } = (pattern.space === 'shared' ? bankLayout : sectorLayout)(
-    offsets,
-    pattern.bytes,
-  );
+  const layoutOf = pattern.space === 'shared' ? bankLayout : sectorLayout;
+  const { caption, height, moved, used, middleOf } = layoutOf(offsets, pattern.bytes);
   return (
     <>
       <svg viewBox={`0 0 ${WIDTH} ${height}`} width={WIDTH} role="img" aria-label={`A warp's lanes, and ${caption}`}>

@@ -24,10 +24,10 @@ export function PtxPane({ rows, selection }: Props): JSX.Element {
       ({ ptx }) => ptx?.line ?? 0,
     );
     return [...byLine]
-      .map(([line, own]) => ({
+      .map(([line, instructions]) => ({
         line,
-        text: own[0].ptx?.text?.trim().replace(/\s+/g, ' ') ?? '',
-        share: sumOf(own, ({ share }) => share),
+        text: instructions[0].ptx?.text?.trim().replace(/\s+/g, ' ') ?? '',
+        share: sumOf(instructions, ({ share }) => share),
       }))
       .sort((a, b) => a.line - b.line);
   }, [rows]);
@@ -59,7 +59,7 @@ export function SassPane({ name, rows, selection }: Props & { name: string }): J
   );
   const { mainRow } = selection;
   const main = rows[mainRow ?? -1];
-  const felt = rows.findIndex(
+  const feltRow = rows.findIndex(
     ({ listing, instruction }) =>
       instruction && listing === main?.listing && instruction.pc === main.instruction?.feltAtPc,
   );
@@ -97,7 +97,7 @@ export function SassPane({ name, rows, selection }: Props & { name: string }): J
       hasCounts={rows.some(({ instruction }) => instruction?.counts)}
       isSelected={(index) => selection.rows.has(index)}
       current={mainRow}
-      arrow={mainRow !== undefined && felt >= 0 ? [felt, mainRow] : undefined}
+      arrow={mainRow !== undefined && feltRow >= 0 ? [feltRow, mainRow] : undefined}
       onSelect={select}
     />
   );

@@ -19,7 +19,7 @@ interface Props {
   notice?: ComponentChildren;
   count: number;
   rowAt: (index: number) => CodeRow;
-  /** Rows by their shares. */
+  /** The share of each row that has one, by the row's index. */
   heat: Map<number, number>;
   hasCounts?: boolean;
   isSelected: (index: number) => boolean;
@@ -34,12 +34,14 @@ const ROW_PX = 20;
 const SPARE_ROWS = 12;
 const LEAST_SHOWN_SHARE = 0.0005;
 const MOST_MARKS = 300;
-/** Of the hottest row's share. */
+/** A row is marked beside the scrollbar if it has this part of the hottest row's share. */
 const LEAST_MARKED = 0.03;
 
 function arrowClass(index: number, arrow: Props['arrow']): string {
   if (!arrow || index < Math.min(...arrow) || index > Math.max(...arrow)) return '';
-  const part = index === Math.min(...arrow) ? 'is-top' : index === Math.max(...arrow) ? 'is-bottom' : 'is-between';
+  let part = 'is-between';
+  if (index === Math.min(...arrow)) part = 'is-top';
+  else if (index === Math.max(...arrow)) part = 'is-bottom';
   return `${part} ${index === arrow[1] ? 'is-head' : ''}`;
 }
 
@@ -105,7 +107,9 @@ export function CodePane({
         tabIndex={-1}
         aria-selected={isSelected(index)}
         class="code-row"
-        onClick={() => getSelection()?.isCollapsed !== false && onSelect(index)}
+        onClick={() => {
+          if (getSelection()?.isCollapsed !== false) onSelect(index);
+        }}
       >
         <span class="gutter">
           <span class="heat" style={{ '--heat': Math.sqrt(share) }}>
@@ -133,16 +137,18 @@ export function CodePane({
         {hasCounts && (
           <span
             class="counts-hidden dim"
-            title="This pane is too narrow for its counts. Hide another pane to see them."
+            title="This pane is too narrow for its SASS metrics. Hide another pane to see them."
           >
-            counts below
+            metrics below
           </span>
         )}
         {hasCounts && (
           <span class="count-cells">
             <span title="Instructions executed, counted once for each warp">Executed</span>
             <span title="Threads active in a warp, of 32">Active</span>
-            <span title="Memory transactions, as a multiple of the ideal number">Traffic</span>
+            <span title="Sectors of global memory or wavefronts of shared memory, as a multiple of the ideal number">
+              Traffic
+            </span>
           </span>
         )}
       </div>

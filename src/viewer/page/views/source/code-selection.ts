@@ -12,13 +12,16 @@ export interface SassRow {
   heading?: string;
 }
 
+/** An index into the result of `sassRows`. */
+export type SassRowIndex = number;
+
 export interface CodeSelection {
-  /** The pane in which it was made. */
+  /** The pane in which the selection was made. */
   origin: 'source' | 'ptx' | 'sass';
   place?: Place;
-  /** Indices of SASS rows, and the costliest of them. */
-  rows: Set<number>;
-  mainRow?: number;
+  /** The selected SASS rows, and the costliest of them. */
+  rows: Set<SassRowIndex>;
+  mainRow?: SassRowIndex;
 }
 
 export const isAt = (a: Place | undefined, b: Place | undefined): boolean =>
@@ -41,7 +44,7 @@ export function selectionIn(
 ): CodeSelection {
   const selecting = (
     origin: CodeSelection['origin'],
-    isSelected: (instruction: InstructionCost, row: number) => boolean,
+    isSelected: (instruction: InstructionCost, row: SassRowIndex) => boolean,
     place?: Place,
   ): CodeSelection => {
     const chosen = rows.flatMap(({ instruction }, row) => (instruction && isSelected(instruction, row) ? [row] : []));
@@ -51,7 +54,7 @@ export function selectionIn(
   if (sass) return selecting('sass', (_, row) => row === Number(sass));
   if (ptx) return selecting('ptx', (instruction) => instruction.ptx?.line === Number(ptx));
   // The flame graph also names lines in the toolkit's headers, whose time is charged to the user's own.
-  const isShown = [...code.sources.map(({ path }) => path), ...lines.map((own) => own.file)].includes(file ?? '');
+  const isShown = [...code.sources.map(({ path }) => path), ...lines.map((cost) => cost.file)].includes(file ?? '');
   const place = file && isShown && Number(line) > 0 ? { file, line: Number(line) } : (lines[0] ?? code.definedAt);
   if (place) return selecting('source', (instruction) => isAt(instruction.place, place), place);
   const hottest = maxBy(rows, ({ instruction }) => instruction?.share ?? -1);
@@ -60,4 +63,4 @@ export function selectionIn(
 
 export const lineRoute = ({ file, line }: Place): Route => ({ ...NO_CODE_SELECTION, file, line: String(line) });
 export const ptxRoute = (line: number): Route => ({ ...NO_CODE_SELECTION, ptx: String(line) });
-export const sassRoute = (row: number): Route => ({ ...NO_CODE_SELECTION, sass: String(row) });
+export const sassRoute = (row: SassRowIndex): Route => ({ ...NO_CODE_SELECTION, sass: String(row) });

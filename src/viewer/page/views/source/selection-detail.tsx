@@ -41,7 +41,7 @@ function CountFacts({
   if (!kernel.counts)
     return (
       <Missing
-        text="To count executions, divergence and transactions:"
+        text="To count executions, divergence, sectors and wavefronts:"
         command={recordCommand(kernel.api === 'opencl' ? '--instrument' : '--deep')}
       />
     );
@@ -59,7 +59,7 @@ function CountFacts({
         ['Executed', `${formatLarge(counts.executed)} warp instructions in one launch`],
         ['Threads', `${perWarp(counts.threads)} of 32 active, ${perWarp(counts.predicatedOn)} predicated on`],
         ['Active', counts.activeHistogram && <ThreadHistogram histogram={counts.activeHistogram} />],
-        ['On', counts.onHistogram && <ThreadHistogram histogram={counts.onHistogram} />],
+        ['Predicated on', counts.onHistogram && <ThreadHistogram histogram={counts.onHistogram} />],
         ...details,
       ]}
     />
@@ -87,7 +87,7 @@ function InstructionDetail({
         {!kernel.lines?.length && <NoLines kernel={kernel} />}
       </div>
       <div>
-        <h2>Counts</h2>
+        <h2>SASS metrics</h2>
         <CountFacts counts={counts} kernel={kernel} />
       </div>
     </>
@@ -124,7 +124,7 @@ function LineDetail({ line, kernel, report }: { line: LineCost; kernel: KernelRe
         </div>
       )}
       <div>
-        <h2>Counts</h2>
+        <h2>SASS metrics</h2>
         <CountFacts counts={line.counts} loopCycles={line.loopCycles} kernel={kernel} />
       </div>
     </>
@@ -141,7 +141,7 @@ interface Props {
 export function SelectionDetail({ selection: { origin, place, mainRow }, rows, kernel, report }: Props): JSX.Element {
   const instruction = rows[mainRow ?? -1]?.instruction;
   if (origin !== 'source' && instruction) return <InstructionDetail instruction={instruction} kernel={kernel} />;
-  const line = kernel.lines?.find((own) => isAt(own, place));
+  const line = kernel.lines?.find((cost) => isAt(cost, place));
   if (line) return <LineDetail line={line} kernel={kernel} report={report} />;
   return (
     <div>

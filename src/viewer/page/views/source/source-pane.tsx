@@ -46,7 +46,7 @@ function FileChoice({
   );
 }
 
-/** Only the lines that have time, by their numbers. */
+/** Stands in for a missing file, with the numbers of the lines that have time. */
 function LinesWithoutSource({
   heading,
   path,
@@ -112,12 +112,9 @@ export function SourcePane({
   const felt = cause?.file === source.path && cause.feltAt?.file === source.path ? cause.feltAt : undefined;
   const rowAt = (index: number): CodeRow => {
     const cost = costs.get(index);
-    const why =
-      cost && cost.share >= NOTED_SHARE
-        ? cost.cause
-          ? causeInWords(cost.cause, cost.confidence)
-          : cost.stalls[0]?.meaning
-        : undefined;
+    let why: string | undefined;
+    if (cost && cost.share >= NOTED_SHARE)
+      why = cost.cause ? causeInWords(cost.cause, cost.confidence) : cost.stalls[0]?.meaning;
     return {
       label: String(index + 1),
       content: <Code pieces={pieces[index]} />,
@@ -137,7 +134,7 @@ export function SourcePane({
       hasCounts={lines.some(({ counts }) => counts)}
       isSelected={(index) => index === current}
       current={current}
-      arrow={cause && felt && [felt.line - 1, cause.line - 1]}
+      arrow={cause && felt ? [felt.line - 1, cause.line - 1] : undefined}
       onSelect={(index) => amend(lineRoute({ file: source.path, line: index + 1 }))}
     />
   );

@@ -28,11 +28,10 @@ const LONGEST_OPTION = 90;
 
 function KernelBar({ kernel, report }: { kernel: KernelReport; report: Report }): JSX.Element {
   const { shortName, totalNs, launches, samples, sharesFromCounts } = kernel;
-  const figures = [
-    totalNs !== undefined && formatDuration(totalNs),
-    counted(launches, 'launch', 'launches'),
-    sharesFromCounts ? 'estimated from counts' : samples && counted(samples, 'sample'),
-  ];
+  const figures = [counted(launches, 'launch', 'launches')];
+  if (totalNs !== undefined) figures.unshift(formatDuration(totalNs));
+  if (sharesFromCounts) figures.push('estimated from SASS metrics');
+  else if (samples) figures.push(counted(samples, 'sample'));
   return (
     <>
       <select
@@ -50,7 +49,7 @@ function KernelBar({ kernel, report }: { kernel: KernelReport; report: Report })
         ))}
       </select>
       <BoundPill kernel={kernel} />
-      <span class="dim clip">{figures.filter(Boolean).join(' · ')}</span>
+      <span class="dim clip">{figures.join(' · ')}</span>
       <a href={hrefTo({ view: 'kernels', kernel: shortName })}>Charts</a>
       <span class="spacer" />
     </>

@@ -8,7 +8,8 @@ import { tipOf } from '../../parts/tooltip.tsx';
 /** How often each number of a warp's threads took part. */
 export function ThreadHistogram({ histogram }: { histogram: Histogram }): JSX.Element {
   const counts = Array.from({ length: WARP_SIZE + 1 }, (_, threads) => histogram[threads] ?? 0);
-  const [all, most] = [sumOf(counts, (count) => count), Math.max(...counts)];
+  const all = sumOf(counts, (count) => count);
+  const most = Math.max(...counts);
   return (
     <span class="thread-histogram" role="img" aria-label={`Mostly ${counted(counts.indexOf(most), 'thread')}`}>
       <span class="dim">0</span>

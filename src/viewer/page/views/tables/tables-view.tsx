@@ -22,27 +22,20 @@ const FILLED_BY: Record<string, string[]> = {
 };
 
 function GridTable({ grid, sortKey, isAlone }: { grid: Grid; sortKey: SortKey; isAlone: boolean }): JSX.Element {
-  const columns = grid.columns.map(
-    ({ title, isText }, index): DataColumn<Grid['rows'][number]> => ({
+  const columns = grid.columns.map(({ title, isText }, index): DataColumn<Grid['rows'][number]> => {
+    const isKernel = title === 'Kernel' && isText;
+    return {
       title,
       isText,
-      grows: title === 'Kernel' && isText && index === grid.columns.length - 1,
+      grows: isKernel && index === grid.columns.length - 1,
       value: ({ cells }) => cells[index].value,
-      cell: ({
-        cells: {
-          [index]: { text, value },
-        },
-        place,
-      }) =>
-        title === 'Kernel' && isText ? (
-          <KernelLink name={String(value)} place={place} />
-        ) : isText ? (
-          <span class="text-cell">{text}</span>
-        ) : (
-          text
-        ),
-    }),
-  );
+      cell: ({ cells, place }) => {
+        const { text, value } = cells[index];
+        if (isKernel) return <KernelLink name={String(value)} place={place} />;
+        return isText ? <span class="text-cell">{text}</span> : text;
+      },
+    };
+  });
   return (
     <div class={`card scroller ${isAlone ? '' : 'is-one-of-several'}`}>
       <DataTable columns={columns} rows={grid.rows} sortKey={sortKey} />

@@ -27,7 +27,8 @@ export class Brush {
 
   begin(widthPx: number, heightPx: number, background = 'surface'): void {
     const { canvas, context } = this;
-    const [width, height] = [Math.round(widthPx * devicePixelRatio), Math.round(heightPx * devicePixelRatio)];
+    const width = Math.round(widthPx * devicePixelRatio);
+    const height = Math.round(heightPx * devicePixelRatio);
     if (canvas.width !== width || canvas.height !== height) {
       Object.assign(canvas, { width, height });
       Object.assign(canvas.style, { width: `${widthPx}px`, height: `${heightPx}px` });
@@ -35,7 +36,8 @@ export class Brush {
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     context.font = `${FONT_PX}px ${this.colour('sans')}`;
     context.textBaseline = 'middle';
-    [this.lastFill, this.lastAlpha] = ['', -1];
+    this.lastFill = '';
+    this.lastAlpha = -1;
     this.rect(0, 0, widthPx, heightPx, this.colour(background));
   }
 
@@ -48,13 +50,14 @@ export class Brush {
     let colour = this.labelColours.get(label);
     if (colour === undefined) {
       const { kind, name } = label;
-      colour = kind === 'kernel' ? colourOf(name) : kind === 'range' ? rangeColourOf(name) : this.colour(kind);
+      if (kind === 'kernel') colour = colourOf(name);
+      else colour = kind === 'range' ? rangeColourOf(name) : this.colour(kind);
       this.labelColours.set(label, colour);
     }
     return colour;
   }
 
-  /** Setting a style costs more than filling a small rectangle. */
+  /** Sets the fill only if it changes, since setting a style costs more than filling a small rectangle. */
   use(colour: string, alpha = 1): void {
     if (colour !== this.lastFill) this.context.fillStyle = colour;
     if (alpha !== this.lastAlpha) this.context.globalAlpha = alpha;
@@ -67,12 +70,13 @@ export class Brush {
     this.context.fillRect(x, y, width, height);
   }
 
-  /** As much of it as fits between two points. */
+  /** Draws as much of a text as fits between two points. */
   text(whole: string, fromPx: number, toPx: number, y: number, colour: string, alpha = 1): void {
     if (toPx - fromPx < NARROWEST_TEXT_PX) return;
     const roomPx = toPx - fromPx - 2 * TEXT_PADDING_PX;
     const text = whole.slice(0, LONGEST_TEXT);
-    let [usedPx, fitting] = [0, 0];
+    let usedPx = 0;
+    let fitting = 0;
     while (fitting < text.length && usedPx <= roomPx) usedPx += this.widthOf(text[fitting++]);
     this.use(colour, alpha);
     this.context.fillText(

@@ -22,8 +22,8 @@ const SHOWN_LINKED = 5;
 const LONGEST_OWN_PAUSE_NS = 50_000;
 const KINDS: Record<Label['kind'], string> = {
   kernel: 'kernel',
-  copy: 'copy',
-  fill: 'fill',
+  copy: 'memcpy',
+  fill: 'memset',
   graph: 'graph launch',
   migration: 'migration',
   fault: 'page fault',
@@ -31,7 +31,7 @@ const KINDS: Record<Label['kind'], string> = {
   measuring: 'deep analysis',
   range: 'range',
   call: 'API call',
-  wait: 'wait',
+  wait: 'synchronization',
   failure: 'failed call',
   file: 'file access',
   cpu: 'CPU sample',
@@ -85,12 +85,12 @@ function EventPanel({ event, onGoTo }: { event: EventDetail; onGoTo: (slice: Sli
               'Time',
               `${formatDuration(busyNs)} from ${momentText(startNs, busyNs / 100)}${facts.disturbed ? ', slowed by measuring' : ''}`,
             ],
-            ['Size', facts.bytes && `${formatBytes(facts.bytes)}${rate}`],
+            ['Size', facts.bytes ? `${formatBytes(facts.bytes)}${rate}` : undefined],
             [
               'Launch',
-              facts.grid &&
-                facts.block &&
-                `${dimensionsText(facts.grid)} blocks of ${dimensionsText(facts.block)} threads`,
+              facts.grid && facts.block
+                ? `${dimensionsText(facts.grid)} blocks of ${dimensionsText(facts.block)} threads`
+                : undefined,
             ],
             ['Error', facts.error],
             [
@@ -102,7 +102,7 @@ function EventPanel({ event, onGoTo }: { event: EventDetail; onGoTo: (slice: Sli
                 </>
               ),
             ],
-            ['From', (facts.function ?? facts.file) && siteText(facts)],
+            ['From', (facts.function ?? facts.file) ? siteText(facts) : undefined],
           ]}
         />
       </div>
@@ -126,6 +126,20 @@ function EventPanel({ event, onGoTo }: { event: EventDetail; onGoTo: (slice: Sli
   );
 }
 
+function GapCause({ gap: { durationNs, cause, isQueued } }: { gap: Gap }): JSX.Element {
+  if (isQueued && durationNs < LONGEST_OWN_PAUSE_NS)
+    return <p>The next work was queued already. This is the GPU’s own pause between two launches.</p>;
+  if (cause)
+    return (
+      <p>
+        For {formatShare(cause.timeNs / durationNs)} of it, the host was <strong>{activityText(cause)}</strong>.
+      </p>
+    );
+  if (ask('timeline').value?.lanes.some(({ family }) => family === 'call'))
+    return <p>No call, range or sample of the host covers much of this gap.</p>;
+  return <Missing text="This profile does not say what the host did. A recording does:" command={recordCommand()} />;
+}
+
 function GapPanel({ gap }: { gap?: Gap }): JSX.Element {
   if (!gap)
     return (
@@ -135,23 +149,13 @@ function GapPanel({ gap }: { gap?: Gap }): JSX.Element {
         </p>
       </div>
     );
-  const { startNs, durationNs, cause, isQueued } = gap;
+  const { startNs, durationNs } = gap;
   return (
     <div>
       <h2>
         No work for {formatDuration(durationNs)} <span class="dim">from {momentText(startNs, durationNs / 100)}</span>
       </h2>
-      {isQueued && durationNs < LONGEST_OWN_PAUSE_NS ? (
-        <p>The next work was queued already. This is the GPU’s own pause between two launches.</p>
-      ) : cause ? (
-        <p>
-          For {formatShare(cause.timeNs / durationNs)} of it, the host was <strong>{activityText(cause)}</strong>.
-        </p>
-      ) : ask('timeline').value?.lanes.some(({ family }) => family === 'call') ? (
-        <p>No call, range or sample of the host covers much of this gap.</p>
-      ) : (
-        <Missing text="This profile does not say what the host did. A recording does:" command={recordCommand()} />
-      )}
+      <GapCause gap={gap} />
     </div>
   );
 }
@@ -215,18 +219,18 @@ export function Details({
     <section class="timeline-details" aria-label="Selection">
       {event && (
         <Await answer={event} doing="Looking it up">
-          {(found) => found && <EventPanel event={found} onGoTo={onGoTo} />}
+          {(detail) => detail && <EventPanel event={detail} onGoTo={onGoTo} />}
         </Await>
       )}
       {gap && (
         <Await answer={gap} doing="Looking for its cause">
-          {(found) => <GapPanel gap={found} />}
+          {(foundGap) => <GapPanel gap={foundGap} />}
         </Await>
       )}
       {range && <RangePanel range={range} />}
       {path && !isSelected && (
-        <Await answer={path} doing="Replaying the run">
-          {(found) => <PathPanel path={found} />}
+        <Await answer={path} doing="Simulating the run">
+          {(lanePath) => <PathPanel path={lanePath} />}
         </Await>
       )}
     </section>

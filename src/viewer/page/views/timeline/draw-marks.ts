@@ -3,7 +3,7 @@
 import type { Series, Span } from '../../../../analysis/timeline/types.ts';
 import { activityText, type Gap } from '../../../../analysis/utilization/gaps.ts';
 import { formatBytes, formatCount, formatDuration } from '../../../../base/format.ts';
-import type { LanePath } from '../../../protocol/queries.ts';
+import type { LaneIndex, LanePath } from '../../../protocol/queries.ts';
 import { momentText } from '../../parts/moment-text.ts';
 import type { Brush } from './brush.ts';
 import type { Viewport } from './viewport.ts';
@@ -46,9 +46,11 @@ export function drawSeries(brush: Brush, view: Viewport, series: Series, topPx: 
   const scale = (heightPx - 5) / (series.unit === '%' ? 100 : peakOf(series) || 1);
   const xAt = (index: number): number =>
     Math.round(Math.max(0, Math.min(view.widthPx, view.xOf(timesNs[index] ?? view.limits.endNs))));
+  // Values that share a pixel are drawn as their peak, so that no spike is lost.
   let peak = 0;
   for (const [index, value] of values.entries()) {
-    const [x0, x1] = [xAt(index), xAt(index + 1)];
+    const x0 = xAt(index);
+    const x1 = xAt(index + 1);
     peak = x0 > 0 ? Math.max(peak, value) : value;
     if (x1 === x0) continue;
     for (const [from, to, level] of [
@@ -65,7 +67,8 @@ export function drawSeries(brush: Brush, view: Viewport, series: Series, topPx: 
 
 export function drawGaps(brush: Brush, view: Viewport, gaps: Gap[], topPx: number, heightPx: number): void {
   for (const { startNs, durationNs, cause } of gaps) {
-    const [x0, x1] = [Math.max(0, view.xOf(startNs)), Math.min(view.widthPx, view.xOf(startNs + durationNs))];
+    const x0 = Math.max(0, view.xOf(startNs));
+    const x1 = Math.min(view.widthPx, view.xOf(startNs + durationNs));
     if (x1 <= x0) continue;
     brush.rect(Math.floor(x0), topPx + 2, Math.max(1, Math.round(x1 - x0)), heightPx - 4, brush.colour('gap'));
     brush.text(
@@ -86,14 +89,15 @@ export function drawOutline(
   heightPx: number,
   colour: string,
 ): void {
-  const [x0, x1] = [Math.max(-9, view.xOf(startNs)), Math.min(view.widthPx + 9, view.xOf(endNs))];
+  const x0 = Math.max(-9, view.xOf(startNs));
+  const x1 = Math.min(view.widthPx + 9, view.xOf(endNs));
   if (x1 < x0) return;
   brush.use(colour);
   Object.assign(brush.context, { strokeStyle: colour, lineWidth: 2 });
   brush.context.strokeRect(Math.round(x0), topPx + 1, Math.max(1, Math.round(x1 - x0)), heightPx - 2);
 }
 
-/** From a call to the start of its work. */
+/** Draws an arrow from a call to the start of its work. */
 export function drawArrow(
   brush: Brush,
   [x0, y0]: [number, number],
@@ -102,8 +106,10 @@ export function drawArrow(
 ): void {
   const { context } = brush;
   const colour = brush.colour(isStrong ? 'text' : 'dim');
-  const near = (x: number): number => Math.max(-4000, Math.min(8000, x));
-  const [from, to, headPx] = [near(x0), near(x1), isStrong ? 7 : 5];
+  const clamped = (x: number): number => Math.max(-4000, Math.min(8000, x));
+  const from = clamped(x0);
+  const to = clamped(x1);
+  const headPx = isStrong ? 7 : 5;
   const down = Math.sign(y1 - y0) || 1;
   brush.use(colour, isStrong ? 1 : 0.45);
   Object.assign(context, { strokeStyle: colour, lineWidth: isStrong ? 1.5 : 1 });
@@ -122,15 +128,16 @@ export function drawPath(
   brush: Brush,
   view: Viewport,
   segments: LanePath['segments'],
-  footOf: (lane: number) => number | undefined,
+  footOf: (lane: LaneIndex) => number | undefined,
 ): void {
   const colour = brush.colour('hot');
-  const reachedPx = new Map<number, number>();
+  const reachedPx = new Map<LaneIndex, number>();
   let last: { xPx: number; footPx?: number } = { xPx: -Infinity };
   for (const { startNs, endNs, lane } of segments) {
     if (startNs > view.endNs) break;
     const footPx = footOf(lane);
-    const [x0, x1] = [Math.floor(view.xOf(startNs)), Math.min(view.widthPx, Math.ceil(view.xOf(endNs)))];
+    const x0 = Math.floor(view.xOf(startNs));
+    const x1 = Math.min(view.widthPx, Math.ceil(view.xOf(endNs)));
     if (footPx === undefined) continue;
     const from = Math.max(x0, reachedPx.get(lane) ?? 0);
     if (x1 > from) brush.rect(from, footPx - PATH_PX, x1 - from, PATH_PX, colour);

@@ -16,14 +16,15 @@ export function drawMinimap(
   const pixelNs = (limits.endNs - limits.startNs) / widthPx;
   const busy = { stream: new Float32Array(Math.ceil(widthPx)), call: new Float32Array(Math.ceil(widthPx)) };
   for (const { tile, startNs: fromNs, endNs: toNs } of pieces) {
-    for (const [at, lane] of tile?.slices.lane.entries() ?? []) {
+    for (const [slice, lane] of tile?.slices.lane.entries() ?? []) {
       const { family } = lanes[lane];
       if (!tile || (family !== 'stream' && family !== 'call')) continue;
-      const [startNs, endNs] = [tile.slices.startNs[at], tile.slices.endNs[at] + 1];
+      const startNs = tile.slices.startNs[slice];
+      const endNs = tile.slices.endNs[slice] + 1;
       const [x0, x1] = [Math.max(startNs, fromNs), Math.min(endNs, toNs)].map(
         (timeNs) => (timeNs - limits.startNs) / pixelNs,
       );
-      const density = (tile.slices.busyNs[at] + 1) / (endNs - startNs);
+      const density = (tile.slices.busyNs[slice] + 1) / (endNs - startNs);
       for (let x = Math.floor(x0); x < x1; x++) busy[family][x] += density * (Math.min(x1, x + 1) - Math.max(x0, x));
     }
   }

@@ -18,7 +18,7 @@ const LINE_PX = 20;
 const KEY_ZOOM_PER_MS = 0.004;
 const KEY_PAN_PX_PER_MS = 1.1;
 const TAP_MS = 50;
-/** By place on the keyboard, whatever its layout. */
+/** The keys go by their place on the keyboard, whatever its layout. */
 const MOVES: Record<string, [zoom: number, pan: number]> = { KeyW: [-1, 0], KeyS: [1, 0], KeyA: [0, -1], KeyD: [0, 1] };
 
 export const xIn = (element: Element, { clientX }: MouseEvent): number =>
@@ -56,12 +56,10 @@ function bindWheel(canvas: HTMLElement, scroller: HTMLElement, view: Viewport, s
     const [dx, dy] = [event.deltaX, event.deltaY].map((delta) => delta * (event.deltaMode === 0 ? 1 : LINE_PX));
     const wantsZoom = event.ctrlKey || event.metaKey;
     if (event.shiftKey || Math.abs(dx) > Math.abs(dy)) view.pan(dx || dy);
-    else if (wantsZoom || scroller.scrollHeight <= scroller.clientHeight)
-      view.zoom(
-        Math.exp(dy * (wantsZoom && Math.abs(dy) < LARGEST_PINCH_PX ? ZOOM_PER_PINCH_PX : ZOOM_PER_WHEEL_PX)),
-        xIn(canvas, event),
-      );
-    else return;
+    else if (wantsZoom || scroller.scrollHeight <= scroller.clientHeight) {
+      const isPinch = wantsZoom && Math.abs(dy) < LARGEST_PINCH_PX;
+      view.zoom(Math.exp(dy * (isPinch ? ZOOM_PER_PINCH_PX : ZOOM_PER_WHEEL_PX)), xIn(canvas, event));
+    } else return;
     event.preventDefault();
   };
   canvas.addEventListener('wheel', onWheel, { passive: false, signal });
@@ -74,10 +72,10 @@ export function bindLanes(
   gestures: Gestures,
   signal: AbortSignal,
 ): void {
-  const pointers = new Map<number, number>();
+  const xPxByPointer = new Map<number, number>();
   let hoverPx: number | undefined;
   let drag: { startPx: number; startNs: number; pans: boolean; hasMoved: boolean } | undefined;
-  const report = (xPx: number, isFinal: boolean): void => {
+  const reportRange = (xPx: number, isFinal: boolean): void => {
     const ends = [drag?.startNs ?? 0, view.timeAt(xPx)];
     gestures.onRange({ startNs: Math.min(...ends), endNs: Math.max(...ends) }, isFinal);
   };
@@ -85,28 +83,29 @@ export function bindLanes(
     if (event.button > 1) return;
     const xPx = xIn(canvas, event);
     canvas.setPointerCapture(event.pointerId);
-    pointers.set(event.pointerId, xPx);
+    xPxByPointer.set(event.pointerId, xPx);
     const pans = event.shiftKey || event.button === 1 || event.pointerType === 'touch';
-    drag = { startPx: xPx, startNs: view.timeAt(xPx), pans, hasMoved: pointers.size > 1 };
+    drag = { startPx: xPx, startNs: view.timeAt(xPx), pans, hasMoved: xPxByPointer.size > 1 };
   };
   const onMove = (event: PointerEvent): void => {
-    const [xPx, beforePx] = [xIn(canvas, event), pointers.get(event.pointerId)];
+    const xPx = xIn(canvas, event);
+    const beforePx = xPxByPointer.get(event.pointerId);
     hoverPx = xPx;
     gestures.onHover(drag ? undefined : event);
     if (!drag || beforePx === undefined) return;
-    pointers.set(event.pointerId, xPx);
+    xPxByPointer.set(event.pointerId, xPx);
     drag.hasMoved ||= Math.abs(xPx - drag.startPx) > DRAG_PX;
-    const otherPx = [...pointers].find(([id]) => id !== event.pointerId)?.[1];
+    const otherPx = [...xPxByPointer].find(([id]) => id !== event.pointerId)?.[1];
     if (otherPx !== undefined)
       view.zoom(Math.max(DRAG_PX, Math.abs(beforePx - otherPx)) / Math.max(DRAG_PX, Math.abs(xPx - otherPx)), otherPx);
     else if (drag.pans) view.pan(beforePx - xPx);
-    else if (drag.hasMoved) report(xPx, false);
+    else if (drag.hasMoved) reportRange(xPx, false);
   };
   const onEnd = (event: PointerEvent): void => {
-    pointers.delete(event.pointerId);
+    xPxByPointer.delete(event.pointerId);
     if (event.type === 'pointerup' && drag && !drag.hasMoved) gestures.onClick(event);
-    else if (drag && !drag.pans) report(xIn(canvas, event), true);
-    if (pointers.size === 0) drag = undefined;
+    else if (drag && !drag.pans) reportRange(xIn(canvas, event), true);
+    if (xPxByPointer.size === 0) drag = undefined;
   };
   const onLeave = (): void => {
     hoverPx = undefined;
@@ -140,7 +139,8 @@ export function bindMinimap(minimap: HTMLElement, view: Viewport, signal: AbortS
   };
   const onMove = (event: PointerEvent): void => {
     if (!drag || !minimap.hasPointerCapture(event.pointerId)) return;
-    const [fromNs, toNs] = [timeOf(drag.event), timeOf(event)];
+    const fromNs = timeOf(drag.event);
+    const toNs = timeOf(event);
     if (drag.held) view.show(drag.held.startNs + toNs - fromNs, drag.held.endNs + toNs - fromNs);
     else if (Math.abs(event.clientX - drag.event.clientX) > DRAG_PX)
       view.show(Math.min(fromNs, toNs), Math.max(fromNs, toNs));

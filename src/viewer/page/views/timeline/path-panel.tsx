@@ -7,14 +7,17 @@ import { type DataColumn, DataTable, numberColumn } from '../../parts/data-table
 import { KernelLink } from '../../parts/kernel-link.tsx';
 import { Missing, profileWords } from '../../parts/missing.tsx';
 
-const NAMELESS: Partial<Record<PathTotal['kind'], string>> = {
+const NAMES_BY_KIND: Partial<Record<PathTotal['kind'], string>> = {
   host: 'The host’s own code',
   latency: 'Launch latency',
-  fill: 'Fills',
+  fill: 'Memset',
 };
-const nameOf = ({ kind, name, shortName }: PathTotal): string => shortName ?? name ?? NAMELESS[kind] ?? kind;
+function nameOf({ kind, name, shortName }: PathTotal): string {
+  if (kind === 'copy') return `Memcpy ${name}`;
+  return NAMES_BY_KIND[kind] ?? shortName ?? name ?? kind;
+}
 
-const COLUMNS: DataColumn<PathTotal>[] = [
+const PATH_COLUMNS: DataColumn<PathTotal>[] = [
   {
     title: 'On the path',
     isText: true,
@@ -42,7 +45,7 @@ export function PathPanel({ path: { totals, warnings } }: { path: LanePath }): J
       </div>
       {totals.length > 0 && (
         <div class="wide">
-          <DataTable columns={COLUMNS} rows={totals} />
+          <DataTable columns={PATH_COLUMNS} rows={totals} />
         </div>
       )}
     </>

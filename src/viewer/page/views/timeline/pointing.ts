@@ -9,9 +9,9 @@ import { seriesText } from './draw-marks.ts';
 import type { Scene } from './scene.ts';
 import { eventRoute, gapRoute, NO_SELECTION } from './selection.ts';
 
-type Target = ReturnType<Scene['at']>;
+export type Target = ReturnType<Scene['targetAt']>;
 
-export function tipLines({ row, slice, timeNs }: Target, gaps: Gap[]): (string | false | undefined)[] {
+export function tipLines({ row, slice, timeNs }: Target, gaps: Gap[]): (string | undefined)[] {
   if (slice && slice.count > 1)
     return [
       `${counted(slice.count, 'event')}, ${formatDuration(slice.busyNs)} in all`,
@@ -24,22 +24,26 @@ export function tipLines({ row, slice, timeNs }: Target, gaps: Gap[]): (string |
       `${formatDuration(slice.busyNs)} at ${momentText(slice.startNs, slice.busyNs / 10)}`,
     ];
   if (row?.series) {
-    const value = row.series.values[row.series.timesNs.findLastIndex((own) => own <= timeNs)];
+    const value = row.series.values[row.series.timesNs.findLastIndex((sampleNs) => sampleNs <= timeNs)];
     return value === undefined ? [] : [row.title, seriesText(row.series, value)];
   }
   const gap = gaps.find(
-    ({ device, startNs, durationNs }) => device === row?.gapsOf && timeNs >= startNs && timeNs < startNs + durationNs,
+    ({ device, startNs, durationNs }) =>
+      device === row?.gapsOfDevice && timeNs >= startNs && timeNs < startNs + durationNs,
   );
   return gap
-    ? [`No work for ${formatDuration(gap.durationNs)}`, gap.cause && `The host was ${activityText(gap.cause)}.`]
+    ? [
+        `No work for ${formatDuration(gap.durationNs)}`,
+        gap.cause ? `The host was ${activityText(gap.cause)}.` : undefined,
+      ]
     : [];
 }
 
 /** An empty place on a GPU's rows selects the gap there. */
 export function clickRoute({ row, slice, timeNs }: Target, lanes: Lane[]): Route {
-  if (slice)
-    return { ...eventRoute(slice), ...(slice.kind === 'kernel' && slice.count === 1 && { kernel: slice.name }) };
+  if (slice?.kind === 'kernel' && slice.count === 1) return { ...eventRoute(slice), kernel: slice.name };
+  if (slice) return eventRoute(slice);
   const lane = lanes[row?.lane ?? -1];
-  const device = row?.gapsOf ?? (lane?.family === 'stream' ? lane.owner : -1);
+  const device = row?.gapsOfDevice ?? (lane?.family === 'stream' ? lane.owner : -1);
   return device >= 0 ? gapRoute(device, timeNs) : NO_SELECTION;
 }

@@ -1,23 +1,22 @@
-/** The timeline's canvases. They are drawn outside Preact, at most once a frame and only after a change. */
+/**
+ * The timeline's three canvases: the lanes, the ruler and the minimap. viewport.ts has their coordinate systems.
+ *
+ * They are drawn outside Preact, at most once a frame and only after a change. A frame finds the rows in sight, takes
+ * their tiles from the cache (tile-cache.ts), and asks it for those that are missing: first the tiles in sight, then
+ * the minimap's, then half a screen to each side. It paints from back to front: the grid, the rows, the critical path
+ * or the arrows from calls to their work, the marked span, and the selection.
+ */
 
-import {
-  type EventDetail,
-  type Label,
-  type Slice,
-  type Span,
-  TILE_LANES,
-  type TileKey,
-  type TimelineIndex,
-} from '../../../../analysis/timeline/types.ts';
+import type { EventDetail, Label, Slice, Span, TileKey, TimelineIndex } from '../../../../analysis/timeline/types.ts';
 import type { Gap } from '../../../../analysis/utilization/gaps.ts';
 import { getOrCreate, unique } from '../../../../base/collections.ts';
-import type { LanePath, ViewQueries } from '../../../protocol/queries.ts';
+import type { LaneIndex, LanePath, ViewQueries } from '../../../protocol/queries.ts';
 import { Brush } from './brush.ts';
 import { drawLane, sliceNear } from './draw-lane.ts';
 import { drawArrow, drawGaps, drawOutline, drawPath, drawRuler, drawSeries, ticksOf } from './draw-marks.ts';
 import { drawMinimap } from './draw-minimap.ts';
 import type { Row } from './layout.ts';
-import { type Piece, TileCache } from './tile-cache.ts';
+import { blockOf, type LaneBlock, type Piece, TileCache } from './tile-cache.ts';
 import { Viewport } from './viewport.ts';
 
 export const MINIMAP_PX = 36;
@@ -55,17 +54,19 @@ export interface SceneEvents {
   onError(error: unknown): void;
 }
 
-type Anchor = Span & { lane: number };
+/** One end of an arrow: a call, or its work. */
+type Anchor = Span & { lane: LaneIndex };
 
 export class Scene {
   readonly view: Viewport;
   private shown: Shown = { rows: [], scrollPx: 0, heightPx: 0, gaps: [] };
   private readonly brushes: Record<'lanes' | 'ruler' | 'minimap', Brush>;
   private readonly tiles: TileCache;
-  private pieces = new Map<number, Piece[]>();
-  private rowOfLane = new Map<number | undefined, Row>();
+  private pieces = new Map<LaneBlock, Piece[]>();
+  private rowOfLane = new Map<LaneIndex | undefined, Row>();
   private faded = new WeakMap<Label, boolean>();
-  private minimapDrawn = '';
+  /** The minimap is drawn again only when its width or the theme changes. */
+  private minimapWidthPx?: number;
   private pendingFrame = 0;
   private isClosed = false;
 
@@ -98,12 +99,12 @@ export class Scene {
 
   repaint(): void {
     for (const brush of Object.values(this.brushes)) brush.forgetColours();
-    this.minimapDrawn = '';
+    this.minimapWidthPx = undefined;
     this.invalidate();
   }
 
   /** What is at a point of the lanes' canvas. */
-  at(xPx: number, yPx: number): { row?: Row; slice?: Slice; timeNs: number } {
+  targetAt(xPx: number, yPx: number): { row?: Row; slice?: Slice; timeNs: number } {
     const row = this.shown.rows.findLast(
       ({ topPx, heightPx }) => yPx + this.shown.scrollPx >= topPx && yPx + this.shown.scrollPx < topPx + heightPx,
     );
@@ -125,20 +126,22 @@ export class Scene {
     });
   }
 
-  private piecesOn(lane: number): Piece[] {
-    return this.pieces.get(Math.floor(lane / TILE_LANES)) ?? [];
+  private piecesOn(lane: LaneIndex): Piece[] {
+    return this.pieces.get(blockOf(lane)) ?? [];
   }
 
   private draw(): void {
     const { view, tiles } = this;
     const { rows, scrollPx, heightPx } = this.shown;
     const visible = rows.filter((row) => row.topPx + row.heightPx > scrollPx && row.topPx < scrollPx + heightPx);
-    const blocks = unique(visible.flatMap(({ lane }) => (lane === undefined ? [] : [Math.floor(lane / TILE_LANES)])));
+    const blocks = unique(visible.flatMap(({ lane }) => (lane === undefined ? [] : [blockOf(lane)])));
     const keys = new Map(blocks.map((block) => [block, tiles.keysFor(view, view.widthPx, block)]));
-    this.pieces = new Map([...keys].map(([block, own]) => [block, own.flatMap((key) => tiles.piecesOf(key))]));
+    this.pieces = new Map(
+      [...keys].map(([block, blockKeys]) => [block, blockKeys.flatMap((key) => tiles.piecesOf(key))]),
+    );
     const around = { startNs: view.startNs - view.lengthNs / 2, endNs: view.endNs + view.lengthNs / 2 };
-    const beside = blocks.flatMap((block) => tiles.keysFor(around, 2 * view.widthPx, block));
-    tiles.want([...[...keys.values()].flat(), ...this.drawOverview(), ...beside]);
+    const prefetchKeys = blocks.flatMap((block) => tiles.keysFor(around, 2 * view.widthPx, block));
+    tiles.want([...[...keys.values()].flat(), ...this.drawOverview(), ...prefetchKeys]);
 
     drawRuler(this.brushes.ruler, view, RULER_PX);
     this.drawRows(visible);
@@ -147,7 +150,7 @@ export class Scene {
     if (isComplete) this.events.onComplete();
   }
 
-  /** Returns the tiles that it needs. */
+  /** Draws the minimap and its window, and returns the tiles that it still needs. */
   private drawOverview(): TileKey[] {
     const { view, tiles, index } = this;
     const percent = (ns: number): string => `${(100 * ns) / (view.limits.endNs - view.limits.startNs)}%`;
@@ -155,17 +158,15 @@ export class Scene {
       left: percent(view.startNs - view.limits.startNs),
       width: percent(view.lengthNs),
     });
-    if (this.minimapDrawn === `${view.widthPx}`) return [];
+    if (this.minimapWidthPx === view.widthPx) return [];
     const blocks = unique(
-      index.lanes.flatMap(({ family }, lane) =>
-        family === 'stream' || family === 'call' ? [Math.floor(lane / TILE_LANES)] : [],
-      ),
+      index.lanes.flatMap(({ family }, lane) => (family === 'stream' || family === 'call' ? [blockOf(lane)] : [])),
     );
     const keys = blocks.slice(0, MINIMAP_BLOCKS).flatMap((block) => tiles.keysFor(view.limits, view.widthPx, block));
     const pieces = keys.flatMap((key) => tiles.piecesOf(key));
     const isReady = pieces.every(({ isExact }) => isExact);
     drawMinimap(this.brushes.minimap, view, MINIMAP_PX, index.lanes, isReady ? pieces : []);
-    if (isReady) this.minimapDrawn = `${view.widthPx}`;
+    if (isReady) this.minimapWidthPx = view.widthPx;
     return keys;
   }
 
@@ -186,35 +187,38 @@ export class Scene {
     for (const timeNs of ticksOf(view).timesNs)
       brush.rect(Math.round(view.xOf(timeNs)), 0, 1, heightPx, brush.colour('grid'));
     const correlated = new Map<string, Anchor[]>();
-    let anchors = 0;
+    let anchorCount = 0;
     for (const row of visible) {
-      const { lane, series, gapsOf } = row;
+      const { lane, series, gapsOfDevice } = row;
       const topPx = row.topPx - scrollPx;
       if (series) drawSeries(brush, view, series, topPx, row.heightPx);
-      if (gapsOf !== undefined)
+      if (gapsOfDevice !== undefined)
         drawGaps(
           brush,
           view,
-          gaps.filter(({ device }) => device === gapsOf),
+          gaps.filter(({ device }) => device === gapsOfDevice),
           topPx,
           row.heightPx,
         );
       if (lane === undefined) continue;
       const { process, family } = this.index.lanes[lane];
       const onSlice = (correlation: number, startNs: number, endNs: number): void => {
-        if ((family === 'call' || family === 'stream') && ++anchors <= 2 * MOST_ARROWS && correlation > 0)
+        if (family !== 'call' && family !== 'stream') return;
+        anchorCount++;
+        if (anchorCount <= 2 * MOST_ARROWS && correlation > 0)
           getOrCreate(correlated, `${process}:${correlation}`, () => []).push({ lane, startNs, endNs });
       };
       drawLane(brush, view, row, topPx, this.piecesOn(lane), { isFaded: this.isFaded, onSlice });
     }
-    const footOf = (lane: number): number | undefined => {
+    const footOf = (lane: LaneIndex): number | undefined => {
       const row = this.rowOfLane.get(lane);
       return row && row.topPx + row.heightPx - scrollPx;
     };
     if (path) drawPath(brush, view, path.segments, footOf);
-    else if (anchors <= 2 * MOST_ARROWS) for (const alike of correlated.values()) this.drawArrows(alike, false);
+    else if (anchorCount <= 2 * MOST_ARROWS) for (const ends of correlated.values()) this.drawArrows(ends, false);
     if (marked) {
-      const [x0, x1] = [Math.max(-1, view.xOf(marked.startNs)), Math.min(view.widthPx, view.xOf(marked.endNs))];
+      const x0 = Math.max(-1, view.xOf(marked.startNs));
+      const x1 = Math.min(view.widthPx, view.xOf(marked.endNs));
       brush.rect(x0, 0, Math.max(0, x1 - x0), heightPx, brush.colour('link'), 0.12);
       for (const x of x1 >= x0 ? [x0, x1] : []) brush.rect(Math.round(x), 0, 1, heightPx, brush.colour('link'));
     }
@@ -233,13 +237,13 @@ export class Scene {
     if (selected) this.drawArrows([selected, ...selected.linked], true);
   }
 
-  /** From the call among these events to each of the others. */
-  private drawArrows(alike: Anchor[], isStrong: boolean): void {
+  /** Draws an arrow from the call among these events to each of the others. */
+  private drawArrows(ends: Anchor[], isStrong: boolean): void {
     const isCall = ({ lane }: Anchor): boolean => this.index.lanes[lane].family === 'call';
-    const call = alike.find(isCall);
+    const call = ends.find(isCall);
     const from = call && this.rowOfLane.get(call.lane);
     if (!from) return;
-    for (const work of alike.filter((anchor) => !isCall(anchor)).slice(0, MOST_ARROWS)) {
+    for (const work of ends.filter((anchor) => !isCall(anchor)).slice(0, MOST_ARROWS)) {
       const to = this.rowOfLane.get(work.lane);
       if (!to) continue;
       const edge = (row: Row, other: Row): number =>

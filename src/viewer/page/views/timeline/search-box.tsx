@@ -28,26 +28,26 @@ export function SearchBox({ from, onKernels, onMatch }: Props): JSX.Element {
   const text = route.value.find ?? '';
   const step = async (start: EventKey | undefined, direction?: 1 | -1): Promise<EventKey | undefined> => {
     try {
-      const found = await queries.value.search({ text, from: start, backwards: direction === -1 });
+      const result = await queries.value.search({ text, from: start, backwards: direction === -1 });
       if (text !== route.peek().find) return undefined;
-      setStatus(resultText(direction ? found : { total: found.total }));
-      onKernels(found.kernels);
-      if (!direction || !found.match) return start;
-      onMatch(found.match);
-      return { lane: found.match.lane, startNs: found.match.startNs };
+      setStatus(resultText(direction ? result : { total: result.total }));
+      onKernels(result.kernels);
+      if (!direction || !result.match) return start;
+      onMatch(result.match);
+      return { lane: result.match.lane, startNs: result.match.startNs };
     } catch (error) {
       setStatus(messageOf(error));
       return start;
     }
   };
-  /** Without a direction it only counts. */
+  /** Steps to the next or previous match. Without a direction it only counts the matches. */
   const search = async (direction?: 1 | -1): Promise<void> => {
     clearTimeout(timer.current);
     if (!text) return setStatus('');
-    const own = (pending.current ?? Promise.resolve(from)).then((start) => step(start, direction));
-    pending.current = own;
-    await own;
-    if (pending.current === own) pending.current = undefined;
+    const thisSearch = (pending.current ?? Promise.resolve(from)).then((start) => step(start, direction));
+    pending.current = thisSearch;
+    await thisSearch;
+    if (pending.current === thisSearch) pending.current = undefined;
   };
   useLayoutEffect(() => {
     timer.current = window.setTimeout(search, TYPING_PAUSE_MS);

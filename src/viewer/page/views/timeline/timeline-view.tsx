@@ -32,12 +32,13 @@ function Timeline({ index, summary }: { index: TimelineIndex; summary: ProfileSu
   const [scrollPx, setScrollPx] = useState(Number(route.peek().scroll ?? 0));
   const [foundKernels, setFoundKernels] = useState<string[]>();
   const [toggled, toggle] = useUrlToggles('toggled');
-  // These read whole tables, and would hold up the first picture.
+  // Series and gaps are asked for later, since they would hold up the first picture.
   const series = isDrawn ? ask('series').value : undefined;
-  const gaps = (isDrawn && ask('gaps').value) || [];
+  const gaps = isDrawn ? (ask('gaps').value ?? []) : [];
   const rows = useMemo(() => layOut(index.lanes, series ?? [], summary, toggled), [index, series, summary, toggled]);
   const selection = currentSelection();
-  const [selected, span] = [selection.event?.value, spanOf(selection)];
+  const selected = selection.event?.value;
+  const span = spanOf(selection);
   const widthPx = Math.max(1, size.widthPx - LABELS_PX);
   useLayoutEffect(() => {
     if (scene) scene.view.widthPx = widthPx;
@@ -92,7 +93,9 @@ function Timeline({ index, summary }: { index: TimelineIndex; summary: ProfileSu
     {
       title: 'Open the selected kernel’s source',
       key: 'Enter',
-      run: () => selected?.kind === 'kernel' && navigate(sourceRoute(selected.name)),
+      run: () => {
+        if (selected?.kind === 'kernel') navigate(sourceRoute(selected.name));
+      },
     },
     {
       title: 'Clear the selection and the search',

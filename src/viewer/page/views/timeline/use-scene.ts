@@ -10,7 +10,7 @@ import { ask, queries } from '../../state/profile.ts';
 import { amend, navigate, pairIn, pairText, route } from '../../state/route.ts';
 import { isDark } from '../../state/theme.ts';
 import { bindLanes, bindMinimap, type Gestures, xIn } from './input.ts';
-import { clickRoute, tipLines } from './pointing.ts';
+import { clickRoute, type Target, tipLines } from './pointing.ts';
 import { Scene } from './scene.ts';
 import { rangeRoute } from './selection.ts';
 
@@ -30,8 +30,8 @@ function bindInput(scene: Scene, root: HTMLElement, index: TimelineIndex, signal
   const [canvas, scroller, minimap] = ['.lanes canvas', '.lanes', '.minimap'].map(
     (name) => root.querySelector(name) as HTMLElement,
   );
-  const targetOf = (event: MouseEvent): ReturnType<Scene['at']> =>
-    scene.at(xIn(canvas, event), event.clientY - canvas.getBoundingClientRect().top);
+  const targetOf = (event: MouseEvent): Target =>
+    scene.targetAt(xIn(canvas, event), event.clientY - canvas.getBoundingClientRect().top);
   const select = async (event: MouseEvent): Promise<void> => {
     const target = targetOf(event);
     const { slice } = target;
@@ -62,16 +62,16 @@ export function useScene(
   const [scene, setScene] = useState<Scene>();
   const [isDrawn, setIsDrawn] = useState(false);
   const [error, setError] = useState<string>();
-  const inUrl = useRef<string | undefined>('');
+  const windowInUrl = useRef<string | undefined>('');
   useLayoutEffect(() => {
     const element = root.current as HTMLElement;
     const [minimap, ruler, lanes] = element.querySelectorAll('canvas');
     let timer = 0;
     const saveWindow = (): void => {
-      inUrl.current = pairText(made.view.startNs, made.view.endNs);
-      amend({ window: inUrl.current });
+      windowInUrl.current = pairText(newScene.view.startNs, newScene.view.endNs);
+      amend({ window: windowInUrl.current });
     };
-    const made: Scene = new Scene(
+    const newScene: Scene = new Scene(
       { minimap, ruler, lanes, window: element.querySelector('.window') as HTMLElement },
       index,
       queries.value,
@@ -85,24 +85,24 @@ export function useScene(
       },
     );
     const listening = new AbortController();
-    bindInput(made, element, index, listening.signal);
-    const stopTheming = isDark.subscribe(() => made.repaint());
+    bindInput(newScene, element, index, listening.signal);
+    const stopTheming = isDark.subscribe(() => newScene.repaint());
     const followUrl = (): void => {
-      if (route.peek().window === inUrl.current) return;
-      inUrl.current = route.peek().window;
-      const pair = pairIn(inUrl.current);
-      if (pair) made.view.show(...pair);
-      else made.view.frame(firstSpan(index));
+      if (route.peek().window === windowInUrl.current) return;
+      windowInUrl.current = route.peek().window;
+      const pair = pairIn(windowInUrl.current);
+      if (pair) newScene.view.show(...pair);
+      else newScene.view.frame(firstSpan(index));
       clearTimeout(timer);
     };
     const stopFollowing = route.subscribe(followUrl);
-    setScene(made);
+    setScene(newScene);
     return () => {
       clearTimeout(timer);
       stopTheming();
       stopFollowing();
       listening.abort();
-      made.close();
+      newScene.close();
     };
   }, [root, index]);
   return { scene, isDrawn, error };

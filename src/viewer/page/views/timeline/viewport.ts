@@ -1,9 +1,25 @@
+/**
+ * The part of the timeline that is on the screen, and the coordinate systems of the timeline.
+ *
+ *   time, in ns    limits.startNs      startNs            endNs       limits.endNs
+ *                  ├───────────────────┬──────────────────┬───────────┤   the minimap spans the limits
+ *   x, in px                           0               widthPx
+ *                                      ┌──────────────────┐ y = 0         row.topPx = scrollPx
+ *                                      │ the lanes' canvas│
+ *                                      └──────────────────┘ y = heightPx
+ *
+ * - Time is the profile's own. `xOf` and `timeAt` convert between it and x.
+ * - A row's `topPx` counts from the top of all rows (layout.ts). The canvas is only as high as the scroller's window,
+ *   so y is `topPx` less `scrollPx`.
+ * - All pixels are CSS pixels. Only `Brush` knows of device pixels.
+ */
+
 import type { Span } from '../../../../analysis/timeline/types.ts';
 
 const SHORTEST_NS = 100;
 const MARGIN = 0.02;
 
-/** The stretch of time on the screen. It cannot leave the timeline. */
+/** A span of time and its width on the screen. It cannot leave `limits`: the run, with a margin on each side. */
 export class Viewport implements Span {
   startNs = 0;
   endNs = 1;
@@ -31,7 +47,7 @@ export class Viewport implements Span {
   }
 
   show(startNs: number, endNs: number): void {
-    const lengthNs = this.allowed(endNs - startNs);
+    const lengthNs = this.clampedLength(endNs - startNs);
     this.startNs = Math.max(
       this.limits.startNs,
       Math.min((startNs + endNs - lengthNs) / 2, this.limits.endNs - lengthNs),
@@ -40,7 +56,7 @@ export class Viewport implements Span {
     this.onChange();
   }
 
-  /** With room on each side, as a part of its length. */
+  /** Shows a span with `room` on each side, as a share of its length. */
   frame({ startNs, endNs }: Span, room = MARGIN): void {
     this.show(startNs - room * (endNs - startNs), endNs + room * (endNs - startNs));
   }
@@ -49,14 +65,14 @@ export class Viewport implements Span {
     this.show(this.timeAt(byPx), this.timeAt(this.widthPx + byPx));
   }
 
-  /** A factor below 1 zooms in. */
-  zoom(factor: number, atPx: number): void {
-    const lengthNs = this.allowed(this.lengthNs * factor);
-    const startNs = this.timeAt(atPx) - (lengthNs * atPx) / this.widthPx;
+  /** Scales the length, keeping the time at `atPx` in place. A factor below 1 zooms in. */
+  zoom(factor: number, pivotPx: number): void {
+    const lengthNs = this.clampedLength(this.lengthNs * factor);
+    const startNs = this.timeAt(pivotPx) - (lengthNs * pivotPx) / this.widthPx;
     this.show(startNs, startNs + lengthNs);
   }
 
-  private allowed(lengthNs: number): number {
+  private clampedLength(lengthNs: number): number {
     return Math.max(SHORTEST_NS, Math.min(lengthNs, this.limits.endNs - this.limits.startNs));
   }
 }
