@@ -38,6 +38,16 @@ import { ImplicitSync } from './implicit-sync.ts';
 
 /** In the search for the last work to end, at most this many pieces that are not yet issued are passed over. */
 const MOST_PASSED_OVER = 8;
+/** Some traces have whole microseconds. */
+const ROUNDING_NS = 1000;
+/** Work that starts this long after it could have was held up by something. */
+const LATE_NS = 15_000;
+/** A host thread is back within this time of the work that it waited for. */
+const WAKING_NS = 100_000;
+/** With this much work unfinished, a slow launch was waiting for room in the driver's queue. */
+const DEEP_QUEUE = 128;
+/** A launch is slow if it takes this many times as long as it would unhindered. */
+const SLOW_LAUNCH = 1.5;
 
 /** The work that one process has issued so far. */
 class IssuedWork {
@@ -96,17 +106,6 @@ class IssuedWork {
     return this.byEnd;
   }
 }
-
-/** Some traces have whole microseconds. */
-const ROUNDING_NS = 1000;
-/** Work that starts this long after it could have was held up by something. */
-const LATE_NS = 15_000;
-/** A host thread is back within this time of the work that it waited for. */
-const WAKING_NS = 100_000;
-/** With this much work unfinished, a slow launch was waiting for room in the driver's queue. */
-const DEEP_QUEUE = 128;
-/** A launch is slow if it takes this many times as long as it would unhindered. */
-const SLOW_LAUNCH = 1.5;
 
 class DependencyFinder {
   /** The recorded end of the last thing that each node awaited. */

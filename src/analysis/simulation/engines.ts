@@ -4,13 +4,13 @@ import type { DeviceInfo } from '../../gpu/device.ts';
 import type { Label, SimulationEvents, WorkIndex } from './event-types.ts';
 import { isHostDeviceMemcpy, isUpload, NONE, noNodes, upperBound } from './graph.ts';
 
-const EngineKind = { sms: 0, upload: 1, download: 2 } as const;
 const ENGINES_PER_DEVICE = 3;
-
 /** No work fits into a shorter gap, so intervals closer than this are joined. */
 const SHORTEST_GAP_NS = 3000;
 /** This bound keeps the search for a gap from growing with the queue. */
 const MOST_GAPS_TRIED = 64;
+
+const EngineKind = { sms: 0, upload: 1, download: 2 } as const;
 
 function engineKindOf(label: Label): number {
   if (label.of === 'kernel') return EngineKind.sms;

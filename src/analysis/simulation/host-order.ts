@@ -1,4 +1,5 @@
 /** The order of the host's calls, within threads and between them, and of the work that they queue. */
+
 import type { CallIndex, CorrelationId, ProcessIndex, SimulationEvents, WorkIndex } from './event-types.ts';
 import { type LaneColumn, type LaneIndex, labelOf, labelTest, NONE, type NodeColumn, noNodes } from './graph.ts';
 

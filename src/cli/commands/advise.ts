@@ -1,8 +1,7 @@
 import { type Command, Option } from 'commander';
 import { kernelPriorities } from '../../analysis/advice/headroom.ts';
 import { printJson, printWarnings, screenFor } from '../print.ts';
-import { adviceScreen } from '../screens/advice.ts';
-import { compilerLines } from '../screens/compiler-lines.ts';
+import { adviceScreen, compilerLines } from '../screens/advice.ts';
 import {
   type FormatOptions,
   type ProfileOptions,

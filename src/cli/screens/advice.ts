@@ -1,5 +1,6 @@
 /** Guided analysis: from the application, to its kernels, to the limiter of each, to the lines. */
 
+import { placedFindings } from '../../analysis/advice/finding-places.ts';
 import { findingRows } from '../../analysis/advice/finding-rows.ts';
 import { headroomTexts, kernelPriorities, NOTABLE_SHARE, noAdviceText } from '../../analysis/advice/headroom.ts';
 import { causeInWords } from '../../analysis/attribution/causes.ts';
@@ -146,4 +147,15 @@ export function adviceScreen(report: Report, screen: Screen): string {
     skipped,
     warningLines(warnings, screen),
   );
+}
+
+/** Findings in the form of GCC's warnings, which the console of any IDE turns into links. */
+export function compilerLines(report: Report): string {
+  return placedFindings(report)
+    .map(
+      ({ rule, message, place }) =>
+        `${place ? `${place.file}:${place.line}` : 'hotwarp'}: warning: ${message} [${rule}]`,
+    )
+    .map((line) => `${printable(line)}\n`)
+    .join('');
 }

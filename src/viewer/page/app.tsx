@@ -2,9 +2,9 @@ import type { JSX } from 'preact';
 import { useErrorBoundary, useLayoutEffect } from 'preact/hooks';
 import { messageOf } from '../../base/errors.ts';
 import { isExported } from './backend/embedded.ts';
+import { waitingRequests } from './backend/server.ts';
 import { Await, Problem } from './parts/await.tsx';
 import { Tooltip } from './parts/tooltip.tsx';
-import { ConnectionNotice } from './shell/connection-notice.tsx';
 import { Dialogs, openDialog } from './shell/dialogs.tsx';
 import { DropZone } from './shell/drop-zone.tsx';
 import { Header } from './shell/header.tsx';
@@ -20,6 +20,17 @@ import { RecordView } from './views/record/record-view.tsx';
 import { SourceView } from './views/source/source-view.tsx';
 import { TablesView } from './views/tables/tables-view.tsx';
 import { TimelineView } from './views/timeline/timeline-view.tsx';
+
+/** Shown for as long as the server cannot be reached. */
+function ConnectionNotice(): JSX.Element | null {
+  if (waitingRequests.value === 0) return null;
+  return (
+    <div class="toast is-error" role="alert">
+      <span class="spinner" />
+      <span>The viewer’s server does not answer. Trying again… If it has stopped, start hotwarp view again.</span>
+    </div>
+  );
+}
 
 const REPORT_VIEWS = { overview: OverviewView, kernels: KernelsView, source: SourceView, tables: TablesView };
 

@@ -1,14 +1,51 @@
-/** What the server answers, below its secret path. */
+/** What the server answers below its secret path. Numbers in requests reach SQL, so their shapes are checked here. */
 
 import { Hono } from 'hono';
+import * as z from 'zod/mini';
 import { HotwarpError, messageOf } from '../../base/errors.ts';
 import { checkCanRecord } from '../../record/prepare.ts';
 import type { ViewQueries } from '../protocol/queries.ts';
-import type { Session } from '../protocol/session.ts';
+import { RECORDING_SWITCHES, type RecordingRequest, type Session } from '../protocol/session.ts';
 import { pageDocument } from '../queries/page-document.ts';
 import { FormRecording } from './form-recording.ts';
 import type { OpenProfiles, Side } from './open-profiles.ts';
-import { checked, QUERY_ARGUMENTS, RECORDING_REQUEST } from './requests.ts';
+
+const nothing = z.optional(z.unknown());
+const natural = z.int().check(z.gte(0));
+const eventKey = z.object({ lane: natural, startNs: z.int() });
+
+const QUERY_ARGUMENTS: {
+  [Name in keyof ViewQueries]: z.ZodMiniType<Parameters<ViewQueries[Name]> extends [infer Only] ? Only : unknown>;
+} = {
+  summary: nothing,
+  report: nothing,
+  spreads: nothing,
+  flame: nothing,
+  timeline: nothing,
+  series: nothing,
+  gaps: nothing,
+  criticalPath: nothing,
+  code: z.string(),
+  tile: z.object({ level: natural.check(z.lte(52)), index: natural, block: natural }),
+  event: z.extend(eventKey, { within: z.optional(z.object({ endNs: z.int(), name: z.string() })) }),
+  search: z.object({ text: z.string(), from: z.optional(eventKey), backwards: z.optional(z.boolean()) }),
+  totals: z.object({ startNs: z.int(), endNs: z.int() }),
+  gapAt: z.object({ device: natural, timeNs: z.int() }),
+};
+
+const RECORDING_REQUEST: z.ZodMiniType<RecordingRequest> = z.object({
+  program: z.string(),
+  arguments: z.string(),
+  folder: z.string(),
+  environment: z.string(),
+  switches: z.record(z.enum(RECORDING_SWITCHES), z.boolean()),
+});
+
+function checked<Value>(shape: z.ZodMiniType<Value>, value: unknown): Value {
+  const result = shape.safeParse(value);
+  if (result.success) return result.data;
+  throw new HotwarpError(`The request is malformed at "${result.error.issues[0].path.join('.')}".`);
+}
 
 function whyCannotRecord(): string | undefined {
   try {

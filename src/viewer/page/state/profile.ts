@@ -1,6 +1,8 @@
 /** The profile that the URL names, and its answers so far. */
 
 import { computed, type Signal, signal } from '@preact/signals';
+import type { KernelReport } from '../../../analysis/kernels/types.ts';
+import type { Report } from '../../../analysis/report/types.ts';
 import { getOrCreate, unique } from '../../../base/collections.ts';
 import { messageOf } from '../../../base/errors.ts';
 import type { ViewQueries } from '../../protocol/queries.ts';
@@ -66,4 +68,9 @@ export function ask<Name extends keyof ViewQueries>(
 export function ranksOfProfile(): number[] {
   const ranks = ask('summary').value?.processes.flatMap(({ rank }) => rank ?? []) ?? [];
   return unique(ranks).sort((a, b) => a - b);
+}
+
+/** The kernel that the URL names, or else the fallback, or else the costliest. */
+export function chosenKernel({ kernels }: Report, fallback?: KernelReport): KernelReport | undefined {
+  return kernels.find(({ shortName }) => shortName === route.value.kernel) ?? fallback ?? kernels[0];
 }

@@ -6,7 +6,7 @@ import { DataTable } from '../../parts/data-table.tsx';
 import { sourceRoute } from '../../parts/kernel-link.tsx';
 import { NoKernels } from '../../parts/missing.tsx';
 import { useCommands } from '../../state/commands.ts';
-import { chosenKernel } from '../../state/kernel-choice.ts';
+import { chosenKernel } from '../../state/profile.ts';
 import { amend, navigate } from '../../state/route.ts';
 import { AS_TEXT, useUrlState } from '../../state/url-state.ts';
 import { KERNEL_COLUMNS, usefulColumns } from './kernel-columns.tsx';

@@ -11,7 +11,7 @@ import { DataTable, numberColumn } from '../../parts/data-table.tsx';
 import { HotLines } from '../../parts/hot-lines.tsx';
 import { KernelLink, sourceRoute } from '../../parts/kernel-link.tsx';
 import { SpeedOfLight, Verdict } from '../../parts/verdict.tsx';
-import { chosenKernel } from '../../state/kernel-choice.ts';
+import { chosenKernel } from '../../state/profile.ts';
 import { amend, hrefTo } from '../../state/route.ts';
 import { KERNEL_COLUMNS, usefulColumns } from '../kernels/kernel-columns.tsx';
 

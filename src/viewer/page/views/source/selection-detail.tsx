@@ -6,17 +6,41 @@ import { countDetails, cycleDetails } from '../../../../analysis/kernels/figure-
 import type { KernelReport } from '../../../../analysis/kernels/types.ts';
 import { lineExplanation, placeText } from '../../../../analysis/kernels/wording.ts';
 import type { Report } from '../../../../analysis/report/types.ts';
-import { formatLarge, formatShare, type Place } from '../../../../base/format.ts';
-import type { Counts } from '../../../../gpu/sass-metrics.ts';
+import { sumOf } from '../../../../base/collections.ts';
+import { counted, formatLarge, formatShare, type Place } from '../../../../base/format.ts';
+import { WARP_SIZE } from '../../../../gpu/hardware.ts';
+import type { Counts, Histogram } from '../../../../gpu/sass-metrics.ts';
 import { stallInWords } from '../../../../gpu/stalls.ts';
 import { Bars, Facts } from '../../parts/card.tsx';
 import { Missing, NoLines, recordCommand } from '../../parts/missing.tsx';
+import { tipOf } from '../../parts/tooltip.tsx';
 import { AccessPicture } from './access-picture.tsx';
 import { addressText } from './assembly-panes.tsx';
 import { type CodeSelection, isAt, type SassRow } from './code-selection.ts';
-import { ThreadHistogram } from './thread-histogram.tsx';
 
 const SHOWN_STALLS = 4;
+
+/** How often each number of a warp's threads took part. */
+function ThreadHistogram({ histogram }: { histogram: Histogram }): JSX.Element {
+  const counts = Array.from({ length: WARP_SIZE + 1 }, (_, threads) => histogram[threads] ?? 0);
+  const all = sumOf(counts, (count) => count);
+  const most = Math.max(...counts);
+  return (
+    <span class="thread-histogram" role="img" aria-label={`Mostly ${counted(counts.indexOf(most), 'thread')}`}>
+      <span class="dim">0</span>
+      {counts.map((count, threads) => (
+        <span
+          key={threads}
+          class="column"
+          {...tipOf(counted(threads, 'thread'), `in ${formatShare(count / all)} of executions`)}
+        >
+          {count > 0 && <span style={{ height: `${(100 * count) / most}%` }} />}
+        </span>
+      ))}
+      <span class="dim">{WARP_SIZE}</span>
+    </span>
+  );
+}
 
 function Shares({ name, cost }: { name: string; cost: { share: number; feltShare: number } }): JSX.Element {
   return (

@@ -1,25 +1,71 @@
-/** The panel below the timeline, on whatever is selected. */
+/** The panel below the timeline, on whatever is selected or on the critical path. */
 
 import type { JSX } from 'preact';
 import { siteText } from '../../../../analysis/host/sites.ts';
+import type { PathTotal } from '../../../../analysis/simulation/types.ts';
 import type { EventDetail, Label, RangeTotals, Slice, Span } from '../../../../analysis/timeline/types.ts';
 import { activityText, type Gap } from '../../../../analysis/utilization/gaps.ts';
 import { counted, formatBytes, formatCount, formatDuration, formatShare } from '../../../../base/format.ts';
 import { dimensionsText } from '../../../../gpu/dimensions.ts';
+import type { LanePath } from '../../../protocol/queries.ts';
 import { Await } from '../../parts/await.tsx';
-import { Bars, Facts } from '../../parts/card.tsx';
+import { Bars, Facts, Warnings } from '../../parts/card.tsx';
 import { type DataColumn, DataTable, numberColumn } from '../../parts/data-table.tsx';
 import { HotLines } from '../../parts/hot-lines.tsx';
 import { KernelLink } from '../../parts/kernel-link.tsx';
-import { Missing, recordCommand } from '../../parts/missing.tsx';
+import { Missing, profileWords, recordCommand } from '../../parts/missing.tsx';
 import { momentText } from '../../parts/moment-text.ts';
 import { ask } from '../../state/profile.ts';
-import { PathPanel } from './path-panel.tsx';
 import type { Selection } from './selection.ts';
 
 const SHOWN_LINKED = 5;
 /** Queued work that starts later than this was waiting for something. */
 const LONGEST_OWN_PAUSE_NS = 50_000;
+
+const NAMES_BY_KIND: Partial<Record<PathTotal['kind'], string>> = {
+  host: 'The host’s own code',
+  latency: 'Launch latency',
+  fill: 'Memset',
+};
+function nameOf({ kind, name, shortName }: PathTotal): string {
+  if (kind === 'copy') return `Memcpy ${name}`;
+  return NAMES_BY_KIND[kind] ?? shortName ?? name ?? kind;
+}
+
+const PATH_COLUMNS: DataColumn<PathTotal>[] = [
+  {
+    title: 'On the path',
+    isText: true,
+    grows: true,
+    value: nameOf,
+    cell: (total) => (total.kind === 'kernel' ? <KernelLink name={nameOf(total)} /> : nameOf(total)),
+  },
+  numberColumn('Share', ({ share }) => share, formatShare),
+  numberColumn('Time', ({ timeNs }) => timeNs, formatDuration),
+  numberColumn('On or off it', ({ totalNs }) => totalNs, formatDuration),
+];
+
+function PathPanel({ path: { totals, warnings } }: { path: LanePath }): JSX.Element {
+  return (
+    <>
+      <div>
+        <h2>Critical path</h2>
+        <Warnings texts={warnings} />
+        {totals.length > 0 && (
+          <Missing
+            text="The orange line follows what decided how long the run took. Speeding up anything else gains nothing. To try changes:"
+            command={`hotwarp whatif ${profileWords()}`}
+          />
+        )}
+      </div>
+      {totals.length > 0 && (
+        <div class="wide">
+          <DataTable columns={PATH_COLUMNS} rows={totals} />
+        </div>
+      )}
+    </>
+  );
+}
 const KINDS: Record<Label['kind'], string> = {
   kernel: 'kernel',
   copy: 'memcpy',

@@ -1,4 +1,5 @@
 /** Arranges lanes and series into rows, under their process and their GPU or thread. */
+
 import { DEVICE_FAMILIES, type Lane, type Series } from '../../../../analysis/timeline/types.ts';
 import { getOrCreate, sumOf } from '../../../../base/collections.ts';
 import { baseName, counted } from '../../../../base/format.ts';

@@ -13,8 +13,16 @@ import { getOrCreate, unique } from '../../../../base/collections.ts';
 import type { LaneIndex, LanePath, ViewQueries } from '../../../protocol/queries.ts';
 import { Brush } from './brush.ts';
 import { drawLane, sliceNear } from './draw-lane.ts';
-import { drawArrow, drawGaps, drawOutline, drawPath, drawRuler, drawSeries, ticksOf } from './draw-marks.ts';
-import { drawMinimap } from './draw-minimap.ts';
+import {
+  drawArrow,
+  drawGaps,
+  drawMinimap,
+  drawOutline,
+  drawPath,
+  drawRuler,
+  drawSeries,
+  ticksOf,
+} from './draw-marks.ts';
 import type { Row } from './layout.ts';
 import { blockOf, type LaneBlock, type Piece, TileCache } from './tile-cache.ts';
 import { Viewport } from './viewport.ts';

@@ -12,8 +12,8 @@ import { ask } from '../../state/profile.ts';
 import { amend, navigate, route } from '../../state/route.ts';
 import { AS_NUMBER, useUrlToggles } from '../../state/url-state.ts';
 import { Details } from './details.tsx';
-import { heightOf, layOut } from './layout.ts';
-import { RowLabels } from './row-labels.tsx';
+import { peakOf, seriesText } from './draw-marks.ts';
+import { heightOf, layOut, type Row } from './layout.ts';
 import { SearchBox } from './search-box.tsx';
 import { currentSelection, eventRoute, NO_SELECTION, spanOf } from './selection.ts';
 import { firstSpan, useScene } from './use-scene.ts';
@@ -23,6 +23,33 @@ const SPARE_PX = 200;
 /** An event narrower than this is zoomed to when it is gone to. */
 const LEGIBLE_PX = 12;
 const ROOM_AROUND_EVENT = 4;
+
+/** A heading spans the whole width. The others stand left of the canvas. */
+function RowLabels({ rows, onToggle }: { rows: Row[]; onToggle: (group: string) => void }): JSX.Element {
+  return (
+    <>
+      {rows.map(({ title, topPx, heightPx, group, series, lane }) => {
+        const style = { top: `${topPx}px`, height: `${heightPx}px` };
+        return group ? (
+          <div key={group.key} class="group-row" style={style}>
+            <button type="button" aria-expanded={group.isOpen} onClick={() => onToggle(group.key)}>
+              {title} <span class="dim">{group.note}</span>
+            </button>
+          </div>
+        ) : (
+          <div key={topPx} class="row-label" style={style} title={title} data-lane={lane}>
+            <span class="clip">{title}</span>
+            {series && (
+              <span class="dim" title="Its peak">
+                {seriesText(series, peakOf(series))}
+              </span>
+            )}
+          </div>
+        );
+      })}
+    </>
+  );
+}
 
 function Timeline({ index, summary }: { index: TimelineIndex; summary: ProfileSummary }): JSX.Element {
   const root = useRef<HTMLDivElement>(null);

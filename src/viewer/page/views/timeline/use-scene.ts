@@ -2,19 +2,61 @@
 
 import type { RefObject } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Span, TimelineIndex } from '../../../../analysis/timeline/types.ts';
+import type { Lane, Span, TimelineIndex } from '../../../../analysis/timeline/types.ts';
+import { activityText, type Gap } from '../../../../analysis/utilization/gaps.ts';
 import { messageOf } from '../../../../base/errors.ts';
+import { counted, formatDuration } from '../../../../base/format.ts';
 import { sourceRoute } from '../../parts/kernel-link.tsx';
+import { momentText } from '../../parts/moment-text.ts';
 import { hideTip, showTip } from '../../parts/tooltip.tsx';
 import { ask, queries } from '../../state/profile.ts';
-import { amend, navigate, pairIn, pairText, route } from '../../state/route.ts';
+import { amend, navigate, pairIn, pairText, type Route, route } from '../../state/route.ts';
 import { isDark } from '../../state/theme.ts';
+import { seriesText } from './draw-marks.ts';
 import { bindLanes, bindMinimap, type Gestures, xIn } from './input.ts';
-import { clickRoute, type Target, tipLines } from './pointing.ts';
 import { Scene } from './scene.ts';
-import { rangeRoute } from './selection.ts';
+import { eventRoute, gapRoute, NO_SELECTION, rangeRoute } from './selection.ts';
 
 const URL_DELAY_MS = 150;
+
+type Target = ReturnType<Scene['targetAt']>;
+
+function tipLines({ row, slice, timeNs }: Target, gaps: Gap[]): (string | undefined)[] {
+  if (slice && slice.count > 1)
+    return [
+      `${counted(slice.count, 'event')}, ${formatDuration(slice.busyNs)} in all`,
+      `Longest: ${slice.name}`,
+      'Zoom in to see each.',
+    ];
+  if (slice)
+    return [
+      slice.name || 'Unnamed',
+      `${formatDuration(slice.busyNs)} at ${momentText(slice.startNs, slice.busyNs / 10)}`,
+    ];
+  if (row?.series) {
+    const value = row.series.values[row.series.timesNs.findLastIndex((sampleNs) => sampleNs <= timeNs)];
+    return value === undefined ? [] : [row.title, seriesText(row.series, value)];
+  }
+  const gap = gaps.find(
+    ({ device, startNs, durationNs }) =>
+      device === row?.gapsOfDevice && timeNs >= startNs && timeNs < startNs + durationNs,
+  );
+  return gap
+    ? [
+        `No work for ${formatDuration(gap.durationNs)}`,
+        gap.cause ? `The host was ${activityText(gap.cause)}.` : undefined,
+      ]
+    : [];
+}
+
+/** An empty place on a GPU's rows selects the gap there. */
+function clickRoute({ row, slice, timeNs }: Target, lanes: Lane[]): Route {
+  if (slice?.kind === 'kernel' && slice.count === 1) return { ...eventRoute(slice), kernel: slice.name };
+  if (slice) return eventRoute(slice);
+  const lane = lanes[row?.lane ?? -1];
+  const device = row?.gapsOfDevice ?? (lane?.family === 'stream' ? lane.owner : -1);
+  return device >= 0 ? gapRoute(device, timeNs) : NO_SELECTION;
+}
 
 /** Start-up often takes most of a run, so the view opens on the GPU's work. */
 export function firstSpan(index: TimelineIndex): Span {
