@@ -117,7 +117,7 @@ export interface ChangeCause extends Partial<Place> {
   summary: string;
   evidence: string[];
   advice?: string;
-  /** An estimate of the time that it adds, or if negative saves. Absent for a difference that no time is put down to. */
+  /** An estimate of the time that it adds, or saves if negative. Absent where no time is put down to it. */
   deltaNs?: number;
   /** The `name` of each kernel that it concerns. */
   kernels: string[];

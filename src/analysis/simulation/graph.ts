@@ -6,8 +6,8 @@
  *   stream   ──[ earlier work ]─ afterWait ─[ work ]────
  *
  * A node depends on the previous node of its lane (a thread or a stream), on the call that queued it, on the targets of
- * its edges (events, wait lists, synchronization), and on an engine being free. It keeps no start time, only the three
- * `Costs`, from which schedule.ts computes one. A change edits the costs and leaves the dependencies alone.
+ * its edges (events, wait lists, synchronization), and on an engine being free. From those and the node's `Costs`,
+ * schedule.ts computes its start. A change edits the costs, and leaves the edges alone.
  *
  * build-graph.ts lists the steps that derive the graph from a recording.
  */

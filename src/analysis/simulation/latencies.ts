@@ -42,9 +42,10 @@ function trimmedMean(allNs: number[]): number | undefined {
 function latencyClassesOf({ events, callOf }: Graph): Int32Array {
   const classes = new Int32Array(events.count);
   const hasBegun = new Uint8Array(events.callCount);
+  const classByLabel = events.labels.map(({ of }): number => (of === 'call' ? NONE : LatencyClass[of]));
   for (let work = events.callCount; work < events.count; work++) {
     const call = callOf[work];
-    let latencyClass: number = LatencyClass[labelOf(events, work).of as 'kernel' | 'copy' | 'fill'];
+    let latencyClass = classByLabel[events.label[work]];
     if (call !== NONE && labelOf(events, call).callKind === 'graph-launch') {
       latencyClass = hasBegun[call] ? LatencyClass.graphNode : LatencyClass.graphStart;
       hasBegun[call] = 1;

@@ -4,8 +4,8 @@
 export type KernelChoice = string | string[];
 
 /**
- * A change to simulate a run under. `matching` is a substring or /regex/ of the call's name, of its place in the source,
- * of "after KERNEL", or of a copy's direction.
+ * A change to simulate a run under. `matching` is a substring or /regex/ of the call's name, of its call site, of
+ * "after KERNEL", or of a memcpy's direction.
  */
 export type Change =
   | { kind: 'speed-up-kernels'; factor: number; kernels?: KernelChoice }

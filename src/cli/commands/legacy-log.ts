@@ -21,7 +21,7 @@ function configProblems({ configPath, configError }: LegacyFact, problems: { lin
   return problems.map(({ line, text }) => `${configPath}:${line}: ${text}`);
 }
 
-/** A spool may be a stranger's. Unless this environment asks for the same log, it gets only a plain new file beside it. */
+/** A spool may be a stranger's, so unless this environment asks for its log, it gets only a new file beside it. */
 function besideSpool(spool: string, name: string, { log }: LegacyFact): string {
   const path = resolve(spool, '..', name);
   const wantedLog = LOG_VARIABLES.map((variable) => process.env[variable]).find(Boolean);

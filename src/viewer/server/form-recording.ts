@@ -11,7 +11,7 @@ import { readForm } from './form-command.ts';
 import type { RecorderCommand, RecorderMessage } from './recording-process.ts';
 
 const KEPT_OUTPUT_CHARACTERS = 64_000;
-/** The last output may still be on its way when the recorder ends. A child that runs on holds the pipe open for good. */
+/** Output may still be on its way when the recorder ends, but a child that runs on holds the pipe open for good. */
 const LAST_OUTPUT_MS = 300;
 
 export class FormRecording {

@@ -1,4 +1,4 @@
-/** The format of the URL's fragment. Anyone can write a link, so a key or a value that is not declared here is dropped. */
+/** The format of the URL's fragment. Anyone can write a link, so keys and values not declared here are dropped. */
 
 export const VIEWS = {
   overview: 'Overview',

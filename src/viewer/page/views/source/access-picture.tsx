@@ -1,4 +1,4 @@
-/** One request of a warp: its lanes above, the sectors or banks that they touch below, and a line from each lane to its word. */
+/** One request of a warp: its lanes above, with lines to the sectors or banks that they touch below. */
 
 import type { JSX } from 'preact';
 import type { AccessPattern } from '../../../../analysis/attribution/types.ts';

@@ -1,4 +1,4 @@
-/** Draws all on the timeline that is not a lane's slices. */
+/** Draws all on the timeline that is not a lane's slices: the ruler, series, gaps, arrows, path and minimap. */
 
 import type { Lane, Series, Span } from '../../../../analysis/timeline/types.ts';
 import { activityText, type Gap } from '../../../../analysis/utilization/gaps.ts';
