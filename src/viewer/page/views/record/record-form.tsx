@@ -5,7 +5,7 @@ import { amend, route } from '../../state/route.ts';
 import { useUrlToggles } from '../../state/url-state.ts';
 
 const SWITCH_WORDS: Record<RecordingSwitch, [label: string, note: string]> = {
-  deep: ['Deep analysis', 'SASS metrics and hardware counters, for two launches of each kernel'],
+  deep: ['Deep analysis', 'SASS metrics and hardware counters of each kernel'],
   instrument: ['Probes', 'lines without access to hardware counters, and for OpenCL'],
   unifiedMemory: ['Unified memory', 'page faults and migrations of managed memory'],
   openacc: ['OpenACC', 'its regions, as ranges'],
