@@ -146,7 +146,7 @@ describe.skipIf(!hasBrowser)('in the viewer', () => {
 
   test('at 1280 pixels no stall or count is cut, and hidden columns are said to be below', async () => {
     const page = await visitNew([fixture('deep-zoo')], { fragment: '#view=source&kernel=strided_read' });
-    await see(page.getByText('counts below'));
+    await see(page.getByText('metrics below'));
     const isCut = (element) =>
       element.scrollWidth > element.clientWidth + 1 || element.scrollHeight > element.clientHeight + 1;
     expect(await page.locator('.source-details > div', { hasText: 'SASS metrics' }).evaluate(isCut)).toBe(false);
