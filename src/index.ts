@@ -89,6 +89,8 @@ export type {
   ReplayCheck,
   ReplayWindow,
   SegmentKind,
+  SimulationCheck,
+  SimulationWindow,
   WhatIf,
 } from './analysis/simulation/types.ts';
 export type { DeviceReport, GpuState } from './analysis/utilization/devices.ts';

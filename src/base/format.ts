@@ -43,8 +43,9 @@ export function counted(count: number, singular: string, plural = `${singular}s`
 }
 
 /** "a, b, c and 4 more". */
-export function listed(items: readonly string[], limit = 3): string {
-  if (items.length > limit) return `${items.slice(0, limit).join(', ')} and ${formatCount(items.length - limit)} more`;
+export function listed(items: readonly string[], limit = 3, omittedWord = 'more'): string {
+  if (items.length > limit)
+    return `${items.slice(0, limit).join(', ')} and ${formatCount(items.length - limit)} ${omittedWord}`;
   return items.length > 1 ? `${items.slice(0, -1).join(', ')} and ${items.at(-1)}` : items.join('');
 }
 

@@ -15,10 +15,14 @@ export interface Column<Row> {
   /** How a number reads for people. */
   format?: (value: number, row: Row) => string;
   align?: 'left';
+  /** Shortens the last column's cell for a terminal, where cutting its end off would lose too much. */
+  clip?: (row: Row, width: number) => string;
+  /** Its values are kernels' short names, which a page links to their source. */
+  isKernel?: boolean;
 }
 
 export interface Grid {
-  columns: { title: string; isText: boolean }[];
+  columns: { title: string; isText: boolean; isKernel?: boolean }[];
   /** Each row's `place` is the source line that it is about, if any. */
   rows: { cells: { value: Value; text: string }[]; place?: Place }[];
 }
@@ -68,12 +72,17 @@ export function table<Row>(columns: Column<Row>[], rows: Row[], { clipLast = tru
       const widths = titled.map((_, index) => lines.reduce((widest, line) => Math.max(widest, line[index].length), 0));
       const last = titled.length - 1;
       const lastColumnWidth = screen.width - widths.slice(0, -1).reduce((sum, width) => sum + width + GAP.length, 0);
-      const pad = (cell: string, index: number): string => {
+      const pad = (cell: string, index: number, row?: Row): string => {
         if (titled[index].align !== 'left') return cell.padStart(widths[index]);
         if (index < last) return cell.padEnd(widths[index]);
-        return clipLast ? clip(cell, Math.max(lastColumnWidth, NARROWEST_LAST_COLUMN)) : cell;
+        if (!clipLast) return cell;
+        const width = Math.max(lastColumnWidth, NARROWEST_LAST_COLUMN);
+        const { clip: clipRow } = titled[index];
+        return clipRow && row !== undefined ? clipRow(row, width) : clip(cell, width);
       };
-      const [heading, ...body] = lines.map((line) => line.map(pad).join(GAP));
+      const [heading, ...body] = lines.map((line, number) =>
+        line.map((cell, index) => pad(cell, index, rows[number - 1])).join(GAP),
+      );
       const more = rows.length > shownRows ? [screen.dim(`… and ${rows.length - shownRows} more (--json)`)] : [];
       return [screen.dim(heading), ...body, ...more];
     },
@@ -82,7 +91,7 @@ export function table<Row>(columns: Column<Row>[], rows: Row[], { clipLast = tru
       return [heading, `| ${titled.map(({ align }) => (align === 'left' ? '---' : '---:')).join(' | ')} |`, ...body];
     },
     grid: () => ({
-      columns: titled.map(({ title = '', align }) => ({ title, isText: align === 'left' })),
+      columns: titled.map(({ title = '', align, isKernel }) => ({ title, isText: align === 'left', isKernel })),
       rows: rows.map((row) => ({
         cells: titled.map((column) => ({ value: column.value(row), text: cellText(column, row) })),
         place: placeIn(columns, row),

@@ -228,3 +228,8 @@ export const NAMED_METRICS: ReadonlyMap<string, NamedMetric> = new Map(
 export function termsOf(metric: string): NamedMetric['terms'] {
   return NAMED_METRICS.get(metric)?.terms ?? { [metric]: 1 };
 }
+
+/** Of a raw counter, only a percentage has a known unit. */
+export function unitOfMetric(metric: string): NamedMetric['unit'] {
+  return NAMED_METRICS.get(metric)?.unit ?? (/\.pct/.test(metric) ? '%' : undefined);
+}

@@ -34,12 +34,12 @@ async function runOf(profile: Profile, report: Report, selection: Selection): Pr
     profile.sql(KERNEL_BATCH_MEANS, selection),
     report.usage && profile.sql(gapBatchMeans(report.usage.device), selection),
   ]);
-  const kernelStretches = new Map<string, number[]>();
-  for (const [name, meanNs] of kernels.rows) getOrCreate(kernelStretches, String(name), () => []).push(Number(meanNs));
+  const kernelBatchMeans = new Map<string, number[]>();
+  for (const [name, meanNs] of kernels.rows) getOrCreate(kernelBatchMeans, String(name), () => []).push(Number(meanNs));
   return {
     report,
-    kernelStretches,
-    pauseStretches: pauses?.rows.map(([meanNs]) => Number(meanNs)) ?? [],
+    kernelBatchMeans,
+    gapBatchMeans: pauses?.rows.map(([meanNs]) => Number(meanNs)) ?? [],
     isFiltered: selection.kernels !== undefined || hidesKernels(report),
   };
 }

@@ -1,11 +1,8 @@
 /** Where things are inside a profile's folder. No name from a manifest is ever used as a path. */
-import { createHash } from 'node:crypto';
-import { join } from 'node:path';
-import type { TableName } from './tables.ts';
 
-function fileNameFor(key: string): string {
-  return createHash('sha256').update(key).digest('hex').slice(0, 24);
-}
+import { join } from 'node:path';
+import { digestOf } from '../base/digest.ts';
+import type { TableName } from './tables.ts';
 
 export const layout = {
   manifest: (profile: string): string => join(profile, 'manifest.json'),
@@ -15,8 +12,8 @@ export const layout = {
   derived: (profile: string): string => join(profile, 'derived'),
   derivedFileName: /^[\w.-]+-[\da-f]{24}\.(bin|parquet|partial)$/,
   codeFolder: (profile: string): string => join(profile, 'code'),
-  code: (profile: string, module: string): string => join(profile, 'code', `${fileNameFor(module)}.json.gz`),
+  code: (profile: string, module: string): string => join(profile, 'code', `${digestOf(module)}.json.gz`),
   disassembly: (profile: string, module: string, symbol: string): string =>
-    join(profile, 'code', `${fileNameFor(`${module}\n${symbol}`)}.sass`),
-  source: (profile: string, path: string): string => join(profile, 'sources', `${fileNameFor(path)}.txt`),
+    join(profile, 'code', `${digestOf(`${module}\n${symbol}`)}.sass`),
+  source: (profile: string, path: string): string => join(profile, 'sources', `${digestOf(path)}.txt`),
 };

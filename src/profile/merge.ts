@@ -2,6 +2,7 @@
 
 import { deviceIndexIn } from '../gpu/device.ts';
 import type { Manifest, ProfileFacts, RunInfo } from './manifest.ts';
+import { NoticeGroup } from './notices.ts';
 import type { DeviceIndex, ProcessIndex } from './tables.ts';
 
 export interface StoredProfile {
@@ -16,9 +17,6 @@ export interface Member extends StoredProfile {
   deviceIndices: DeviceIndex[];
   shiftNs: number;
 }
-
-/** The spool of a process that outlived the command can prove these wrong. */
-const SAYS_NO_GPU_WAS_USED: readonly string[] = ['no-gpu', 'no-gpu-calls'];
 
 function mergeRuns(members: Member[]): RunInfo | undefined {
   const runs = members.flatMap(({ manifest: { run }, shiftNs }) => (run ? [{ ...run, shiftNs }] : []));
@@ -61,6 +59,6 @@ export function mergeProfiles(profiles: StoredProfile[]): { facts: ProfileFacts;
   });
   const hasLateWork =
     profiles.length > 1 && profiles.some(({ manifest }) => !manifest.run && manifest.devices.length > 0);
-  const notices = facts.notices.filter(({ code }) => !(hasLateWork && SAYS_NO_GPU_WAS_USED.includes(code)));
+  const notices = facts.notices.filter(({ code }) => !(hasLateWork && NoticeGroup.saysNoGpuWasUsed.has(code)));
   return { facts: { ...facts, notices, run: mergeRuns(members) }, members };
 }

@@ -1,8 +1,8 @@
 /** Recording with no hotwarp around the program. */
 
-import { createHash } from 'node:crypto';
 import { copyFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import { digestOf } from '../base/digest.ts';
 import { HotwarpError } from '../base/errors.ts';
 import { packageFile } from '../base/package-files.ts';
 import { isMisdecoded, makeFolders } from '../base/paths.ts';
@@ -55,10 +55,7 @@ export async function legacyEnvironment(options: HeadlessOptions = {}): Promise<
   const table = [...NAMED_METRICS]
     .map(([name, { terms }]) => `${name} ${[Counter.durationNs, ...Object.keys(terms)].join(',')}\n`)
     .join('');
-  const tablePath = join(
-    dirname(collector.library),
-    `counters-${createHash('sha256').update(table).digest('hex').slice(0, 8)}.txt`,
-  );
+  const tablePath = join(dirname(collector.library), `counters-${digestOf(table, 8)}.txt`);
   if (!existsSync(tablePath)) writeFileSync(tablePath, table);
   return {
     ...variables,

@@ -5,9 +5,8 @@ import type { Environment } from '../base/search-paths.ts';
 import { inheritingProcesses, recordingProcesses } from '../import/spool/outliving.ts';
 import { unrecordedIn } from '../import/spool/spool-folder.ts';
 import type { Notice, ProfileFacts, RunInfo } from '../profile/manifest.ts';
+import { NoticeGroup } from '../profile/notices.ts';
 import { explainSilence, probeMachine } from './machine.ts';
-
-const EXPLAINS_SILENCE = /^(no-cupti|another-profiler|driver-too-old|tracing-failed|spool-|opencl-vendor)/;
 
 function stillRunning(pids: number[]): Notice {
   const count = counted(pids.length, 'process', 'processes');
@@ -23,7 +22,7 @@ export async function noticesAfterRun(
     facts.processes.some((process) => process.pid === pid && process.ending.how !== 'unknown');
   const recording = recordingProcesses(spoolFolder).filter((pid) => !hasEnded(pid));
   if (recording.length > 0) return [stillRunning([...new Set(recording)])];
-  if (facts.devices.length > 0 || facts.notices.some(({ code }) => EXPLAINS_SILENCE.test(code))) return [];
+  if (facts.devices.length > 0 || facts.notices.some(({ code }) => NoticeGroup.explainsSilence.has(code))) return [];
   const inheriting = inheritingProcesses(spoolFolder);
   if (inheriting.length > 0) return [stillRunning(inheriting)];
   const unrecorded = unrecordedIn(spoolFolder);

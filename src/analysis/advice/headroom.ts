@@ -48,6 +48,6 @@ export function noAdviceText(report: Report): string {
       : `No advice: no known change would save much. The costliest kernel needs ${need}, and no other unit for longer.`;
   }
   return report.usage
-    ? 'No advice: no known fault shows in the timeline, and there is too little to judge the kernels by.'
+    ? 'No advice: no known issue shows in the timeline, and there is too little to judge the kernels by.'
     : 'No advice: this profile has too little to judge by.';
 }

@@ -4,7 +4,7 @@ import { type Column, type Table, table } from '../../base/table.ts';
 import { MEMORY_SPACES } from '../../gpu/sass-metrics.ts';
 import type { KernelReport } from '../kernels/types.ts';
 import { lineExplanation, placeText } from '../kernels/wording.ts';
-import { countColumn, share } from '../report/columns.ts';
+import { countColumn, kernelColumn, share } from '../report/columns.ts';
 import { defineSection } from '../report/section.ts';
 import type { LineCost } from './types.ts';
 
@@ -15,7 +15,7 @@ export function linesTable(kernels: KernelReport[], leastShare = 0): Table {
   const rows = kernels.flatMap((kernel) => (kernel.lines ?? []).map((line): Row => ({ ...line, kernel })));
   return table<Row>(
     [
-      { title: 'Kernel', key: 'kernel', value: ({ kernel }) => kernel.shortName, align: 'left' },
+      kernelColumn('kernel', ({ kernel }) => kernel.shortName),
       { title: 'Share', key: 'share', value: (line) => line.share, format: share },
       { key: 'felt_share', value: (line) => line.feltShare },
       countColumn('Samples', 'samples', (line) => line.samples),

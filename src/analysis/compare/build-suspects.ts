@@ -13,6 +13,8 @@ export interface Suspect {
   kind: ChangeKind;
   /** Words the difference for the named kernels, with no full stop. Kernels with equal words are reported together. */
   says(kernels: string): string;
+  /** The word for the kernels that a long list leaves out, in place of "more". */
+  omittedWord?: string;
   /** A key that gathers kernels whose sentences differ. The costliest speaks for all, or else the longest sentence. */
   group?: string;
   /** This kernel's own figures. */

@@ -2,6 +2,7 @@
 
 import { sumOf, unique } from '../../base/collections.ts';
 import { baseName, counted, formatCount, formatDuration, listed } from '../../base/format.ts';
+import { NoticeGroup } from '../../profile/notices.ts';
 import type { Report } from '../report/types.ts';
 import { changed, mapBoth } from './both.ts';
 import type { ComparedKernel } from './kernel-changes.ts';
@@ -11,17 +12,6 @@ import { hidesKernels } from './subject.ts';
 import type { Both, ComparisonWarning, KernelChange } from './types.ts';
 import { fromTo } from './wording.ts';
 
-/** The notices of a report that say that work is missing from it. */
-const LOSS_NOTICES: readonly string[] = [
-  'still-running',
-  'spool-damaged',
-  'spool-write-failed',
-  'tracing-failed',
-  'import-cut-off',
-  'trigger-missed',
-];
-/** These notices make the runs unlike only where one has them and the other does not. */
-const ONE_SIDED_NOTICES: readonly string[] = ['cut', 'process-ending', 'serialised'];
 /** Traces of a window lose a few launches at its edges. */
 const TOLERATED_LOSS = 0.01;
 /** B may have stopped early if it makes under this share of A's launches. */
@@ -47,7 +37,7 @@ function* sideWarnings(name: string, report: Report, other: Report): Generator<C
   const lacksSameRanks = String(report.job?.missingRanks) === String(other.job?.missingRanks);
   for (const { code, text } of report.notices) {
     const isOnlyHere = other.notices.every((notice) => notice.code !== code);
-    if (LOSS_NOTICES.includes(code) || (ONE_SIDED_NOTICES.includes(code) && isOnlyHere))
+    if (NoticeGroup.spoilsComparison.has(code) || (NoticeGroup.mustBeShared.has(code) && isOnlyHere))
       yield voiding(code, `${name}: ${text}`);
     else if (code === 'ranks-missing') yield { code, text: `${name}: ${text}`, voidsTimes: !lacksSameRanks };
     else if (code === 'throttled') yield caution(code, `${name}: ${text}`);

@@ -24,8 +24,8 @@ function countSuspect(counts: Both<number>): Suspect {
   return {
     kind: 'launch-count',
     // "a and 3 more more often" would stutter.
-    says: (names) =>
-      `B launches ${names.replace(/ more$/, ' others')} ${counts.after > counts.before ? 'more' : 'less'} often`,
+    omittedWord: 'others',
+    says: (names) => `B launches ${names} ${counts.after > counts.before ? 'more' : 'less'} often`,
     detail: `${fromTo(formatCount(counts.before), formatCount(counts.after))} launches`,
   };
 }
@@ -78,7 +78,7 @@ function causeOf(all: Charge[], isOfRuns: boolean): ChangeCause {
   });
   return {
     kind: suspect.kind,
-    summary: `${suspect.says(someNames(unique(kernels)))}${isSingle && suspect.detail ? ` (${suspect.detail})` : ''}.`,
+    summary: `${suspect.says(someNames(unique(kernels), suspect.omittedWord))}${isSingle && suspect.detail ? ` (${suspect.detail})` : ''}.`,
     evidence: [...details.slice(0, SHOWN_DETAILS), ...(suspect.evidence ?? [])],
     advice: (isOfRuns ? Number(deltaNs) > 0 : suspect.kind === 'debug-build') ? suspect.advice : undefined,
     deltaNs,

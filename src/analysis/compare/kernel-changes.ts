@@ -72,8 +72,8 @@ function pageFaultNs({ report }: Run, kernel: SubjectKernel | undefined): number
 function ownMarginNs(pair: KernelPair, runs: Both<Run>, timesNs: Both<number>): number {
   const kernels = [pair.before, pair.after].filter((kernel) => kernel !== undefined);
   const batchMeans = {
-    before: pair.before && runs.before.kernelStretches.get(pair.before.name),
-    after: pair.after && runs.after.kernelStretches.get(pair.after.name),
+    before: pair.before && runs.before.kernelBatchMeans.get(pair.before.name),
+    after: pair.after && runs.after.kernelBatchMeans.get(pair.after.name),
   };
   // A file of totals has no launches to pair, but may give their spread.
   const spreadsNs = kernels.map(({ stddevNs = 0, launches }) => 2 * stddevNs * Math.sqrt(launches));

@@ -5,6 +5,7 @@ import { baseName, formatBytes, formatCount, formatDuration, type Place } from '
 import { dimensionsText } from '../../gpu/dimensions.ts';
 import { type Cause, causeInWords } from '../attribution/causes.ts';
 import type { UnifiedMemoryTotal } from '../memory/unified.ts';
+import { isMigration } from '../memory/unified.ts';
 import type { Report } from '../report/types.ts';
 import { changed, mapBoth, ofBoth } from './both.ts';
 import { buildSuspects, type Suspect } from './build-suspects.ts';
@@ -113,7 +114,7 @@ function clockSuspect(evidence: Evidence): Suspect | undefined {
 function unifiedMemorySuspect({ kernels, reports, direction }: Evidence): Suspect | undefined {
   const total = (read: (totals: UnifiedMemoryTotal) => number | undefined): Both<number> | undefined =>
     reports && mapBoth(reports, ({ memory }) => sumOf(memory.unified, (totals) => read(totals) ?? 0));
-  const bytes = total((totals) => (/^.to.$/.test(totals.kind) ? totals.bytes : 0));
+  const bytes = total((totals) => (isMigration(totals) ? totals.bytes : 0));
   const pageFaultNs = total((totals) => (totals.kind === 'GPU fault' ? totals.totalNs : 0));
   const kernelNs = Number(kernels.after.totalNs) - Number(kernels.before.totalNs);
   if (

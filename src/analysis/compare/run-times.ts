@@ -33,7 +33,7 @@ function workTimes(runs: Both<Run>, usage: Both<Usage>, kernels: TimeChange): Co
   // Copies that overlap kernels set the pace only where they take longer than those.
   const pacingCopyNs = partOf((side) => (side.copyNs > side.kernelNs ? side.copyNs : side.copyNs - side.overlapNs));
   const gapMarginNs = measuredMarginNs(
-    mapBoth(runs, (run) => run.pauseStretches),
+    mapBoth(runs, (run) => run.gapBatchMeans),
     partOf((side) => side.spanNs - side.kernelNs),
   );
   const idle = timeChange(idleNs, gapMarginNs, allowedNs(Allowance.host, idleNs), HOST_JITTER_NS);

@@ -19,9 +19,9 @@ export interface Subject {
 export interface Run {
   report: Report;
   /** For each kernel, the mean time of a launch in each batch of the run (see batch-means.ts). */
-  kernelStretches: Map<string, number[]>;
+  kernelBatchMeans: Map<string, number[]>;
   /** The mean gap between kernels in each batch. */
-  pauseStretches: number[];
+  gapBatchMeans: number[];
   /** Whether a filter left kernels out. */
   isFiltered: boolean;
 }

@@ -45,10 +45,10 @@ export function intervalText({ beforeNs, deltaNs, marginNs, relative }: TimeChan
 }
 
 /** Lists as many names as read well in a sentence. The names of library kernels run to a hundred characters. */
-export function someNames(names: string[]): string {
+export function someNames(names: string[], omittedWord?: string): string {
   const clipped = names.map((name) => (name.length > NAME_WIDTH ? `${name.slice(0, NAME_WIDTH - 1)}…` : name));
   const fits = (count: number): boolean => clipped.slice(0, count).join(', ').length <= NAME_WIDTH;
-  return listed(clipped, [4, 3, 2].find(fits) ?? 1);
+  return listed(clipped, [4, 3, 2].find(fits) ?? 1, omittedWord);
 }
 
 export function fromTo(before: string | number, after: string | number): string {

@@ -18,23 +18,30 @@ import {
 const MOST_BINS = 5;
 const SHOWN_NEEDS = 4;
 
+/** A figure that does not fit the columns. */
+type Detail = [label: string, text: string];
+
+export function detailText([label, text]: Detail): string {
+  return `${label}: ${text}`;
+}
+
 function accessText(space: string, { transactions, idealTransactions, requestedBytes }: Accesses): string {
   const ideal = transactions > idealTransactions ? `ideal ${formatLarge(idealTransactions)}` : 'ideal';
   const unit = space === 'shared' ? 'wavefronts' : 'sectors';
-  return `${space}: ${formatLarge(transactions)} ${unit} (${ideal})${requestedBytes ? ` for ${formatBytes(requestedBytes)}` : ''}`;
+  return `${formatLarge(transactions)} ${unit} (${ideal})${requestedBytes ? ` for ${formatBytes(requestedBytes)}` : ''}`;
 }
 
 function branchText({ taken, notTaken, divergent, reversed }: Branches): string {
   const counts = `${formatLarge(taken)} taken, ${formatLarge(notTaken)} not, ${formatLarge(divergent)} divergent`;
-  return `branch: ${counts}${reversed ? ' (reversed: taken where the condition is false)' : ''}`;
+  return `${counts}${reversed ? ' (reversed: taken where the condition is false)' : ''}`;
 }
 
-/** What does not fit the columns: accesses and branches. */
-export function countDetails(counts: Counts | undefined): string[] {
-  return [
-    ...MEMORY_SPACES.flatMap((space) => (counts?.[space] ? [accessText(space, counts[space])] : [])),
-    ...(counts?.branches ? [branchText(counts.branches)] : []),
-  ];
+export function countDetails(counts: Counts | undefined): Detail[] {
+  const details = MEMORY_SPACES.flatMap((space): Detail[] =>
+    counts?.[space] ? [[space, accessText(space, counts[space])]] : [],
+  );
+  if (counts?.branches) details.push(['branch', branchText(counts.branches)]);
+  return details;
 }
 
 /** Neighbouring numbers of threads are pooled until few enough are left to read. */
@@ -50,17 +57,20 @@ function binsText(histogram: Histogram): string {
 }
 
 /** The histograms that say more than the averages do: those with a part of a warp in them. */
-export function histogramDetails(counts: Counts | undefined): string[] {
+export function histogramDetails(counts: Counts | undefined): Detail[] {
   const histograms = { 'active threads': counts?.activeHistogram, 'predicated on': counts?.onHistogram };
-  return Object.entries(histograms).flatMap(([name, histogram = {}]) =>
-    Object.keys(histogram).some((threads) => Number(threads) % WARP_SIZE) ? `${name}: ${binsText(histogram)}` : [],
+  return Object.entries(histograms).flatMap(([name, histogram = {}]): Detail[] =>
+    Object.keys(histogram).some((threads) => Number(threads) % WARP_SIZE) ? [[name, binsText(histogram)]] : [],
   );
 }
 
-export function cycleDetails(what: string, cycles: number | undefined, { counts }: KernelReport): string[] {
+export function cycleDetails(what: string, cycles: number | undefined, { counts }: KernelReport): Detail[] {
   if (!cycles || !counts?.cycles) return [];
   return [
-    `${what}: ${formatLarge(Math.round(cycles))} warp cycles by the clock, ${formatShare(cycles / counts.cycles)} of the kernel's`,
+    [
+      what,
+      `${formatLarge(Math.round(cycles))} warp cycles by the clock, ${formatShare(cycles / counts.cycles)} of the kernel's`,
+    ],
   ];
 }
 

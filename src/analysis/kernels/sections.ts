@@ -3,11 +3,12 @@
 import { formatBytes, formatCount } from '../../base/format.ts';
 import { type Column, type Table, table } from '../../base/table.ts';
 import { dimensionsText } from '../../gpu/dimensions.ts';
-import { NAMED_METRICS } from '../../gpu/named-metrics.ts';
+import { unitOfMetric } from '../../gpu/named-metrics.ts';
 import {
   bytesColumn,
   countColumn,
   durationColumn,
+  kernelColumn,
   share,
   shareColumn,
   spreadColumns,
@@ -50,7 +51,7 @@ export function kernelsTable({ kernels, devices }: Pick<Report, 'kernels' | 'dev
       { key: 'block', value: ({ block }) => block?.join(' ') },
       { key: 'global_size', value: ({ globalSize }) => globalSize?.join(' ') },
       { key: 'samples', value: (kernel) => kernel.samples },
-      { title: 'Kernel', key: 'short_name', value: (kernel) => kernel.shortName, align: 'left' },
+      kernelColumn('short_name', (kernel) => kernel.shortName),
       { key: 'name', value: (kernel) => kernel.name },
     ],
     kernels,
@@ -68,7 +69,7 @@ function variantsTable({ kernels }: Pick<Report, 'kernels'>): Table {
       { key: 'grid', value: ({ grid }) => grid?.join(' ') },
       { key: 'block', value: ({ block }) => block?.join(' ') },
       textColumn('Bound by', 'bound', (row) => (row.isSuperseded ? 'superseded' : row.bound)),
-      { title: 'Kernel', key: 'short_name', value: (row) => row.shortName, align: 'left' },
+      kernelColumn('short_name', (row) => row.shortName),
       { key: 'name', value: (row) => row.name },
     ],
     kernels.flatMap((kernel) => (kernel.variants ? rowsOfKernel(kernel) : [])),
@@ -99,14 +100,14 @@ function limitersTable({ kernels }: Pick<Report, 'kernels'>): Table {
       { title: 'Waves', key: 'waves', value: (kernel) => kernel.occupancy?.waves, format: (waves) => waves.toFixed(1) },
       { key: 'operations_per_byte', value: (kernel) => kernel.roofline?.operationsPerByte },
       { key: 'operations_per_second', value: (kernel) => kernel.roofline?.operationsPerSecond },
-      textColumn('Kernel', 'short_name', (kernel) => kernel.shortName),
+      kernelColumn('short_name', (kernel) => kernel.shortName),
     ],
     kernels.filter(({ bound, occupancy }) => bound ?? occupancy),
   );
 }
 
 function metricText(value: number, { metric }: MetricValue): string {
-  const unit = NAMED_METRICS.get(metric)?.unit ?? (/\.pct/.test(metric) ? '%' : undefined);
+  const unit = unitOfMetric(metric);
   if (unit === 'B/s') return `${formatBytes(value)}/s`;
   return `${Math.abs(value) >= 1000 || Number.isInteger(value) ? formatCount(value) : value.toPrecision(3)}${unit === '%' ? '%' : ''}`;
 }
@@ -124,7 +125,7 @@ export function metricsTable({ kernels }: Pick<Report, 'kernels'>, shownRows = I
       { title: varies ? 'Max' : undefined, key: 'max', value: (row) => row.max, format: metricText },
       { ...countColumn('Launches', 'launches', (row: Row) => row.launches), ...(varies ? {} : { title: undefined }) },
       textColumn('Metric', 'metric', (row) => row.metric),
-      textColumn('Kernel', 'kernel', (row) => row.kernel),
+      kernelColumn('kernel', (row) => row.kernel),
     ],
     rows,
     { shownRows },

@@ -64,3 +64,8 @@ export function omittedLines(omitted: number, screen: Screen): string[] {
     ? [screen.dim(`… and ${counted(omitted, 'more kernel')}: choose with --kernels, or add --all.`)]
     : [];
 }
+
+/** A PC as nvdisasm prints it. */
+export function pcText(pc: number): string {
+  return pc.toString(16).padStart(4, '0');
+}

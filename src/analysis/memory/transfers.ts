@@ -45,6 +45,7 @@ const OPENCL_TRANSFERS: Record<string, string> = { HtoD: 'write', DtoH: 'read', 
 
 export function copyKindText({ kind, hostMemory, api }: CopySummary): string {
   if (api === 'opencl') return OPENCL_TRANSFERS[kind] ?? kind;
+  if (kind === 'fill') return 'memset';
   const [, from, to] = /^([HDAP])to([HDAP])$/.exec(kind) ?? [];
   return `${from ? `${DIRECTIONS[from]} to ${DIRECTIONS[to]}` : kind}${hostMemory ? ` (${hostMemory})` : ''}`;
 }

@@ -46,8 +46,13 @@ export const thrashingOf = derivedTable<Thrashing | undefined>('thrashing', asyn
   return found?.bytes ? { timeNs: 0, migratedBytes: 0, ...found, bytes: found.bytes } : undefined;
 });
 
+/** A migration's kind is a direction, such as "HtoD". The others are page faults and thrashing. */
+export function isMigration({ kind }: Pick<UnifiedMemoryTotal, 'kind'>): boolean {
+  return /^.to.$/.test(kind);
+}
+
 export function unifiedKindText({ kind }: UnifiedMemoryTotal): string {
-  return /to/.test(kind) ? copyKindText({ kind, count: 0 }) : kind;
+  return isMigration({ kind }) ? copyKindText({ kind, count: 0 }) : kind;
 }
 
 export function migrationSizes(store: ProfileStore): Promise<MigrationSizes[]> {

@@ -3,6 +3,7 @@
 import { groupBy, maxBy, medianOf, sumOf } from '../../base/collections.ts';
 import { counted, listed } from '../../base/format.ts';
 import type { Notice, ProcessInfo, ProfileFacts } from '../../profile/manifest.ts';
+import { NoticeGroup } from '../../profile/notices.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { ProcessIndex } from '../../profile/tables.ts';
 import { isCommunication } from './communication.ts';
@@ -155,7 +156,7 @@ export async function jobReport(store: ProfileStore): Promise<JobReport | undefi
 }
 
 /** "Ranks 1 and 2", or "Process 4021". */
-function namesOf(processes: Pick<ProcessInfo, 'rank' | 'pid'>[]): string {
+function processNames(processes: Pick<ProcessInfo, 'rank' | 'pid'>[]): string {
   const areRanks = processes.every(({ rank }) => rank !== undefined);
   const numbers = processes.map(({ rank, pid }) => (areRanks ? Number(rank) : pid)).sort((a, b) => a - b);
   const [one, many] = areRanks ? ['Rank', 'Ranks'] : ['Process', 'Processes'];
@@ -169,7 +170,7 @@ export function withProcessNames({ notices, processes }: ProfileFacts): Notice[]
     const affected = users.filter(({ problems }) => problems?.includes(code));
     return {
       code,
-      text: affected.length > 0 && affected.length < users.length ? `${namesOf(affected)}: ${text}` : text,
+      text: affected.length > 0 && affected.length < users.length ? `${processNames(affected)}: ${text}` : text,
     };
   });
 }
@@ -186,12 +187,12 @@ export function* jobNotices(job: JobReport | undefined, { sampled, processes }: 
       (process) =>
         process.pid === pid &&
         process.host === host &&
-        process.problems?.some((code) => /^(counters|sampling)-/.test(code)),
+        process.problems?.some((code) => NoticeGroup.explainsNoSamples.has(code)),
     );
   const silent = job?.ranks.filter((rank) => rank.samples === 0 && !hasReason(rank)) ?? [];
   if (sampled && silent.length > 0 && job?.ranks.some(({ samples }) => samples > 0))
     yield {
       code: 'ranks-unsampled',
-      text: `${namesOf(silent)} got no samples: only one process at a time can sample a GPU.`,
+      text: `${processNames(silent)} got no samples: only one process at a time can sample a GPU.`,
     };
 }

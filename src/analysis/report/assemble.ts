@@ -2,9 +2,11 @@
  * Puts a report together, key by key. Each key is computed when it is first asked for, by the provider that a section or
  * `RUN_PROVIDERS` has for it, so a report of one section costs only what that section reads.
  */
+
 import { getOrCreate, once, sumOf } from '../../base/collections.ts';
 import { overallEnding } from '../../profile/endings.ts';
 import { onlyKernels } from '../../profile/narrowing.ts';
+import { NoticeGroup } from '../../profile/notices.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { advise } from '../advice/index.ts';
 import { sampleTotals } from '../attribution/samples.ts';
@@ -15,7 +17,6 @@ import { failedCalls } from '../calls/summaries.ts';
 import { kernelSites, sitesByName } from '../host/origins.ts';
 import type { KernelReport } from '../kernels/types.ts';
 import { thrashingOf } from '../memory/unified.ts';
-import { INCOMPLETE_TIMELINE_NOTICES } from '../simulation/predictions.ts';
 import { busyTimes, type DeviceReport, gpuStates } from '../utilization/devices.ts';
 import { explainGaps } from '../utilization/gaps.ts';
 import { overheadOf } from '../utilization/overhead.ts';
@@ -120,7 +121,7 @@ async function trustedUsage({ store, part }: ReportAssembly): Promise<Usage | un
     part.selection.narrowing.range !== undefined ||
     Boolean(trigger?.range ?? trigger?.awaitProfilerStart) ||
     processes.some(({ dropped }) => dropped > 0) ||
-    notices.some(({ code }) => INCOMPLETE_TIMELINE_NOTICES.includes(code));
+    notices.some(({ code }) => NoticeGroup.incompleteTimeline.has(code));
   if (hidesWork) return undefined;
   const [usage, launches] = await Promise.all([usageOf(store), launchStatistics(store)]);
   return lacksMuchWork(launches) ? undefined : usage;

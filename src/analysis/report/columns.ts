@@ -53,3 +53,7 @@ export function siteColumns<Row extends Site>(title: string): Column<Row>[] {
     { key: 'line', value: (row) => row.line },
   ];
 }
+
+export function kernelColumn<Row>(key: string, shortNameOf: (row: Row) => string): Column<Row> {
+  return { ...textColumn('Kernel', key, shortNameOf), isKernel: true };
+}

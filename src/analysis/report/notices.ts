@@ -18,7 +18,7 @@ import type { ReportAssembly } from './assemble.ts';
 import { runNotices } from './run-notices.ts';
 import { deviceNotices, triggerNotice } from './setting-notices.ts';
 
-async function lossNotices(assembly: ReportAssembly): Promise<Notice[]> {
+async function recordingNotices(assembly: ReportAssembly): Promise<Notice[]> {
   const { store } = assembly;
   const [kernels, calls, failures, launches, { spanNs }] = await Promise.all([
     kernelSummaries(store),
@@ -59,7 +59,7 @@ export async function reportNotices(assembly: ReportAssembly): Promise<Notice[]>
   const isOfChosenRanks = part.selection.narrowing.processes !== undefined;
   return [
     ...withProcessNames(facts),
-    ...(await lossNotices(assembly)),
+    ...(await recordingNotices(assembly)),
     ...part.selection.notices,
     ...(await missedTriggerNotices(store)),
     ...(await part.filteredKernels(assembly.askedFilter)).notices,

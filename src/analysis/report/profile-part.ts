@@ -3,6 +3,7 @@ import { sumOf } from '../../base/collections.ts';
 import { HotwarpError } from '../../base/errors.ts';
 import type { Notice } from '../../profile/manifest.ts';
 import { conditionsFor } from '../../profile/narrowing.ts';
+import { NoticeGroup } from '../../profile/notices.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { Finding } from '../advice/finding.ts';
 import { rankFindings } from '../advice/index.ts';
@@ -162,7 +163,7 @@ export class ProfilePart {
     const reports = kernels.map(({ report }) => report);
     const all = kernels.some(({ code }) => code.length > 0)
       ? [
-          ...withProcessNames(this.store.facts).filter(({ code }) => !code.startsWith('host-')),
+          ...withProcessNames(this.store.facts).filter(({ code }) => !NoticeGroup.ofHost.has(code)),
           ...notices,
           ...deepNotices(this.store.facts.deep, reports),
           ...codeNotices(await this.codeEvidence(reports)),

@@ -41,3 +41,8 @@ export function selectionText({
   const kernels = `kernels that match "${kernelFilter}"`;
   return narrowedTo ? `${narrowedTo}, ${kernels}` : kernels;
 }
+
+export function endingText({ ended, exitStatus, signal }: Report['completeness']): string {
+  if (ended === 'exited') return `exited ${exitStatus}`;
+  return ended === 'signal' ? `killed by ${signal}` : 'ending unknown';
+}

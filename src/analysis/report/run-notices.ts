@@ -75,11 +75,11 @@ function* lossNotices(evidence: RunEvidence): Generator<Notice> {
     const count = counted(launches.missing, 'launch', 'launches');
     const isHealthy =
       failures.length === 0 && facts.processes.every(({ ending, usesGpu }) => !usesGpu || isCleanExit(ending));
-    const reason = hasFailedToWrite(facts)
-      ? 'the recording had stopped before the GPU reported on them.'
-      : isHealthy && facts.sampled
-        ? "CUPTI stops tracing when another tool (Nsight Compute, DCGM, a profiler in another container) holds the GPU's counters. Record with --no-sampling."
-        : 'the process died, or a kernel faulted, before the GPU had reported on them.';
+    let reason = 'the process died, or a kernel faulted, before the GPU had reported on them.';
+    if (hasFailedToWrite(facts)) reason = 'the recording had stopped before the GPU reported on them.';
+    else if (isHealthy && facts.sampled)
+      reason =
+        "CUPTI stops tracing when another tool (Nsight Compute, DCGM, a profiler in another container) holds the GPU's counters. Record with --no-sampling.";
     yield {
       code: 'launches-missing',
       text: `${count} left no record: ${reason}`,

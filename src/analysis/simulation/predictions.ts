@@ -3,6 +3,7 @@
 import { HotwarpError } from '../../base/errors.ts';
 import { counted, formatCount, formatDuration, formatShare } from '../../base/format.ts';
 import type { ProfileFacts } from '../../profile/manifest.ts';
+import { NoticeGroup } from '../../profile/notices.ts';
 import { isCommunication } from '../ranks/communication.ts';
 import { pathSegments, pathStart, pathTotals } from './critical-path.ts';
 import { Mode } from './graph.ts';
@@ -14,15 +15,6 @@ import type { Change, CriticalPath, PathTotal, Prediction, SimulationWindow, Wha
 export const TRUSTED_ERROR = 0.05;
 const TRIED_KERNELS = 5;
 const TRIED_FACTOR = 2;
-
-/** Where work is missing, or ran one piece at a time because of the profiler, gaps say nothing about the program. */
-export const INCOMPLETE_TIMELINE_NOTICES: readonly string[] = [
-  'conditional-graph',
-  'serialised',
-  'graphs-untraced',
-  'cut',
-  'clocks-apart',
-];
 
 function windowWarning({ reason, fromNs, toNs, share }: SimulationWindow): string {
   const why =
@@ -56,7 +48,7 @@ function* warningsOf({ check, graph }: Simulator, facts: ProfileFacts): Generato
     yield "A collective kernel's time includes waiting for other ranks, which the replay leaves as it is.";
   if (facts.processes.some(({ dropped }) => dropped > 0))
     yield 'Records were dropped, so some dependencies are missing.';
-  for (const { code, text } of facts.notices) if (INCOMPLETE_TIMELINE_NOTICES.includes(code)) yield text;
+  for (const { code, text } of facts.notices) if (NoticeGroup.incompleteTimeline.has(code)) yield text;
 }
 
 export function criticalPathOf(simulator: Simulator, facts: ProfileFacts, mostSegments: number): CriticalPath {

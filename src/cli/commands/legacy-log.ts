@@ -8,12 +8,11 @@ import { listed } from '../../base/format.ts';
 import type { GpuApi } from '../../gpu/device.ts';
 import { parseLegacyConfig } from '../../import/compute-profile/config.ts';
 import { type LegacyFact, readFacts } from '../../import/spool/facts.ts';
+import { NoticeGroup } from '../../profile/notices.ts';
 import { printProgress } from '../print.ts';
 import { usingProfile } from './options.ts';
 
 const LOG_VARIABLES = ['COMPUTE_PROFILE_LOG', 'CUDA_PROFILE_LOG', 'OPENCL_PROFILE_LOG'];
-const LOSS_NOTICES =
-  /^(no-cupti|another-profiler|driver-too-old|tracing-failed|counters-|launch|records-dropped|untimed|deep-skipped|opencl-vendor|spool-)/;
 
 function configProblems({ configPath, configError }: LegacyFact, problems: { line: number; text: string }[]): string[] {
   if (configError)
@@ -55,7 +54,7 @@ async function writeLogs(spool: string, { keep, output }: { keep?: boolean; outp
         ...config.problems,
         ...unmeasured.map((name) => ({ line: config.lineOf[name], text: `${name} is left out: ${reason}.` })),
       ]),
-      ...notices.filter(({ code }) => LOSS_NOTICES.test(code)).map(({ text }) => text),
+      ...notices.filter(({ code }) => NoticeGroup.losesLogRows.has(code)).map(({ text }) => text),
     ];
     for (const warning of warnings) printProgress(warning);
     const counters = config.counters.filter((counter) => !unmeasured.includes(counter));

@@ -13,15 +13,12 @@ import { type Flags, printingOf, recordingOf, unhonouredFlags, withNvprofFlags }
 import { cpuText, systemText } from '../../compat/nvprof/host-text.ts';
 import type { NvprofPrinting } from '../../compat/nvprof/print-format.ts';
 import type { Profile } from '../../library/profile.ts';
+import { NoticeGroup } from '../../profile/notices.ts';
 import { expandPlaceholders } from '../../record/output-folder.ts';
 import { record, UnsavedError } from '../../record/record.ts';
 import { endLike, standIn } from '../stand-in.ts';
 import { printMetrics } from './metrics.ts';
 import { usingProfile, withExamples } from './options.ts';
-
-/** The codes of notices about lines or advice, which nvprof does not print. */
-const UNRELATED_NOTICES =
-  /^(sampling-|no-line-info|library-kernels|few-samples|source-|host-symbols|no-nvdisasm|opencl-no-lines|no-kernels|no-timeline|disturbed-times|serialised|clock-skew|call-failed)/;
 
 /** The name of --log-file may hold the process id, so what comes before the program starts is held back. */
 class Log {
@@ -83,7 +80,7 @@ async function printProfile(paths: string[], flags: Flags, log: Log, isLive: boo
     !isLive || flags.exportProfile === undefined || gpuSummary || apiSummary || gpuTrace || apiTrace || summaryPerGpu;
   await usingProfile(paths, {}, async (profile) => {
     const report = await profile.report();
-    for (const { code, text } of report.notices) if (!UNRELATED_NOTICES.test(code)) log.warn(text);
+    for (const { code, text } of report.notices) if (!NoticeGroup.unknownToNvprof.has(code)) log.warn(text);
     if (printsTables) for await (const text of profile.nvprofText(printing)) log.write(text);
     if (flags.systemProfiling === 'on') log.write(systemText(report));
     if (flags.cpuProfiling === 'on') log.write(cpuText(report, flags));

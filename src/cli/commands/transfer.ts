@@ -4,6 +4,7 @@ import { type Command, Option } from 'commander';
 import { HotwarpError } from '../../base/errors.ts';
 import { shellQuote } from '../../base/format.ts';
 import { EXPORT_FORMATS, type ExportFormat } from '../../export/export.ts';
+import { NoticeGroup } from '../../profile/notices.ts';
 import { printProgress, printWarnings } from '../print.ts';
 import { type ProfileOptions, usingProfile, withExamples, withProfileOptions } from './options.ts';
 
@@ -24,7 +25,7 @@ async function save(paths: string[], options: Options): Promise<void> {
   if (!format) throw new HotwarpError(`Choose a --format: ${EXPORT_FORMATS.join(', ')}.`);
   if (options.source === false && format !== 'html') throw new HotwarpError('--no-source is for --format html.');
   await usingProfile(paths, options, async (profile) => {
-    const notices = profile.notices.filter(({ code }) => code.startsWith('import-'));
+    const notices = profile.notices.filter(({ code }) => NoticeGroup.ofImport.has(code));
     await profile.export(format, output, {
       ...options,
       onProgress: printProgress,

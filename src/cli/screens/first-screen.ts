@@ -7,10 +7,10 @@ import type { LineCost } from '../../analysis/attribution/types.ts';
 import { callSiteText } from '../../analysis/host/sites.ts';
 import { limiterText } from '../../analysis/kernels/figure-wording.ts';
 import { metricsTable } from '../../analysis/kernels/sections.ts';
-import { type KernelRow, kernelRowsOf, rowName } from '../../analysis/kernels/variant-rows.ts';
+import { clippedRowName, type KernelRow, kernelRowsOf, rowName } from '../../analysis/kernels/variant-rows.ts';
 import { isOpenCl, lineExplanation, placeText, shapeText } from '../../analysis/kernels/wording.ts';
 import { countColumn, durationColumn, share, textColumn } from '../../analysis/report/columns.ts';
-import { launchesTexts, meanBusyNs, selectionText, windowName } from '../../analysis/report/run-figures.ts';
+import { endingText, launchesTexts, meanBusyNs, selectionText, windowName } from '../../analysis/report/run-figures.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { shownDevices } from '../../analysis/utilization/devices.ts';
 import { sumOf } from '../../base/collections.ts';
@@ -32,11 +32,6 @@ const SHOWN_METRIC_ROWS = 40;
 const SECOND_LINE_SHARE = 0.2;
 const SHOWN_DEVICES = 4;
 const DEVICE_NAME_WIDTH = 24;
-
-function endingText({ ended, exitStatus, signal }: Report['completeness']): string {
-  if (ended === 'exited') return `exited ${exitStatus}`;
-  return ended === 'signal' ? `killed by ${signal}` : 'ending unknown';
-}
 
 function busyTexts(report: Report): string[] {
   const devices = shownDevices(report);
@@ -131,7 +126,7 @@ function kernelRows(report: Report, screen: Screen, rowBudget: number): { rows: 
       durationColumn('Mean', '', (kernel) => kernel.meanNs),
       ...(hasSamples ? [countColumn<KernelRow>('Samples', '', (kernel) => kernel.samples)] : []),
       ...(shown.some(limiterText) ? [textColumn('Limiter', '', limiterText)] : []),
-      { title: 'Kernel', value: rowName, align: 'left' },
+      { title: 'Kernel', value: rowName, clip: clippedRowName, align: 'left' },
     ],
     shown,
   ).text(screen);

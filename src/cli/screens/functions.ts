@@ -6,10 +6,11 @@ import {
   countCells,
   countDetails,
   cycleDetails,
+  detailText,
   histogramDetails,
 } from '../../analysis/kernels/figure-wording.ts';
 import type { CodeView, KernelReport } from '../../analysis/kernels/types.ts';
-import { kernelHeading, omittedLines, placeText, shareCell } from '../../analysis/kernels/wording.ts';
+import { kernelHeading, omittedLines, pcText, placeText, shareCell } from '../../analysis/kernels/wording.ts';
 import { printable } from '../../base/escaping.ts';
 import { clip, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
 import { stallInWords } from '../../gpu/stalls.ts';
@@ -32,7 +33,7 @@ function treeRows(node: CallTreeNode, branch: string, indent: string, kernel: Ke
     ...countDetails(node.counts),
     ...histogramDetails(node.counts),
     ...cycleDetails('self', node.counts?.cycles, kernel),
-  ];
+  ].map(detailText);
   return [
     `${cells}  ${name}  ${screen.dim(note)}`,
     ...details
@@ -55,7 +56,7 @@ export function functionRows({ functions = [], instructions = [] }: KernelReport
         `${shareCell(totalShare)} ${shareCell(selfShare)}  ${clip(printable(name), screen.width - 15)}`,
     );
   const hot = instructions.slice(0, SHOWN_INSTRUCTIONS).map(({ share, pc, mnemonic, stall = '' }) => {
-    const address = pc.toString(16).padStart(4, '0').padStart(6);
+    const address = pcText(pc).padStart(6);
     return `${shareCell(share)} ${address}  ${mnemonic.padEnd(8)} ${screen.dim(printable(stallInWords(stall)))}`;
   });
   return [

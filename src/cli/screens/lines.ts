@@ -7,6 +7,7 @@ import {
   countCells,
   countDetails,
   cycleDetails,
+  detailText,
   histogramDetails,
 } from '../../analysis/kernels/figure-wording.ts';
 import type { CodeView, KernelReport } from '../../analysis/kernels/types.ts';
@@ -38,9 +39,11 @@ function explanationRows(line: LineCost, kernel: KernelReport, screen: Screen): 
       ...(line.accesses ?? [])
         .filter((pattern) => line.share >= EXPLAINED_SHARE || isWasteful(pattern))
         .map(accessSentence),
-      ...countDetails(line.counts),
-      ...histogramDetails(line.counts),
-      ...cycleDetails('loop', line.loopCycles, kernel),
+      ...[
+        ...countDetails(line.counts),
+        ...histogramDetails(line.counts),
+        ...cycleDetails('loop', line.loopCycles, kernel),
+      ].map(detailText),
     ]
       .flatMap(rowsOf)
       .map((row) => screen.dim(`  ${row}`)),

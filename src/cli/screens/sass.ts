@@ -1,9 +1,9 @@
 /** Source with its PTX and SASS. */
 
 import type { InstructionCost, Listing } from '../../analysis/attribution/types.ts';
-import { COUNT_HEADING, countCells, countDetails } from '../../analysis/kernels/figure-wording.ts';
+import { COUNT_HEADING, countCells, countDetails, detailText } from '../../analysis/kernels/figure-wording.ts';
 import type { CodeView } from '../../analysis/kernels/types.ts';
-import { kernelHeading, omittedLines, placeText, shareCell } from '../../analysis/kernels/wording.ts';
+import { kernelHeading, omittedLines, pcText, placeText, shareCell } from '../../analysis/kernels/wording.ts';
 import { sumOf } from '../../base/collections.ts';
 import { printable } from '../../base/escaping.ts';
 import { counted } from '../../base/format.ts';
@@ -16,26 +16,24 @@ const EXPLAINED_SHARE = 0.02;
 const SASS_WIDTH = 39;
 const MNEMONIC_WIDTH = 11;
 
-function address(pc: number): string {
-  return pc.toString(16).padStart(4, '0');
-}
-
 type Cells = (instructions: InstructionCost[]) => string;
 
 function cellsFor(hasCounts: boolean): Cells {
   return (instructions) => {
-    const counts = hasCounts ? countCells(instructions.map((instruction) => instruction.counts).reduce(addSassMetrics)) : '';
+    const counts = hasCounts
+      ? countCells(instructions.map((instruction) => instruction.counts).reduce(addSassMetrics))
+      : '';
     return `${shareCell(sumOf(instructions, ({ share }) => share))} ${shareCell(sumOf(instructions, ({ feltShare }) => feltShare))}${counts}`;
   };
 }
 
 function instructionRows(instruction: InstructionCost, cellsOf: Cells, screen: Screen): string[] {
   const { pc, text, mnemonic, share, stall = '', feltAtPc, counts } = instruction;
-  const lead = `${cellsOf([instruction])}      ${address(pc)}  `;
+  const lead = `${cellsOf([instruction])}      ${pcText(pc)}  `;
   const row = lead + printable(text ?? mnemonic);
-  const details = countDetails(counts).map((detail) => screen.dim(`${' '.repeat(lead.length)}  ${detail}`));
+  const details = countDetails(counts).map((detail) => screen.dim(`${' '.repeat(lead.length)}  ${detailText(detail)}`));
   if (share < EXPLAINED_SHARE) return [row, ...details];
-  const why = `${printable(stallInWords(stall))}${feltAtPc === undefined ? '' : `, felt at ${address(feltAtPc)}`}`;
+  const why = `${printable(stallInWords(stall))}${feltAtPc === undefined ? '' : `, felt at ${pcText(feltAtPc)}`}`;
   return [
     `${screen.hot(row.padEnd(lead.length + (text ? SASS_WIDTH : MNEMONIC_WIDTH)))}  ${screen.warning(why)}`,
     ...details,

@@ -4,7 +4,7 @@ import { costliestLine } from '../../analysis/attribution/costliest-line.ts';
 import { mainVariantOf } from '../../analysis/kernels/variant-rows.ts';
 import { isOpenCl, placeText } from '../../analysis/kernels/wording.ts';
 import { bandwidth, copyKindText } from '../../analysis/memory/transfers.ts';
-import { unifiedKindText } from '../../analysis/memory/unified.ts';
+import { isMigration, unifiedKindText } from '../../analysis/memory/unified.ts';
 import { busiestText, stragglerText } from '../../analysis/ranks/section.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { activityText } from '../../analysis/utilization/gaps.ts';
@@ -83,7 +83,7 @@ function hostItems({ host, narrowedTo }: Report): Item[] {
 }
 
 function memoryItems({ memory: { use, unified } }: Report): Item[] {
-  const migrations = unified.filter(({ kind }) => /^.to.$/.test(kind));
+  const migrations = unified.filter(isMigration);
   const unfreedBytes = sumOf(use, (memoryUse) => memoryUse.unfreedBytes);
   return [
     use[0] ? `peak ${formatBytes(use[0].peakBytes)} of ${use[0].kind} memory` : undefined,

@@ -5,7 +5,7 @@ import type { MigrationSizes } from '../../analysis/memory/unified.ts';
 import type { Durations } from '../../analysis/report/durations.ts';
 import { groupBy, sumOf } from '../../base/collections.ts';
 import { csvCell, printable } from '../../base/escaping.ts';
-import { NAMED_METRICS } from '../../gpu/named-metrics.ts';
+import { NAMED_METRICS, unitOfMetric } from '../../gpu/named-metrics.ts';
 import { type NvprofPrinting, type PrintedColumn, PrintedTable, preciseText, quantityText } from './print-format.ts';
 
 export interface SummaryRow extends Durations {
@@ -128,7 +128,7 @@ export function migrationsText(migrations: Migrations[], { csv }: NvprofPrinting
 }
 
 function metricText(metric: string, value: number, csv: boolean): string {
-  const unit = NAMED_METRICS.get(metric)?.unit ?? (/\.pct/.test(metric) ? '%' : undefined);
+  const unit = unitOfMetric(metric);
   if (unit === 'level')
     return csvCell(`${LEVELS[Math.min(10, Math.ceil(value))]} (${Math.min(10, Math.ceil(value))})`, csv);
   if (unit) return (csv ? preciseText : quantityText)(unit === '%' ? 'percent' : 'rate', value);

@@ -1,7 +1,7 @@
 /** What `--instrument` counted in single launches. */
 
-import { createHash } from 'node:crypto';
 import { getOrCreate, sumOf, Tally } from '../../base/collections.ts';
+import { digestOf } from '../../base/digest.ts';
 import { baseName } from '../../base/format.ts';
 import { hasShape, isCount, optional, type Shape } from '../../base/shape.ts';
 import type { CompiledFile } from '../../binary/dwarf-lines.ts';
@@ -25,13 +25,11 @@ import { Probed, RecordType } from './records.generated.ts';
 import type { SpoolContext } from './spool-context.ts';
 import type { RecordBody, RecordReaders } from './spool-file.ts';
 
+const ID_DIGITS = 16;
+
 const PROBES_SHAPE: Shape = [{ stretch: isCount, ...optional(isCount, 'guard', 'global', 'local', 'shared') }];
 
 type CountRow = Row<'instruction_counts'>;
-
-function digestOf(text: string): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, 16);
-}
 
 function rowOf(probes: InstructionProbes, text: string, counters: number[]): CountRow {
   const histogramAt = (first: number): Histogram =>
@@ -121,7 +119,7 @@ export class ProbeReader {
       const source = spool.text(body, Probed.source) ?? '';
       const plan: Plan = JSON.parse(json);
       if (!plan.functions.every(hasProbes)) return undefined;
-      const id = `ptx-${digestOf(json + source)}`;
+      const id = `ptx-${digestOf(json + source, ID_DIGITS)}`;
       const loadedBy = spool.text(body, Probed.launchedBy) || undefined;
       return {
         module: getOrCreate(this.modules, id, () => this.addModule({ id, loadedBy }, plan, source, spool)),
@@ -143,7 +141,7 @@ export class ProbeReader {
     // An OpenCL program's text is in no file. The compiler names it in angle brackets, or else lists it first.
     const bracketedIndex = files.findIndex(({ path }) => baseName(path).startsWith('<'));
     const programFileIndex = source ? Math.max(0, bracketedIndex) : -1;
-    const programFile: CompiledFile = { path: `program-${digestOf(source).slice(0, 6)}.cl` };
+    const programFile: CompiledFile = { path: `program-${digestOf(source, ID_DIGITS).slice(0, 6)}.cl` };
     const module = {
       ...identity,
       architecture,

@@ -13,12 +13,13 @@
 
 import { deserialize, serialize } from 'node:v8';
 import { getOrCreate, once } from '../../base/collections.ts';
+import { digestOf } from '../../base/digest.ts';
 import { type Anomalies, hasAnomalies } from '../anomalies.ts';
 import type { Member } from '../merge.ts';
 import { sqlText } from '../sql.ts';
 import type { ProfileStore } from '../store.ts';
 import { literalPattern, mergedRelation } from '../views.ts';
-import { DerivedFolder, digestOf, keyOfProfile } from './folder.ts';
+import { DerivedFolder, keyOfProfile } from './folder.ts';
 import type { DerivedRelation, DerivedTable, MemberValue } from './table.ts';
 
 /** Where the tables of one profile, or of one set of profiles, are kept. */

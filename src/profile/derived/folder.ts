@@ -7,7 +7,8 @@
  * KEY stands for the profile's content and for the code that derived the tables, so stale files are never found. Gzip's
  * checksum and the digests expose damage. Whatever cannot be read counts as missing, and is computed again.
  */
-import { createHash, randomUUID } from 'node:crypto';
+
+import { randomUUID } from 'node:crypto';
 import {
   accessSync,
   closeSync,
@@ -27,6 +28,7 @@ import { deserialize, serialize } from 'node:v8';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { cacheFolder } from '../../base/cache.ts';
 import { once } from '../../base/collections.ts';
+import { digestOf } from '../../base/digest.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { packageFile } from '../../base/package-files.ts';
 import { makeFolders } from '../../base/paths.ts';
@@ -42,10 +44,6 @@ const MOST_CACHED_PROFILES = 256;
 
 /** The build writes this digest of the analyses' source. */
 const codeDigest = once((): string => readFileSync(packageFile('dist/command/analysis-digest.txt'), 'utf8'));
-
-export function digestOf(content: string | Uint8Array): string {
-  return createHash('sha256').update(content).digest('hex').slice(0, 24);
-}
 
 /** Modification times would not survive a copy, and reading every byte would take seconds. */
 function fingerprintOf(path: string): string {

@@ -50,3 +50,11 @@ test('streams are listed busiest first, and a filter leaves its kernels alone', 
   ]);
   expect((await reportOf(path, { kernels: 'long' })).streams).toEqual([busiest]);
 });
+
+test("the first screen clips a long kernel's name, and not what tells its variants apart", async () => {
+  const spool = new SpoolBuilder();
+  for (const [index, threads] of [128, 640, 128, 640].entries())
+    spool.kernel(`a_very${'_long'.repeat(30)}_name`, 2 * index * MS, (2 * index + 1) * MS, { threads });
+  const { stdout } = await hotwarp(['report', spool.save()]);
+  expect(stdout.match(/… \[\d+ threads\]$/gm)).toEqual(expect.arrayContaining(['… [128 threads]', '… [640 threads]']));
+});

@@ -4,6 +4,7 @@ import { siteText } from '../../../../analysis/host/sites.ts';
 import type { Report } from '../../../../analysis/report/types.ts';
 import { groupBy } from '../../../../base/collections.ts';
 import { formatDuration, listed } from '../../../../base/format.ts';
+import { NoticeGroup } from '../../../../profile/notices.ts';
 import { Bars, Card, Warnings } from '../../parts/card.tsx';
 import { Findings } from '../../parts/findings.tsx';
 import { Missing, recordCommand } from '../../parts/missing.tsx';
@@ -15,9 +16,6 @@ import { RunFigures } from './run-figures.tsx';
 import { UsageStep } from './usage-step.tsx';
 
 const SHOWN_ORIGINS = 8;
-/** The notices that mean that the figures lack something that happened. */
-const LOSSES =
-  /dropped|-missing$|ending|^spool-|^still-running|^cut$|^import-(?!left-out)|^impossible-|^shared-correlation|^graphs-untraced$|^unseen-work$/;
 
 function Advice({ report }: { report: Report }): JSX.Element {
   const { findings, skippedRules, kernels, devices } = report;
@@ -77,8 +75,7 @@ function Origins({ report: { origins, totals } }: { report: Report }): JSX.Eleme
 
 export function OverviewView({ report }: { report: Report }): JSX.Element {
   const hasKernels = report.kernels.length > 0;
-  const isLoss = ({ code }: { code: string }): boolean =>
-    !hasKernels || (LOSSES.test(code) && code !== 'source-missing');
+  const isLoss = ({ code }: { code: string }): boolean => !hasKernels || NoticeGroup.losesData.has(code);
   const notes = report.notices.filter((notice) => !isLoss(notice)).map(({ text }) => text);
   return (
     <div class="page">

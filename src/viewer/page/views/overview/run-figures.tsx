@@ -1,15 +1,13 @@
 import type { JSX } from 'preact';
-import { launchesTexts, meanBusyNs, selectionText } from '../../../../analysis/report/run-figures.ts';
+import { endingText, launchesTexts, meanBusyNs, selectionText } from '../../../../analysis/report/run-figures.ts';
 import type { Report } from '../../../../analysis/report/types.ts';
 import { shownDevices } from '../../../../analysis/utilization/devices.ts';
 import { sumOf, unique } from '../../../../base/collections.ts';
 import { counted, formatCount, formatDuration, formatShare, listed, shellQuote } from '../../../../base/format.ts';
 import { ask } from '../../state/profile.ts';
 
-function endingText({ source, completeness: { ended, exitStatus, signal } }: Report): string {
-  if (source.format !== 'hotwarp') return `imported from ${source.format}`;
-  if (ended === 'exited') return `exited ${exitStatus}`;
-  return ended === 'signal' ? `killed by ${signal}` : 'ending unknown';
+function originText({ source, completeness }: Report): string {
+  return source.format === 'hotwarp' ? endingText(completeness) : `imported from ${source.format}`;
 }
 
 export function RunFigures({ report }: { report: Report }): JSX.Element {
@@ -34,7 +32,7 @@ export function RunFigures({ report }: { report: Report }): JSX.Element {
     selection ? `only ${selection}` : undefined,
     devices.length > 1 ? `${counted(devices.length, 'GPU')}: ${names}` : names,
     ...(completeness.missingLaunches > 0 || completeness.graphLaunches ? launchesTexts(report) : []),
-    endingText(report),
+    originText(report),
   ];
   const title = ask('summary').value?.command?.map(shellQuote).join(' ');
   return (

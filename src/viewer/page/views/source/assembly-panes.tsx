@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
+import { pcText } from '../../../../analysis/kernels/wording.ts';
 import { groupBy, sumOf } from '../../../../base/collections.ts';
 import { stallInWords } from '../../../../gpu/stalls.ts';
 import { CodeLine } from '../../parts/highlight.tsx';
@@ -13,8 +14,6 @@ interface Props {
 }
 
 const NOTED_SHARE = 0.05;
-
-export const addressText = (pc: number): string => pc.toString(16).padStart(4, '0');
 
 /** Only the PTX that became machine code is kept in a profile. */
 export function PtxPane({ rows, selection }: Props): JSX.Element {
@@ -69,7 +68,7 @@ export function SassPane({ name, rows, selection }: Props & { name: string }): J
     const { pc, text, mnemonic, share, stall, counts } = instruction;
     const why = stall && share >= NOTED_SHARE ? stallInWords(stall) : undefined;
     return {
-      label: addressText(pc),
+      label: pcText(pc),
       content: <CodeLine text={text ?? mnemonic} language="assembly" />,
       share,
       counts,

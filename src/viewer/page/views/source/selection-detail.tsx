@@ -4,7 +4,7 @@ import type { JSX } from 'preact';
 import type { InstructionCost, LineCost } from '../../../../analysis/attribution/types.ts';
 import { countDetails, cycleDetails } from '../../../../analysis/kernels/figure-wording.ts';
 import type { KernelReport } from '../../../../analysis/kernels/types.ts';
-import { lineExplanation, placeText } from '../../../../analysis/kernels/wording.ts';
+import { lineExplanation, pcText, placeText } from '../../../../analysis/kernels/wording.ts';
 import type { Report } from '../../../../analysis/report/types.ts';
 import { sumOf } from '../../../../base/collections.ts';
 import { counted, formatLarge, formatShare, type Place } from '../../../../base/format.ts';
@@ -15,7 +15,6 @@ import { Bars, Facts } from '../../parts/card.tsx';
 import { Missing, NoLines, recordCommand } from '../../parts/missing.tsx';
 import { tipOf } from '../../parts/tooltip.tsx';
 import { AccessPicture } from './access-picture.tsx';
-import { addressText } from './assembly-panes.tsx';
 import { type CodeSelection, isAt, type SassRow } from './code-selection.ts';
 
 const SHOWN_STALLS = 4;
@@ -72,10 +71,7 @@ function CountFacts({
   if (!counts?.executed) return <p class="dim">It did not run in the launch that was counted.</p>;
   const perWarp = (threads: number): string => (threads / counts.executed).toFixed(1);
   const details = [...countDetails(counts), ...cycleDetails('loop', loopCycles, kernel)].map(
-    (text): [string, string] => {
-      const [, first, label, rest] = /^(\w)([^:]*): (.*)$/s.exec(text) ?? ['', '', '', text];
-      return [first.toUpperCase() + label, rest];
-    },
+    ([label, text]): [string, string] => [label[0].toUpperCase() + label.slice(1), text],
   );
   return (
     <Facts
@@ -101,11 +97,11 @@ function InstructionDetail({
   return (
     <>
       <div>
-        <Shares name={`${mnemonic} at ${addressText(pc)}`} cost={instruction} />
+        <Shares name={`${mnemonic} at ${pcText(pc)}`} cost={instruction} />
         {stall && (
           <p>
             Warps are mostly {stallInWords(stall)} <span class="dim">({stall})</span>
-            {feltAtPc !== undefined && `, which is felt at ${addressText(feltAtPc)}`}.
+            {feltAtPc !== undefined && `, which is felt at ${pcText(feltAtPc)}`}.
           </p>
         )}
         {!kernel.lines?.length && <NoLines kernel={kernel} />}

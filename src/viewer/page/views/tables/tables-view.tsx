@@ -22,8 +22,7 @@ const FILLED_BY: Record<string, string[]> = {
 };
 
 function GridTable({ grid, sortKey, isAlone }: { grid: Grid; sortKey: SortKey; isAlone: boolean }): JSX.Element {
-  const columns = grid.columns.map(({ title, isText }, index): DataColumn<Grid['rows'][number]> => {
-    const isKernel = title === 'Kernel' && isText;
+  const columns = grid.columns.map(({ title, isText, isKernel }, index): DataColumn<Grid['rows'][number]> => {
     return {
       title,
       isText,

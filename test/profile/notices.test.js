@@ -1,0 +1,16 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { NOTICE_MEANINGS } from '../../dist/profile/notices.js';
+import { ROOT } from '../support/examples.js';
+
+test('the catalogue has every code that the source gives a notice', () => {
+  const sources = readdirSync(join(ROOT, 'src'), { recursive: true }).filter((path) => path.endsWith('.ts'));
+  const codes = sources.flatMap((path) =>
+    [...readFileSync(join(ROOT, 'src', path), 'utf8').matchAll(/(?:\bcode: |\.notice\(\s*)'([a-z-]+)'/g)].map(
+      ([, code]) => code,
+    ),
+  );
+  expect(codes.length).toBeGreaterThan(50);
+  expect(codes.filter((code) => !(code in NOTICE_MEANINGS))).toEqual([]);
+});
