@@ -7,6 +7,8 @@ import { MAGIC, NONE, STRUCTS, VERSION } from './records.js';
 import { FEATURES, HIDDEN_FEATURES, SETTINGS } from './settings.js';
 
 const quoted = JSON.stringify;
+/** The library's declarations repeat these texts as they are quoted here, and the formatter prefers single quotes. */
+const quotedAsFormatted = (text) => (text.includes("'") ? quoted(text) : `'${text}'`);
 const hexadecimal = (number) => `0x${number.toString(16).padStart(3, '0')}`;
 const dashed = (name) => name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
 const cppConstant = (name) => `k${name.replace(/(?:^|-)(\w)/g, (_, letter) => letter.toUpperCase())}`;
@@ -123,7 +125,7 @@ function tsSettings() {
     '',
     '/** What is recorded unless switched off, with the help for its `--no-…` option. */',
     'export const FEATURES = {',
-    ...Object.entries(FEATURES).map(([name, help]) => `  ${name}: ${quoted(help)},`),
+    ...Object.entries(FEATURES).map(([name, help]) => `  ${name}: ${quotedAsFormatted(help)},`),
     '} as const;',
     '',
     '/** The name of each feature in HOTWARP_OFF. */',

@@ -60,20 +60,20 @@ export const Setting = {
 
 /** What is recorded unless switched off, with the help for its `--no-…` option. */
 export const FEATURES = {
-  sampling: "sample device code: record the timeline only",
+  sampling: 'sample device code: record the timeline only',
   arguments: "record the arguments of each kernel's first launches, which the address analysis needs",
   host: "sample the host's threads or time their file accesses",
-  callSites: "record the host stacks behind GPU calls",
-  memory: "record allocations",
-  unifiedMemory: "record faults and migrations of managed memory",
-  peerCopies: "record copies between GPUs",
-  graphOrigins: "tie graph nodes to where they were captured",
-  openacc: "record OpenACC regions",
-  gpuState: "read utilisation, clocks and power",
-  concurrentKernels: "let kernels overlap: time each one alone",
-  waitCheck: "keep --deep and --instrument away from kernels that poll memory: you know that none waits for another",
-  children: "record the processes that the program starts",
-  preload: "use LD_PRELOAD, which file accesses and sampling from the start need",
+  callSites: 'record the host stacks behind GPU calls',
+  memory: 'record allocations',
+  unifiedMemory: 'record faults and migrations of managed memory',
+  peerCopies: 'record copies between GPUs',
+  graphOrigins: 'tie graph nodes to where they were captured',
+  openacc: 'record OpenACC regions',
+  gpuState: 'read utilisation, clocks and power',
+  concurrentKernels: 'let kernels overlap: time each one alone',
+  waitCheck: 'keep --deep and --instrument away from kernels that poll memory: you know that none waits for another',
+  children: 'record the processes that the program starts',
+  preload: 'use LD_PRELOAD, which file accesses and sampling from the start need',
 } as const;
 
 /** The name of each feature in HOTWARP_OFF. */

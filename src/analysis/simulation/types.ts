@@ -91,7 +91,7 @@ export interface ReplayCheck {
   overheadNs?: number;
   /** Work with no recorded call. It keeps its distance from the work before it. */
   workWithoutCall: number;
-  window?: SimulationWindow;
+  window?: ReplayWindow;
 }
 
 /** `ReplayWindow` and `ReplayCheck` are the released names of these two. */
@@ -120,7 +120,7 @@ export interface WhatIf {
   timeNs: number;
   /** Present where the whole run was simulated. */
   wallNs?: number;
-  replay: SimulationCheck;
+  replay: ReplayCheck;
   criticalPath: PathTotal[];
   /** One for the changes asked for. If there were none, one for each change that applies, the best first. */
   predictions: Prediction[];
