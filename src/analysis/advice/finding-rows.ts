@@ -33,7 +33,7 @@ export function evidenceText({ rule, evidence = {}, savingBasis }: Finding): str
     if (typeof value !== 'number') return [`${words}: ${value}`];
     return [`${words} ${figureText(key, value)}`];
   });
-  const basis = savingBasis ? [savingBasis === 'replay' ? 'saving replayed' : 'saving not replayed'] : [];
+  const basis = savingBasis ? [savingBasis === 'replay' ? 'saving simulated' : 'saving not simulated'] : [];
   return [rule, ...parts, ...basis].join(' · ');
 }
 

@@ -4,7 +4,7 @@ import { SECTIONS } from '../../analysis/report/sections.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { printable } from '../../base/escaping.ts';
 import { markdownText, type Table } from '../../base/table.ts';
-import { paragraphs, warningLines } from '../../base/terminal.ts';
+import { paragraphs, warningLines, wrap } from '../../base/terminal.ts';
 import { printJson, printWarnings, screenFor } from '../print.ts';
 import { firstScreen, headline } from '../screens/first-screen.ts';
 import {
@@ -26,7 +26,10 @@ function sectionScreen(section: Section, report: Report): string {
   const screen = screenFor(process.stdout);
   const tables = filledTables(section, report).map((table) => table.text(screen));
   const note = tables.length > 0 ? section.footnote?.(report) : section.whenEmpty;
-  return paragraphs(...tables, note ? note.split('\n').map(printable) : [], warningLines(report.warnings, screen));
+  const noteLines = note ? note.split('\n').map(printable) : [];
+  // A footnote of several lines is a log, whose columns must stay as they are.
+  const shownNote = noteLines.length === 1 ? wrap(noteLines[0], screen.width) : noteLines;
+  return paragraphs(...tables, shownNote, warningLines(report.warnings, screen));
 }
 
 function markdownReport(sections: Section[], report: Report): string {

@@ -25,7 +25,7 @@ class Instruction {
 
   bool isExit() const { return opcode_.kind == sass::Kind::kExit; }
   bool isCall() const { return opcode_.kind == sass::Kind::kCall; }
-  bool isMma() const { return opcode_.kind == sass::Kind::kMatrix || opcode_.kind == sass::Kind::kAsyncMatrix; }
+  bool isMma() const { return opcode_.kind == sass::Kind::kMma || opcode_.kind == sass::Kind::kWarpgroupMma; }
 
   // An atomic with a result, or a load that goes past this SM's cache as volatile ones do.
   bool seesOthersWrites() const {
