@@ -1,10 +1,12 @@
-// Long runs and large jobs. Usage: scale.js [events] [ranks] [collector] [fake-collector]
+// Long runs and large jobs. Usage: scale.js [--against FOLDER] [events] [ranks] [collector] [fake-collector]
+// FOLDER is another build of hotwarp, beside which conversion and the report of a job are timed.
 // `events` needs 10 GB in the temporary folder. `collector` needs a GPU, and `fake-collector` a run of the tests.
 
 import { readdirSync, rmSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { sumOf } from '../dist/base/collections.js';
+import { parseArgs } from 'node:util';
+import { medianOf, sumOf } from '../dist/base/collections.js';
 import { BUILD_FOLDER, buildExamples, HOTWARP } from '../test/support/examples.js';
 import { scratchFolder } from '../test/support/run.js';
 import { megabytesOf, timeCommand, timeWithMemory, verdict } from './measure.js';
@@ -14,13 +16,43 @@ import { writeSyntheticSpool } from './synthetic-spool.js';
 const MOST_MEGABYTES = 1500;
 const LAUNCHES = 30_000_000;
 
+const { values, positionals } = parseArgs({ options: { against: { type: 'string' } }, allowPositionals: true });
+const OTHER = values.against && [process.execPath, resolve(values.against, 'bin/hotwarp.js')];
+// A job's merged tables would otherwise be left in the user's cache.
+process.env.HOTWARP_CACHE ??= scratchFolder();
+
 const bytesIn = (folder) =>
   sumOf(readdirSync(folder, { recursive: true }), (name) => statSync(join(folder, name)).size);
 
 async function report(path) {
-  const { stdout, megabytes } = await timeWithMemory('report', [...HOTWARP, 'report', path, '--json']);
+  const { stdout, megabytes, seconds } = await timeWithMemory('report', [...HOTWARP, 'report', path, '--json']);
   verdict('megabytes', megabytes, MOST_MEGABYTES);
-  return JSON.parse(stdout.slice(0, stdout.lastIndexOf('}') + 1));
+  return { ...JSON.parse(stdout.slice(0, stdout.lastIndexOf('}') + 1)), seconds };
+}
+
+/** The median seconds of a report on each profile, taken in turn. */
+async function reportSeconds(paths) {
+  const seconds = paths.map(() => []);
+  for (let round = 0; round < 9; round++)
+    for (const [index, path] of paths.entries())
+      seconds[index].push((await timeCommand([...HOTWARP, 'report', path])).seconds);
+  return seconds.map(medianOf);
+}
+
+/** Resolves to the profile's path and its number of events, with what converting it took. */
+async function converted(events, isBesideOther) {
+  const [spool, profile, others] = ['run.spool', 'run.hotwarp', 'other.hotwarp'].map((name) =>
+    join(scratchFolder(), name),
+  );
+  const written = writeSyntheticSpool(spool, events);
+  const ours = await timeWithMemory('convert', [...HOTWARP, 'import', spool, '-o', profile]);
+  if (OTHER && isBesideOther) {
+    const other = await timeWithMemory('other', [...OTHER, 'import', spool, '-o', others]);
+    verdict('conversion, over the other build', ours.seconds / other.seconds, 1.333);
+    rmSync(others, { recursive: true });
+  }
+  rmSync(spool);
+  return { ...ours, profile, events: written };
 }
 
 async function view(path) {
@@ -59,25 +91,34 @@ async function collectorMemory(command, env) {
 const BENCHMARKS = {
   async events() {
     const secondsForEach = [];
-    for (const millions of [1, 10, 100]) {
-      const [spool, profile] = ['run.spool', 'run.hotwarp'].map((name) => join(scratchFolder(), name));
-      const events = writeSyntheticSpool(spool, millions * 1e6);
+    const smallest = await converted(200, false);
+    for (const [millions, mostOverSmallest] of [
+      [2, 2],
+      [10, 3],
+      [100, 3],
+    ]) {
       console.log(` ${millions} million`);
-      const { seconds, megabytes } = await timeWithMemory('convert', [...HOTWARP, 'import', spool, '-o', profile]);
-      rmSync(spool);
+      const { seconds, megabytes, profile, events } = await converted(millions * 1e6, true);
       secondsForEach.push(seconds / events);
       verdict('megabytes', megabytes, MOST_MEGABYTES);
       verdict('bytes for each event', bytesIn(profile) / events, 12);
       const { totals, api, ranges } = await report(profile);
       const reported = totals.kernelLaunches + totals.memcpyCount + sumOf(api, ({ calls }) => calls) + ranges[0].count;
       if (reported !== events) throw new Error(`The report has ${reported} of ${events} events.`);
+      const [small, large] = await reportSeconds([smallest.profile, profile]);
+      verdict(`report (${large.toFixed(2)} s), over one of ${smallest.events} events`, large / small, mostOverSmallest);
       await view(profile);
     }
     verdict('time for each event, 100 over 10 million', secondsForEach[2] / secondsForEach[1], 1.2);
   },
   async ranks() {
-    const { job } = await report(await syntheticJob(256, 100_000));
+    const folder = await syntheticJob(256, 100_000);
+    const { job, seconds } = await report(folder);
     if (job.ranks.length !== 256) throw new Error(`The report has ${job.ranks.length} ranks.`);
+    await report(folder);
+    if (!OTHER) return;
+    const other = await timeWithMemory('other', [...OTHER, 'report', folder, '--json']);
+    verdict('the first report, over the other build', seconds / other.seconds, 0.1);
   },
   async collector() {
     await buildExamples(['launches']);
@@ -89,7 +130,7 @@ const BENCHMARKS = {
   },
 };
 
-for (const name of process.argv.length > 2 ? process.argv.slice(2) : ['events', 'ranks']) {
+for (const name of positionals.length > 0 ? positionals : ['events', 'ranks']) {
   console.log(name);
   await BENCHMARKS[name]();
 }

@@ -12,7 +12,7 @@ const [BASE_HIGH, BASE_LOW] = [Number(BASE_NS >> 32n), Number(BASE_NS & 0xffffff
 const CORRELATION_AT = { call: 32, work: 60 };
 
 /** One step's records, and for each call and piece of work the place of its record. */
-function stepTemplate(spool) {
+function stepTemplate(spool, launchesInAStep) {
   const kernelName = (index) => `_Z8kernel${String(index).padStart(2, '0')}Pfi`;
   const texts = ['step', 'cudaLaunchKernel', 'cudaMemcpyAsync', 'cudaDeviceSynchronize'];
   for (const text of [...texts, ...Array.from({ length: KERNELS }, (_, index) => kernelName(index))]) spool.text(text);
@@ -25,7 +25,7 @@ function stepTemplate(spool) {
     return records.length - 1;
   };
   const push = add(() => spool.range('push', 0, { name: 'step' }));
-  const launches = Array.from({ length: LAUNCHES_IN_A_STEP }, (_, index) => {
+  const launches = Array.from({ length: launchesInAStep }, (_, index) => {
     const [isCopy, stream, kernel] = [index % COPY_EVERY === 0, index % STREAMS, (index * 7) % KERNELS];
     const where = { stream: 7 + stream, blocks: 256 << (kernel % 5) };
     return {
@@ -49,7 +49,8 @@ function stepTemplate(spool) {
 export function writeSyntheticSpool(path, events, { rank, ranks, ...identity } = {}) {
   const spool = new SpoolBuilder(identity);
   if (ranks) spool.fact({ kind: 'rank', rank, size: ranks });
-  const { head, bytes, offsets, push, launches, wait, pop } = stepTemplate(spool);
+  const launchesInAStep = Math.min(LAUNCHES_IN_A_STEP, Math.ceil(events / 2) - 1);
+  const { head, bytes, offsets, push, launches, wait, pop } = stepTemplate(spool, launchesInAStep);
   let [seed, nowNs, correlation] = [identity.pid ?? 1, 1_000_000, 0];
   const varied = (ns) => {
     seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0;
@@ -65,7 +66,7 @@ export function writeSyntheticSpool(path, events, { rank, ranks, ...identity } =
     bytes.writeUInt32LE(correlation, offsets[record] + CORRELATION_AT[kind]);
     return endNs;
   };
-  const eventsInAStep = 2 * LAUNCHES_IN_A_STEP + 2;
+  const eventsInAStep = 2 * launchesInAStep + 2;
   const steps = Math.ceil(events / eventsInAStep);
   const file = openSync(path, 'w');
   writeSync(file, head);
