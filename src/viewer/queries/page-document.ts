@@ -13,10 +13,14 @@ const ICON = `data:image/svg+xml,${encodeURIComponent(
 const built = (name: string): string => readFileSync(packageFile(`dist/page/${name}`), 'utf8');
 const hashOf = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
 
+/** An HTML parser ends a script at its closing tag, and replaces each NUL, after which the script's hash would differ. */
+function escapeScript(script: string): string {
+  return script.replace(/<(?=\/?script|!--)/gi, '\\x3c').replaceAll('\0', '\\x00');
+}
+
 /** The viewer's page, which needs no server if it has a profile in it. */
 export function pageDocument(profile?: EmbeddedProfile): string {
-  // Within a script, these would end it or change how it is read.
-  const script = built('page.js').replace(/<(?=\/?script|!--)/gi, '\\x3c');
+  const script = escapeScript(built('page.js'));
   const style = built('page.css');
   const policy = [
     "default-src 'none'",
