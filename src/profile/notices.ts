@@ -8,7 +8,7 @@ export const NOTICE_MEANINGS = {
   'driver-too-old': 'CUPTI is newer than the driver.',
   'another-profiler': 'Another CUPTI client was attached first.',
   'own-profiler': "The program's own profiler gets no GPU events.",
-  'tracing-failed': 'CUPTI refused to trace.',
+  'tracing-failed': 'CUPTI refused to trace, or shut down.',
   'opencl-vendor': "An OpenCL vendor's calls could not be hooked.",
   'environment-dropped': "A child was started without the collector's variables.",
   'trigger-missed': 'The recording window never held a GPU call.',

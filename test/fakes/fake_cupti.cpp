@@ -1,9 +1,11 @@
 // Stands in for libcupti. FAKE_FAIL="function=code" makes one of its functions fail.
-// FAKE_HANDOVER_MS is how long it takes to hand samples over, and FAKE_SET_UP_MS how long the first launch takes after
-// sampling is enabled.
+// FAKE_HANDOVER_MS is how long it takes to hand samples over, and FAKE_SET_UP_MS how long the first launch or load
+// of code takes after sampling is enabled.
 #include <cupti_activity.h>
 #include <cupti_pcsampling.h>
 #include <cupti_version.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -64,7 +66,8 @@ struct State {
   CUpti_BuffersCallbackCompleteFunc complete;
   uint8_t* buffer;
   size_t capacity, used, dropped, flushes, handovers;
-  bool heldBack, sampling, isSamplerSetUp, overflowed;
+  bool heldBack, sampling, isSamplerSetUp, overflowed, isShutDown;
+  int hardware = -1;
   uint64_t moduleCrc;
   std::vector<Sample> samples;
   std::set<std::string> names;
@@ -119,9 +122,30 @@ char* kept(const char* name) {
   return const_cast<char*>(state.names.insert(name).first->c_str());
 }
 
+// One process of a FAKE_MACHINE at a time gets the sampling hardware.
+bool takeHardware() {
+  sockaddr_un name{AF_UNIX, {}};
+  snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "fake-sampler-%s", getenv("FAKE_MACHINE"));
+  state.hardware = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  return bind(state.hardware, reinterpret_cast<sockaddr*>(&name), sizeof name) == 0;
+}
+
+void shutDown() {
+  CUpti_StateData data{};
+  data.notification = {CUPTI_ERROR_HARDWARE_BUSY, nullptr};
+  if (state.enabledCalls.count({CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR}))
+    state.callback(state.subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+  const std::lock_guard lock(state.mutex);
+  state.callback = nullptr;
+  state.enabledKinds.clear();
+  state.isShutDown = true;
+}
+
 void setSamplerUp() {
   const char* milliseconds = getenv("FAKE_SET_UP_MS");
-  if (milliseconds && state.sampling && !std::exchange(state.isSamplerSetUp, true)) usleep(1000 * atoi(milliseconds));
+  if (!milliseconds || !state.sampling || std::exchange(state.isSamplerSetUp, true)) return;
+  usleep(1000 * atoi(milliseconds));
+  if (getenv("FAKE_MACHINE") && !takeHardware()) shutDown();
 }
 
 // One with no duration has not finished.
@@ -166,6 +190,7 @@ void fakePrintCosts() {
 void fakeLoadModule(const char* cubin, size_t size) {
   CUpti_ModuleResourceData module{1, size, cubin};
   state.moduleCrc = crcOf(cubin, size);
+  setSamplerUp();
   notifyResource(CUPTI_CBID_RESOURCE_MODULE_LOADED, &module);
 }
 
@@ -330,6 +355,8 @@ CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams*) {
 
 CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams*) {
   const std::lock_guard lock(state.mutex);
+  if (state.isShutDown) abort();
+  if (state.hardware >= 0) close(std::exchange(state.hardware, -1));
   return state.sampling = state.isSamplerSetUp = state.overflowed = false, CUPTI_SUCCESS;
 }
 

@@ -25,6 +25,26 @@ describe('frameworks', { concurrency: true }, () => {
   });
 });
 
+// CuPy loads its code before its first launch, where the CUDA runtime does so within it.
+describe('a parent and its child on one GPU', () => {
+  const CHILD = "subprocess.run([sys.executable, 'frameworks.py', 'cupy'], check=True)";
+  const WORK = 'values = cupy.ones(1 << 24); [cupy.cos(values) for _ in range(50)]; float(values[0])';
+  const recordSteps = (...steps) =>
+    recorded(['python', '-c', ['import cupy, subprocess, sys', ...steps].join('\n')], inExamples);
+  const kernelNamed = (report, prefix) => report.kernels.find(({ name }) => name.startsWith(prefix));
+
+  test('the one that comes second keeps its timeline', async () => {
+    const { codes, report, status, stderr } = await recordSteps(WORK, CHILD);
+    assert.deepEqual([status, kernelNamed(report, 'cupy_sin')?.launches], [0, 50], stderr);
+    assert.ok(codes.includes('sampling-taken'), stderr);
+  });
+
+  test('a parent that gave way is sampled once its child has ended', async () => {
+    const { report, stderr } = await recordSteps('cupy.cuda.runtime.free(0)', CHILD, WORK);
+    assert.ok(kernelNamed(report, 'cupy_sin').samples > 0 && kernelNamed(report, 'cupy_cos').samples > 0, stderr);
+  });
+});
+
 test('four ranks give one report that finds the slowed one', async () => {
   const launcher = ['python', '-m', 'torch.distributed.run', '--nproc-per-node', '4'];
   const { report, stderr } = await recorded([...launcher, 'ranks.py', '2'], inExamples);

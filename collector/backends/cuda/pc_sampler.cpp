@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "backends/cuda/devices.h"
 #include "backends/cuda/warm_up.h"
@@ -93,7 +94,29 @@ bool PcSampler::start() {
     return false;
   }
   const auto lock = lockOrGiveUp();
-  return lock && !isShutOut_ && enable();
+  if (!lock || isShutOut_) return false;
+  if (claim_.takeIfFree()) return enableOrRelease();
+  awaitClaim();
+  return true;
+}
+
+void PcSampler::awaitClaim() {
+  awaitsClaim_ = true;
+  setSettled(false);
+}
+
+// Returns whether the sampler is enabled afterwards.
+bool PcSampler::askForClaim() {
+  if (!awaitsClaim_ || !claim_.take()) return enabled_;
+  awaitsClaim_ = false;
+  return enableOrRelease();
+}
+
+bool PcSampler::enableOrRelease() {
+  if (enable()) return true;
+  claim_.release();
+  setSettled(true);
+  return false;
 }
 
 void PcSampler::setSettled(bool isSettled) {
@@ -101,31 +124,30 @@ void PcSampler::setSettled(bool isSettled) {
 }
 
 void PcSampler::warmUp(const std::function<bool()>& launchKernel) {
-  if (const auto lock = lockOrGiveUp(); lock && enabled_ && !claim_.isKept() && claim_.take()) isWarm_ = launchKernel();
+  if (const auto lock = lockOrGiveUp(); lock && !claim_.isKept() && askForClaim()) isWarm_ = launchKernel();
 }
 
 bool PcSampler::beforeLaunch() {
   if (isSettled_) return false;
   const auto lock = lockOrGiveUp();
-  if (!lock || !enabled_) return false;
-  if (claim_.take()) {
+  if (!lock) return false;
+  if (askForClaim()) {
     claim_.keep();
     return !isWarm_;
   }
+  if (!std::exchange(awaitsClaim_, false)) return false;
   isShutOut_ = true;
-  disable();
+  setSettled(true);
   spool_.write(problem("sampling-taken").with("device", device_));
   return false;
 }
 
-// The sampler stays enabled, to see the code that loads, but takes the GPU again only at a launch.
 void PcSampler::giveWayIfAsked() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock || !claim_.isAskedFor()) return;
-  const bool wasEnabled = enabled_;
-  if (wasEnabled) disable();
+  if (enabled_) disable();
   claim_.release();
-  if (wasEnabled) enable();
+  awaitClaim();
 }
 
 bool PcSampler::enable() {
@@ -221,7 +243,11 @@ void PcSampler::onDeviceIdle() {
 
 void PcSampler::stop() {
   const auto lock = lockOrGiveUp();
-  if (lock && enabled_) disable();
+  if (!lock) return;
+  if (enabled_) disable();
+  if (!claim_.isKept()) claim_.release();
+  awaitsClaim_ = false;
+  setSettled(true);
 }
 
 void PcSampler::disable() {

@@ -14,14 +14,16 @@
 
 namespace hotwarp::cuda {
 
-// Continuous PC sampling of one context.
+// Continuous PC sampling of one context. It is enabled only while it holds the GPU's claim, since CUPTI takes the
+// hardware at a time of its own choosing: when code loads, or at a launch.
 class PcSampler {
  public:
   // `unsettled` counts the samplers that must be told of their context's next launch.
   PcSampler(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules, const LaunchFilter& filter,
             CUcontext context, std::atomic<int>& unsettled);
 
-  // False, with the reason in the spool, if this GPU cannot be sampled.
+  // False, with the reason in the spool, if this GPU cannot be sampled. If another holds the claim, the warm-up and the
+  // next launch ask for it.
   bool start();
 
   // Has `launchKernel` pay for the set-up, unless another samples this GPU.
@@ -60,7 +62,10 @@ class PcSampler {
   std::unique_lock<std::timed_mutex> lockOrGiveUp();
   bool succeeded(const char* call, CUptiResult result);
   void setSettled(bool isSettled);
+  void awaitClaim();
+  bool askForClaim();
   void giveWayIfAsked();
+  bool enableOrRelease();
   bool enable();
   bool listStallReasons();
   bool configure();
@@ -80,7 +85,7 @@ class PcSampler {
 
   std::timed_mutex mutex_;
   SamplingClaim claim_;
-  bool isShutOut_ = false, enabled_ = false, isWarm_ = false, overflowed_ = false;
+  bool awaitsClaim_ = false, isShutOut_ = false, enabled_ = false, isWarm_ = false, overflowed_ = false;
   uint32_t periodLog2_;
   uint64_t samplesAtThisPeriod_ = 0;
   std::atomic<uint64_t> nextPollNs_{0};

@@ -32,6 +32,14 @@ constexpr CUpti_CallbackId kResourceEvents[] = {
     CUPTI_CBID_RESOURCE_MODULE_LOADED,     CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
     CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED};
 
+// CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR and CUpti_StateData, which older headers lack.
+constexpr int kStateDomain = 6;
+constexpr CUpti_CallbackId kFatalError = 1;
+struct FatalError {
+  CUptiResult result;
+  const char* message;
+};
+
 // CUDA does not work in a forked child, and CUPTI's threads are not there.
 std::atomic<bool> silenced{false};
 
@@ -90,6 +98,7 @@ class Recorder final : public Source {
     calls_.subscribe(subscriber);
     if (deep_) calls_.subscribeUnlisted(subscriber, DeepAnalysis::isUnlisted);
     for (const auto id : kResourceEvents) cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+    cupti_.cuptiEnableCallback(1, subscriber, static_cast<CUpti_CallbackDomain>(kStateDomain), kFatalError);
     return true;
   }
 
@@ -100,6 +109,7 @@ class Recorder final : public Source {
   void save() override { takeRecords(&Activity::flush, &PcSampler::save); }
 
   void finish(Ending ending) override {
+    if (hasCuptiShutDown_) return;
     const OwnCalls ownCalls(threadState);
     if (deep_) deep_->finish();
     const uint64_t askFromNs = nowNs() + kQuietWaitNs;
@@ -120,6 +130,7 @@ class Recorder final : public Source {
   using Role = ApiCalls::Role;
 
   void takeRecords(void (Activity::*takeActivity)(), void (PcSampler::*takeSamples)()) {
+    if (hasCuptiShutDown_) return;
     const auto quiet = deep_ ? deep_->lockIfQuiet() : std::unique_lock<std::recursive_timed_mutex>();
     if (deep_ && !quiet) return;
     (activity_.*takeActivity)();
@@ -147,9 +158,18 @@ class Recorder final : public Source {
     guarded([&] {
       if (domain == CUPTI_CB_DOMAIN_RESOURCE)
         recorder.onResource(thread, id, *static_cast<const CUpti_ResourceData*>(data));
+      else if (static_cast<int>(domain) == kStateDomain)
+        recorder.onFatalError(*static_cast<const FatalError*>(data));
       else if (!thread.isInOwnCalls)
         recorder.onCall(thread, domain, id, *static_cast<const CUpti_CallbackData*>(data));
     });
+  }
+
+  // CUPTI now frees all that it holds, and a further call to it can corrupt the program's heap.
+  [[gnu::cold]] void onFatalError(const FatalError& error) {
+    hasCuptiShutDown_ = silenced = true;
+    spool_.write(cupti_.failure("shut-down", error.message ? error.message : "", error.result));
+    samplers_.releaseClaims();
   }
 
   // It runs four times for each launch, so all that is rare lies behind one test.
@@ -296,7 +316,7 @@ class Recorder final : public Source {
   Samplers samplers_;
   Telemetry telemetry_;
   std::optional<DeepAnalysis> deep_;
-  std::atomic<bool> devicesDescribed_{false}, tracesUnifiedMemory_{false};
+  std::atomic<bool> devicesDescribed_{false}, tracesUnifiedMemory_{false}, hasCuptiShutDown_{false};
   std::mutex contextsMutex_;
   std::set<CUcontext> contexts_;
 };

@@ -5,13 +5,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "core/system.h"
-
 namespace hotwarp::cuda {
 namespace {
 
-// The holder may be in the middle of its own set-up.
-constexpr uint64_t kGiveWayTimeoutNs = 2 * kSecond;
 constexpr uint64_t kAskIntervalNs = 10 * kMillisecond;
 
 int newSocket() { return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0); }
@@ -25,15 +21,15 @@ bool askHolder(const sockaddr* address) {
 
 }  // namespace
 
-bool SamplingClaim::take() {
+bool SamplingClaim::takeWithin(uint64_t timeoutNs) {
   if (name_.empty() || descriptor_ >= 0 || (descriptor_ = moveToHighDescriptor(newSocket())) < 0) return true;
   sockaddr_un name{AF_UNIX, {}};
   name_.copy(name.sun_path + 1, sizeof name.sun_path - 1);
   const auto* address = reinterpret_cast<const sockaddr*>(&name);
-  const uint64_t deadlineNs = nowNs() + kGiveWayTimeoutNs;
+  const uint64_t deadlineNs = nowNs() + timeoutNs;
   // A refusal is followed by one more try, since the holder may have just let go.
   for (bool mayGiveWay = true; bind(descriptor_, address, sizeof name) != 0 && errno == EADDRINUSE;) {
-    if (!mayGiveWay || nowNs() > deadlineNs) {
+    if (!mayGiveWay || nowNs() >= deadlineNs) {
       release();
       return false;
     }
@@ -57,6 +53,7 @@ bool SamplingClaim::isAskedFor() const {
 void SamplingClaim::release() {
   if (descriptor_ >= 0) close(descriptor_);
   descriptor_ = -1;
+  isKept_ = false;
 }
 
 }  // namespace hotwarp::cuda

@@ -2,9 +2,11 @@
 
 #include <string>
 
+#include "core/system.h"
+
 namespace hotwarp::cuda {
 
-// One context at a time can sample a GPU. CUPTI finds out that it has lost only at the first launch, and then shuts
+// One context at a time can sample a GPU. CUPTI finds out that it has lost only when code loads or runs, and then shuts
 // down altogether, so collectors settle it beforehand. An abstract socket's name needs no file and dies with us.
 //
 // Launchers often make a context and leave the work to their children. So until its first launch the holder listens,
@@ -16,7 +18,9 @@ class SamplingClaim {
   ~SamplingClaim() { release(); }
 
   // False only if another holds it and does not give way.
-  bool take();
+  bool take() { return takeWithin(kGiveWayTimeoutNs); }
+  // Asks nobody, and does not wait.
+  bool takeIfFree() { return takeWithin(0); }
   // From now on it gives way to nobody.
   void keep();
   bool isKept() const { return isKept_; }
@@ -24,6 +28,11 @@ class SamplingClaim {
   void release();
 
  private:
+  // The holder may be in the middle of its own set-up.
+  static constexpr uint64_t kGiveWayTimeoutNs = 2 * kSecond;
+
+  bool takeWithin(uint64_t timeoutNs);
+
   const std::string name_;
   int descriptor_ = -1;
   bool isKept_ = false;

@@ -4,6 +4,7 @@ import { sumOf } from '../../base/collections.ts';
 import { baseName, counted, formatCount, formatDuration, listed } from '../../base/format.ts';
 import { describeEnding, isCleanExit } from '../../profile/endings.ts';
 import type { Notice, ProfileFacts } from '../../profile/manifest.ts';
+import { NoticeGroup } from '../../profile/notices.ts';
 import { adviceForError } from '../calls/error-advice.ts';
 import type { LaunchStatistics } from '../calls/launches.ts';
 import type { CallSummary, FailedCalls } from '../calls/summaries.ts';
@@ -54,7 +55,7 @@ function* failureNotices({ failures }: RunEvidence): Generator<Notice> {
 
 function* emptyRunNotices({ facts, kernels, calls, failures, launches }: RunEvidence): Generator<Notice> {
   if (kernels.length > 0 || calls.length === 0 || launches.missing > 0 || failures.some(isLaunch)) return;
-  if (hasFailedToWrite(facts)) return;
+  if (facts.notices.some(({ code }) => NoticeGroup.explainsSilence.has(code))) return;
   const ending = facts.run && !isCleanExit(facts.run.ending) ? ` It ${describeEnding(facts.run.ending)}.` : '';
   const callCount = sumOf(calls, (call) => call.calls);
   yield {

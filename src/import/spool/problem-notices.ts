@@ -95,6 +95,11 @@ export function noticeForProblem(problem: ProblemFact, cupti?: CuptiFact): Notic
   switch (what) {
     case 'tracing':
       return tracingNotice(problem, cupti);
+    case 'shut-down':
+      return {
+        code: 'tracing-failed',
+        text: `Later GPU work is missing: CUPTI shut down with ${detail}. It does so when another profiler, perhaps in another container, is sampling this GPU. To keep the timeline then, record with --no-sampling.`,
+      };
     case 'sampling': {
       const { code, text } = countersNotice(problem);
       return { code, text: `${text} ${OFFER_PROBES}` };

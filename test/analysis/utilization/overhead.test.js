@@ -1,9 +1,10 @@
 // What recording costs is ours: it is measured, shown, and left out of what is said about the program.
 
+import { randomUUID } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { FAKE_ENV, FAKE_PROGRAM, recordFake } from '../../support/fake-cuda.js';
 import { fixture } from '../../support/fixtures.js';
-import { hotwarp, recorded, reportOf, rowsOf, withProfile } from '../../support/run.js';
+import { hotwarp, recorded, reportOf, rowsOf, unwrapped, withProfile } from '../../support/run.js';
 import { MS, SpoolBuilder, US } from '../../support/spool-builder.js';
 import { hasFakes } from '../../support/tools.js';
 
@@ -37,6 +38,33 @@ describe.skipIf(!hasFakes)("the sampler's set-up", () => {
       env: { ...FAKE_ENV, FAKE_SET_UP_MS: '1', FAKE_MACHINE: `${process.pid}${steps}` },
     });
     expect(codes.filter((code) => code === 'sampling-taken')).toEqual(taken);
+  });
+
+  // The program's file stands in for a cubin: only its loading matters.
+  const LOAD_AND_LAUNCH = `module:${FAKE_PROGRAM} launch:late:3`;
+  const recordOnOneGpu = (script, env) =>
+    recorded(['sh', '-c', script], {
+      env: { ...FAKE_ENV, FAKE_SET_UP_MS: '1', FAKE_MACHINE: randomUUID(), ...env },
+    });
+  const BEHIND_ANOTHER = `${FAKE_PROGRAM} init launch:first:1 say:ready sleep:3000 | { read line; ${FAKE_PROGRAM} init ${LOAD_AND_LAUNCH}; }`;
+
+  test.for([
+    ['comes second', BEHIND_ANOTHER],
+    [
+      'has given way',
+      `${FAKE_PROGRAM} init say:ready sleep:3000 ${LOAD_AND_LAUNCH} | { read line; ${FAKE_PROGRAM} init launch:first:1 sleep:5000; }`,
+    ],
+  ])('is not begun by a process that %s, and loads code before its first launch', async ([, script]) => {
+    const { codes, report, status } = await recordOnOneGpu(script);
+    expect([status, report.totals.kernelLaunches]).toEqual([0, 4]);
+    expect(codes).toContain('sampling-taken');
+  });
+
+  test('that loses to a profiler which knows no claim leaves the program whole, and is explained', async () => {
+    const { codes, stderr, status } = await recordOnOneGpu(BEHIND_ANOTHER, { HOTWARP_OFF: 'sampling-claim' });
+    expect([status, codes]).toEqual([0, expect.arrayContaining(['tracing-failed'])]);
+    expect(unwrapped(stderr)).toMatch(/CUPTI shut down.*--no-sampling/);
+    expect(codes).not.toContain('no-kernels');
   });
 });
 
