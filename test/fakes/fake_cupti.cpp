@@ -130,15 +130,19 @@ bool takeHardware() {
   return bind(state.hardware, reinterpret_cast<sockaddr*>(&name), sizeof name) == 0;
 }
 
+// With FAKE_SILENT the subscriber is not told.
 void shutDown() {
   CUpti_StateData data{};
   data.notification = {CUPTI_ERROR_HARDWARE_BUSY, nullptr};
-  if (state.enabledCalls.count({CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR}))
+  if (!getenv("FAKE_SILENT") && state.enabledCalls.count({CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR}))
     state.callback(state.subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
   const std::lock_guard lock(state.mutex);
   state.callback = nullptr;
   state.enabledKinds.clear();
   state.isShutDown = true;
+  size_t unlimited;
+  uint8_t* neverReturned;
+  state.request(&neverReturned, &unlimited, &unlimited);
 }
 
 void setSamplerUp() {

@@ -185,6 +185,7 @@ void Activity::decode(uint8_t* buffer, size_t validBytes) {
   CUpti_Activity* activity = nullptr;
   while (cupti_.cuptiActivityGetNextRecord(buffer, validBytes, &activity) == CUPTI_SUCCESS) writer.write(*activity);
   writer.finish();
+  if (writer.hasSeenKernel()) hasSeenKernel_ = true;
 }
 
 void Activity::noteDroppedRecords() {

@@ -42,6 +42,8 @@ class Activity {
   // Takes every buffer; work that has not ended comes without times.
   void flushUnfinished();
 
+  bool hasSeenKernel() const { return hasSeenKernel_; }
+
  private:
   static void CUPTIAPI onBufferRequested(uint8_t** buffer, size_t* size, size_t* maxRecords) noexcept;
   static void CUPTIAPI onBufferCompleted(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t validBytes) noexcept;
@@ -55,7 +57,7 @@ class Activity {
   LaunchFilter& filter_;
   LaunchTimes* times_ = nullptr;
   std::atomic<int> lentBuffers_{0};
-  std::atomic<bool> hasDelivered_{false};
+  std::atomic<bool> hasDelivered_{false}, hasSeenKernel_{false};
   std::atomic<uint64_t> lastFlushNs_{0};
   // Cleared in a forked child, where CUPTI's exit handlers may still call us.
   static inline std::atomic<Activity*> instance_{nullptr};

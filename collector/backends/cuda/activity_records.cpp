@@ -42,6 +42,7 @@ record::UnifiedMemory unifiedMemoryOf(const CUpti_ActivityUnifiedMemoryCounter2&
 }  // namespace
 
 void RecordWriter::writeKernel(const CUpti_ActivityKernel9& kernel) {
+  hasSeenKernel_ |= kernel.end > kernel.start || !kernel.name || kernel.name != kWarmUpKernel;
   if (!filter_.keeps(kernel.correlationId)) return;
   if (times_ && kernel.end > kernel.start) times_->onTimed(kernel.correlationId, kernel.end - kernel.start);
   if (kernel.name != lastName_) {

@@ -18,6 +18,8 @@ class RecordWriter {
     spool_.writeAll(kernels_);
     kernels_.clear();
   }
+  // Our warm-up kernel counts only if it has its times.
+  bool hasSeenKernel() const { return hasSeenKernel_; }
 
  private:
   void writeKernel(const CUpti_ActivityKernel9& kernel);
@@ -32,6 +34,7 @@ class RecordWriter {
   LaunchFilter& filter_;
   LaunchTimes* const times_;
   std::vector<record::Kernel> kernels_;
+  bool hasSeenKernel_ = false;
   // Launches of one kernel share their name's address, and names can be very long.
   const char* lastName_ = nullptr;
   record::TextId lastNameId_ = 0;

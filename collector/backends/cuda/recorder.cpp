@@ -116,6 +116,9 @@ class Recorder final : public Source {
     const bool isIdle = activity_.waitUntilIdle(ending == Ending::kExit ? kRunningWorkTimeoutNs : 0,
                                                 [&] { return nowNs() < askFromNs || !haveAllContextsFaulted(); });
     activity_.flushUnfinished();
+    // If CUPTI shuts down during the warm-up it says nothing, but keeps a buffer and never reports a kernel.
+    if (ending == Ending::kExit && !isIdle && !activity_.hasSeenKernel() && !samplers_.all().empty())
+      spool_.write(problem("shut-down"));
     modules_.writeLaunched();
     for (const auto& sampler : samplers_.all()) {
       if (isIdle && ending == Ending::kExit)

@@ -98,7 +98,7 @@ export function noticeForProblem(problem: ProblemFact, cupti?: CuptiFact): Notic
     case 'shut-down':
       return {
         code: 'tracing-failed',
-        text: `Later GPU work is missing: CUPTI shut down with ${detail}. It does so when another profiler, perhaps in another container, is sampling this GPU. To keep the timeline then, record with --no-sampling.`,
+        text: `GPU work is missing: CUPTI shut down${detail && ` with ${detail}`}. It does so when another profiler, perhaps in another container, is sampling this GPU. To keep the timeline then, record with --no-sampling.`,
       };
     case 'sampling': {
       const { code, text } = countersNotice(problem);

@@ -60,8 +60,8 @@ describe.skipIf(!hasFakes)("the sampler's set-up", () => {
     expect(codes).toContain('sampling-taken');
   });
 
-  test('that loses to a profiler which knows no claim leaves the program whole, and is explained', async () => {
-    const { codes, stderr, status } = await recordOnOneGpu(BEHIND_ANOTHER, { HOTWARP_OFF: 'sampling-claim' });
+  test.for([{}, { FAKE_SILENT: '1' }])('that loses to another profiler is explained: %j', async (env) => {
+    const { codes, stderr, status } = await recordOnOneGpu(BEHIND_ANOTHER, { HOTWARP_OFF: 'sampling-claim', ...env });
     expect([status, codes]).toEqual([0, expect.arrayContaining(['tracing-failed'])]);
     expect(unwrapped(stderr)).toMatch(/CUPTI shut down.*--no-sampling/);
     expect(codes).not.toContain('no-kernels');
