@@ -2,6 +2,7 @@
 
 import { type Diagnostic, DiagnosticSeverity, type InlayHint, type Range } from 'vscode-languageserver';
 import { causeInWords } from '../analysis/attribution/causes.ts';
+import { functionText } from '../analysis/attribution/stacks.ts';
 import type { LineNumber } from '../analysis/compare/line-map.ts';
 import { accessSentence } from '../analysis/kernels/access-wording.ts';
 import type { KernelReport } from '../analysis/kernels/types.ts';
@@ -111,7 +112,7 @@ function costParagraphs(file: OpenFile, { kernel, cost }: KernelLine, { text, bo
   const time = totalNs === undefined ? '' : ` (${formatDuration(share * totalNs)})`;
   const feltLine = feltAt?.file === cost.file ? file.lineNow(feltAt.line) : undefined;
   const notes: string[] = [];
-  if (within) notes.push(`Most of it is inside ${within}().`);
+  if (within) notes.push(`Most of it is inside ${functionText(within)}.`);
   if (feltLine) notes.push(`It is felt at line ${feltLine}.`);
   else if (feltAt) notes.push(`It is felt at ${baseName(feltAt.file)}:${feltAt.line}.`);
   if (feltShare - share >= EXPLAINED_SHARE)

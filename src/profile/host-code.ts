@@ -12,13 +12,15 @@ const RUNTIME_OBJECTS =
 const RUNTIME_FUNCTIONS = /^(cuda[A-Z]|cudart::|libcudart_static|__cuda|__device_stub|__wrapper__device_stub|_start$)/;
 const OPERATOR =
   /^at::_ops::(\w+)::(?:call|redispatch)$|^torch::autograd::(?:\w+::)*(\w+Backward\w*|AccumulateGrad)::apply$/;
+/** Triton compiles these into a cache, which can be anywhere. */
+const GENERATED_LAUNCHERS = /^(__triton_launcher|cuda_utils)\.(.+\.)?so$/;
 
 export function ownerOfObject(path: string): Owner {
   const name = baseName(path);
   if (OUR_OBJECTS.test(name)) return 'ours';
   if (INTERPRETERS.test(name)) return 'interpreter';
   if (!path || RUNTIME_OBJECTS.test(name)) return 'runtime';
-  return originOf(path) === Origin.user ? 'user' : 'library';
+  return originOf(path) === Origin.user && !GENERATED_LAUNCHERS.test(name) ? 'user' : 'library';
 }
 
 /** The user's own executable also holds what headers and nvcc put there. */

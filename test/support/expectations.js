@@ -108,6 +108,11 @@ async function libraryLinesLeadToTheUsers(profile) {
   assert.ok(functions.length > 1);
 }
 
+async function launchesLeadPastTritonsLauncher(profile) {
+  const [{ file, line }] = (await profile.report()).origins.sites;
+  assert.deepEqual([file.split('/').at(-1), line], ['softmax.py', 18]);
+}
+
 async function failedLaunchIsExplained(profile) {
   assert.match(
     (await profile.report()).warnings.join(),
@@ -171,7 +176,7 @@ export const RECORDINGS = {
   'calls-debug': { command: ['./calls-debug'], checks: [CALLS, callsAreNested] },
   softmax: {
     command: ['python', 'softmax.py'],
-    checks: [hotLinesAreMarked('softmax.py', 500), libraryLinesLeadToTheUsers],
+    checks: [hotLinesAreMarked('softmax.py', 500), libraryLinesLeadToTheUsers, launchesLeadPastTritonsLauncher],
   },
   tiny: { command: ['./mishaps', 'tiny'], checks: [counts(1), tinyKernelIsDescribed] },
   'bad-launch': {

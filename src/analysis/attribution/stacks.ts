@@ -8,6 +8,13 @@ import type { FrameIndex } from '../../gpu/code/module.ts';
 import { originOf } from '../../profile/source-origin.ts';
 import type { CallSite, InstructionIndex, Program, RoutineIndex } from './program.ts';
 
+/** Stands for the name of an inlined function that the line table does not give. */
+export const UNNAMED_INLINE = 'inlined code';
+
+export function functionText(name: string): string {
+  return name === UNNAMED_INLINE ? name : `${name}()`;
+}
+
 export interface StackFrame {
   function: string;
   inlined: boolean;
@@ -66,7 +73,7 @@ export class Stacks {
       const { file, line, inlined, caller = -1 } = section.code.frames[index];
       const path = this.program.module.files[file]?.path;
       const place = path && line > 0 ? { file: path, line } : undefined;
-      chain.push({ function: caller < 0 ? name : (inlined ?? 'inlined code'), inlined: caller >= 0, place });
+      chain.push({ function: caller < 0 ? name : (inlined ?? UNNAMED_INLINE), inlined: caller >= 0, place });
       index = caller < index ? caller : -1;
     }
     return chain.length > 0 ? chain.reverse() : [{ function: name, inlined: false }];

@@ -5,6 +5,7 @@ import { baseName, counted, formatCount, formatDuration, formatShare, type Place
 import { clip, type Screen } from '../../base/terminal.ts';
 import { sizeOf } from '../../gpu/dimensions.ts';
 import { causeInWords } from '../attribution/causes.ts';
+import { functionText } from '../attribution/stacks.ts';
 import type { LineCost } from '../attribution/types.ts';
 import type { Report } from '../report/types.ts';
 import type { KernelReport } from './types.ts';
@@ -31,9 +32,9 @@ export function lineExplanation(line: LineCost): string[] {
   const { cause, confidence, stalls, feltAt, within, function: holder, calledAt } = line;
   const why = cause ? causeInWords(cause, confidence) : stalls[0]?.meaning;
   const parts = why ? [why] : [];
-  if (within) parts.push(`inside ${within}()`);
+  if (within) parts.push(`inside ${functionText(within)}`);
   if (feltAt) parts.push(`felt at ${placeText(feltAt, line)}`);
-  if (holder) parts.push(`in ${holder}()`);
+  if (holder) parts.push(`in ${functionText(holder)}`);
   if (holder && calledAt) parts.push(`${calledAt.inlined ? 'inlined' : 'called'} at ${placeText(calledAt, line)}`);
   return parts;
 }

@@ -235,7 +235,7 @@ export class ProfilePart {
       this.store.rowCount('disturbances') > 0
         ? 'no GPU work follows the launches that --deep slowed. Record without --deep'
         : `${this.description ?? 'this profile'} has no GPU work with a start and an end`;
-    throw new HotwarpError(`There is no timeline to replay: ${cause}.`);
+    throw new HotwarpError(`There is no timeline to simulate: ${cause}.`);
   }
 
   private kernelAnalyses(): Promise<KernelAnalyses> {

@@ -24,7 +24,7 @@ function shortfallText(change: Change, savingNs: number, issueNs: number): strin
   const gain = savingNs < issueNs / 100 ? 'next to nothing' : `only ${formatDuration(savingNs)}`;
   return shortensWork(change)
     ? `This takes ${formatDuration(issueNs)}, but mostly off the critical path: the run would gain ${gain}.`
-    : `By itself this would gain ${gain}: most of the ${formatDuration(issueNs)} has other causes too.`;
+    : `This takes ${formatDuration(issueNs)}, but most of that has other causes too: by itself, the change would gain ${gain}.`;
 }
 
 function trialOf(change: Change, store: ProfileStore, simulator: SimulatorSource): Promise<TrialFigures> {

@@ -196,7 +196,7 @@ export class RunReader {
     if (unreadable.length > 0) {
       this.notice(
         'host-symbols',
-        `Host functions in ${listed(unreadable, 2)} have no names: it is not here, or has been rebuilt. Report where it ran, or put a copy at that path.`,
+        `Host functions in ${listed(unreadable, 2)} have no names: ${unreadable.length > 1 ? 'each' : 'it'} is not here, or has been rebuilt. Report where it ran, or put a copy at that path.`,
       );
     }
     const failures = [...this.code.failures.values()];

@@ -132,7 +132,7 @@ describe('the command', () => {
     [['--faster', 'pointer_chase'], /Add the factor/],
     [['--faster', 'pointer_chase=0'], /above 0/],
     [['--remove-waits'], /no waits in loops/],
-    [['--from', '1h'], /no timeline to replay/],
+    [['--from', '1h'], /no timeline to simulate/],
   ])('explains what is wrong with %s', async ([flags, message]) => {
     const { status, stderr } = await hotwarp(['whatif', ZOO, ...flags]);
     expect([status, unwrapped(stderr)]).toEqual([2, expect.stringMatching(message)]);
