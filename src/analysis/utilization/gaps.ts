@@ -181,7 +181,7 @@ export interface ExplainedGaps {
  */
 export async function explainGaps({ store, isPartOfRun }: ReportScope): Promise<ExplainedGaps> {
   const [found, spans] = await Promise.all([longGaps(store), kernelSpans(store)]);
-  const { notices, trigger, source } = store.facts;
+  const { devices, notices, trigger, source } = store.facts;
   const hidesWork = trigger !== undefined || isPartOfRun || notices.some(({ code }) => code === 'conditional-graph');
   const isImported = source.format !== 'hotwarp';
   const firstKernelNs = spans[0]?.firstNs ?? Infinity;
@@ -189,7 +189,12 @@ export async function explainGaps({ store, isPartOfRun }: ReportScope): Promise<
   // Another tool's file may begin while earlier work still runs, and a blocking copy then waits for that.
   const isWaitedFor = ({ gap, callKind }: (typeof explained)[number]): boolean =>
     callKind === 'wait' || (isImported && callKind === 'copy' && Number(gap.cause?.timeNs) >= LONGEST_STAGING_NS);
-  const waited = groupBy(explained.filter(isWaitedFor), ({ gap }) => gap.device);
+  // An OpenCL runtime may compile a kernel at its first launch, while the host waits for that launch.
+  const firstStartsNs = new Set(spans.map(({ firstNs }) => firstNs));
+  const mayBeCompilation = ({ device, startNs, durationNs }: Gap): boolean =>
+    devices[device]?.api === 'opencl' && firstStartsNs.has(startNs + durationNs);
+  const unexplainedWaits = explained.filter((found) => isWaitedFor(found) && !mayBeCompilation(found.gap));
+  const waited = groupBy(unexplainedWaits, ({ gap }) => gap.device);
   const gaps = explained
     .filter(({ gap, callKind }) => callKind !== 'wait' && !(hidesWork && (!gap.cause || callKind === 'copy')))
     .filter(({ gap }) => gap.cause?.kind !== 'overhead')
