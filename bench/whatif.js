@@ -27,7 +27,7 @@ async function replayOf(path) {
   }
 }
 
-printRow('Pair', 'Change', 'Slow', 'Mended', 'Predicted', 'Error', 'Replay error');
+printRow('Pair', 'Change', 'Slow', 'Fixed', 'Predicted', 'Error', 'Simulation error');
 for (const name of Object.keys(MENDINGS)) {
   const { change, slowNs, measuredNs, predictedNs, replay } = await predictPair(name);
   const changeText = change
