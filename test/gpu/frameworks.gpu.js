@@ -28,7 +28,7 @@ describe('frameworks', { concurrency: true }, () => {
 // CuPy loads its code before its first launch, where the CUDA runtime does so within it.
 describe('a parent and its child on one GPU', () => {
   const CHILD = "subprocess.run([sys.executable, 'frameworks.py', 'cupy'], check=True)";
-  const WORK = 'values = cupy.ones(1 << 24); [cupy.cos(values) for _ in range(50)]; float(values[0])';
+  const WORK = 'values = cupy.zeros(1 << 24); [cupy.cos(values) for _ in range(50)]; float(values[0])';
   const recordSteps = (...steps) =>
     recorded(['python', '-c', ['import cupy, subprocess, sys', ...steps].join('\n')], inExamples);
   const kernelNamed = (report, prefix) => report.kernels.find(({ name }) => name.startsWith(prefix));

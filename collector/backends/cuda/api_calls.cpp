@@ -87,6 +87,8 @@ ApiCalls::Role roleOf(std::string_view name) {
   constexpr std::pair<std::string_view, Role> kRoles[] = {{"cuLaunch", Role::kLaunch},
                                                           {"cuGraphLaunch", Role::kLaunch},
                                                           {"cuStreamBeginCapture", Role::kBeginCapture},
+                                                          {"cuModuleLoad", Role::kLoad},
+                                                          {"cuLibraryLoad", Role::kLoad},
                                                           {"cudaDeviceSynchronize", Role::kDeviceSynchronize},
                                                           {"cuCtxSynchronize", Role::kDeviceSynchronize},
                                                           {"cudaProfilerStart", Role::kProfilerStart},

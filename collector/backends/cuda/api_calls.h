@@ -20,6 +20,7 @@ class ApiCalls {
     kOther,
     kLaunch,
     kBeginCapture,
+    kLoad,
     kDeviceSynchronize,
     kProfilerStart,
     kProfilerStop,

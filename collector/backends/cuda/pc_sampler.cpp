@@ -127,6 +127,12 @@ void PcSampler::warmUp(const std::function<bool()>& launchKernel) {
   if (const auto lock = lockOrGiveUp(); lock && !claim_.isKept() && askForClaim()) isWarm_ = launchKernel();
 }
 
+void PcSampler::beforeLoad() {
+  if (isSettled_) return;
+  const auto lock = lockOrGiveUp();
+  if (lock && awaitsClaim_ && !std::exchange(hasAskedAtLoad_, true) && askForClaim()) claim_.keep();
+}
+
 bool PcSampler::beforeLaunch() {
   if (isSettled_) return false;
   const auto lock = lockOrGiveUp();

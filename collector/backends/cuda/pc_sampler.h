@@ -22,12 +22,15 @@ class PcSampler {
   PcSampler(const Cupti& cupti, const Driver& driver, Spool& spool, Modules& modules, const LaunchFilter& filter,
             CUcontext context, std::atomic<int>& unsettled);
 
-  // False, with the reason in the spool, if this GPU cannot be sampled. If another holds the claim, the warm-up and the
-  // next launch ask for it.
+  // False, with the reason in the spool, if this GPU cannot be sampled. If another holds the claim, the warm-up, the
+  // next load and the next launch ask for it.
   bool start();
 
   // Has `launchKernel` pay for the set-up, unless another samples this GPU.
   void warmUp(const std::function<bool()>& launchKernel);
+
+  // Code that loads while the sampler is off is never sampled. So one that awaits the claim asks for it, once.
+  void beforeLoad();
 
   // Before a launch or a capture. Stops for good, with the reason in the spool, if another samples this GPU.
   // True if CUPTI is going to set the sampler up within the next launch.
@@ -85,7 +88,8 @@ class PcSampler {
 
   std::timed_mutex mutex_;
   SamplingClaim claim_;
-  bool awaitsClaim_ = false, isShutOut_ = false, enabled_ = false, isWarm_ = false, overflowed_ = false;
+  bool awaitsClaim_ = false, hasAskedAtLoad_ = false, isShutOut_ = false;
+  bool enabled_ = false, isWarm_ = false, overflowed_ = false;
   uint32_t periodLog2_;
   uint64_t samplesAtThisPeriod_ = 0;
   std::atomic<uint64_t> nextPollNs_{0};

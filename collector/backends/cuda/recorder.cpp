@@ -197,10 +197,13 @@ class Recorder final : public Source {
   [[gnu::cold]] void beforeDriverCall(ThreadState& thread, Role role, const CUpti_CallbackData& call) {
     const bool isMeasured = measureDeeply(thread, call);
     bool setsSamplerUp = false;
-    if (const auto sampler =
-            role == Role::kLaunch || role == Role::kBeginCapture ? samplers_.of(call.context) : nullptr) {
+    const bool needsSampler = role == Role::kLaunch || role == Role::kBeginCapture || role == Role::kLoad;
+    if (const auto sampler = needsSampler ? samplers_.of(call.context) : nullptr) {
       const OverheadScope overhead(spool_, OverheadScope::Kind::kSetUp);
-      setsSamplerUp = sampler->beforeLaunch() && role == Role::kLaunch;
+      if (role == Role::kLoad)
+        sampler->beforeLoad();
+      else
+        setsSamplerUp = sampler->beforeLaunch() && role == Role::kLaunch;
     }
     ApiCalls::startLater(thread.call);
     if ((isMeasured || setsSamplerUp) && !thread.slowLaunch)

@@ -60,6 +60,14 @@ describe.skipIf(!hasFakes)("the sampler's set-up", () => {
     expect(codes).toContain('sampling-taken');
   });
 
+  test('is begun again before a process that gave way loads its code', async () => {
+    const later = `load:file:${FAKE_PROGRAM} sample:k:0:70 launch:k:1`;
+    const { path } = await recordOnOneGpu(
+      `${FAKE_PROGRAM} init say:ready sleep:4000 ${later} | { read line; ${FAKE_PROGRAM} init launch:first:1; }`,
+    );
+    expect(await rowsOf(path, 'SELECT max(samples)::INT FROM samples')).toEqual([[70]]);
+  });
+
   test.for([{}, { FAKE_SILENT: '1' }])('that loses to another profiler is explained: %j', async (env) => {
     const { codes, stderr, status } = await recordOnOneGpu(BEHIND_ANOTHER, { HOTWARP_OFF: 'sampling-claim', ...env });
     expect([status, codes]).toEqual([0, expect.arrayContaining(['tracing-failed'])]);
