@@ -50,6 +50,17 @@ async function plainRows<Row>(result: DuckDBResult): Promise<Row[]> {
   return rows;
 }
 
+const BYTES_IN_A_CELL = 8;
+const standIns = new WeakMap<DuckDBMaterializedResult, ArrayBuffer>();
+
+/**
+ * Only the garbage collector frees a result, and it does not see DuckDB's memory, so large ones would pile up. A buffer
+ * of the result's size makes it collect in time. The buffer is never touched, and so takes no memory.
+ */
+function reportSizeToGarbageCollector(result: DuckDBMaterializedResult): void {
+  standIns.set(result, new ArrayBuffer(result.rowCount * result.columnCount * BYTES_IN_A_CELL));
+}
+
 /** An in-memory DuckDB that fetches nothing. */
 export class Database {
   private budgetBytes?: number;
@@ -95,6 +106,7 @@ export class Database {
     const connection = await this.keepingOpen(() => this.instance.connect());
     try {
       const result = await this.inTurn(() => connection.run(sql));
+      reportSizeToGarbageCollector(result);
       const reader = new ChunkReader<Row>(result);
       for (let index = 0; index < result.chunkCount; index++) yield reader.read(result.getChunk(index));
     } finally {
