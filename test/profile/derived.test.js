@@ -18,12 +18,14 @@ import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { writeSyntheticSpool } from '../../bench/synthetic-spool.js';
 import { Database } from '../../dist/profile/duckdb/database.js';
-import { ROOT } from '../support/examples.js';
+import { HOTWARP, ROOT } from '../support/examples.js';
 import { fixture } from '../support/fixtures.js';
-import { hotwarp, reportOf, scratchFolder, withProfile } from '../support/run.js';
+import { hotwarp, reportOf, run, scratchFolder, withProfile } from '../support/run.js';
 import { MS, SpoolBuilder, US } from '../support/spool-builder.js';
 
-const NOBODY = 65534;
+/** Root writes into any folder until it gives up this capability. */
+const HEEDING_PERMISSIONS =
+  process.getuid() === 0 ? ['setpriv', '--bounding-set=-dac_override', '--inh-caps=-dac_override'] : [];
 let cache;
 
 beforeEach(() => {
@@ -110,16 +112,13 @@ test('a profile from before derived tables stays as it is, and has them in the c
 });
 
 test('a read-only profile that has lost its derived tables gets them in the cache', async () => {
-  const folder = scratchFolder();
-  const path = await imported(fixture('slow-idle-gpu'), join(folder, 'p.hotwarp'));
+  const path = await imported(fixture('slow-idle-gpu'));
   const { stdout: expected } = await hotwarp(['report', path, '--json']);
   rmSync(derivedFile(path, 'values'));
   const before = contentsOf(path);
-  chmodSync(folder, 0o755);
-  chmodSync(cache, 0o777);
   chmodSync(join(path, 'derived'), 0o555);
-  const asUser = process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY } : {};
-  expect(await hotwarp(['report', path, '--json'], asUser)).toMatchObject({ status: 0, stdout: expected });
+  const command = [...HEEDING_PERMISSIONS, ...HOTWARP, 'report', path, '--json'];
+  expect(await run(command)).toMatchObject({ status: 0, stdout: expected });
   chmodSync(join(path, 'derived'), 0o755);
   expect(contentsOf(path)).toEqual(before);
   expect(readdirSync(join(cache, 'derived'))).toHaveLength(1);
