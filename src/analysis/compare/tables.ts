@@ -3,6 +3,7 @@
 import { counted, formatCount } from '../../base/format.ts';
 import { type Column, type Table, table } from '../../base/table.ts';
 import { clip } from '../../base/terminal.ts';
+import { functionText } from '../attribution/stacks.ts';
 import { placeText } from '../kernels/wording.ts';
 import { durationColumn, textColumn } from '../report/columns.ts';
 import type { Comparison, KernelChange, KernelSide, LineChange, TimeChange } from './types.ts';
@@ -112,7 +113,10 @@ export function partsTable({ kernels }: Comparison): Table {
     .slice(0, OPENED_KERNELS)
     .flatMap(({ name: kernel, time: whole, functions, lines }) =>
       [
-        notable(functions.length > 1 ? functions : [], whole).map(({ name, time }) => ({ name: `${name}()`, time })),
+        notable(functions.length > 1 ? functions : [], whole).map(({ name, time }) => ({
+          name: functionText(name),
+          time,
+        })),
         notable(lines, whole).map((line) => ({ name: lineName(line), time: line.time })),
       ].flatMap((parts) => parts.slice(0, SHOWN_PARTS).map((part) => ({ ...part, kernel }))),
     );

@@ -3,6 +3,7 @@
 import type { Finding } from '../../analysis/advice/finding.ts';
 import { findingRows } from '../../analysis/advice/finding-rows.ts';
 import { headroomTexts } from '../../analysis/advice/headroom.ts';
+import { functionText } from '../../analysis/attribution/stacks.ts';
 import type { LineCost } from '../../analysis/attribution/types.ts';
 import { callSiteText } from '../../analysis/host/sites.ts';
 import { limiterText } from '../../analysis/kernels/figure-wording.ts';
@@ -88,7 +89,10 @@ function detailRows(kernel: KernelRow, screen: Screen): string[] {
   if (library && stalls[0]) return note(formatShare(stalls[0].share), `${stalls[0].meaning}, in ${origin ?? library}`);
   if (instructions[0]) {
     const { share: part, mnemonic, pc, stall = '', function: holder } = instructions[0];
-    return note(formatShare(part), `${mnemonic} at 0x${pc.toString(16)} in ${holder}(): ${stallInWords(stall)}`);
+    return note(
+      formatShare(part),
+      `${mnemonic} at 0x${pc.toString(16)} in ${functionText(holder)}: ${stallInWords(stall)}`,
+    );
   }
   const facts = [
     definedAt ? placeText(definedAt) : undefined,
