@@ -109,17 +109,15 @@ function notable<Part extends { time?: TimeChange }>(parts: Part[], whole: TimeC
 /** The functions and lines that hold the change of the kernels that changed most. */
 export function partsTable({ kernels }: Comparison): Table {
   const opened = notable(kernels, kernels[0]?.time).filter(({ cause }) => cause !== 'launch-count');
-  const rows = opened
-    .slice(0, OPENED_KERNELS)
-    .flatMap(({ name: kernel, time: whole, functions, lines }) =>
-      [
-        notable(functions.length > 1 ? functions : [], whole).map(({ name, time }) => ({
-          name: functionText(name),
-          time,
-        })),
-        notable(lines, whole).map((line) => ({ name: lineName(line), time: line.time })),
-      ].flatMap((parts) => parts.slice(0, SHOWN_PARTS).map((part) => ({ ...part, kernel }))),
-    );
+  const rows = opened.slice(0, OPENED_KERNELS).flatMap(({ name: kernel, time: whole, functions, lines }) =>
+    [
+      notable(functions.length > 1 ? functions : [], whole).map(({ name, time }) => ({
+        name: functionText(name),
+        time,
+      })),
+      notable(lines, whole).map((line) => ({ name: lineName(line), time: line.time })),
+    ].flatMap((parts) => parts.slice(0, SHOWN_PARTS).map((part) => ({ ...part, kernel }))),
+  );
   return table<NamedTime & { kernel: string }>(
     [
       ...timeColumns<NamedTime>(({ time }, side) => time[`${side}Ns`] > 0).slice(0, -1),
