@@ -28,6 +28,8 @@ function costlyRows({ kernels }: Report): KernelRow[] {
 
 /** A sentence for each costly kernel that is far from every limit, and has no finding to say why. */
 export function headroomTexts(report: Report): string[] {
+  // Until a program works, how near its kernels are to a limit is beside the point.
+  if (report.findings.some(({ rule }) => rule === 'kernel-fault')) return [];
   const advised = new Set(report.findings.flatMap(({ kernel, change }) => (change ? kernel : [])));
   const unexplained = costlyRows(report).filter(({ name, model }) => model?.headroom && !advised.has(name));
   return [...groupBy(unexplained, ({ name }) => name).values()].flatMap(
