@@ -254,4 +254,22 @@ export const STRUCTS = {
     enums: { Kind: { setUp: 0, code: 1, measuring: 2, saving: 3 } },
     fields: { startNs: 'u64', endNs: 'u64', thread: 'u32', kind: 'Kind' },
   },
+  Collective: {
+    type: 30,
+    doc: "A collective, send or receive in one of NCCL's kernels. The names are NCCL's. What it does not tell is NONE.",
+    fields: {
+      communicator: ['u64', 'The same in all of its ranks.'],
+      count: ['u64', "Elements. In an all-gather or a reduce-scatter, those of one rank's part."],
+      correlation: ['u32', "That of the kernel's launch."],
+      sequence: ['u32', 'Counts the collectives of one function in one communicator, outside graphs.'],
+      ranks: 'u32',
+      rank: 'u32',
+      peer: 'u32',
+      function: 'TextId',
+      dataType: 'TextId',
+      algorithm: 'TextId',
+      protocol: 'TextId',
+      reserved: 'u32',
+    },
+  },
 };

@@ -56,6 +56,7 @@ export const FEATURES = {
   peerCopies: 'record copies between GPUs',
   graphOrigins: 'tie graph nodes to where they were captured',
   openacc: 'record OpenACC regions',
+  collectives: "record the sizes and algorithms of NCCL's collectives",
   gpuState: 'read utilisation, clocks and power',
   concurrentKernels: 'let kernels overlap: time each one alone',
   waitCheck: 'keep --deep and --instrument away from kernels that poll memory: you know that none waits for another',

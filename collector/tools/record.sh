@@ -27,6 +27,8 @@ fi
 collector=$here/libhotwarp.so
 export HOTWARP_SPOOL HOTWARP_CUPTI_LIBRARIES
 export CUDA_INJECTION64_PATH="$collector" NVTX_INJECTION64_PATH="$collector" ACC_PROFLIB="${ACC_PROFLIB:-$collector}"
+grep -qs '^NCCL_PROFILER_PLUGIN=.' "${NCCL_CONF_FILE:-${HOME:-}/.nccl.conf}" /etc/nccl.conf ||
+  export NCCL_PROFILER_PLUGIN="${NCCL_PROFILER_PLUGIN:-$collector}"
 export OPENCL_LAYERS="${OPENCL_LAYERS:+$OPENCL_LAYERS:}$collector"
 export OCL_ICD_FILENAMES="$here/libhotwarp-icd.so${OCL_ICD_FILENAMES:+:$OCL_ICD_FILENAMES}"
 # By name, since LD_PRELOAD cannot hold a path with a space.

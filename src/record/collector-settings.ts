@@ -9,6 +9,7 @@ import type { Trigger } from '../profile/manifest.ts';
 import type { Collector } from './collector-build.ts';
 import type { CuptiSearch } from './cupti-search.ts';
 import { type DeepSettings, deepVariables, instrumentVariables } from './deep-settings.ts';
+import { hasOwnNcclPlugin } from './nccl-plugin.ts';
 
 export { FEATURES };
 
@@ -79,6 +80,7 @@ export function collectorVariables(
     OPENCL_LAYERS: [...withoutHotwarpEntries(env.OPENCL_LAYERS), collector.library].join(':'),
     OCL_ICD_FILENAMES: [collector.openClShim, ...withoutHotwarpEntries(env.OCL_ICD_FILENAMES)].join(':'),
     ...(settings.openacc === false || env.ACC_PROFLIB ? {} : { ACC_PROFLIB: collector.library }),
+    ...(settings.collectives === false || hasOwnNcclPlugin(env) ? {} : { NCCL_PROFILER_PLUGIN: collector.library }),
     ...(settings.preload === false ? {} : preloadVariables(collector, env)),
     [Setting.loadAtStart]: isSampledFromInside ? collector.library : '',
     [Setting.cuptiLibraries]: cupti.libraries.join(':'),

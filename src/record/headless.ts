@@ -44,6 +44,7 @@ export async function legacyEnvironment(options: HeadlessOptions = {}): Promise<
     gpuState: false,
     preload: false,
     openacc: false,
+    collectives: false,
   };
   const { collector, variables } = await prepareCollector(
     { ...options, ...timelineOnly },

@@ -13,7 +13,7 @@ const { SIGCONT, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGSEGV, SIGTERM, SIGTSTP, SI
 const REAL_TIME = 34;
 /** docs/recording.md lists these. */
 const ADDED_VARIABLES =
-  /^variable (HOTWARP_\w+|LD_PRELOAD|ASAN_OPTIONS|(CUDA|NVTX)_INJECTION64_PATH|OPENCL_LAYERS|OCL_ICD_FILENAMES|ACC_PROFLIB|_)=.*\n/gm;
+  /^variable (HOTWARP_\w+|LD_PRELOAD|ASAN_OPTIONS|(CUDA|NVTX)_INJECTION64_PATH|OPENCL_LAYERS|OCL_ICD_FILENAMES|ACC_PROFLIB|NCCL_PROFILER_PLUGIN|_)=.*\n/gm;
 
 /** Other cases read their profiles in this process meanwhile, and DuckDB opens files without close-on-exec. */
 const CLOSE_STRAYS = 'for n in $(ls /proc/$$/fd); do ((n < 3)) || exec {n}<&-; done';

@@ -29,6 +29,7 @@ export async function buildFakes(folder, ...extraFlags) {
   await Promise.all([
     compile('fake_program.cpp', 'program', '-g', 'lib/libcuda.so.1'),
     compile('fake_program.cpp', 'program.so', '-shared', '-fPIC', 'lib/libcuda.so.1'),
+    compile('fake_nccl.cpp', 'nccl', 'lib/libcuda.so.1'),
     compile('../programs/host_split.cpp', 'host_split', '-O2'),
     compile('../programs/observer.cpp', 'observer'),
     extraFlags.length === 0 && compile('../programs/observer.cpp', 'observer-tsan', '-fsanitize=thread'),

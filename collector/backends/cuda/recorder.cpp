@@ -52,6 +52,7 @@ struct ThreadState {
   CUcontext newContext;
   // Lasts from the entry of a launch that is slow because of us to its exit.
   OverheadScope* slowLaunch;
+  ThreadLaunches launches;
 };
 thread_local ThreadState threadState{};
 
@@ -189,6 +190,9 @@ class Recorder final : public Source {
     if (!isListed) return;
     if (called.queuing != QueuingCall::kNone && !deep_) recordArguments(called.queuing, call);
     const Role role = calls_.onExit(thread.call, called, call);
+    if (role == Role::kLaunch)
+      thread.launches = {thread.launches.count + 1, thread.call.correlation,
+                         thread.call.isWanted || (thread.call.flags & record::Call::kCaptured), true};
     if (role == Role::kManagedAllocation) traceUnifiedMemory();
     if (role != Role::kDeviceSynchronize) return;
     if (const auto sampler = samplers_.of(call.context)) sampler->onDeviceIdle();
@@ -362,6 +366,12 @@ Activity* startRecording() {
   startOnce();
   Recorder* recorder = running;
   return recorder ? &recorder->activity() : nullptr;
+}
+
+ThreadLaunches threadLaunches() {
+  ThreadLaunches launches = threadState.launches;
+  launches.wasLastCall &= !silenced && threadState.call.correlation == launches.lastCorrelation;
+  return launches;
 }
 
 }  // namespace hotwarp::cuda

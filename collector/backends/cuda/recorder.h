@@ -7,4 +7,15 @@ namespace hotwarp::cuda {
 // Starts recording CUDA, unless that has been tried already. Null if it is switched off or has failed.
 Activity* startRecording();
 
+// The kernels that a thread has launched through the driver's own interface, as NCCL does.
+struct ThreadLaunches {
+  uint64_t count;
+  uint32_t lastCorrelation;
+  // False outside the recording window, unless the launch was captured into a graph.
+  bool isLastRecorded;
+  // Whether no traced call has come since.
+  bool wasLastCall;
+};
+ThreadLaunches threadLaunches();
+
 }  // namespace hotwarp::cuda

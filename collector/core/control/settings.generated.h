@@ -69,6 +69,7 @@ constexpr char kUnifiedMemory[] = "unified-memory";
 constexpr char kPeerCopies[] = "peer-copies";
 constexpr char kGraphOrigins[] = "graph-origins";
 constexpr char kOpenacc[] = "openacc";
+constexpr char kCollectives[] = "collectives";
 constexpr char kGpuState[] = "gpu-state";
 constexpr char kConcurrentKernels[] = "concurrent-kernels";
 constexpr char kWaitCheck[] = "wait-check";

@@ -380,4 +380,26 @@ struct Overhead {
 };
 static_assert(sizeof(Overhead) == 24);
 
+// A collective, send or receive in one of NCCL's kernels. The names are NCCL's. What it does not tell is NONE.
+struct Collective {
+  static constexpr uint32_t kType = 30;
+  // The same in all of its ranks.
+  uint64_t communicator;
+  // Elements. In an all-gather or a reduce-scatter, those of one rank's part.
+  uint64_t count;
+  // That of the kernel's launch.
+  uint32_t correlation;
+  // Counts the collectives of one function in one communicator, outside graphs.
+  uint32_t sequence;
+  uint32_t ranks;
+  uint32_t rank;
+  uint32_t peer;
+  TextId function;
+  TextId dataType;
+  TextId algorithm;
+  TextId protocol;
+  uint32_t reserved;
+};
+static_assert(sizeof(Collective) == 56);
+
 }  // namespace hotwarp::record

@@ -33,6 +33,7 @@ export const RecordType = {
   probed: 25,
   arguments: 26,
   overhead: 27,
+  collective: 30,
 } as const;
 
 /** By record type: the size of the body today, and when it was first released. */
@@ -64,6 +65,7 @@ export const BODY_SIZES: Record<number, { size: number; releasedSize: number }> 
   25: { size: 16, releasedSize: 16 },
   26: { size: 16, releasedSize: 16 },
   27: { size: 24, releasedSize: 24 },
+  30: { size: 56, releasedSize: 56 },
 };
 
 export const FileHeader = {
@@ -398,4 +400,25 @@ export const Overhead = {
   endNs: 8,
   thread: 16,
   kind: 20,
+} as const;
+
+/** A collective, send or receive in one of NCCL's kernels. The names are NCCL's. What it does not tell is NONE. */
+export const Collective = {
+  SIZE: 56,
+  /** The same in all of its ranks. */
+  communicator: 0,
+  /** Elements. In an all-gather or a reduce-scatter, those of one rank's part. */
+  count: 8,
+  /** That of the kernel's launch. */
+  correlation: 16,
+  /** Counts the collectives of one function in one communicator, outside graphs. */
+  sequence: 20,
+  ranks: 24,
+  rank: 28,
+  peer: 32,
+  function: 36,
+  dataType: 40,
+  algorithm: 44,
+  protocol: 48,
+  reserved: 52,
 } as const;

@@ -8,6 +8,7 @@ import type { ProfileWriter } from '../../profile/writer.ts';
 import { ArgumentReader } from './argument-records.ts';
 import { callReaders } from './call-records.ts';
 import { CodeCollector } from './code-collector.ts';
+import { collectiveReaders } from './collective-records.ts';
 import { deepReaders } from './deep-records.ts';
 import { deviceReaders } from './device-records.ts';
 import { addNotice, factReaders } from './fact-records.ts';
@@ -165,6 +166,7 @@ export class RunReader {
       ...process.stacks.readers(spool),
       ...workReaders(spool, this.launchedSymbols),
       ...callReaders(spool),
+      ...collectiveReaders(spool),
       ...sampleReaders(spool, file, this.code),
       ...deepReaders(spool, this.code),
       ...this.probes.readers(spool),
