@@ -64,9 +64,11 @@ def with_torch_compile() -> float:
 def with_torch_profiler() -> float:
     import torch
 
-    torch.cuda.init()
-    with torch.profiler.profile():
-        return with_torch()
+    with_torch()
+    with torch.profiler.profile() as profile:
+        value = with_torch()
+    print(f"kernels={sum(event.device_type.name == 'CUDA' for event in profile.events())}", file=sys.stderr)
+    return value
 
 
 print(f"value={globals()['with_' + sys.argv[1].replace('-', '_')]():.4f}")

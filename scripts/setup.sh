@@ -37,6 +37,7 @@ install_test_tools() {
   has nvcc || install_conda_packages nvcc cuda-version=13.0 cuda-nvcc cuda-cupti-dev cuda-nvtx-dev
   install_conda_packages cuda13 cuda-version=13.0 cuda-nvdisasm cuda-cuobjdump cuda-opencl
   for version in 3.10 3.11 3.12 3.13 3.14; do install_conda_packages python$version python=$version; done
+  install_conda_packages pytorch python=3.12 pytorch-cpu=2.13
   install_conda_packages nvprof cuda-nvprof=12.9
   install_conda_packages cuda12 cuda-version=12 cuda-cupti-dev cuda-cudart-dev
   install_conda_packages clang-format clang-format=21.1.8

@@ -20,17 +20,17 @@ constexpr int kAbsent = -1;
 struct Layout {
   int minorVersion;
   int nativeThreadId, currentFrame, frameInCFrame;     // PyThreadState, _PyCFrame
-  int previous, code, instruction, owner;              // a frame
+  int previous, code, instruction, owner, locals;      // a frame
   int fileName, name, firstLine, lineTable, bytecode;  // PyCodeObject
   int asciiText, otherText;                            // str
 };
 
 constexpr Layout kLayouts[] = {
-    {10, kAbsent, 24, kAbsent, 24, 32, 96, kAbsent, 104, 112, 40, 120, kAbsent, 48, 72},
-    {11, 160, 56, 8, 48, 32, 56, 69, 112, 128, 72, 136, 184, 48, 72},
-    {12, 144, 56, 0, 8, 0, 56, 70, 112, 128, 68, 136, 192, 40, 56},
-    {13, 160, 72, kAbsent, 8, 0, 56, 70, 112, 128, 68, 136, 200, 40, 56},
-    {14, 160, 72, kAbsent, 8, 0, 56, 74, 112, 128, 68, 136, 208, 40, 56},
+    {10, kAbsent, 24, kAbsent, 24, 32, 96, kAbsent, 352, 104, 112, 40, 120, kAbsent, 48, 72},
+    {11, 160, 56, 8, 48, 32, 56, 69, 72, 112, 128, 72, 136, 184, 48, 72},
+    {12, 144, 56, 0, 8, 0, 56, 70, 72, 112, 128, 68, 136, 192, 40, 56},
+    {13, 160, 72, kAbsent, 8, 0, 56, 70, 72, 112, 128, 68, 136, 200, 40, 56},
+    {14, 160, 72, kAbsent, 8, 0, 56, 74, 80, 112, 128, 68, 136, 208, 40, 56},
 };
 constexpr int kPreviousThread = 0, kNextThread = 8, kLength = 16, kTextState = 32, kBytesData = 32;
 // Frames with this owner or a later one are the interpreter's own shims.
@@ -80,9 +80,25 @@ uintptr_t firstThread() {
   return first;
 }
 
+uintptr_t topFrameOf(const Layout& layout, uintptr_t thread, MemoryReader read) {
+  const uintptr_t frame = thread ? valueAt(thread + layout.currentFrame, read) : 0;
+  return frame && layout.frameInCFrame != kAbsent ? valueAt(frame + layout.frameInCFrame, read) : frame;
+}
+
+int32_t instructionAt(const Layout& layout, uintptr_t code, intptr_t position) {
+  return layout.bytecode == kAbsent ? position : (position - static_cast<intptr_t>(code) - layout.bytecode) / 2;
+}
+
+template <typename Value = uintptr_t>
+Value ownField(uintptr_t object, int offset) {
+  return *reinterpret_cast<const Value*>(object + offset);
+}
+
+// From 3.14 a frame's references have tags in their low bits.
+uintptr_t untagged(uintptr_t reference) { return reference & ~uintptr_t{3}; }
+
 void readFrames(const Layout& layout, uintptr_t thread, PythonStack& stack, MemoryReader read) {
-  uintptr_t frame = thread ? valueAt(thread + layout.currentFrame, read) : 0;
-  if (frame && layout.frameInCFrame != kAbsent) frame = valueAt(frame + layout.frameInCFrame, read);
+  uintptr_t frame = topFrameOf(layout, thread, read);
   const size_t usedBytes = std::max(layout.instruction + 4, layout.owner + 1);
   for (size_t visited = 0; frame && visited < 2 * PythonStack::kMaxFrames && stack.count < PythonStack::kMaxFrames;
        ++visited) {
@@ -91,11 +107,8 @@ void readFrames(const Layout& layout, uintptr_t thread, PythonStack& stack, Memo
     const auto field = [&](int offset) { return valueAt(reinterpret_cast<uintptr_t>(fields + offset), readOwnMemory); };
     frame = field(layout.previous);
     if (layout.owner != kAbsent && fields[layout.owner] >= kFirstShimOwner) continue;
-    const uintptr_t code = field(layout.code) & ~uintptr_t{3};
-    const intptr_t position = field(layout.instruction);
-    const int32_t instruction =
-        layout.bytecode == kAbsent ? position : (position - static_cast<intptr_t>(code) - layout.bytecode) / 2;
-    if (code) stack.frames[stack.count++] = {code, instruction};
+    const uintptr_t code = untagged(field(layout.code));
+    if (code) stack.frames[stack.count++] = {code, instructionAt(layout, code, field(layout.instruction))};
   }
 }
 
@@ -165,6 +178,39 @@ void watchPython(const std::string& version, uintptr_t threadState) {
 void readOwnPythonStack(PythonStack& stack, MemoryReader read) {
   stack.count = 0;
   if (const Interpreter* api = python) readFrames(api->layout, api->ownThread(), stack, read);
+}
+
+uintptr_t ownTopFrame() {
+  const Interpreter* api = python;
+  return api ? topFrameOf(api->layout, api->ownThread(), readOwnMemory) : 0;
+}
+
+size_t listOwnFrames(LiveFrame* frames, size_t limit) {
+  size_t count = 0;
+  uintptr_t frame = ownTopFrame();
+  if (!frame) return 0;
+  for (const Layout& layout = python.load()->layout; frame && count < limit; frame = ownField(frame, layout.previous)) {
+    if (layout.owner != kAbsent && ownField<uint8_t>(frame, layout.owner) >= kFirstShimOwner) continue;
+    const uintptr_t code = untagged(ownField(frame, layout.code));
+    if (!code) continue;
+    const uintptr_t names = ownField(code, layout.fileName) * 31 + ownField(code, layout.name);
+    frames[count++] = {frame, code, mixHash(code, names)};
+  }
+  return count;
+}
+
+std::pair<std::string, std::string> namesOf(const LiveFrame& frame) {
+  const Layout& layout = python.load()->layout;
+  return {textOf(layout, ownField(frame.code, layout.fileName)), textOf(layout, ownField(frame.code, layout.name))};
+}
+
+PythonStack::Frame positionOf(const LiveFrame& frame) {
+  const Layout& layout = python.load()->layout;
+  return {frame.code, instructionAt(layout, frame.code, ownField<intptr_t>(frame.address, layout.instruction))};
+}
+
+uintptr_t firstArgumentOf(const LiveFrame& frame) {
+  return untagged(ownField(frame.address, python.load()->layout.locals));
 }
 
 void readPythonStackOf(uint32_t wanted, PythonStack& stack) {

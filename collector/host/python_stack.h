@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "host/memory.h"
 
@@ -23,6 +24,13 @@ struct PythonPlace {
   int line = 0;
 };
 
+// A frame of the calling thread, which can be read for as long as the thread stays inside it.
+struct LiveFrame {
+  uintptr_t address, code;
+  // Changes when the code object's address is used again for another.
+  uint64_t codeIdentity;
+};
+
 // Takes the loader's lock, so call it from the program's thread. Until then, all stacks are empty.
 void findPython();
 
@@ -32,6 +40,16 @@ void watchPython(const std::string& version, uintptr_t threadState);
 
 // Reads the calling thread's stack. With readMemory it is safe in a signal handler.
 void readOwnPythonStack(PythonStack& stack, MemoryReader read);
+
+// The address of the calling thread's innermost frame, or 0.
+uintptr_t ownTopFrame();
+// Innermost first. Returns how many there are.
+size_t listOwnFrames(LiveFrame* frames, size_t limit);
+// The file and the function.
+std::pair<std::string, std::string> namesOf(const LiveFrame& frame);
+PythonStack::Frame positionOf(const LiveFrame& frame);
+// The function must not share this argument with a closure.
+uintptr_t firstArgumentOf(const LiveFrame& frame);
 
 // Reads another thread's stack, which may be changing: it can come out short, but no harm is done.
 void readPythonStackOf(uint32_t thread, PythonStack& stack);

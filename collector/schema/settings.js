@@ -51,6 +51,7 @@ export const FEATURES = {
   arguments: "record the arguments of each kernel's first launches, which the address analysis needs",
   host: "sample the host's threads or time their file accesses",
   callSites: 'record the host stacks behind GPU calls',
+  operators: "record PyTorch's operators, modules and record_function scopes",
   memory: 'record allocations',
   unifiedMemory: 'record faults and migrations of managed memory',
   peerCopies: 'record copies between GPUs',

@@ -10,6 +10,8 @@ torch.set_default_dtype(torch.bfloat16)
 with torch.device("cuda"):
     model = LlamaForCausalLM(cfg).eval()
 torch.set_default_dtype(torch.float32)
+if "no-cudnn" in sys.argv:
+    torch.backends.cuda.enable_cudnn_sdp(False)
 prompt = torch.randint(10, 1000, (1, 128), device="cuda")
 
 def answer(n):

@@ -56,7 +56,7 @@ a, b = torch.randn(2, n, n, device="cuda", dtype=torch.float16)
 c, y = torch.empty_like(a), torch.empty_like(a)
 q, k, v, o = torch.randn(4, 32, 4096, 128, device="cuda", dtype=torch.float16)
 mm = lambda: matmul_kernel[lambda m: (n // m["BM"], n // m["BN"])](a, b, c, n, n, n)
-at = lambda stages=1: attn_kernel[(4096 // 128, 32)](q, k, v, o, 4096, 128, 128, 64, num_warps=8, num_stages=stages)  # PLANTED: no pipelining
+at = lambda stages=3 if "fix" in sys.argv else 1: attn_kernel[(4096 // 128, 32)](q, k, v, o, 4096, 128, 128, 64, num_warps=8, num_stages=stages)  # PLANTED: no pipelining
 sm = lambda: colsoftmax_kernel[(n,)](c, y, n)
 mm(); at(); sm(); torch.cuda.synchronize()
 print("best:", matmul_kernel.best_config, f"at {time.perf_counter()-t0:.2f}s")

@@ -109,7 +109,10 @@ int main(int argc, char** argv) {
       {"other", [](auto&) { FAKE(fakeOtherActivity); }},
       {"openacc", [](auto&) { startOpenAcc(); }},
       {"subscribe",
-       [](auto&) { reinterpret_cast<int (*)(void*, void*, void*)>(dlsym(RTLD_DEFAULT, "cuptiSubscribe"))(0, 0, 0); }},
+       [](auto&) {
+         std::cout << reinterpret_cast<int (*)(void*, void*, void*)>(dlsym(RTLD_DEFAULT, "cuptiSubscribe"))(0, 0, 0)
+                   << std::endl;
+       }},
       {"on-thread", [&](auto& v) { onThread([&] { launch(v[1], number(v, 2)); }); }},
       {"push", [](auto& v) { nvtxRangePushA(v[1].c_str()); }},
       {"push-wide", [](auto&) { nvtxRangePushW(L"gr\u00fc\u00df \u4e16"); }},

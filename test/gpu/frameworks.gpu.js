@@ -19,9 +19,10 @@ describe('frameworks', { concurrency: true }, () => {
     });
   }
 
-  test("the program's own torch.profiler is told why it has no GPU events", async () => {
+  test("the program's own torch.profiler gets its GPU events, and what ran before it is kept", async () => {
     const { codes, report, stderr } = await recorded(['python', 'frameworks.py', 'torch-profiler'], inExamples);
     assert.ok(codes.includes('own-profiler') && report.totals.kernelLaunches >= 150, stderr);
+    assert.ok(Number(/kernels=(\d+)/.exec(stderr)?.[1]) >= 150, stderr);
   });
 });
 

@@ -71,8 +71,10 @@ describe.skipIf(!hasFakes)('the rest of CUDA', () => {
     expect([report.devices[0].state, codes]).toEqual([undefined, expect.arrayContaining(['serialised'])]);
   });
 
-  test("the program's own profiler is told why it gets nothing", async () => {
-    expect((await recordFake('init subscribe launch:k:1')).codes).toContain('own-profiler');
+  test("the program's own profiler is let in, and what ran before it is kept", async () => {
+    const { codes, report, stdout } = await recordFake('init launch:before:2 subscribe launch:after:1');
+    expect([stdout, report.kernels.map(({ name, launches }) => [name, launches])]).toEqual(['0\n', [['before', 2]]]);
+    expect(codes).toContain('own-profiler');
   });
 });
 

@@ -30,6 +30,7 @@ export async function buildFakes(folder, ...extraFlags) {
     compile('fake_program.cpp', 'program', '-g', 'lib/libcuda.so.1'),
     compile('fake_program.cpp', 'program.so', '-shared', '-fPIC', 'lib/libcuda.so.1'),
     compile('fake_nccl.cpp', 'nccl', 'lib/libcuda.so.1'),
+    compile('fake_torch_kernels.cpp', 'torch_kernels.so', '-shared', '-fPIC'),
     compile('../programs/host_split.cpp', 'host_split', '-O2'),
     compile('../programs/observer.cpp', 'observer'),
     extraFlags.length === 0 && compile('../programs/observer.cpp', 'observer-tsan', '-fsanitize=thread'),

@@ -38,3 +38,5 @@ export const nvprof = inTools('nvprof', 'nvprof/bin/nvprof');
 export const pythons = ['3.10', '3.11', '3.12', '3.13', '3.14'].map((version) =>
   inTools(`Python ${version}`, `python${version}/bin/python`),
 );
+/** HOTWARP_TEST_PYTHON names another, to try another version of PyTorch. */
+export const pythonWithTorch = process.env.HOTWARP_TEST_PYTHON ?? inTools('PyTorch', 'pytorch/bin/python');

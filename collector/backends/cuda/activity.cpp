@@ -64,6 +64,10 @@ constexpr CUpti_ActivityUnifiedMemoryCounterKind kUnifiedMemoryCounters[] = {
     CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT,
     CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THRASHING};
 
+// The callback cannot be taken back, so after us it gives what CUPTI gives by default.
+std::atomic<clockid_t> timestampClock{CLOCK_MONOTONIC};
+uint64_t timestamp() { return clockNs(timestampClock.load(std::memory_order_relaxed)); }
+
 }  // namespace
 
 bool Activity::start() {
@@ -75,7 +79,7 @@ bool Activity::start() {
     if (result != CUPTI_SUCCESS) spool_.write(cupti_.failure("tracing", call, result));
     return result == CUPTI_SUCCESS;
   };
-  if (!succeeded("cuptiActivityRegisterTimestampCallback", cupti_.cuptiActivityRegisterTimestampCallback(nowNs)) ||
+  if (!succeeded("cuptiActivityRegisterTimestampCallback", cupti_.cuptiActivityRegisterTimestampCallback(timestamp)) ||
       !succeeded("cuptiActivityRegisterCallbacks",
                  cupti_.cuptiActivityRegisterCallbacks(onBufferRequested, onBufferCompleted)) ||
       !succeeded("cuptiActivityEnable", cupti_.cuptiActivityEnable(kernels)))
@@ -87,6 +91,17 @@ bool Activity::start() {
   // They slow launches, but once such a module loads it is too late. A version that knows only one refuses the other.
   for (const auto kind : {CUPTI_ACTIVITY_KIND_FUNCTION, CUPTI_ACTIVITY_KIND_MODULE}) cupti_.cuptiActivityEnable(kind);
   return true;
+}
+
+void Activity::stop() {
+  for (const auto& [kind, featureName] : kFurtherKinds) cupti_.cuptiActivityDisable(kind);
+  for (const auto kind :
+       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_KERNEL, CUPTI_ACTIVITY_KIND_FUNCTION,
+        CUPTI_ACTIVITY_KIND_MODULE, CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER})
+    cupti_.cuptiActivityDisable(kind);
+  // A buffer that stayed with CUPTI would be handed to the next profiler, which does not know it.
+  flushUnfinished();
+  timestampClock = CLOCK_REALTIME;
 }
 
 void Activity::setSerialised(bool isSerialised) {

@@ -21,6 +21,9 @@ class Activity {
   // False, with the reason in the spool, if kernels cannot be traced.
   bool start();
 
+  // Leaves CUPTI's tracing as another profiler expects to find it.
+  void stop();
+
   // SASS metrics are collected only if kernels are traced one at a time.
   void setSerialised(bool isSerialised);
   // While kernels are serialised: stops or resumes tracing them.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/pytorch/operators.h"
 #include "core/control/settings.h"
 #include "core/control/window.h"
 #include "core/system.h"
@@ -150,6 +151,7 @@ ApiCalls::Role ApiCalls::onExit(OpenCall& open, const Function& called, const CU
     const uint64_t endNs = std::max(open.startNs, nowNs() - (OverheadScope::totalNs() - open.overheadNsAtStart));
     const record::Call written{open.startNs, endNs, called.name, open.thread, open.correlation, error, open.flags, 0};
     sites_.write(written, reinterpret_cast<uintptr_t>(call.symbolName));
+    if (pytorch::isObserving.load(std::memory_order_acquire)) pytorch::attributeCall(open.correlation);
     if (error == 0 && called.synchronization.kind != Synchronizations::Kind::kNone)
       synchronizations_.write(called.synchronization, written, call);
   }

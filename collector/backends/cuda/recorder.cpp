@@ -13,6 +13,7 @@
 #include "backends/cuda/launch_arguments.h"
 #include "backends/cuda/samplers.h"
 #include "backends/cuda/telemetry.h"
+#include "backends/pytorch/operators.h"
 #include "core/control/settings.h"
 #include "core/control/window.h"
 #include "core/gpu_start.h"
@@ -87,19 +88,18 @@ class Recorder final : public Source {
   Samplers& samplers() { return samplers_; }
 
   bool start() {
-    CUpti_SubscriberHandle subscriber{};
-    if (const CUptiResult result = cupti_.cuptiSubscribe(&subscriber, onCallback, this); result != CUPTI_SUCCESS) {
+    if (const CUptiResult result = cupti_.cuptiSubscribe(&subscriber_, onCallback, this); result != CUPTI_SUCCESS) {
       spool_.write(cupti_.failure("tracing", "cuptiSubscribe", result));
       return false;
     }
     if (!activity_.start()) {
-      cupti_.cuptiUnsubscribe(subscriber);
+      cupti_.cuptiUnsubscribe(subscriber_);
       return false;
     }
-    calls_.subscribe(subscriber);
-    if (deep_) calls_.subscribeUnlisted(subscriber, DeepAnalysis::isUnlisted);
-    for (const auto id : kResourceEvents) cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
-    cupti_.cuptiEnableCallback(1, subscriber, static_cast<CUpti_CallbackDomain>(kStateDomain), kFatalError);
+    calls_.subscribe(subscriber_);
+    if (deep_) calls_.subscribeUnlisted(subscriber_, DeepAnalysis::isUnlisted);
+    for (const auto id : kResourceEvents) cupti_.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
+    cupti_.cuptiEnableCallback(1, subscriber_, static_cast<CUpti_CallbackDomain>(kStateDomain), kFatalError);
     return true;
   }
 
@@ -110,7 +110,30 @@ class Recorder final : public Source {
   void save() override { takeRecords(&Activity::flush, &PcSampler::save); }
 
   void finish(Ending ending) override {
-    if (hasCuptiShutDown_) return;
+    const std::unique_lock lock(handOverMutex_, std::chrono::system_clock::now() + host::kLockPatience);
+    if (lock && !hasCuptiShutDown_) takeLastRecords(ending);
+  }
+
+  // CUPTI serves one profiler, and the program must get what it gets bare.
+  void giveWay() {
+    const std::lock_guard lock(handOverMutex_);
+    if (silenced) return;
+    const OverheadScope overhead(spool_, OverheadScope::Kind::kSaving);
+    takeLastRecords(Ending::kExit);
+    const OwnCalls ownCalls(threadState);
+    for (const auto& sampler : samplers_.all()) sampler->stop();
+    hasCuptiShutDown_ = true;
+    pytorch::isObserving = false;
+    activity_.stop();
+    cupti_.cuptiUnsubscribe(subscriber_);
+    samplers_.releaseClaims();
+    spool_.write(problem("gave-way"));
+  }
+
+ private:
+  using Role = ApiCalls::Role;
+
+  void takeLastRecords(Ending ending) {
     const OwnCalls ownCalls(threadState);
     if (deep_) deep_->finish();
     const uint64_t askFromNs = nowNs() + kQuietWaitNs;
@@ -130,11 +153,9 @@ class Recorder final : public Source {
     silenced = true;
   }
 
- private:
-  using Role = ApiCalls::Role;
-
   void takeRecords(void (Activity::*takeActivity)(), void (PcSampler::*takeSamples)()) {
-    if (hasCuptiShutDown_) return;
+    const std::unique_lock lock(handOverMutex_, std::try_to_lock);
+    if (!lock || hasCuptiShutDown_) return;
     const auto quiet = deep_ ? deep_->lockIfQuiet() : std::unique_lock<std::recursive_timed_mutex>();
     if (deep_ && !quiet) return;
     (activity_.*takeActivity)();
@@ -266,6 +287,7 @@ class Recorder final : public Source {
   void onModuleLoaded(std::string_view cubin) {
     const OverheadScope overhead(spool_, OverheadScope::Kind::kCode);
     modules_.onLoaded(cubin);
+    pytorch::observeIfLoaded();
     if (deep_) deep_->onModuleLoaded(cubin, callerOutsideCuda());
     if (hasManagedVariables(cubin)) traceUnifiedMemory();
   }
@@ -300,6 +322,7 @@ class Recorder final : public Source {
       describeDevices(driver_, spool_);
       telemetry_.watch(driver_);
     }
+    pytorch::observeIfLoaded();
     // --deep stops the sampler at the first launch, so setting it up before would be wasted.
     if (samplers_.add(context) && !deep_) thread.newContext = context;
     Session::finishBeforeEarlierExitHandlers();
@@ -318,6 +341,9 @@ class Recorder final : public Source {
   const Cupti& cupti_;
   const Driver driver_;
   Spool& spool_;
+  CUpti_SubscriberHandle subscriber_{};
+  // Keeps the session's thread out of CUPTI while the program's thread hands it over.
+  std::timed_mutex handOverMutex_;
   LaunchFilter filter_;
   Modules modules_;
   Activity activity_;
@@ -333,9 +359,8 @@ class Recorder final : public Source {
 
 std::atomic<Recorder*> running{nullptr};
 
-void onProgramSubscribed(int result) {
-  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && !silenced)
-    guarded([] { Session::current()->spool().write(problem("own-profiler")); });
+void beforeProgramSubscribes() {
+  if (!silenced) guarded([] { running.load()->giveWay(); });
 }
 
 void startOnce() {
@@ -356,7 +381,7 @@ void startOnce() {
     silenced = true;
     running.load()->samplers().releaseClaims();
   });
-  if (Preloaded* stub = preloaded()) stub->onCuptiSubscribed = onProgramSubscribed;
+  if (Preloaded* stub = preloaded()) stub->beforeCuptiSubscribe = beforeProgramSubscribes;
   onGpuApiStarted(*session, recorder);
 }
 

@@ -64,6 +64,7 @@ constexpr char kSampling[] = "sampling";
 constexpr char kArguments[] = "arguments";
 constexpr char kHost[] = "host";
 constexpr char kCallSites[] = "call-sites";
+constexpr char kOperators[] = "operators";
 constexpr char kMemory[] = "memory";
 constexpr char kUnifiedMemory[] = "unified-memory";
 constexpr char kPeerCopies[] = "peer-copies";

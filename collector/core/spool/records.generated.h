@@ -380,6 +380,36 @@ struct Overhead {
 };
 static_assert(sizeof(Overhead) == 24);
 
+// A PyTorch operator with its inputs and its nn.Module. It precedes its first OperatorCall.
+struct Operator {
+  static constexpr uint32_t kType = 28;
+  uint32_t id;
+  // The innermost operator, if there is one.
+  TextId name;
+  // The JSON of src/profile/operator-inputs.ts.
+  TextId inputs;
+  TextId outermost;
+  TextId module;
+  TextId moduleClass;
+  uint32_t isBackward;
+  // The code of TorchInductor that made the call, if any did.
+  TextId generatedFile;
+  uint32_t generatedLine;
+  // The number of the last graph that TorchDynamo had traced by then.
+  uint32_t latestGraph;
+};
+static_assert(sizeof(Operator) == 40);
+
+// Ties a Call to its Operator. The calls of one run of an operator share their invocation.
+struct OperatorCall {
+  static constexpr uint32_t kType = 29;
+  uint32_t correlation;
+  uint32_t operatorId;
+  uint32_t invocation;
+  uint32_t reserved;
+};
+static_assert(sizeof(OperatorCall) == 16);
+
 // A collective, send or receive in one of NCCL's kernels. The names are NCCL's. What it does not tell is NONE.
 struct Collective {
   static constexpr uint32_t kType = 30;
@@ -401,5 +431,19 @@ struct Collective {
   uint32_t reserved;
 };
 static_assert(sizeof(Collective) == 56);
+
+// A node of a graph that TorchDynamo traced.
+struct TracedNode {
+  static constexpr uint32_t kType = 31;
+  uint32_t graph;
+  TextId name;
+  // As Python prints a traceback.
+  TextId stack;
+  // The expression that reaches its nn.Module, such as L['self'].blocks.0.
+  TextId module;
+  TextId moduleClass;
+  uint32_t reserved;
+};
+static_assert(sizeof(TracedNode) == 24);
 
 }  // namespace hotwarp::record

@@ -41,14 +41,14 @@ void* loadedCupti() {
 
 }  // namespace
 
-// A profiler inside the program comes through here, and the collector can tell why it finds nothing.
+// A profiler inside the program comes through here, and the collector gives way to it.
 HOTWARP_EXPORT int cuptiSubscribe(void* subscriber, void* callback, void* data) {
   constexpr int kNotInitialized = 15;
   void* cupti = loadedCupti();
   const auto real = reinterpret_cast<decltype(&cuptiSubscribe)>(dlsym(cupti ? cupti : RTLD_NEXT, "cuptiSubscribe"));
-  const int result = real ? real(subscriber, callback, data) : kNotInitialized;
-  if (const auto onSubscribed = hotwarpPreloaded.onCuptiSubscribed.load()) onSubscribed(result);
-  return result;
+  if (!real) return kNotInitialized;
+  if (const auto giveWay = hotwarpPreloaded.beforeCuptiSubscribe.load()) giveWay();
+  return real(subscriber, callback, data);
 }
 
 // Python's worker processes end this way, past all exit handlers.

@@ -33,7 +33,7 @@ struct Preloaded {
   // The collector sets these once it is loaded, and the first once it samples the host from inside.
   std::atomic<void (*)(const NamedAccess&)> onAccess;
   std::atomic<void (*)(int status)> onAbruptExit;
-  std::atomic<void (*)(int result)> onCuptiSubscribed;
+  std::atomic<void (*)()> beforeCuptiSubscribe;
 
   // A ring of the slow accesses before that.
   std::atomic<uint32_t> accessCount;

@@ -77,6 +77,7 @@ const PLAIN_PROBLEMS: Record<string, string> = {
     'The timeline is whole, but there are no source lines: one process at a time can sample a GPU, and another came first.',
   'conditional-graph':
     'A graph has conditional nodes. CUPTI may not report the kernels inside them, so launch counts and busy time may be incomplete.',
+  // Spools from before the collector gave way have this one.
   'own-profiler':
     "The program's own profiler (such as torch.profiler) gets no GPU events: CUDA allows one, and hotwarp is attached. For its trace, run without hotwarp.",
   'thread-not-sampled':
@@ -113,6 +114,16 @@ export function noticeForProblem(problem: ProblemFact, cupti?: CuptiFact): Notic
       return {
         code: what,
         text: `No source lines: ${detail} and the headers that the collector was built with lie on either side of CUPTI 12.4. Set HOTWARP_CUPTI to that library's folder. ${OFFER_PROBES}`,
+      };
+    case 'gave-way':
+      return {
+        code: 'own-profiler',
+        text: 'The program started its own profiler (such as torch.profiler), and CUDA allows one, so hotwarp gave way. Later GPU work is not here but in that trace, which hotwarp report opens too.',
+      };
+    case 'pytorch-version':
+      return {
+        code: what,
+        text: `No shapes or modules: hotwarp knows PyTorch 2.7 to 2.13, and this ${detail ? `is ${detail}` : 'one does not give its version'}. A trace from torch.profiler with record_shapes=True has them, and hotwarp report opens it.`,
       };
     case 'opencl-vendor':
       return {

@@ -33,7 +33,10 @@ export const RecordType = {
   probed: 25,
   arguments: 26,
   overhead: 27,
+  operator: 28,
+  operatorCall: 29,
   collective: 30,
+  tracedNode: 31,
 } as const;
 
 /** By record type: the size of the body today, and when it was first released. */
@@ -65,7 +68,10 @@ export const BODY_SIZES: Record<number, { size: number; releasedSize: number }> 
   25: { size: 16, releasedSize: 16 },
   26: { size: 16, releasedSize: 16 },
   27: { size: 24, releasedSize: 24 },
+  28: { size: 40, releasedSize: 40 },
+  29: { size: 16, releasedSize: 16 },
   30: { size: 56, releasedSize: 56 },
+  31: { size: 24, releasedSize: 24 },
 };
 
 export const FileHeader = {
@@ -402,6 +408,34 @@ export const Overhead = {
   kind: 20,
 } as const;
 
+/** A PyTorch operator with its inputs and its nn.Module. It precedes its first OperatorCall. */
+export const Operator = {
+  SIZE: 40,
+  id: 0,
+  /** The innermost operator, if there is one. */
+  name: 4,
+  /** The JSON of src/profile/operator-inputs.ts. */
+  inputs: 8,
+  outermost: 12,
+  module: 16,
+  moduleClass: 20,
+  isBackward: 24,
+  /** The code of TorchInductor that made the call, if any did. */
+  generatedFile: 28,
+  generatedLine: 32,
+  /** The number of the last graph that TorchDynamo had traced by then. */
+  latestGraph: 36,
+} as const;
+
+/** Ties a Call to its Operator. The calls of one run of an operator share their invocation. */
+export const OperatorCall = {
+  SIZE: 16,
+  correlation: 0,
+  operatorId: 4,
+  invocation: 8,
+  reserved: 12,
+} as const;
+
 /** A collective, send or receive in one of NCCL's kernels. The names are NCCL's. What it does not tell is NONE. */
 export const Collective = {
   SIZE: 56,
@@ -421,4 +455,17 @@ export const Collective = {
   algorithm: 44,
   protocol: 48,
   reserved: 52,
+} as const;
+
+/** A node of a graph that TorchDynamo traced. */
+export const TracedNode = {
+  SIZE: 24,
+  graph: 0,
+  name: 4,
+  /** As Python prints a traceback. */
+  stack: 8,
+  /** The expression that reaches its nn.Module, such as L['self'].blocks.0. */
+  module: 12,
+  moduleClass: 16,
+  reserved: 20,
 } as const;

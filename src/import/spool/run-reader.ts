@@ -15,6 +15,7 @@ import { addNotice, factReaders } from './fact-records.ts';
 import { type ProcessFact, parseFact } from './facts.ts';
 import { HostFrames } from './host-frames.ts';
 import { HostReader } from './host-records.ts';
+import { OperatorReader } from './operator-records.ts';
 import { ProbeReader } from './probe-records.ts';
 import { NOT_SAMPLED_FROM_OUTSIDE } from './problem-notices.ts';
 import { RangeReader } from './range-records.ts';
@@ -43,6 +44,7 @@ interface OpenSpool {
   file: SpoolFile;
   process: RecordedProcess;
   ranges: RangeReader;
+  operators: OperatorReader;
   onRecord: RecordReader;
 }
 
@@ -95,6 +97,7 @@ export class RunReader {
     for (const spool of this.spools.values()) {
       await this.readNewRecords(spool);
       spool.ranges.finish();
+      spool.operators.finish();
       await spool.process.stacks.write(1);
       const { path, damagedAt } = spool.file;
       if (damagedAt !== undefined)
@@ -158,6 +161,7 @@ export class RunReader {
       originNs,
     );
     const ranges = new RangeReader(spool);
+    const operators = new OperatorReader(spool);
     const readers: RecordReaders = {
       [RecordType.text]: (body) => spool.texts.set(body.u32(Text.id), body.tail(Text.SIZE).toString()),
       ...factReaders(spool, this.facts),
@@ -172,8 +176,9 @@ export class RunReader {
       ...this.probes.readers(spool),
       ...this.launchArguments.readers(spool),
       ...ranges.readers,
+      ...operators.readers,
     };
-    return { file, process, ranges, onRecord: dispatchTo(readers) };
+    return { file, process, ranges, operators, onRecord: dispatchTo(readers) };
   }
 
   private async readNewRecords({ file, process, onRecord }: OpenSpool): Promise<void> {

@@ -1,0 +1,17 @@
+// Ties GPU calls to the PyTorch operator and the nn.Module that make them.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace hotwarp::pytorch {
+
+// Starts to observe PyTorch if it has been loaded since the last call.
+void observeIfLoaded();
+
+inline std::atomic<bool> isObserving{false};
+
+// Call it on the calling thread, before the call returns, and only while observing.
+void attributeCall(uint32_t correlation);
+
+}  // namespace hotwarp::pytorch
