@@ -68,6 +68,16 @@ export type {
 export type { MemoryReport, MemoryUse, UnfreedMemory } from './analysis/memory/allocations.ts';
 export type { CopySummary } from './analysis/memory/transfers.ts';
 export type { MigrationSizes, UnifiedMemoryTotal } from './analysis/memory/unified.ts';
+export type {
+  ModuleCoverage,
+  ModuleSummary,
+  OperatorCategory,
+  OperatorSummary,
+  OperatorTotal,
+  OperatorTotals,
+  ProductSize,
+  Roof,
+} from './analysis/operators/types.ts';
 export type { RangeSummary } from './analysis/ranges/ranges.ts';
 export type { JobReport, RankReport } from './analysis/ranks/job.ts';
 export type { Durations } from './analysis/report/durations.ts';
@@ -107,6 +117,7 @@ export type { InspectedKernel, KernelBuild } from './gpu/code/build.ts';
 export type { DeviceInfo } from './gpu/device.ts';
 export type { Dimensions } from './gpu/dimensions.ts';
 export type { Occupancy, OccupancyLimiter } from './gpu/occupancy.ts';
+export type { Arithmetic } from './gpu/peaks.ts';
 export type { Accesses, Branches, Counts, Histogram } from './gpu/sass-metrics.ts';
 export {
   type ComparedPath,

@@ -92,7 +92,7 @@ export function fp32LanesOf({ computeMajor = 0, computeMinor = 0 }: Partial<Devi
 }
 
 /** An SM's dense multiply-adds of halves in a cycle: each data-centre GPU's stated peak, over its SMs and clock. */
-function tensorRateOf({ computeMajor = 0, computeMinor = 0 }: Partial<DeviceInfo>): number {
+export function tensorRateOf({ computeMajor = 0, computeMinor = 0 }: Partial<DeviceInfo>): number {
   if (computeMajor === 9) return 2048;
   if (computeMajor === 10) return 4096;
   return computeMajor === 8 && computeMinor === 0 ? 1024 : 512;

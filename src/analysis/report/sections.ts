@@ -8,6 +8,8 @@ import { hostSection } from '../host/section.ts';
 import { kernelsSection, limitersSection, metricsSection, variantsSection } from '../kernels/sections.ts';
 import { memorySection } from '../memory/allocations.ts';
 import { transfersSection } from '../memory/transfers.ts';
+import { modulesSection } from '../operators/modules-section.ts';
+import { operatorsSection } from '../operators/operators-section.ts';
 import { rangesSection } from '../ranges/ranges.ts';
 import { ranksSection } from '../ranks/section.ts';
 import { devicesSection } from '../utilization/devices.ts';
@@ -26,6 +28,8 @@ export const SECTIONS: Record<string, Section> = {
   copies: transfersSection,
   api: apiSection,
   ranges: rangesSection,
+  operators: operatorsSection,
+  modules: modulesSection,
   origins: originsSection,
   gaps: gapsSection,
   host: hostSection,

@@ -5,6 +5,7 @@ import { mainVariantOf } from '../../analysis/kernels/variant-rows.ts';
 import { isOpenCl, placeText } from '../../analysis/kernels/wording.ts';
 import { bandwidth, copyKindText } from '../../analysis/memory/transfers.ts';
 import { isMigration, unifiedKindText } from '../../analysis/memory/unified.ts';
+import { costliestModuleParts } from '../../analysis/operators/modules-section.ts';
 import { busiestText, stragglerText } from '../../analysis/ranks/section.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { activityText } from '../../analysis/utilization/gaps.ts';
@@ -143,6 +144,16 @@ function idleItems({ idle, totals }: Report): Item[] {
     .map(({ timeNs, cause }) => timed(timeNs, `while the host was ${activityText(cause)}`));
 }
 
+function operatorItems({ operators, operatorTotals }: Report): Item[] {
+  return (operatorTotals?.byName ?? operators)
+    .filter(({ kernelTimeNs }) => kernelTimeNs > 0)
+    .map(({ name, kernelTimeNs }) => timed(kernelTimeNs, name));
+}
+
+function moduleItems({ modules }: Report): Item[] {
+  return costliestModuleParts(modules).map(([name, timeNs]) => timed(timeNs, name));
+}
+
 function graphItems({ graphRuns }: Report): Item[] {
   if (!graphRuns) return [];
   return [
@@ -151,13 +162,14 @@ function graphItems({ graphRuns }: Report): Item[] {
 }
 
 export function summaryRows(report: Report, screen: Screen): string[] {
-  const { api, origins, kernelFilter } = report;
-  const operatorItems = origins?.operators.map(({ name, kernelTimeNs }) => timed(kernelTimeNs, name)) ?? [];
+  const { api, kernelFilter } = report;
+  const modules = moduleItems(report);
   const summaries: Summary[] = [
     { label: 'Line', items: sharedLineItems(report), isOfKernels: true },
     { label: 'Ranks', items: rankItems(report), listRows: 2 },
     { label: 'Idle', items: idleItems(report), listRows: 1 },
-    { label: 'Operators', items: operatorItems, listRows: 1, isOfKernels: true },
+    { label: 'Operators', items: operatorItems(report), listRows: 1, isOfKernels: true },
+    { label: 'Modules', items: modules, listRows: 1, isOfKernels: true },
     { label: isOpenCl(report) ? 'Transfers' : 'Memcpy', items: copyItems(report), listRows: 3 },
     { label: 'Graphs', items: graphItems(report) },
     { label: 'API', items: api.map((call) => timed(call.totalNs, call.name)), listRows: 1 },
