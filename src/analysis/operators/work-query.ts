@@ -46,6 +46,8 @@ export interface KernelRow {
 
 /** These enclose generated or hand-written kernels and say nothing of them: compiled code and autograd's nodes. */
 const WRAPPER = String.raw`^(CompiledFunction|CompiledFxGraph|Torch-Compiled|## Call|autograd::engine|record_param_comms)|Backward\d*$`;
+/** DistributedDataParallel sends a bucket of many modules' gradients when the last one is ready, which is not that module's work. */
+const IS_BUCKET = `coalesce(contains(outermost, 'AccumulateGrad') AND regexp_matches(name, '^(record_param_comms|c10d::|nccl:)'), false)`;
 /** Small enough for a double. Rows carry it in place of a name, which may be very long. */
 const KERNEL_ID = '(hash(name) >> 11)::DOUBLE';
 
@@ -81,18 +83,18 @@ export function operatorWorkIn(period: Period): string {
       ) GROUP BY ALL
     ),
     described AS MATERIALIZED (
-      SELECT *, NOT coalesce(regexp_matches(name, '${WRAPPER}'), true) AS has_name
+      SELECT *, NOT coalesce(regexp_matches(name, '${WRAPPER}'), true) AS has_name, ${IS_BUCKET} AS is_bucket
       FROM summed JOIN whole.operators USING (process, operator)
     )
     SELECT 'operator' AS part, if(has_name, name, NULL) AS name, if(has_name, inputs, NULL) AS inputs, outermost,
       is_backward AS isBackward, file, line, device, call_kind AS callKind, is_partly_timed AS isPartlyTimed, kernel,
       sum(launches)::DOUBLE AS launches, sum(calls)::DOUBLE AS calls, sum(time_ns) AS timeNs,
-      sum(if(module IS NULL, time_ns, 0)) AS unownedNs
+      sum(if(module IS NULL OR is_bucket, time_ns, 0)) AS unownedNs
     FROM described GROUP BY ALL
     UNION ALL BY NAME
     SELECT 'module' AS part, module, min(module_class) AS className, sum(if(is_backward, 0, time_ns)) AS forwardNs,
       sum(if(is_backward, time_ns, 0)) AS backwardNs
-    FROM described WHERE kernel IS NOT NULL GROUP BY ALL
+    FROM described WHERE kernel IS NOT NULL AND NOT is_bucket GROUP BY ALL
     UNION ALL BY NAME
     SELECT 'kernel' AS part, * FROM (
       SELECT kernel, sum(time_ns) AS timeNs, sum(if(operator IS NULL, time_ns, 0)) AS outsideNs FROM summed GROUP BY kernel

@@ -10,7 +10,7 @@ export interface Dialect {
   /** False if the event is none of this tool's. */
   read(event: TraceEvent, name: string): boolean;
   /** Called after the last event. */
-  finish?(): void;
+  finish?(): void | Promise<void>;
 }
 
 /** 7, "7" and "stream 7" are all 7. */

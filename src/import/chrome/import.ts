@@ -76,10 +76,10 @@ class EventReader {
       this.trace.leaveOut(Object.hasOwn(OTHER_PHASES, ph) ? OTHER_PHASES[ph] : 'events of other kinds');
   }
 
-  finish(): void {
+  async finish(): Promise<void> {
     const { trace, unknownCategories } = this;
     for (const event of this.startingAtZero) this.readComplete(event);
-    for (const dialect of this.dialects) dialect.finish?.();
+    for (const dialect of this.dialects) await dialect.finish?.();
     this.processes.finish();
     trace.leaveOut('events with only a start or only an end', this.pairs.unpaired);
     if (unknownCategories.size > 0)
@@ -150,7 +150,7 @@ export async function readChromeTrace(file: InputFile, trace: Trace, threading: 
     await trace.pause();
   }
   describeKinetoRun(trace, stream.metadata);
-  reader.finish();
+  await reader.finish();
   noteEnding(trace, stream);
   return reader.recognised.largest() ?? ('schemaVersion' in stream.metadata ? 'kineto' : 'chrome');
 }

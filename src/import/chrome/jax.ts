@@ -5,6 +5,7 @@ import { dimensionsIn } from '../text-table.ts';
 import { shapeOf, type Trace } from '../trace.ts';
 import { type Clock, type Dialect, numberIn, textIn } from './dialect.ts';
 import type { TraceEvent } from './trace-event.ts';
+import { XlaOperators } from './xla-operators.ts';
 
 const PYTHON_FRAME = /^\$(\S{1,1000}):(\d+) (.*)$/;
 
@@ -17,6 +18,7 @@ function apiCallOf(name: string, correlation: number | undefined): string | unde
 
 /** `names` has those of processes by pid, and of threads by "pid:tid". Such files name their rows first. */
 export function xlaEvents(trace: Trace, clock: Clock, names: Map<string, string>): Dialect {
+  const operators = new XlaOperators(trace);
   function read(event: TraceEvent, name: string): boolean {
     const { args = {}, pid, tid } = event;
     const processName = names.get(`${pid}`) ?? '';
@@ -48,6 +50,7 @@ export function xlaEvents(trace: Trace, clock: Clock, names: Map<string, string>
       stream: numberIn(/^Stream #(\d+)/.exec(threadName)?.[1] ?? tid),
       bytes: numberIn(field('size') ?? field('num_bytes')),
     };
+    operators.tie(work, name, args);
     if (/^Memcpy/.test(name))
       trace.add('copies', {
         ...work,

@@ -7,6 +7,7 @@ import type { Row } from '../../profile/tables.ts';
 import { directionIn, memoryKindIn } from '../gpu-work.ts';
 import { shapeOf, type Trace } from '../trace.ts';
 import { type Clock, type Dialect, numberIn, textIn } from './dialect.ts';
+import { KinetoOperators } from './kineto-operators.ts';
 import type { TraceProcesses } from './processes.ts';
 import { type EventArguments, RANGE_PROFILER_CATEGORY, type TraceEvent } from './trace-event.ts';
 
@@ -89,6 +90,7 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
   /** The correlation ids of launch calls, and of those that give their grids in threads. */
   const launches: (number | undefined)[] = [];
   const launchesInThreads = new Set<number | undefined>();
+  const operators = new KinetoOperators(trace);
   const workOf = (event: TraceEvent): Row<'fills'> => {
     const { args = NO_ARGUMENTS } = event;
     const { start_ns, duration_ns } = clock.intervalOf(event);
@@ -103,9 +105,9 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
       duration_ns,
     };
   };
-  const addRange = (event: TraceEvent, name: string, domain?: string): void => {
+  const addRange = (event: TraceEvent, name: string, domain?: string): Row<'ranges'> => {
     const { start_ns, duration_ns } = clock.intervalOf(event);
-    trace.add('ranges', {
+    const range = {
       process: processes.ofHost(event),
       thread: numberIn(event.tid),
       name,
@@ -113,7 +115,9 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
       kind: 'thread',
       start_ns,
       duration_ns,
-    });
+    };
+    trace.add('ranges', range);
+    return range;
   };
 
   function read(event: TraceEvent, name: string): boolean {
@@ -148,19 +152,19 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
         return true;
       case 'cuda_runtime':
       case 'cuda_driver':
-      case 'Runtime':
+      case 'Runtime': {
         if (LAUNCH_IN_THREADS.test(name)) launchesInThreads.add(numberIn(args.correlation));
         if (launches.length < MOST_RANGE_PROFILER_KERNELS && callKindOf(name) === 'launch')
           launches.push(numberIn(args.correlation));
-        trace.call(
-          name,
-          Object.assign(clock.intervalOf(event), {
-            process: processes.ofHost(event),
-            thread: numberIn(event.tid),
-            correlation: numberIn(args.correlation) || undefined,
-          }),
-        );
+        const call = Object.assign(clock.intervalOf(event), {
+          process: processes.ofHost(event),
+          thread: numberIn(event.tid),
+          correlation: numberIn(args.correlation) || undefined,
+        });
+        trace.call(name, call);
+        operators.addCall(call);
         return true;
+      }
       case 'cuda_sync': {
         const { process, correlation, context, stream = -1, start_ns, duration_ns } = workOf(event);
         const recordId = numberIn(args.wait_on_cuda_event_record_corr_id) ?? -1;
@@ -188,7 +192,7 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
       }
       case 'cpu_op':
       case 'Operator':
-        addRange(event, name, 'operator');
+        operators.addOperator(addRange(event, name, 'operator'), name, args);
         return true;
       case 'user_annotation':
         addRange(event, name, typeof args.domain === 'string' ? args.domain : undefined);
@@ -204,7 +208,7 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
       case 'python_function': {
         const [, file, line, frame = name] = PYTHON_FRAME.exec(name) ?? [];
         const { start_ns, duration_ns } = clock.intervalOf(event);
-        trace.hostCall({
+        const call = {
           process: processes.nearest(event),
           thread: numberIn(event.tid),
           kind: 'python',
@@ -213,12 +217,19 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
           line: numberIn(line),
           start_ns,
           duration_ns,
-        });
+        };
+        trace.hostCall(call);
+        operators.addFrame(call, name);
         return true;
       }
       default:
         return REPEATING_CATEGORIES.test(event.cat ?? '');
     }
   }
-  return { format: 'kineto', read, finish: () => addRangeProfilerKernels(trace, rangeProfilerKernels, launches) };
+
+  function finish(): Promise<void> {
+    addRangeProfilerKernels(trace, rangeProfilerKernels, launches);
+    return operators.write();
+  }
+  return { format: 'kineto', read, finish };
 }

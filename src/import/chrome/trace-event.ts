@@ -4,6 +4,13 @@ export const EVENT_KEYS = ['ph', 'cat', 'name', 'pid', 'tid', 'ts', 'dur', 'id',
 
 /** The arguments that some dialect reads. A scanner thread drops all others. */
 export const ARGUMENT_KEYS = [
+  'Concrete Inputs',
+  'Fwd thread id',
+  'Input Dims',
+  'Input Strides',
+  'Input dims',
+  'Input type',
+  'Sequence number',
   'block',
   'bytes',
   'context',
@@ -12,6 +19,8 @@ export const ARGUMENT_KEYS = [
   'device',
   'domain',
   'grid',
+  'hlo_module',
+  'hlo_op',
   'id',
   'kernel_details',
   'memcpy_details',
@@ -22,6 +31,7 @@ export const ARGUMENT_KEYS = [
   'registers per thread',
   'shared memory',
   'stream',
+  'tf_op',
   'wait_on_cuda_event_record_corr_id',
   'wait_on_stream',
 ] as const;

@@ -1,0 +1,33 @@
+/** Writes the `operators` and `operator_calls` tables of one process. */
+import { getOrCreate } from '../../base/collections.ts';
+import type { Row } from '../../profile/tables.ts';
+import type { Trace } from '../trace.ts';
+
+export type OperatorDescription = Omit<Row<'operators'>, 'process' | 'operator'>;
+
+export class OperatorRows {
+  private readonly byDescription = new Map<string, number>();
+
+  constructor(
+    private readonly trace: Trace,
+    private readonly process: number,
+  ) {}
+
+  /** Equal descriptions get one row. */
+  idOf(description: OperatorDescription): number {
+    return getOrCreate(this.byDescription, JSON.stringify(description), () => {
+      const operator = this.byDescription.size;
+      this.trace.add('operators', { process: this.process, operator, ...description });
+      return operator;
+    });
+  }
+
+  addCall(correlation: number, operator: number, invocation: number): void {
+    const batch = this.trace.sink.batch('operator_calls');
+    const row = batch.addEmpty();
+    batch.columns.process.set(row, this.process);
+    batch.columns.correlation.set(row, correlation);
+    batch.columns.operator.set(row, operator);
+    batch.columns.invocation.set(row, invocation);
+  }
+}
