@@ -25,10 +25,9 @@ inline uint64_t clockNs(clockid_t clock) {
 // The clock of every record. It is shared by all processes of a host, and never steps.
 inline uint64_t nowNs() { return clockNs(CLOCK_MONOTONIC); }
 
-// Adds a value to a hash. Every bit of the result depends on both.
-inline uint64_t mixHash(uint64_t hash, uint64_t value) {
-  const __uint128_t product = static_cast<__uint128_t>(hash ^ 0xa0761d6478bd642f) * (value ^ 0x9e3779b97f4a7c15);
-  return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
+constexpr uint64_t mixHash(uint64_t hash, uint64_t value) {
+  const uint64_t product = (hash ^ value) * 0x9e3779b97f4a7c15;
+  return product ^ (product >> 32);
 }
 
 void sleepNs(uint64_t durationNs);

@@ -75,6 +75,28 @@ describe.skipIf(!hasFakes || !pythonWithTorch)('PyTorch', () => {
     ]);
   });
 
+  test('steps that repeat are attributed as observed ones are, and other work among them is noticed', async () => {
+    const columns = 'name, inputs, outermost, module, is_backward, count(*)';
+    const [few, many] = await Promise.all(
+      ['train', 'long'].map(async (name) => operatorsOf((await recordCase(name)).path, columns)),
+    );
+    const perStep = (rows, steps) => rows.map((row) => [...row.slice(0, -1), row.at(-1) / steps]);
+    const inSteps = many.filter((row) => row.at(-1) >= 1000);
+    expect(perStep(inSteps, 1000)).toEqual(
+      perStep(
+        few.filter((row) => row.at(-1) >= 3),
+        3,
+      ),
+    );
+    // The call that breaks the repetition has begun unobserved, so it has only its module.
+    const others = many.filter((row) => !inSteps.includes(row) && row[3] !== null);
+    expect(others.map(([name, , , module]) => [name, module])).toEqual([
+      [null, 'Net.blocks.1.up'],
+      ['aten::gelu', 'Net.blocks.1.GELU'],
+      ['aten::addmm', 'Net.blocks.1.down'],
+    ]);
+  });
+
   test('a layer that checkpointing runs again keeps its path', async () => {
     const { path } = await recordCase('checkpoint');
     expect(await operatorsOf(path, 'module', "is_backward AND name = 'aten::gelu'")).toEqual([

@@ -106,8 +106,8 @@ void append(const Record& record) {
 }
 
 void notify(CUpti_CallbackDomain domain, unsigned id, CUpti_ApiCallbackSite site, uint32_t correlation, int error,
-            const void* parameters = nullptr) {
-  CUpti_CallbackData data{site, "", parameters, &error, nullptr, kContext, 1, nullptr, correlation};
+            const void* parameters = nullptr, const char* symbol = nullptr) {
+  CUpti_CallbackData data{site, "", parameters, &error, symbol, kContext, 1, nullptr, correlation};
   if (state.callback && state.enabledCalls.count({domain, id})) state.callback(state.subscriber, domain, id, &data);
 }
 
@@ -208,7 +208,7 @@ void fakeLaunch(const char* name, int error, bool finishes) {
     state.heldBack |= !finishes;
   }
   notify(CUPTI_CB_DOMAIN_DRIVER_API, 1, CUPTI_API_EXIT, correlation, error);
-  notify(CUPTI_CB_DOMAIN_RUNTIME_API, 1, CUPTI_API_EXIT, correlation, error);
+  notify(CUPTI_CB_DOMAIN_RUNTIME_API, 1, CUPTI_API_EXIT, correlation, error, nullptr, kept(name));
 }
 
 // Calls from within a callback get none of their own.

@@ -66,6 +66,12 @@ class Launching(nn.Module):
 
 if case in ("train", "workers"):
     train(Net())
+elif case == "long":
+    model = Net()
+    train(model, 700)
+    with torch.no_grad():
+        model.blocks[1](torch.ones(7, 8))
+    train(model, 300)
 elif case == "checkpoint":
     train(Net(lambda block, x: torch.utils.checkpoint.checkpoint(block, x, use_reentrant=False)))
 elif case == "compile":

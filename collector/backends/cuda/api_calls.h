@@ -36,6 +36,8 @@ class ApiCalls {
   struct OpenCall {
     int depth;
     uint64_t startNs, overheadNsAtStart;
+    // That of the QueuedWork, once the driver has launched a kernel for this call.
+    uint64_t configuration;
     uint32_t thread, correlation, flags;
     bool isWanted;
   };
@@ -56,7 +58,7 @@ class ApiCalls {
     open.startNs = nowNs();
     open.overheadNsAtStart = OverheadScope::totalNs();
     open.correlation = call.correlationId;
-    open.flags = 0;
+    open.configuration = open.flags = 0;
     open.isWanted = filter_.onCall(call.correlationId, open.startNs);
   }
 

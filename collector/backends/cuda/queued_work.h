@@ -46,11 +46,6 @@ inline QueuingCall queuingCallOf(std::string_view name) {
   return QueuingCall::kNone;
 }
 
-constexpr uint64_t mixHash(uint64_t hash, uint64_t value) {
-  const uint64_t product = (hash ^ value) * 0x9e3779b97f4a7c15;
-  return product ^ (product >> 32);
-}
-
 inline QueuedWork kernelWork(CUfunction function, const unsigned (&sizes)[6], unsigned sharedBytes, CUstream stream) {
   QueuedWork work{QueuedWork::kKernel, stream, function};
   std::copy(std::begin(sizes), std::end(sizes), work.sizes);

@@ -209,7 +209,7 @@ class Recorder final : public Source {
     }
     if (hasMoreToDo && domain == CUPTI_CB_DOMAIN_DRIVER_API) afterDriverCall(thread, called.role, call);
     if (!isListed) return;
-    if (called.queuing != QueuingCall::kNone && !deep_) recordArguments(called.queuing, call);
+    if (called.queuing != QueuingCall::kNone && !deep_) afterQueuing(thread, called.queuing, call);
     const Role role = calls_.onExit(thread.call, called, call);
     if (role == Role::kLaunch)
       thread.launches = {thread.launches.count + 1, thread.call.correlation,
@@ -262,9 +262,10 @@ class Recorder final : public Source {
   }
 
   // After the launch, which has loaded the kernel's code and shown that the arguments can be read.
-  void recordArguments(QueuingCall queuing, const CUpti_CallbackData& call) {
+  void afterQueuing(ThreadState& thread, QueuingCall queuing, const CUpti_CallbackData& call) {
     const std::optional<QueuedWork> work = queuedWorkOf(queuing, call.functionParams);
     if (!work || *static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) return;
+    thread.call.configuration = work->configuration;
     if ((window::isRestricted() && !window::isOpen(nowNs())) || !arguments_.isAmongFirst(*work)) return;
     const OverheadScope overhead(spool_, OverheadScope::Kind::kCode);
     arguments_.record(*work, call);

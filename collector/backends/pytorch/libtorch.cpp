@@ -111,6 +111,8 @@ std::string inputsAsJson(const int64_t* words, const int64_t* end) {
 Libtorch::Libtorch(const std::string& path)
     : library_(dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD)),
       addGlobalCallback_(Symbol(library_, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE").address),
+      enable_(Symbol(library_, "_ZN2at16reenableCallbackEm")),
+      disable_(Symbol(library_, "_ZN2at15disableCallbackEm")),
       name_(Symbol(library_, "_ZNK2at14RecordFunction4nameEv")),
       isAsync_(Symbol(library_, "_ZNK2at14RecordFunction7isAsyncEv")),
       undefinedTensor_(
@@ -120,7 +122,7 @@ Libtorch::Libtorch(const std::string& path)
   if (std::sscanf(version_.c_str(), "2.%d", &minor) != 1 || minor < kOldestMinor || minor > kNewestMinor) return;
   boolTag_ = kOldBoolTag + (minor >= kUnsignedTagMinor);
   listTag_ = kOldListTag + (minor >= kUnsignedTagMinor);
-  if (addGlobalCallback_ && name_ && isAsync_ && undefinedTensor_) findSizesOffset();
+  if (addGlobalCallback_ && enable_ && disable_ && name_ && isAsync_ && undefinedTensor_) findSizesOffset();
 }
 
 // PyTorch's stable C interface makes a tensor on the CPU, and tells where it keeps its sizes.
@@ -147,11 +149,10 @@ void Libtorch::findSizesOffset() {
   release(tensor);
 }
 
-void Libtorch::observe(std::initializer_list<RecordFunction::Scope> scopes, bool needsInputs, OnStart onStart,
-                       OnEnd onEnd) const {
+uint64_t Libtorch::observe(RecordFunction::Scope scope, bool needsInputs, OnStart onStart, OnEnd onEnd) const {
   Callback callback{onStart, onEnd, 1.0, {}, needsInputs, false, false};
-  for (const auto scope : scopes) callback.scopes[scope] = true;
-  reinterpret_cast<uint64_t (*)(Callback)>(addGlobalCallback_)(callback);
+  callback.scopes[scope] = true;
+  return reinterpret_cast<uint64_t (*)(Callback)>(addGlobalCallback_)(callback);
 }
 
 void Libtorch::appendInputs(const RecordFunction& function, InputWords& words) const {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <memory>
 #include <string>
 #include <vector>
@@ -51,7 +50,10 @@ class Libtorch {
   // Whether the version's layouts are known, and a trial tensor agrees with them. If not, nothing else may be called.
   bool isKnown() const { return sizesOffset_ != 0; }
 
-  void observe(std::initializer_list<RecordFunction::Scope> scopes, bool needsInputs, OnStart, OnEnd) const;
+  // Returns a handle for setObserving.
+  uint64_t observe(RecordFunction::Scope scope, bool needsInputs, OnStart, OnEnd) const;
+  // Functions that have started still tell of their end.
+  void setObserving(uint64_t handle, bool isOn) const { (isOn ? enable_ : disable_)(handle); }
 
   // It lasts as long as the function runs.
   const char* nameOf(const RecordFunction& function) const { return name_(&function); }
@@ -65,6 +67,8 @@ class Libtorch {
 
   void* const library_;
   void* const addGlobalCallback_;
+  void (*const enable_)(uint64_t);
+  void (*const disable_)(uint64_t);
   const char* (*const name_)(const RecordFunction*);
   bool (*const isAsync_)(const RecordFunction*);
   const uintptr_t undefinedTensor_;

@@ -13,6 +13,7 @@
 #include "backends/pytorch/libtorch.h"
 #include "backends/pytorch/module_names.h"
 #include "backends/pytorch/python_callers.h"
+#include "backends/pytorch/repetition.h"
 #include "backends/pytorch/traced_graphs.h"
 #include "core/control/settings.h"
 #include "core/loaded_objects.h"
@@ -38,8 +39,8 @@ struct OpenOperator {
   const RecordFunction* function;
   size_t inputsStart;
   Origin origin;
-  // Both are 0 until its first GPU call.
-  uint32_t id, invocation;
+  // It is 0 until its first GPU call.
+  uint32_t id;
 };
 
 struct Thread {
@@ -49,6 +50,7 @@ struct Thread {
   // That of the latest autograd node that a module made. AccumulateGrad has no number, and runs right after it.
   ModuleId backwardModule = 0;
   CallerReader callers;
+  uint32_t invocation = 0;
 };
 
 // A thread_local object would be destroyed before the program's exit handlers, which may still run operators.
@@ -103,7 +105,12 @@ class Observer {
     host::findPython();
   }
 
-  const Libtorch& libtorch() const { return libtorch_; }
+  void start(Libtorch::OnStart onStart, Libtorch::OnEnd onEnd) {
+    const std::lock_guard lock(callsMutex_);
+    operatorsHandle_ = libtorch_.observe(RecordFunction::kOperator, true, onStart, onEnd);
+    nodesHandle_ = libtorch_.observe(RecordFunction::kBackwardNode, false, onStart, onEnd);
+    libtorch_.observe(RecordFunction::kUser, false, onStart, onEnd);
+  }
 
   void onStart(const RecordFunction& function) {
     Thread& thread = ownThread();
@@ -111,7 +118,7 @@ class Observer {
     const uintptr_t topFrame = host::ownTopFrame();
     const bool isNested = !thread.operators.empty() && thread.operators.back().origin.topFrame == topFrame;
     const Origin origin = isNested ? thread.operators.back().origin : originOfOperator(thread, topFrame);
-    thread.operators.push_back({&function, thread.inputs.size(), origin, 0, 0});
+    thread.operators.push_back({&function, thread.inputs.size(), origin, 0});
     if (function.scope == RecordFunction::kOperator) {
       libtorch_.appendInputs(function, thread.inputs);
       if (function.sequence >= 0) forwardModules_.set(function.thread, function.sequence, origin.module);
@@ -130,26 +137,38 @@ class Observer {
     }
   }
 
-  void attributeCall(uint32_t correlation) {
+  void attributeCall(uint32_t correlation, uint64_t signature) {
     Thread& thread = ownThread();
+    // Such a thread, as NCCL's watchdog is, makes its calls at times of its own.
+    if (thread.operators.capacity() == 0 && !host::ownTopFrame()) return;
+    const std::lock_guard lock(callsMutex_);
+    const bool wasObserving = repetition_.needsObserving();
+    std::optional<AttributedCall> call = repetition_.predict(signature);
+    if (!call) repetition_.learn(*(call = observedCall(thread, signature)));
+    if (repetition_.needsObserving() != wasObserving)
+      for (const uint64_t handle : {operatorsHandle_, nodesHandle_}) libtorch_.setObserving(handle, !wasObserving);
+    if (call->operatorId == 0) return;
+    if (call->isFirst) thread.invocation = ++invocations_;
+    spool_.write(record::OperatorCall{correlation, call->operatorId, thread.invocation, 0});
+  }
+
+ private:
+  AttributedCall observedCall(Thread& thread, uint64_t signature) {
     const uintptr_t topFrame = host::ownTopFrame();
-    if (OpenOperator* open = thread.operators.empty() ? nullptr : &thread.operators.back();
-        open && open->origin.topFrame == topFrame) {
-      if (open->id == 0) {
-        open->id = idOf(describe(thread, open->origin, true));
-        open->invocation = ++invocations_;
-      }
-      return spool_.write(record::OperatorCall{correlation, open->id, open->invocation, 0});
+    if (!thread.operators.empty() && thread.operators.back().origin.topFrame == topFrame) {
+      OpenOperator& open = thread.operators.back();
+      const bool isFirst = open.id == 0;
+      if (isFirst) open.id = idOf(describe(thread, open.origin, true));
+      return {signature, open.id, isFirst};
     }
     // Python code has launched a kernel itself, as Triton's launcher does.
     const Callers callers = hasPython_ && topFrame ? thread.callers.read() : Callers{};
     const Origin origin{topFrame, modules_.nearestNamed(callers.modules, callers.moduleCount), callers.generated};
     const Description description = describe(thread, origin, !origin.generated.code);
-    if (!description.name.empty() || description.origin.module || origin.generated.code)
-      spool_.write(record::OperatorCall{correlation, idOf(description), ++invocations_, 0});
+    const bool isKnown = !description.name.empty() || description.origin.module || origin.generated.code;
+    return {signature, isKnown ? idOf(description) : 0, true};
   }
 
- private:
   Origin originOfOperator(Thread& thread, uintptr_t topFrame) {
     if (!hasPython_ || !topFrame) return {topFrame, 0, {}};
     const Callers callers = thread.callers.read();
@@ -187,7 +206,6 @@ class Observer {
     uint64_t key = mixHash(plainKey, 1);
     for (const int64_t* word = found.inputs; word != found.inputsEnd; ++word) key = mixHash(key, *word);
 
-    const std::lock_guard lock(idsMutex_);
     if (const auto known = ids_.find(key); known != ids_.end()) return known->second;
     const bool hasRoom = ids_.size() < kMostOperatorsWithInputs;
     const auto [entry, isNew] = ids_.try_emplace(hasRoom ? key : plainKey, ids_.size() + 1);
@@ -229,8 +247,12 @@ class Observer {
   ModuleNames modules_;
   TracedGraphs graphs_;
   ForwardModules forwardModules_;
-  std::atomic<uint32_t> invocations_{0};
-  std::mutex idsMutex_;
+
+  // It guards the rest.
+  std::mutex callsMutex_;
+  uint64_t operatorsHandle_ = 0, nodesHandle_ = 0;
+  Repetition repetition_;
+  uint32_t invocations_ = 0;
   std::unordered_map<uint64_t, uint32_t> ids_;
 };
 
@@ -263,11 +285,9 @@ void observeIfLoaded() {
   // A data loader's workers cannot use CUDA, and another thread may have held one of our locks.
   pthread_atfork(nullptr, nullptr, [] { isObserving = false; });
   isObserving = true;
-  observer->libtorch().observe({RecordFunction::kOperator}, true, onFunctionStart, onFunctionEnd);
-  observer->libtorch().observe({RecordFunction::kBackwardNode, RecordFunction::kUser}, false, onFunctionStart,
-                               onFunctionEnd);
+  observer->start(onFunctionStart, onFunctionEnd);
 }
 
-void attributeCall(uint32_t correlation) { observer->attributeCall(correlation); }
+void attributeCall(uint32_t correlation, uint64_t signature) { observer->attributeCall(correlation, signature); }
 
 }  // namespace hotwarp::pytorch

@@ -11,7 +11,8 @@ void observeIfLoaded();
 
 inline std::atomic<bool> isObserving{false};
 
-// Call it on the calling thread, before the call returns, and only while observing.
-void attributeCall(uint32_t correlation);
+// Call it on the calling thread, before the call returns, and only while observing. Calls that do the same have the
+// same `signature`.
+void attributeCall(uint32_t correlation, uint64_t signature);
 
 }  // namespace hotwarp::pytorch

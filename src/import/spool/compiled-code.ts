@@ -27,6 +27,8 @@ type Origin = Pick<Row<'operators'>, 'file' | 'line' | 'module' | 'module_class'
 const SOURCE_NODES = /^\s+# (?:Topologically Sorted |Unsorted )?Source Nodes: \[([^\]]*)\]/;
 /** The statement that ends what a comment is about. */
 const KERNEL_CALL = /^\s+[^#]*(\.run\(|\bextern_kernels\.|\btorch\.ops\.)/;
+/** With fewer of a forward pass's names, a graph is another one. A backward pass also lists names of its own. */
+const LEAST_KNOWN_SHARE = 0.5;
 const STACK_FRAME = /^ *File "(.+)", line (\d+), in (.*)$/gm;
 
 /** The innermost line of the user's, or else of the library that defines the model. */
@@ -63,15 +65,15 @@ export class GeneratedCode {
   ) {}
 
   /** `graphs` are the candidates, latest first. It gives undefined if the file is gone. */
-  static read(path: string, graphs: TracedGraph[]): GeneratedCode | undefined {
+  static read(path: string, graphs: TracedGraph[], isBackward: boolean): GeneratedCode | undefined {
     try {
-      return GeneratedCode.parse(readPlainFile(realpathSync(path)), graphs);
+      return GeneratedCode.parse(readPlainFile(realpathSync(path)), graphs, isBackward);
     } catch {
       return undefined;
     }
   }
 
-  static parse(text: string, graphs: TracedGraph[]): GeneratedCode | undefined {
+  static parse(text: string, graphs: TracedGraph[], isBackward: boolean): GeneratedCode | undefined {
     let current: string[] = [];
     const names = text.split('\n').map((line) => {
       const here = SOURCE_NODES.exec(line)?.[1].split(', ') ?? current;
@@ -79,8 +81,10 @@ export class GeneratedCode {
       return here;
     });
     const distinct = [...new Set(names.flat())];
-    const graph = maxBy(graphs, (candidate) => distinct.filter((name) => candidate.has(name)).length);
-    return graph && new GeneratedCode(names, graph);
+    const shareIn = (graph: TracedGraph): number => distinct.filter((name) => graph.has(name)).length / distinct.length;
+    const graph = maxBy(graphs, shareIn);
+    if (!graph || (!isBackward && shareIn(graph) < LEAST_KNOWN_SHARE)) return undefined;
+    return new GeneratedCode(names, graph);
   }
 
   /** The line is that of the last node, whose result the kernel gives. `enclosing` is the module that ran the code. */

@@ -32,7 +32,7 @@ export class OperatorReader {
     for (const [file, operators] of groupBy(this.generated.splice(0), (operator) => operator.file)) {
       const earlier = [...this.graphs].filter(([number]) => number <= operators[0].latestGraph);
       const graphs = earlier.sort(([a], [b]) => b - a).map(([, graph]) => graph);
-      const code = isLocal ? GeneratedCode.read(file, graphs) : undefined;
+      const code = isLocal ? GeneratedCode.read(file, graphs, operators[0].row.is_backward === true) : undefined;
       for (const { row, line } of operators)
         this.spool.sink.batch('operators').add({ ...row, ...code?.originOf(line, row.module) });
     }
