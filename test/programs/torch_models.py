@@ -18,6 +18,7 @@ if fakes != "bare":
     kernels.launchFromOperators(b"addmm mm gelu gelu_backward convolution sum _foreach_add_ _local_scalar_dense cat")
     launch_kernel = kernels.launchKernel
 torch.manual_seed(1)
+torch.set_num_threads(1)
 
 
 class Block(nn.Module):

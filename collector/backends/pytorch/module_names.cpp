@@ -60,7 +60,8 @@ ModuleId ModuleNames::name(const uintptr_t* chain, size_t length) {
 
 ModuleId ModuleNames::nearestNamed(const uintptr_t* chain, size_t length) {
   for (; length > 0; ++chain, --length)
-    if (const ModuleId id = find(keyOf(chain, length), chain[0])) return id;
+    for (const uint64_t key : {keyOf(chain, length), ownKeyOf(chain[0])})
+      if (const ModuleId id = find(key, chain[0])) return id;
   return 0;
 }
 
