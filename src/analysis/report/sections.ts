@@ -3,6 +3,7 @@ import { findingsSection } from '../advice/finding.ts';
 import { linesSection } from '../attribution/lines-section.ts';
 import { programsSection } from '../build/programs.ts';
 import { apiSection } from '../calls/summaries.ts';
+import { collectivesSection } from '../collectives/section.ts';
 import { originsSection } from '../host/origins.ts';
 import { hostSection } from '../host/section.ts';
 import { kernelsSection, limitersSection, metricsSection, variantsSection } from '../kernels/sections.ts';
@@ -37,6 +38,7 @@ export const SECTIONS: Record<string, Section> = {
   devices: devicesSection,
   streams: streamsSection,
   ranks: ranksSection,
+  collectives: collectivesSection,
   phases: phasesSection,
   programs: programsSection,
 };

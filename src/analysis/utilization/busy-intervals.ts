@@ -64,7 +64,7 @@ interface WorkRow {
 }
 
 /** The union of intervals that are added in the order of their starts. */
-class IntervalUnion {
+export class IntervalUnion {
   lengthNs = 0;
   endNs = -Infinity;
 

@@ -1,6 +1,7 @@
 /** The first screen's row for each thing besides kernels. */
 
 import { costliestLine } from '../../analysis/attribution/costliest-line.ts';
+import { collectiveItems } from '../../analysis/collectives/section.ts';
 import { mainVariantOf } from '../../analysis/kernels/variant-rows.ts';
 import { isOpenCl, placeText } from '../../analysis/kernels/wording.ts';
 import { bandwidth, copyKindText } from '../../analysis/memory/transfers.ts';
@@ -167,6 +168,7 @@ export function summaryRows(report: Report, screen: Screen): string[] {
   const summaries: Summary[] = [
     { label: 'Line', items: sharedLineItems(report), isOfKernels: true },
     { label: 'Ranks', items: rankItems(report), listRows: 2 },
+    { label: 'Comms', items: collectiveItems(report) },
     { label: 'Idle', items: idleItems(report), listRows: 1 },
     { label: 'Operators', items: operatorItems(report), listRows: 1, isOfKernels: true },
     { label: 'Modules', items: modules, listRows: 1, isOfKernels: true },

@@ -5,6 +5,7 @@ import { counted, formatBytes, formatCount } from '../../base/format.ts';
 import type { Importer } from '../importer.ts';
 import type { InputFile } from '../input-file.ts';
 import { kindsText, type Trace } from '../trace.ts';
+import { TraceCollectives } from './collectives.ts';
 import { Clock, type Dialect, numberIn, textIn } from './dialect.ts';
 import { EventStream } from './event-stream.ts';
 import { xlaEvents } from './jax.ts';
@@ -44,11 +45,13 @@ class EventReader {
   private readonly clock: Clock;
   private readonly processes: TraceProcesses;
   private readonly dialects: Dialect[];
+  private readonly collectives: TraceCollectives;
   private count = 0;
 
   constructor(private readonly trace: Trace) {
     this.clock = new Clock(trace);
     this.processes = new TraceProcesses(trace);
+    this.collectives = new TraceCollectives(trace, this.clock, this.processes);
     this.dialects = [
       kinetoEvents(trace, this.clock, this.processes),
       xlaEvents(trace, this.clock, this.names),
@@ -80,6 +83,7 @@ class EventReader {
     const { trace, unknownCategories } = this;
     for (const event of this.startingAtZero) this.readComplete(event);
     for (const dialect of this.dialects) await dialect.finish?.();
+    this.collectives.finish();
     this.processes.finish();
     trace.leaveOut('events with only a start or only an end', this.pairs.unpaired);
     if (unknownCategories.size > 0)
@@ -93,6 +97,7 @@ class EventReader {
     const name = String(event.name ?? '(unnamed)');
     const isAsynchronous = event.ph === 'b' || event.ph === 'S';
     const dialect = isAsynchronous ? undefined : this.dialects.find(({ read }) => read(event, name));
+    if (dialect?.format === 'kineto') this.collectives.observe(event, name);
     if (dialect) this.recognised.add(dialect.format, 1);
     else {
       if (event.cat && !isAsynchronous) this.unknownCategories.add(String(event.cat), 1);

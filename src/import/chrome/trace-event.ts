@@ -34,6 +34,18 @@ export const ARGUMENT_KEYS = [
   'tf_op',
   'wait_on_cuda_event_record_corr_id',
   'wait_on_stream',
+  'Collective name',
+  'Dst Rank',
+  'Group size',
+  'In msg nelems',
+  'In msg size',
+  'Out msg nelems',
+  'Out msg size',
+  'Process Group ID',
+  'Process Group Name',
+  'Seq',
+  'Src Rank',
+  'dtype',
 ] as const;
 
 export type EventArguments = Partial<Record<(typeof ARGUMENT_KEYS)[number], unknown>>;
