@@ -19,6 +19,7 @@ export type { Inspection } from './analysis/build/inspect.ts';
 export { type InspectOptions, inspect } from './analysis/build/inspect.ts';
 export type { ProgramBuild } from './analysis/build/programs.ts';
 export type { CallSummary } from './analysis/calls/summaries.ts';
+export type { Bandwidths, CollectiveSummary, CollectivesReport } from './analysis/collectives/summaries.ts';
 export type {
   Both,
   ChangeCause,

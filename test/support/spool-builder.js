@@ -179,6 +179,17 @@ export class SpoolBuilder {
     return this.#write('Overhead', { ...interval(startNs, endNs), thread: 1, kind: kinds[kind] });
   }
 
+  /** `name` is NCCL's, such as AllReduce. */
+  collective(name, correlation, count, { type = 'ncclFloat32', ranks = NONE, rank = 0, peer = NONE, id = 1 } = {}) {
+    const names = { function: this.text(name), dataType: this.text(type) };
+    return this.#write('Collective', { communicator: id, count, correlation, ranks, rank, peer, ...names });
+  }
+
+  /** The call with this correlation id was captured as the node. */
+  graphNode(node, correlation) {
+    return this.#write('GraphNode', { node, correlation });
+  }
+
   cacheLoad(startNs, endNs) {
     return this.#write('Compilation', { ...interval(startNs, endNs), operation: 1 });
   }

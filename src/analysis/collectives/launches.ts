@@ -42,7 +42,7 @@ function ranksSql({ facts: { processes } }: ProfileStore): string {
   const present = new Set(processes.flatMap(({ rank }) => rank ?? [])).size;
   const counted = `(
     SELECT if(count(DISTINCT rank) = max(rank)::BIGINT + 1 AND max(rank) > 0, count(DISTINCT rank), NULL) FROM whole.collectives AS peer
-    WHERE peer.communicator = own.communicator)`;
+    WHERE peer.communicator = own.communicator AND peer.operation NOT IN ('send', 'recv'))`;
   return `coalesce(ranks, ${worldSize > 0 && present === worldSize ? counted : 'NULL'}, ${worldSize === 2 ? 2 : 'NULL'})::DOUBLE`;
 }
 
@@ -84,10 +84,11 @@ export function kernelsInOrder(store: ProfileStore, communicationKernels: string
     WITH launches AS (
       SELECT ${interval}, name, coalesce(capture_correlation, correlation) AS correlation FROM kernels
       WHERE name IN ${names} AND ${startsIn(period)} AND endNs IS NOT NULL
+    ), launched AS (
+      SELECT *, ${ranksSql(store)} AS n FROM collectives AS own SEMI JOIN launches USING (process, correlation)
     ), sized AS (
-      SELECT *, ${ranksSql(store)} AS n, ${WHOLE_BYTES} AS bytes, bytes * ${BUS_FACTOR} AS bus_bytes,
-        greatest(input_bytes, output_bytes)::DOUBLE AS part_bytes
-      FROM collectives AS own SEMI JOIN launches USING (process, correlation)
+      SELECT *, ${WHOLE_BYTES} AS bytes, bytes * ${BUS_FACTOR} AS bus_bytes, greatest(input_bytes, output_bytes)::DOUBLE AS part_bytes
+      FROM launched
     ), described AS (
       SELECT process, correlation, ${OPERATION} AS name, count(*) AS collectives, ${onlyValue('communicator')} AS communicator,
         ${onlyValue('n')} AS ranks, ${onlyValue('data_type')} AS data_type, ${onlyValue('algorithm')} AS algorithm,
