@@ -104,6 +104,20 @@ export type {
   SimulationWindow,
   WhatIf,
 } from './analysis/simulation/types.ts';
+export type {
+  ProcessSteps,
+  RankSteps,
+  SlowReason,
+  SlowSteps,
+  SteadySteps,
+  Step,
+  StepKind,
+  StepPart,
+  StepParts,
+  Steps,
+  StepsView,
+  TypicalStep,
+} from './analysis/steps/types.ts';
 export type { DeviceReport, GpuState } from './analysis/utilization/devices.ts';
 export type { Gap, HostActivity, IdleTime } from './analysis/utilization/gaps.ts';
 export type { Overhead } from './analysis/utilization/overhead.ts';

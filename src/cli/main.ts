@@ -17,6 +17,7 @@ import { withExamples } from './commands/options.ts';
 import { addRecordCommand } from './commands/record.ts';
 import { addReportCommand } from './commands/report.ts';
 import { addSqlCommand } from './commands/sql.ts';
+import { addStepsCommand } from './commands/steps.ts';
 import { addTransferCommands } from './commands/transfer.ts';
 import { addViewCommand } from './commands/view.ts';
 import { addWhatifCommand } from './commands/whatif.ts';
@@ -37,6 +38,7 @@ export function buildProgram(): Command {
     addReportCommand,
     addCodeCommands,
     addAdviseCommand,
+    addStepsCommand,
     addViewCommand,
     addCompareCommand,
     addWhatifCommand,

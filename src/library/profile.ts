@@ -16,6 +16,8 @@ import { SECTIONS } from '../analysis/report/sections.ts';
 import type { Selection } from '../analysis/report/selection.ts';
 import type { Report, SectionReport } from '../analysis/report/types.ts';
 import type { Change, CriticalPath, WhatIf } from '../analysis/simulation/types.ts';
+import { stepList } from '../analysis/steps/steps.ts';
+import type { StepsView } from '../analysis/steps/types.ts';
 import { getOrCreate, unique } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
 import { counted, listed } from '../base/format.ts';
@@ -102,6 +104,13 @@ export class Profile {
       );
     const keys = unique(names.flatMap((name) => SECTIONS[name].reads));
     return (await this.part(selection)).partialReport(keys, selection.kernels);
+  }
+
+  /** The iterations or tokens of the busiest process, with each one's time and parts. */
+  async steps(selection: Selection = {}): Promise<StepsView> {
+    const part = await this.part(selection);
+    const { steps, warnings } = await part.partialReport(['steps'], selection.kernels);
+    return { schema: 1, steps, list: await stepList(part.store), warnings };
   }
 
   /** Each kernel's source lines, by the time that they cause. */

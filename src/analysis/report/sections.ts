@@ -13,6 +13,7 @@ import { modulesSection } from '../operators/modules-section.ts';
 import { operatorsSection } from '../operators/operators-section.ts';
 import { rangesSection } from '../ranges/ranges.ts';
 import { ranksSection } from '../ranks/section.ts';
+import { stepsSection } from '../steps/section.ts';
 import { devicesSection } from '../utilization/devices.ts';
 import { gapsSection } from '../utilization/gaps.ts';
 import { phasesSection } from '../utilization/phases.ts';
@@ -40,5 +41,6 @@ export const SECTIONS: Record<string, Section> = {
   ranks: ranksSection,
   collectives: collectivesSection,
   phases: phasesSection,
+  steps: stepsSection,
   programs: programsSection,
 };

@@ -9,6 +9,9 @@ import { isMigration, unifiedKindText } from '../../analysis/memory/unified.ts';
 import { costliestModuleParts } from '../../analysis/operators/modules-section.ts';
 import { busiestText, stragglerText } from '../../analysis/ranks/section.ts';
 import type { Report } from '../../analysis/report/types.ts';
+import { familyOf } from '../../analysis/steps/range-cuts.ts';
+import type { Steps } from '../../analysis/steps/types.ts';
+import { largestParts, reasonText, SHORT_PART_TEXTS, timeTexts, whichStepsText } from '../../analysis/steps/wording.ts';
 import { activityText } from '../../analysis/utilization/gaps.ts';
 import { sumOf } from '../../base/collections.ts';
 import { printable } from '../../base/escaping.ts';
@@ -34,6 +37,9 @@ const LABEL_WIDTH = 10;
 const NOTABLE_IDLE = 0.05;
 /** Overhead is shown from this share of the run on, or for launches from this share of the GPU's span. */
 const NOTABLE_OVERHEAD = 0.1;
+
+/** A part of a step, and the excess of slow steps, are shown from this share on. */
+const NOTABLE_OF_STEPS = 0.05;
 
 /** A label, and as many of the items as fit on its rows. */
 function summaryRow({ label, items, listRows }: Summary, screen: Screen): string[] {
@@ -64,9 +70,11 @@ function copyItems({ copies }: Report): Item[] {
   });
 }
 
-function rangeItems({ ranges, kernelFilter }: Report): Item[] {
+function rangeItems({ ranges, kernelFilter, steps }: Report): Item[] {
   if (kernelFilter === undefined)
-    return ranges.map(({ totalNs, name, count }) => timed(totalNs, `${name} ×${formatCount(count)}`));
+    return ranges
+      .filter(({ name }) => familyOf(name) !== steps?.range)
+      .map(({ totalNs, name, count }) => timed(totalNs, `${name} ×${formatCount(count)}`));
   return ranges
     .filter(({ kernelTimeNs }) => kernelTimeNs > 0)
     .sort((a, b) => b.kernelTimeNs - a.kernelTimeNs)
@@ -94,7 +102,37 @@ function memoryItems({ memory: { use, unified } }: Report): Item[] {
   ];
 }
 
-function phaseItems({ phases, source }: Report): Item[] {
+/** The times of steps, the parts of a typical one, and the slow ones that cost most. Warm-up is expected to be slow. */
+function stepSummaries(steps: Steps | undefined): Summary[] {
+  if (!steps) return [];
+  const { count, medianNs, warmUpCount } = steps;
+  const warmUp = warmUpCount > 0 ? `, ${formatCount(warmUpCount)} of them warm-up` : '';
+  const parts = largestParts(steps, NOTABLE_OF_STEPS).map(
+    ({ part, share }) => `${formatShare(share)} ${SHORT_PART_TEXTS[part]}`,
+  );
+  const times = [formatCount(count) + warmUp, ...timeTexts(steps)];
+  const slow = steps.slow.find(
+    ({ kind, excessNs }) => kind === 'slow' && excessNs >= count * medianNs * NOTABLE_OF_STEPS,
+  );
+  return [
+    ...(parts.length > 1
+      ? [
+          { label: 'Steps', items: times },
+          { label: '', items: parts },
+        ]
+      : [{ label: 'Steps', items: [[...times, ...parts].join(' · ')] }]),
+    {
+      label: '',
+      items: [
+        slow &&
+          `${whichStepsText(slow)}: ${formatDuration(slow.explainedNs || slow.excessNs)} ${reasonText(slow, steps)}`,
+      ],
+    },
+  ];
+}
+
+function phaseItems({ phases, source, steps }: Report): Item[] {
+  if (steps) return [];
   // Another tool's file is often a window into a run, whose first step is no warm-up.
   if (source.format !== 'hotwarp' || !phases.some(({ name }) => name === 'steady')) return [];
   const compilationNs = sumOf(phases, (phase) => phase.compilationNs);
@@ -165,14 +203,18 @@ function graphItems({ graphRuns }: Report): Item[] {
 export function summaryRows(report: Report, screen: Screen): string[] {
   const { api, kernelFilter } = report;
   const modules = moduleItems(report);
+  const steps = stepSummaries(report.steps).filter(({ items }) => items.some(Boolean));
+  // Steps take the row of the phases, and their further rows from the transfers.
+  const copyRows = Math.min(3, 4 - steps.length);
   const summaries: Summary[] = [
     { label: 'Line', items: sharedLineItems(report), isOfKernels: true },
     { label: 'Ranks', items: rankItems(report), listRows: 2 },
     { label: 'Comms', items: collectiveItems(report) },
+    ...steps,
     { label: 'Idle', items: idleItems(report), listRows: 1 },
     { label: 'Operators', items: operatorItems(report), listRows: 1, isOfKernels: true },
     { label: 'Modules', items: modules, listRows: 1, isOfKernels: true },
-    { label: isOpenCl(report) ? 'Transfers' : 'Memcpy', items: copyItems(report), listRows: 3 },
+    { label: isOpenCl(report) ? 'Transfers' : 'Memcpy', items: copyItems(report), listRows: copyRows },
     { label: 'Graphs', items: graphItems(report) },
     { label: 'API', items: api.map((call) => timed(call.totalNs, call.name)), listRows: 1 },
     { label: 'Ranges', items: rangeItems(report), listRows: 1, isOfKernels: true },
