@@ -26,11 +26,14 @@ const PRIMITIVE = new RegExp(
 const OPAQUE = /^(custom-call|command_buffer|call|while|conditional)$/;
 const LONGEST_STACK = 2000;
 
-/** Splits at the slashes that are in no brackets, and drops a primitive's parameters. */
+/**
+ * Splits at the slashes that are in no brackets, and drops a primitive's parameters. Merged instructions list their
+ * stacks with semicolons, and the first stands for all.
+ */
 function partsOf(stack: string): string[] {
   const parts = [''];
   let depth = 0;
-  for (const character of stack.slice(0, LONGEST_STACK).replace(/\[.*|:\w*$/s, '')) {
+  for (const character of stack.slice(0, LONGEST_STACK).replace(/[[;].*|:\w*$/s, '')) {
     if (character === '(') depth += 1;
     else if (character === ')') depth -= 1;
     if (character === '/' && depth === 0) parts.push('');

@@ -14,6 +14,8 @@ type ModuleKeys = Pick<Report, 'modules' | 'moduleCoverage'>;
 
 const LISTED_MODULES = 500;
 const LISTED_OUTSIDE = 5;
+/** Kernels in no operator have no direction. With more than this share of them, the backward pass is not known. */
+const MOST_UNTIED = 0.05;
 
 function coverageOf({ groups, modules, kernels }: OperatorWork): ModuleCoverage | undefined {
   const owned = modules.filter(({ module }) => module !== undefined);
@@ -29,11 +31,14 @@ function coverageOf({ groups, modules, kernels }: OperatorWork): ModuleCoverage 
   for (const { name, unownedNs } of groups) if (unownedNs > 0) outside.add(name, unownedNs);
   const inNoOperatorNs = sumOf(kernels, ({ outsideNs }) => outsideNs);
   if (inNoOperatorNs > 0) outside.add('(no operator)', inNoOperatorNs);
+  const passesNs = kernelTimeNs - besidePassesNs;
+  const untiedNs = sumOf(kernels, ({ name, outsideNs }) => (isCommunication(name) ? 0 : outsideNs));
+  const knowsBackward = backwardNs > 0 && untiedNs <= MOST_UNTIED * passesNs;
   return {
     ownedNs,
     kernelTimeNs,
-    passesShare: ownedNs / (kernelTimeNs - besidePassesNs),
-    backwardShare: backwardNs > 0 ? sumOf(owned, (module) => module.backwardNs) / backwardNs : undefined,
+    passesShare: ownedNs / passesNs,
+    backwardShare: knowsBackward ? sumOf(owned, (module) => module.backwardNs) / backwardNs : undefined,
     outside: outside
       .largestFirst()
       .slice(0, LISTED_OUTSIDE)

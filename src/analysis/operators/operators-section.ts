@@ -1,7 +1,15 @@
 /** The report's section on operators. */
 
 import { unique } from '../../base/collections.ts';
-import { baseName, formatBytes, formatCount, formatLarge, formatShare, listed } from '../../base/format.ts';
+import {
+  baseName,
+  formatBytes,
+  formatCount,
+  formatDuration,
+  formatLarge,
+  formatShare,
+  listed,
+} from '../../base/format.ts';
 import { type Column, type Table, table } from '../../base/table.ts';
 import { countColumn, durationColumn, shareColumn, textColumn } from '../report/columns.ts';
 import { defineSection, type ReportScope } from '../report/section.ts';
@@ -24,6 +32,16 @@ async function operatorsIn(scope: ReportScope): Promise<Operators> {
 /** A column that no row has a value for is left to CSV. */
 function ifAny<Row>(rows: Row[], column: Column<Row>): Column<Row> {
   return rows.some((row) => column.value(row) !== undefined) ? column : { ...column, title: undefined };
+}
+
+/** An operator that only copies has no kernels. */
+function kernelTimeColumn<Row extends Total>(title: string): Column<Row> {
+  return {
+    title,
+    key: 'kernel_time_ns',
+    value: (row) => row.kernelTimeNs,
+    format: (ns) => (ns > 0 ? formatDuration(ns) : '-'),
+  };
 }
 
 function rateColumns<Row extends Total>(rows: Row[]): Column<Row>[] {
@@ -50,7 +68,7 @@ function shapesTable(operators: OperatorSummary[]): Table {
   const inCsv = (key: string, value: Column<OperatorSummary>['value']): Column<OperatorSummary> => ({ key, value });
   return table<OperatorSummary>(
     [
-      durationColumn(operators[0]?.isEstimate ? '~Time' : 'Time', 'kernel_time_ns', (row) => row.kernelTimeNs),
+      kernelTimeColumn(operators[0]?.isEstimate ? '~Time' : 'Time'),
       ...rateColumns(operators),
       ifAny(operators, { title: 'Of roof', value: roofText }),
       textColumn('Operator', undefined, operatorText),
@@ -75,7 +93,7 @@ function shapesTable(operators: OperatorSummary[]): Table {
 function totalsTable<Row extends Total>(rows: Row[], allNs: number, label: Column<Row>): Table {
   return table<Row>(
     [
-      durationColumn('Time', 'kernel_time_ns', (row) => row.kernelTimeNs),
+      kernelTimeColumn('Time'),
       shareColumn('Share', 'share', (row) => (allNs > 0 ? row.kernelTimeNs / allNs : undefined)),
       ifAny(
         rows,
@@ -113,12 +131,14 @@ function roofsSentence({ operators, operatorTotals }: OperatorKeys): string | un
     return undefined;
   if (operators.every(({ roof, isCached }) => !roof && !isCached) && !peakBytesPerSecond)
     return "The GPU's peaks are not known, so there are no roofs.";
-  const roofs = unique(operators.flatMap(({ arithmetic }) => arithmetic ?? [])).flatMap((arithmetic) => {
+  const roofs = unique(
+    operators.flatMap(({ arithmetic, flopsPerSecond }) => (flopsPerSecond && arithmetic) || []),
+  ).flatMap((arithmetic) => {
     const peak = peakFlopsPerSecond[arithmetic];
-    return peak ? [`${formatCount(peak / 1e12)} TFLOP/s in ${arithmetic}`] : [];
+    return peak ? [`${formatLarge(peak).replace(/\D$/, ' $&')}FLOP/s in ${arithmetic}`] : [];
   });
   if (peakBytesPerSecond) roofs.push(`${formatBytes(peakBytesPerSecond)}/s from memory`);
-  return roofs.length > 0 ? `The roofs are ${listed(roofs, Infinity)}.` : undefined;
+  return roofs.length > 0 ? `The GPU's peak is ${listed(roofs, Infinity)}.` : undefined;
 }
 
 function operatorsFootnote(report: OperatorKeys): string | undefined {
@@ -130,10 +150,17 @@ function operatorsFootnote(report: OperatorKeys): string | undefined {
   const sentences = ["Time is that of an operator's own kernels."];
   if (operators.some(({ bytesPerSecond }) => bytesPerSecond)) sentences.push('~B/s counts each tensor once.');
   sentences.push(roofsSentence(report) ?? '');
+  const isPyTorch = operators.some(({ name }) => name.startsWith('aten::'));
   if (operators.every(({ shapes }) => shapes === undefined))
-    sentences.push('No shapes were recorded. A trace of torch.profiler has them with record_shapes=True.');
+    sentences.push(
+      `No shapes were recorded, so there are no rates.${isPyTorch ? ' PyTorch records them with record_shapes=True.' : ''}`,
+    );
+  else if (operators.slice(0, SHOWN_SHAPES).some((row) => (row.flopsPerSecond ?? row.bytesPerSecond) === undefined))
+    sentences.push('A row has no rates where the recorded inputs do not tell its work.');
   if (outsideNs > 0)
-    sentences.push(`${formatShare(outsideNs / kernelTimeNs)} of kernel time was launched in no operator.`);
+    sentences.push(
+      `${formatShare(outsideNs / kernelTimeNs)} of kernel time is tied to no operator: it was launched outside them, or the profile lacks the call that launched or captured it.`,
+    );
   if (omittedRows) sentences.push(`${formatCount(omittedRows)} cheaper rows are only in the totals.`);
   return sentences.filter(Boolean).join(' ');
 }
@@ -141,10 +168,10 @@ function operatorsFootnote(report: OperatorKeys): string | undefined {
 export const operatorsSection = defineSection({
   heading: 'Operators',
   provides: {
-    operators: async (scope) =>
-      scope.store.rowCount('operator_calls') > 0
-        ? (await operatorsIn(scope)).summaries()
-        : estimatedOperators(await scope.get('origins')),
+    operators: async (scope) => {
+      const summaries = (await operatorsIn(scope)).summaries();
+      return summaries.length > 0 ? summaries : estimatedOperators(await scope.get('origins'));
+    },
     operatorTotals: async (scope) => (await operatorsIn(scope)).totals(),
   },
   reads: ['operators', 'operatorTotals'],

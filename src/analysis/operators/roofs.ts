@@ -13,6 +13,8 @@ const OLDER_PLAIN_UNITS =
 /** The memory-efficient attention keeps fp32's precision on tensor cores. */
 const SPLIT_TF32 = /fmha_cutlass[FB]_f32/;
 
+const FAST_CONVOLUTION = /winograd|fft/i;
+
 const TENSOR_ARITHMETIC = new Map<string | undefined, Arithmetic>([
   ['f32', 'tf32'],
   ['f16', 'fp16'],
@@ -53,6 +55,11 @@ export function unitsOf(
   return { arithmetic: kernels.some(({ name }) => SPLIT_TF32.test(name)) ? 'tf32x3' : 'tf32', usesTensorCores };
 }
 
+/** Such kernels do fewer FLOPs than the direct algorithm that is counted, so no peak limits the rate that results. */
+export function savesFlops(kernels: { name: string }[]): boolean {
+  return kernels.some(({ name }) => FAST_CONVOLUTION.test(name));
+}
+
 export interface Achieved {
   /** For one call. */
   bytes?: number;
@@ -72,7 +79,7 @@ export function areBytesCredible(
 
 /**
  * The roofline: the limit whose share is the larger, which is memory's where the FLOPs for each byte are below the
- * ridge. Work beyond a peak has no roof. Caches served its bytes, or an algorithm such as Winograd's saved FLOPs.
+ * ridge. Work beyond a peak has no roof: caches served its bytes, or its kernels skipped a part of it.
  */
 export function roofOf(achieved: Achieved, device?: Partial<DeviceInfo>): Pick<OperatorSummary, 'roof' | 'isCached'> {
   const { flopsPerSecond, bytesPerSecond, arithmetic } = achieved;

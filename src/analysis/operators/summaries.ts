@@ -7,7 +7,7 @@ import type { Origins } from '../host/origins.ts';
 import { shortName } from '../kernels/names.ts';
 import { categoryOf } from './costs/classify.ts';
 import { type Amounts, amountsOf, combined, gpuTimeOf, type StoredGroup } from './groups.ts';
-import { roofOf, type Units, unitsOf } from './roofs.ts';
+import { roofOf, savesFlops, type Units, unitsOf } from './roofs.ts';
 import type { OperatorCategory, OperatorSummary, OperatorTotal, OperatorTotals } from './types.ts';
 import { type OperatorWork, operatorWork } from './work.ts';
 
@@ -28,16 +28,19 @@ type JudgedGroup = StoredGroup & Units;
 
 const LISTED_ROWS = 500;
 const LISTED_KERNELS = 3;
+/** A rate of less than this share of a row's time would not be the row's. */
+const RATED_SHARE = 0.8;
 const PRODUCT_CATEGORIES: readonly OperatorCategory[] = ['matmul', 'convolution', 'attention'];
 
 function figuresOf(amounts: Amounts): Omit<OperatorTotal, 'name' | 'category'> & { calls: number } {
   const { calls, kernelTimeNs, memoryTimeNs, flops, flopsNs, bytes, bytesNs } = amounts;
+  const isRated = (ratedNs: number): boolean => ratedNs > 0 && ratedNs >= RATED_SHARE * kernelTimeNs;
   return {
     calls,
     kernelTimeNs,
     memoryTimeNs: memoryTimeNs || undefined,
-    flopsPerSecond: flopsNs > 0 ? (flops * 1e9) / flopsNs : undefined,
-    bytesPerSecond: bytesNs > 0 ? (bytes * 1e9) / bytesNs : undefined,
+    flopsPerSecond: isRated(flopsNs) ? (flops * 1e9) / flopsNs : undefined,
+    bytesPerSecond: isRated(bytesNs) ? (bytes * 1e9) / bytesNs : undefined,
   };
 }
 
@@ -132,7 +135,9 @@ export class Operators {
     const { name, category, isKernel, shapes, shapeCount, product, arithmetic, usesTensorCores, file, line } = group;
     const figures = figuresOf(group);
     // Without its FLOPs, a product's bytes would make it look bound by memory.
-    const hasRoof = figures.flopsPerSecond !== undefined || !PRODUCT_CATEGORIES.includes(category);
+    const hasRoof =
+      !PRODUCT_CATEGORIES.includes(category) ||
+      (figures.flopsPerSecond !== undefined && !savesFlops(this.kernelsOf(group)));
     return {
       name,
       shapes,

@@ -33,6 +33,28 @@ export function parseInputs(json: string | undefined): OperatorInput[] {
   }
 }
 
+/** What the kernels of `cat` and of `_foreach` operators are made for. The former know only the width, which `x` marks. */
+const KERNEL_TYPES = new Map([
+  ['float', 'f32'],
+  ['double', 'f64'],
+  ['c10::Half', 'f16'],
+  ['c10::BFloat16', 'bf16'],
+  ...[1, 2, 4, 8].map((bytes): [string, string] => [String(bytes), `x${8 * bytes}`]),
+]);
+const KERNEL_TYPE =
+  /CatArray\w*<[^<]*OpaqueType<(?:\(unsigned int\))?(\d)|multi_tensor_apply_kernel<.*?(?<!Copy)Functor<([\w:]+)/;
+const EXAMINED_LENGTH = 400;
+
+/** A trace gives no types for a list of tensors, but the name of the kernel that works on it does. */
+export function withListTypes(inputs: OperatorInput[], kernel = ''): OperatorInput[] {
+  const [, width, scalar] = KERNEL_TYPE.exec(kernel.slice(0, EXAMINED_LENGTH)) ?? [];
+  const type = KERNEL_TYPES.get(width ?? scalar);
+  if (type === undefined) return inputs;
+  return inputs.map((input) =>
+    Array.isArray(input) ? input.map((item) => (isTensor(item) ? { ...item, type: item.type ?? type } : item)) : input,
+  );
+}
+
 export function tensorAt(inputs: OperatorInput[], index: number): TensorInput | undefined {
   const input = inputs[index];
   return isTensor(input) ? input : undefined;

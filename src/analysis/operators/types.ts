@@ -42,7 +42,7 @@ export interface OperatorTotal {
   kernelTimeNs: number;
   /** Its memcpy and memset operations. With `kernelTimeNs`, this makes torch.profiler's self CUDA time. */
   memoryTimeNs?: number;
-  /** Both rates are of the calls whose shapes tell their work. The bytes count each tensor once, so are an estimate. */
+  /** Both rates are absent unless shapes tell most of the work. The bytes count each tensor once, so are an estimate. */
   flopsPerSecond?: number;
   bytesPerSecond?: number;
   /** It is a kernel's name: the kernel was generated or hand-written, and ran in no operator of its own. */
@@ -75,7 +75,7 @@ export interface OperatorSummary extends OperatorTotal {
 }
 
 export interface OperatorTotals {
-  /** Of all kernels, and of those that were launched in no operator and no module. */
+  /** Of all kernels, and of those that are tied to no operator and no module. */
   kernelTimeNs: number;
   outsideNs: number;
   byName: OperatorTotal[];
@@ -110,7 +110,7 @@ export interface ModuleCoverage {
   kernelTimeNs: number;
   /** What modules own of all kernel time but the collectives and the foreach and fused optimisers outside them. */
   passesShare: number;
-  /** What they own of the backward pass. */
+  /** What they own of the backward pass. Absent where much work is tied to no operator, and so to neither pass. */
   backwardShare?: number;
   /** The costliest operators that ran in no module. */
   outside: { name: string; kernelTimeNs: number }[];

@@ -1,5 +1,6 @@
 /** Ties each kernel, memcpy and memset to the operator and the module that launched it. */
 import { type Period, startsIn } from '../../profile/periods.ts';
+import type { OperatorSource } from './sources.ts';
 
 /** What a piece of work is. An operator's call has the lowest of its pieces' kinds. */
 export const WorkKind = { kernel: 0, onDevice: 1, transfer: 2 } as const;
@@ -45,7 +46,7 @@ export interface KernelRow {
 }
 
 /** These enclose generated or hand-written kernels and say nothing of them: compiled code and autograd's nodes. */
-const WRAPPER = String.raw`^(CompiledFunction|CompiledFxGraph|Torch-Compiled|## Call|autograd::engine|record_param_comms)|Backward\d*$`;
+const WRAPPER = String.raw`^(CompiledFunction|CompiledFxGraph|Torch-Compiled|## Call|autograd::engine|torch::autograd::|record_param_comms)|Backward\d*$`;
 /** DistributedDataParallel sends a bucket of many modules' gradients when the last one is ready, which is not that module's work. */
 const IS_BUCKET = `coalesce(contains(outermost, 'AccumulateGrad') AND regexp_matches(name, '^(record_param_comms|c10d::|nccl:)'), false)`;
 /** Small enough for a double. Rows carry it in place of a name, which may be very long. */
@@ -55,7 +56,7 @@ const KERNEL_ID = '(hash(name) >> 11)::DOUBLE';
  * A graph's work belongs to the operator that it was captured in, and else to the one that launched the graph. Each launch
  * of the graph is another call of the former.
  */
-export function operatorWorkIn(period: Period): string {
+export function operatorWorkIn(period: Period, source: OperatorSource): string {
   const ofTable = (table: string, kind: string | number, kernel = 'NULL'): string => `
     SELECT process, device, correlation, capture_correlation, duration_ns, ${kind} AS kind, ${kernel} AS kernel
     FROM ${table} WHERE ${startsIn(period)}`;
@@ -65,13 +66,14 @@ export function operatorWorkIn(period: Period): string {
       ${ofTable('copies', `if(kind = 'DtoD', ${WorkKind.onDevice}, ${WorkKind.transfer})`)} UNION ALL
       ${ofTable('fills', WorkKind.onDevice)}
     ),
+    operator_calls AS NOT MATERIALIZED (FROM ${source.calls}),
     tied AS (
       SELECT work.process, device, kind, kernel, duration_ns, coalesce(capture.operator, launch.operator) AS operator,
         coalesce(capture.invocation, launch.invocation, work.correlation) AS invocation,
         if(capture.operator IS NULL, NULL, work.correlation) AS graph_launch
       FROM work
-      LEFT JOIN whole.operator_calls AS launch ON launch.process = work.process AND launch.correlation = work.correlation
-      LEFT JOIN whole.operator_calls AS capture ON capture.process = work.process AND capture.correlation = capture_correlation
+      LEFT JOIN operator_calls AS launch ON launch.process = work.process AND launch.correlation = work.correlation
+      LEFT JOIN operator_calls AS capture ON capture.process = work.process AND capture.correlation = capture_correlation
     ),
     summed AS MATERIALIZED (
       SELECT process, operator, device, call_kind, is_partly_timed, kernel, count(*) AS launches,
@@ -84,7 +86,7 @@ export function operatorWorkIn(period: Period): string {
     ),
     described AS MATERIALIZED (
       SELECT *, NOT coalesce(regexp_matches(name, '${WRAPPER}'), true) AS has_name, ${IS_BUCKET} AS is_bucket
-      FROM summed JOIN whole.operators USING (process, operator)
+      FROM summed JOIN ${source.operators} USING (process, operator)
     )
     SELECT 'operator' AS part, if(has_name, name, NULL) AS name, if(has_name, inputs, NULL) AS inputs, outermost,
       is_backward AS isBackward, file, line, device, call_kind AS callKind, is_partly_timed AS isPartlyTimed, kernel,

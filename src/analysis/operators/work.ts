@@ -2,11 +2,12 @@
 import { groupBy, summedBy, sumOf, unique } from '../../base/collections.ts';
 import { derivedTable, type MemberValue } from '../../profile/derived/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
-import { baseNameOf } from '../kernels/names.ts';
+import { shortName } from '../kernels/names.ts';
 import { categoryOf, costOf } from './costs/classify.ts';
 import { boundedGroups, distinctGroups, type StoredGroup } from './groups.ts';
 import { areBytesCredible } from './roofs.ts';
-import { parseInputs, shapesText } from './tensors.ts';
+import { operatorSource } from './sources.ts';
+import { parseInputs, shapesText, withListTypes } from './tensors.ts';
 import { type KernelRow, type ModuleRow, type OperatorRow, operatorWorkIn, WorkKind } from './work-query.ts';
 
 export interface OperatorWork {
@@ -29,11 +30,11 @@ function groupOf(rows: OperatorRow[], kernelNames: Map<number, string>, store: P
     .sort((a, b) => b.timeNs - a.timeNs || a.kernel - b.kernel);
   const names = kernels.map(({ kernel }) => kernelNames.get(kernel) ?? '');
   const isKernel = ownName === undefined && names.length > 0;
-  const name = ownName ?? (isKernel ? baseNameOf(names[0]) : '(memcpy and memset)');
+  const name = ownName ?? (isKernel ? shortName(names[0]) : '(memcpy and memset)');
   const calls = sumOf(rows, (row) => (ownName === undefined ? row.launches : row.calls));
   const kernelTimeNs = sumOf(kernels, ({ timeNs }) => timeNs);
   const memoryTimeNs = sumOf(rows, ({ timeNs }) => timeNs) - kernelTimeNs;
-  const inputs = parseInputs(json);
+  const inputs = withListTypes(parseInputs(json), names[0]);
   const isTransfer = callKind === WorkKind.transfer;
   const cost = costOf(name, inputs, names);
   const workNs = callKind === WorkKind.kernel ? kernelTimeNs : memoryTimeNs;
@@ -80,9 +81,10 @@ function addedUp(parts: OperatorWork[]): OperatorWork {
 
 async function workOf(store: ProfileStore): Promise<OperatorWork> {
   let work: OperatorWork = { groups: [], modules: [], kernels: [] };
-  if (store.rowCount('operator_calls') === 0) return work;
+  const source = await operatorSource(store);
+  if (!source) return work;
   for (const period of await store.cutIntoPeriods()) {
-    const rows = await store.database.rows<OperatorRow | ModuleRow | KernelRow>(operatorWorkIn(period));
+    const rows = await store.database.rows<OperatorRow | ModuleRow | KernelRow>(operatorWorkIn(period, source));
     const kernels = rows.filter((row) => row.part === 'kernel');
     const kernelNames = new Map(kernels.map(({ kernel, name }) => [kernel, name]));
     const calls = groupBy(

@@ -5,9 +5,9 @@ import type { Dimensions } from '../../gpu/dimensions.ts';
 import { callKindOf } from '../../profile/api-calls.ts';
 import type { Row } from '../../profile/tables.ts';
 import { directionIn, memoryKindIn } from '../gpu-work.ts';
+import { type OperatorDetails, TorchOperators } from '../operators/torch-operators.ts';
 import { shapeOf, type Trace } from '../trace.ts';
 import { type Clock, type Dialect, numberIn, textIn } from './dialect.ts';
-import { KinetoOperators } from './kineto-operators.ts';
 import type { TraceProcesses } from './processes.ts';
 import { type EventArguments, RANGE_PROFILER_CATEGORY, type TraceEvent } from './trace-event.ts';
 
@@ -44,6 +44,7 @@ function describeGpu(gpu: Record<string, unknown> | null): Partial<DeviceInfo> {
     computeMajor: numberIn(gpu?.computeMajor),
     computeMinor: numberIn(gpu?.computeMinor),
     memoryBytes: numberIn(gpu?.totalGlobalMem),
+    isAmd: gpu?.warpSize === AMD_WAVEFRONT || undefined,
   };
 }
 
@@ -75,6 +76,17 @@ function launchShapeOf(args: EventArguments, countsThreads: boolean): Row<'kerne
   return shapeOf(blocks.every(Number.isInteger) ? blocks : grid, block);
 }
 
+function operatorDetails(args: EventArguments): OperatorDetails {
+  return {
+    dims: args['Input Dims'] ?? args['Input dims'],
+    types: args['Input type'],
+    strides: args['Input Strides'],
+    values: args['Concrete Inputs'],
+    sequence: numberIn(args['Sequence number']),
+    forwardThread: numberIn(args['Fwd thread id']) || undefined,
+  };
+}
+
 /** Kineto spreads the range profiler's kernels evenly over the trace, so only their order, that of launch, means anything. */
 function addRangeProfilerKernels(trace: Trace, kernels: RangeProfilerKernel[], launches: (number | undefined)[]): void {
   for (const [index, { name, process, device, counters }] of kernels.entries()) {
@@ -90,7 +102,7 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
   /** The correlation ids of launch calls, and of those that give their grids in threads. */
   const launches: (number | undefined)[] = [];
   const launchesInThreads = new Set<number | undefined>();
-  const operators = new KinetoOperators(trace);
+  const operators = new TorchOperators(trace);
   const workOf = (event: TraceEvent): Row<'fills'> => {
     const { args = NO_ARGUMENTS } = event;
     const { start_ns, duration_ns } = clock.intervalOf(event);
@@ -192,7 +204,7 @@ export function kinetoEvents(trace: Trace, clock: Clock, processes: TraceProcess
       }
       case 'cpu_op':
       case 'Operator':
-        operators.addOperator(addRange(event, name, 'operator'), name, args);
+        operators.addOperator(addRange(event, name, 'operator'), name, operatorDetails(args));
         return true;
       case 'user_annotation':
         addRange(event, name, typeof args.domain === 'string' ? args.domain : undefined);

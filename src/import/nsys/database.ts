@@ -6,6 +6,7 @@ import { ACTIVITY, addCall, launchOf, type RowOwners, readMemsetsAndSyncs, workO
 import type { DatabaseImporter } from '../importer.ts';
 import type { SqliteRow, Tables } from '../sqlite-tables.ts';
 import type { Trace } from '../trace.ts';
+import { TorchRanges } from './torch-ranges.ts';
 
 const MIGRATIONS: Record<number, string> = { 11: 'HtoD', 12: 'DtoH', 13: 'DtoD' };
 const RANGE_KINDS: Record<number, string> = { 34: 'mark', 59: 'thread', 60: 'process', 70: 'thread', 71: 'process' };
@@ -63,6 +64,7 @@ async function readDevices(tables: Tables, trace: Trace): Promise<(pid: number, 
 
 async function readRanges(tables: Tables, trace: Trace, strings: Map<number | undefined, string>): Promise<void> {
   const domains = new Map<string, string | undefined>();
+  const torchRanges = new TorchRanges(trace);
   await tables.each('NVTX_EVENTS', (row) => {
     const type = row.number('eventType') ?? 0;
     const globalTid = row.big('globalTid');
@@ -73,7 +75,7 @@ async function readRanges(tables: Tables, trace: Trace, strings: Map<number | un
     if (!RANGE_KINDS[type] || interval.start_ns === undefined) return;
     const kind = RANGE_KINDS[type];
     const unfinished = kind !== 'mark' && row.big('end') === undefined;
-    trace.add('ranges', {
+    const range = {
       process: trace.process(pidIn(globalTid)),
       thread: threadIn(globalTid),
       name: name ?? '(unnamed)',
@@ -81,8 +83,21 @@ async function readRanges(tables: Tables, trace: Trace, strings: Map<number | un
       kind,
       unfinished,
       ...interval,
-    });
+    };
+    trace.add('ranges', range);
+    if (kind === 'thread') torchRanges.add(range, range.name);
   });
+  const { operators } = torchRanges;
+  if (!operators) return;
+  await tables.each(`${ACTIVITY}RUNTIME`, (row) =>
+    operators.addCall({
+      process: trace.process(pidIn(row.big('globalTid'))),
+      thread: threadIn(row.big('globalTid')),
+      correlation: row.number('correlationId'),
+      ...trace.interval(row.big('start'), row.big('end')),
+    }),
+  );
+  await operators.write();
 }
 
 async function read(tables: Tables, trace: Trace): Promise<string> {

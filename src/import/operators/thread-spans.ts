@@ -7,7 +7,7 @@ export const NO_SEQUENCE = -1;
 /** What a walk in the order of time meets. Each span gets a state, which is made from that of the span around it. */
 export interface Visitor<State> {
   outside: State;
-  enter(parent: State, label: number, sequence: number, span: number): State;
+  enter(parent: State, label: number, sequence: number, rank: number): State;
   call?(state: State, correlation: number): void;
 }
 
@@ -60,7 +60,7 @@ export class ThreadSpans {
         const span = spanAt(rank);
         closeBefore((starts.at(span) + ends.at(span)) / 2);
         if (states.length > LIMITS.callDepth) continue;
-        states.push(visitor.enter(states[states.length - 1], this.labels.at(span), this.sequences.at(span), span));
+        states.push(visitor.enter(states[states.length - 1], this.labels.at(span), this.sequences.at(span), rank));
         openEnds.push(ends.at(span));
       }
     };

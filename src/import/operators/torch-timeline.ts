@@ -111,9 +111,9 @@ export class TorchProcess {
     let isAutogradThread: boolean | undefined;
     let lastCorrelation: number | undefined;
 
-    const enter = (around: Place, label: number, sequence: number, span: number): Place => {
+    const enter = (around: Place, label: number, sequence: number, rank: number): Place => {
       const { kind, name, forwardThread } = labels[label];
-      const invocation = firstInvocation + span;
+      const invocation = firstInvocation + rank;
       isAutogradThread ??= kind === 'node' && !name.startsWith(NODE_PREFIX);
       if (kind === 'node') {
         const module =

@@ -37,11 +37,11 @@ const CATEGORY_WORDS: [OperatorCategory, RegExp][] = [
   ['copy', /reshape_and_cache|^mem(cpy|set)$/],
   ['attention', /attention|attn|fmha|flash_(fwd|bwd)|sdpa/i],
   ['convolution', /conv(olution|olve|_|\dd)|[dw]grad|fprop/i],
-  ['matmul', /gemm|gemv|matmul|nvjet|^Cijk_|(\b|_)b?mm(\b|_)|dot_general|::linear$/i],
+  ['matmul', /(?<!fb)gemm|gemv|matmul|nvjet|^Cijk_|(\b|_)b?mm(\b|_)|dot_general|::linear$/i],
   ['normalisation', /(layer|rms|batch|group|instance)_?norm|softmax/i],
-  ['indexing', /index|gather|scatter|embedding(_bag|_dense|$)/i],
+  ['indexing', /index|gather|scatter|(?<!rotary_)embedding/i],
   ['reduction', /reduce|pool(\dd|_)|topk|sort|nll_loss/i],
-  ['elementwise', /elementwise/],
+  ['elementwise', /elementwise|[gs][ei]lu|rotary/i],
 ];
 
 /** Such a generated kernel touches only a part of some argument. */

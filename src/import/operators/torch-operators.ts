@@ -1,14 +1,23 @@
-/** Keeps what the tables of operators need of a PyTorch trace's events, and writes them at its end. */
+/** Keeps what the tables of operators need of PyTorch's events in a file, and writes them at its end. */
 import { getOrCreate, once } from '../../base/collections.ts';
-import { NO_SEQUENCE, type ThreadSpans } from '../operators/thread-spans.ts';
-import { type Label, NODE_PREFIX, TorchProcess } from '../operators/torch-timeline.ts';
 import type { Interval, Trace } from '../trace.ts';
-import { numberIn } from './dialect.ts';
-import { inputsJson } from './kineto-inputs.ts';
-import type { EventArguments } from './trace-event.ts';
+import { NO_SEQUENCE, type ThreadSpans } from './thread-spans.ts';
+import { inputsJson } from './torch-inputs.ts';
+import { type Label, NODE_PREFIX, TorchProcess } from './torch-timeline.ts';
 
 /** A row of the `ranges`, `host_calls` or `calls` table. */
-type HostEvent = Interval & { process?: number; thread?: number; correlation?: number };
+export type HostEvent = Interval & { process?: number; thread?: number; correlation?: number };
+
+/** What a file says of one execution of an operator. The four lists are as it has them, and unchecked. */
+export interface OperatorDetails {
+  dims?: unknown;
+  types?: unknown;
+  strides?: unknown;
+  values?: unknown;
+  sequence?: number;
+  /** Only a node of autograd has one. */
+  forwardThread?: number;
+}
 
 const MODULE_PREFIX = 'nn.Module: ';
 /** Most of a trace's operators are these, which launch nothing themselves. Their shapes are not worth keeping. */
@@ -28,17 +37,16 @@ interface NamedLabels {
 }
 
 /** Undefined for lists that are nested too deeply to be written. */
-function argumentsText(args: EventArguments): string | undefined {
-  const dims = args['Input Dims'] ?? args['Input dims'];
+function argumentsText({ dims, types, strides, values }: OperatorDetails): string | undefined {
   if (!Array.isArray(dims)) return undefined;
   try {
-    return JSON.stringify([dims, args['Input type'], args['Input Strides'], args['Concrete Inputs']]);
+    return JSON.stringify([dims, types, strides, values]);
   } catch {
     return undefined;
   }
 }
 
-export class KinetoOperators {
+export class TorchOperators {
   private readonly labels: Label[] = [];
   private readonly byName = new Map<string, NamedLabels>();
   private readonly moduleLabels = new Map<string, number>();
@@ -47,7 +55,7 @@ export class KinetoOperators {
 
   constructor(private readonly trace: Trace) {}
 
-  addOperator(event: HostEvent, name: string, args: EventArguments): void {
+  addOperator(event: HostEvent, name: string, details: OperatorDetails): void {
     const named = getOrCreate(this.byName, name, () => ({
       isAnnotation: ANNOTATION.test(name),
       isNode: name.startsWith(NODE_PREFIX) || name === 'torch::autograd::AccumulateGrad',
@@ -55,12 +63,12 @@ export class KinetoOperators {
       labels: new Map(),
     }));
     if (named.isAnnotation) return;
-    const forwardThread = numberIn(args['Fwd thread id']) || undefined;
+    const { forwardThread, sequence = NO_SEQUENCE } = details;
     const label =
       named.isNode || forwardThread
         ? getOrCreate(named.labels, forwardThread ?? 0, () => this.addLabel({ kind: 'node', name, forwardThread }))
-        : this.operatorLabel(name, named, named.needsInputs ? argumentsText(args) : undefined);
-    this.addSpan(event, label, numberIn(args['Sequence number']) ?? NO_SEQUENCE);
+        : this.operatorLabel(name, named, named.needsInputs ? argumentsText(details) : undefined);
+    this.addSpan(event, label, sequence);
   }
 
   /** Of all Python frames, only the calls of modules matter. */
