@@ -73,7 +73,10 @@ export function peaksOf(device: Partial<DeviceInfo> = {}): Peaks {
   if (model) {
     const [, , , fp32, fp16, bandwidth] = model;
     const ratesOf = device.isAmd ? amdRates : nvidiaRates;
-    return { flopsPerSecond: ratesOf(Math.round(fp32 * 1e12), fp16 * 1e12, device), bytesPerSecond: Math.round(bandwidth * 1e12) };
+    return {
+      flopsPerSecond: ratesOf(Math.round(fp32 * 1e12), fp16 * 1e12, device),
+      bytesPerSecond: Math.round(bandwidth * 1e12),
+    };
   }
   const { smCount, clockKhz, computeMajor, isAmd, name = '' } = device;
   const bytesPerSecond = peakBytesPerSecond(device) || undefined;

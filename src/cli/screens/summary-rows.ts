@@ -204,8 +204,8 @@ export function summaryRows(report: Report, screen: Screen): string[] {
   const { api, kernelFilter } = report;
   const modules = moduleItems(report);
   const steps = stepSummaries(report.steps).filter(({ items }) => items.some(Boolean));
-  // Steps take the row of the phases, and their further rows from the transfers.
-  const copyRows = Math.min(3, 4 - steps.length);
+  // Steps take the row of the phases, and their further rows from the transfers, as do modules.
+  const copyRows = Math.max(1, Math.min(3, 4 - steps.length) - (modules.length > 0 ? 1 : 0));
   const summaries: Summary[] = [
     { label: 'Line', items: sharedLineItems(report), isOfKernels: true },
     { label: 'Ranks', items: rankItems(report), listRows: 2 },
