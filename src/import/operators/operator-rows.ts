@@ -23,11 +23,6 @@ export class OperatorRows {
   }
 
   addCall(correlation: number, operator: number, invocation: number): void {
-    const batch = this.trace.sink.batch('operator_calls');
-    const row = batch.addEmpty();
-    batch.columns.process.set(row, this.process);
-    batch.columns.correlation.set(row, correlation);
-    batch.columns.operator.set(row, operator);
-    batch.columns.invocation.set(row, invocation);
+    this.trace.add('operator_calls', { process: this.process, correlation, operator, invocation });
   }
 }
