@@ -46,9 +46,11 @@ function coverageOf({ groups, modules, kernels }: OperatorWork): ModuleCoverage 
   };
 }
 
-function treeText({ label, depth, className }: ModuleSummary): string {
+function treeText({ name, label, depth, className }: ModuleSummary): string {
   const isNamedByClass = className === undefined || label.split('.').includes(className);
-  return `${'  '.repeat(depth)}${label}${isNamedByClass ? '' : ` (${className})`}`;
+  // A list with time of its own has a row, and its items' numbers then say too little alone.
+  const shown = /^[*{]/.test(label) ? name.split('.').slice(-2).join('.') : label;
+  return `${'  '.repeat(depth)}${shown}${isNamedByClass ? '' : ` (${className})`}`;
 }
 
 function moduleTables({ modules, moduleCoverage }: ModuleKeys): Table[] {

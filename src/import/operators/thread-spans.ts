@@ -3,6 +3,7 @@ import { LIMITS } from '../../base/limits.ts';
 import { GrowingColumn, sortedIndices } from './columns.ts';
 
 export const NO_SEQUENCE = -1;
+const CALLS_BETWEEN_YIELDS = 8192;
 
 /** What a walk in the order of time meets. Each span gets a state, which is made from that of the span around it. */
 export interface Visitor<State> {
@@ -41,7 +42,7 @@ export class ThreadSpans {
     this.correlations.push(correlation);
   }
 
-  /** Yields after each call, so that the caller can store rows. No span may be added once a walk has begun. */
+  /** Yields now and then, so that the caller can store rows. No span may be added once a walk has begun. */
   *walk<State>(visitor: Visitor<State>): Generator<void> {
     const { starts, ends, callTimes } = this;
     this.spanAt ??= sortedIndices(starts.length, (a, b) => starts.at(a) - starts.at(b) || ends.at(b) - ends.at(a));
@@ -71,7 +72,7 @@ export class ThreadSpans {
       enterUntil(callTimes.at(call));
       closeBefore(callTimes.at(call));
       visitor.call(states[states.length - 1], this.correlations.at(call));
-      yield;
+      if ((callRank + 1) % CALLS_BETWEEN_YIELDS === 0) yield;
     }
   }
 

@@ -52,6 +52,8 @@ export class TorchOperators {
   private readonly moduleLabels = new Map<string, number>();
   private readonly processes = new Map<number, TorchProcess>();
   private inputCharacters = 0;
+  /** Nearly every event is of the same thread as the one before. */
+  private latest?: { process: number; thread?: number; spans: ThreadSpans };
 
   constructor(private readonly trace: Trace) {}
 
@@ -114,6 +116,10 @@ export class TorchOperators {
   }
 
   private threadOf({ process = 0, thread }: HostEvent): ThreadSpans {
-    return getOrCreate(this.processes, process, () => new TorchProcess(this.labels)).thread(thread);
+    if (this.latest?.process !== process || this.latest.thread !== thread) {
+      const spans = getOrCreate(this.processes, process, () => new TorchProcess(this.labels)).thread(thread);
+      this.latest = { process, thread, spans };
+    }
+    return this.latest.spans;
   }
 }

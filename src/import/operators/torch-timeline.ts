@@ -40,7 +40,6 @@ interface Place {
 }
 
 export const NODE_PREFIX = 'autograd::engine::evaluate_function: ';
-const CALLS_BETWEEN_PAUSES = 8192;
 /** The threads that are tried for each forward thread's id. */
 const MOST_FORWARD_THREADS = 16;
 
@@ -66,10 +65,8 @@ export class TorchProcess {
     if (this.labels.some(({ kind }) => kind === 'module')) this.findModules(threads);
     const rows = new OperatorRows(trace, process);
     let firstInvocation = 0;
-    let calls = 0;
     for (const thread of threads.filter(({ hasCalls }) => hasCalls)) {
-      for (const _ of this.tieCalls(thread, rows, firstInvocation))
-        if (++calls % CALLS_BETWEEN_PAUSES === 0) await trace.pause();
+      for (const _ of this.tieCalls(thread, rows, firstInvocation)) await trace.pause();
       firstInvocation += thread.spanCount;
     }
   }
@@ -104,7 +101,7 @@ export class TorchProcess {
   private tieCalls(thread: ThreadSpans, rows: OperatorRows, firstInvocation: number): Generator<void> {
     const { labels } = this;
     const outside: Place = { invocation: 0, isBackward: false };
-    const ids = new Map<ModuleInstance | undefined, Map<string, number>>();
+    const ids = new Map<ModuleInstance | undefined, Map<string | undefined, Map<number, number>>>();
     /** The latest node. What autograd does around nodes, such as adding up gradients, goes to its module. */
     let lastNode: Place | undefined;
     /** Before PyTorch 1.10 no span held that work. It is then all that a thread does, if it began with a node. */
@@ -135,7 +132,8 @@ export class TorchProcess {
       lastCorrelation = correlation;
       const { label = -1, outermost, module, isBackward } = place;
       const ofModule = getOrCreate(ids, module, () => new Map());
-      const operator = getOrCreate(ofModule, `${label} ${isBackward} ${outermost}`, () =>
+      const byLabel = getOrCreate(ofModule, outermost, () => new Map());
+      const operator = getOrCreate(byLabel, 2 * label + Number(isBackward), () =>
         rows.idOf({
           name: labels[label]?.name,
           inputs: labels[label]?.inputs?.(),

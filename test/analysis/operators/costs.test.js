@@ -56,6 +56,7 @@ test.for([
   ['an expanded source', 'aten::copy_', [tensor('f32', [4, 8]), tensor('f16', [4, 8], [0, 1])], 128 + 16],
   ['a fill', 'aten::fill_', [tensor('f32', [8]), 0], 32],
   ['a sum over the last axis', 'aten::sum', [tensor('f32', [4, 8]), [-1]], 128 + 16],
+  ['a pooling', 'aten::max_pool2d_with_indices', [tensor('f32', [1, 1, 8, 8]), [2], []], 256 + 16 * 12],
   ['rows of a table', 'aten::index_select', [tensor('f32', [1000, 8]), 0, tensor('i64', [2])], 16 + 2 * 64],
   ['two lists', 'aten::_foreach_add_', Array(2).fill([tensor('f32', [8]), tensor('f32', [2])]), 120],
   ['a generated kernel', 'triton_poi_fused_add_0', [tensor('f32', [8]), tensor('f16', [8]), 8], 48],

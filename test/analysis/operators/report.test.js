@@ -2,7 +2,10 @@
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { moduleTree } from '../../../dist/analysis/operators/module-tree.js';
+import { operatorGroups } from '../../../dist/analysis/operators/summaries.js';
+import { SourceRoots } from '../../../dist/profile/source-files.js';
 import { ProfileStore } from '../../../dist/profile/store.js';
+import { ProfileWriter } from '../../../dist/profile/writer.js';
 import { bf16, f32, H100, TraceWriter } from '../../support/operator-traces.js';
 import { hotwarp, reportOf, scratchFolder } from '../../support/run.js';
 import { GPU, launch, printed, savedTrace } from '../../support/traces.js';
@@ -212,6 +215,56 @@ describe('modules', () => {
       'M.layers.2',
       'M.layers.2.moe',
     ]);
+  });
+});
+
+/** A recording in which a graph of a generated kernel and a product runs three times. One product was replayed. */
+async function recordedGraph() {
+  const folder = scratchFolder();
+  const writer = await ProfileWriter.open(folder, new SourceRoots());
+  const add = (table, row) => writer.batch(table).add({ process: 0, ...row });
+  const inputs = JSON.stringify(Array(2).fill({ type: 'f32', shape: SQUARE }));
+  add('operators', { operator: 1, module: 'Net.mlp', file: '/work/model.py', line: 23 });
+  add('operators', { operator: 2, name: 'aten::mm', inputs, outermost: 'aten::linear', module: 'Net.mlp' });
+  for (const operator of [1, 2]) add('operator_calls', { correlation: operator, operator, invocation: operator });
+  for (const step of [0, 1, 2]) {
+    const inGraph = (capture_correlation, name, offsetNs, duration_ns) =>
+      add('kernels', {
+        device: 0,
+        correlation: 10 + step,
+        capture_correlation,
+        name,
+        start_ns: step * 1e7 + offsetNs,
+        duration_ns,
+      });
+    inGraph(1, 'triton_poi_fused_gelu_0', 0, 1e3);
+    inGraph(2, 'ampere_sgemm_128x64_nn', 1e4, step === 0 ? undefined : 3.9e6);
+    inGraph(2, 'splitKreduce_kernel', 5e6, 1e5);
+  }
+  await writer.finish({
+    source: { format: 'hotwarp' },
+    processes: [{ host: '', pid: 1, command: [], ending: { how: 'unknown' }, dropped: 0, threadNames: {} }],
+    devices: [{ host: '', name: H100.name, api: 'cuda', ordinal: 0, smCount: 132, computeMajor: 9, memoryBytes: 85e9 }],
+    notices: [],
+  });
+  writer.close();
+  return folder;
+}
+
+test("a graph's operators count at each launch, a partly timed call has no part in the rate, and code has its line", async () => {
+  const path = await recordedGraph();
+  expect(await printed('report', path, '--section', 'operators')).toContain('model.py:23 triton_poi_fused_gelu_0');
+  const store = await ProfileStore.open([path], new SourceRoots());
+  const [product] = await operatorGroups(store).finally(() => store.close());
+  expect(product).toMatchObject({
+    calls: 3,
+    kernelTimeNs: 8.1e6,
+    flopsPerSecond: PRODUCT_FLOPS / 4e-3,
+    product: { m: 4096, n: 4096, k: 4096, batch: 1 },
+    type: 'f32',
+    outermost: 'aten::linear',
+    usesTensorCores: false,
+    kernels: [{ name: 'ampere_sgemm_128x64_nn' }, { name: 'splitKreduce_kernel', launches: 3 }],
   });
 });
 

@@ -50,6 +50,15 @@ const selection: CostModel = (inputs) => {
   return { bytes: bytesOf(indices) + 2 * productOf(indices.shape) * rowBytes };
 };
 
+/** There is about one result for each stride, which is the window unless it is given. Each has an index of 64 bits. */
+const maxPooling: CostModel = (inputs) => {
+  const input = tensorAt(inputs, 0);
+  const strides = [inputs[2], inputs[1]].find((list) => Array.isArray(list) && list.length > 0);
+  if (!input || !Array.isArray(strides)) return undefined;
+  const results = productOf(input.shape) / (Number(strides[0]) * Number(strides.at(-1)));
+  return { bytes: bytesOf(input) + results * (itemBytes(input.type) + itemBytes('i64')) };
+};
+
 export const ELEMENTWISE_COSTS: Record<string, CostModel> = {
   ...sharedBy(
     `abs neg exp exp2 expm1 log log2 log1p sqrt rsqrt reciprocal sin cos tanh erf sigmoid relu gelu silu mish elu softplus
@@ -93,6 +102,8 @@ export const REDUCTION_COSTS: Record<string, CostModel> = {
   ...sharedBy('sum mean prod amax amin argmax argmin any all var std var_mean', reduction),
   ...sharedBy('max min norm linalg_vector_norm', passes(1)),
   cumsum: passes(2),
+  max_pool2d_with_indices: maxPooling,
+  max_pool2d_with_indices_backward: (inputs) => ({ bytes: totalBytes(inputs) }),
 };
 
 export const FOREACH_COSTS: Record<string, CostModel> = {
