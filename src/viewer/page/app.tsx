@@ -8,16 +8,20 @@ import { Tooltip } from './parts/tooltip.tsx';
 import { Dialogs, openDialog } from './shell/dialogs.tsx';
 import { DropZone } from './shell/drop-zone.tsx';
 import { Header } from './shell/header.tsx';
+import { keyOf, offeredViews } from './shell/offered-views.ts';
 import { useCommands } from './state/commands.ts';
 import { ask, hasProfile, profileId, session, shownRank } from './state/profile.ts';
-import { navigate, route, VIEWS, type View } from './state/route.ts';
+import { navigate, VIEWS, type View } from './state/route.ts';
 import { toggleTheme } from './state/theme.ts';
 import { CompareView } from './views/compare/compare-view.tsx';
 import { FlameView } from './views/flame/flame-view.tsx';
 import { KernelsView } from './views/kernels/kernels-view.tsx';
+import { ModulesView } from './views/modules/modules-view.tsx';
+import { OperatorsView } from './views/operators/operators-view.tsx';
 import { OverviewView } from './views/overview/overview-view.tsx';
 import { RecordView } from './views/record/record-view.tsx';
 import { SourceView } from './views/source/source-view.tsx';
+import { StepsView } from './views/steps/steps-view.tsx';
 import { TablesView } from './views/tables/tables-view.tsx';
 import { TimelineView } from './views/timeline/timeline-view.tsx';
 
@@ -32,14 +36,15 @@ function ConnectionNotice(): JSX.Element | null {
   );
 }
 
-const REPORT_VIEWS = { overview: OverviewView, kernels: KernelsView, source: SourceView, tables: TablesView };
-
-function availableViews(): View[] {
-  const isForServer = (view: View): boolean => view === 'record' || view === 'compare';
-  return (Object.keys(VIEWS) as View[]).filter((view) =>
-    isExported ? !isForServer(view) : hasProfile.value || view === 'record',
-  );
-}
+const REPORT_VIEWS = {
+  overview: OverviewView,
+  steps: StepsView,
+  operators: OperatorsView,
+  modules: ModulesView,
+  kernels: KernelsView,
+  source: SourceView,
+  tables: TablesView,
+};
 
 function Body({ view }: { view: View }): JSX.Element {
   const [error] = useErrorBoundary((cause) => console.error(cause));
@@ -62,16 +67,15 @@ function Body({ view }: { view: View }): JSX.Element {
 }
 
 function Shell(): JSX.Element {
-  const views = availableViews();
-  const view = views.find((available) => available === route.value.view) ?? views[0];
+  const { views, view } = offeredViews();
   const title = hasProfile.value ? ask('summary').value?.title : undefined;
   useLayoutEffect(() => {
     document.title = [VIEWS[view], title, 'hotwarp'].filter(Boolean).join(' · ');
   });
   useCommands([
-    ...views.map((target, index) => ({
+    ...views.map((target) => ({
       title: `Go to ${VIEWS[target].toLowerCase()}`,
-      key: `${index + 1}`,
+      key: keyOf(target),
       run: () => navigate({ view: target }),
     })),
     { title: 'Find a kernel or command', key: 'Ctrl+K', run: () => openDialog('palette') },

@@ -5,6 +5,8 @@ import './style/shell.css';
 import './style/cards.css';
 import './style/tables.css';
 import './style/charts.css';
+import './style/steps.css';
+import './style/operators.css';
 import './style/source.css';
 import './style/timeline.css';
 

@@ -5,6 +5,7 @@ import type { CallTreeNode, Listing } from '../../analysis/attribution/types.ts'
 import type { Spread } from '../../analysis/kernels/spreads.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import type { CriticalPath } from '../../analysis/simulation/types.ts';
+import type { Step } from '../../analysis/steps/types.ts';
 import type {
   EventDetail,
   EventRequest,
@@ -61,6 +62,8 @@ export interface ViewQueries {
   summary(): Promise<ProfileSummary>;
   report(): Promise<Report>;
   spreads(): Promise<[kernel: string, Spread][]>;
+  /** Each of the steps that the report sums up. */
+  steps(): Promise<Step[]>;
   code(kernel: string): Promise<KernelCode>;
   flame(): Promise<FlameNode[]>;
   timeline(): Promise<TimelineIndex>;
@@ -81,6 +84,7 @@ export const WHOLE_QUERIES = [
   'summary',
   'report',
   'spreads',
+  'steps',
   'flame',
   'timeline',
   'series',

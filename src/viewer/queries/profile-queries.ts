@@ -7,6 +7,8 @@ import { durationSpreads, type Spread } from '../../analysis/kernels/spreads.ts'
 import { kernelNames } from '../../analysis/kernels/summaries.ts';
 import type { ProfilePart } from '../../analysis/report/profile-part.ts';
 import type { Report } from '../../analysis/report/types.ts';
+import { stepList } from '../../analysis/steps/steps.ts';
+import type { Step } from '../../analysis/steps/types.ts';
 import { timeSeries } from '../../analysis/timeline/series.ts';
 import type {
   EventDetail,
@@ -89,6 +91,8 @@ export class ProfileQueries implements ViewQueries {
       return spread ? [[report.shortName, spread]] : [];
     });
   });
+
+  readonly steps = onceSuccessful((): Promise<Step[]> => stepList(this.part.store));
 
   async code(shortName: string): Promise<KernelCode> {
     const kernel = (await this.kernels()).find(({ report }) => report.shortName === shortName);

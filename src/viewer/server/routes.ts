@@ -20,6 +20,7 @@ const QUERY_ARGUMENTS: {
   summary: nothing,
   report: nothing,
   spreads: nothing,
+  steps: nothing,
   flame: nothing,
   timeline: nothing,
   series: nothing,

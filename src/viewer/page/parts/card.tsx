@@ -50,6 +50,16 @@ export function Bars({ rows }: { rows: BarRow[] }): JSX.Element {
   );
 }
 
+/** A share as a bar and in figures, for a table's cell. */
+export function ShareCell({ share, colour }: { share: number; colour?: string }): JSX.Element {
+  return (
+    <span class="share-cell">
+      <Bar share={share} colour={colour} />
+      {formatShare(share)}
+    </span>
+  );
+}
+
 /** Rows without a value are left out. */
 export function Facts({ rows }: { rows: [label: string, value: ComponentChildren][] }): JSX.Element {
   return (
@@ -63,6 +73,22 @@ export function Facts({ rows }: { rows: [label: string, value: ComponentChildren
           </div>
         ))}
     </dl>
+  );
+}
+
+/** Large figures above their labels. Those without a value are left out. */
+export function Figures({ figures }: { figures: [label: string, value: string | undefined][] }): JSX.Element {
+  return (
+    <>
+      {figures
+        .filter(([, value]) => value)
+        .map(([label, value]) => (
+          <div key={label} class="figure">
+            <strong>{value}</strong>
+            <span class="dim">{label}</span>
+          </div>
+        ))}
+    </>
   );
 }
 

@@ -121,3 +121,8 @@ export function numberColumn<Row>(
 ): DataColumn<Row> {
   return { title, value, cell: (row) => (value(row) === undefined ? '–' : format(value(row) as number)) };
 }
+
+/** The columns that some row has a value for. */
+export function usefulColumns<Row>(columns: DataColumn<Row>[], rows: Row[]): DataColumn<Row>[] {
+  return columns.filter(({ value }) => rows.some((row) => value(row) !== undefined));
+}

@@ -14,7 +14,14 @@ export interface Axis {
 
 export type Scale = (value: number) => number;
 
-const MARGIN = { left: 48, right: 26, top: 14, bottom: 22, title: 16 };
+export const MARGIN = { left: 48, right: 26, top: 14, bottom: 22, title: 16 };
+
+/** The least of 1, 2 and 5 times a power of ten that cuts a length into at most so many pieces. */
+export function tickSpacing(length: number, most: number): number {
+  const least = Math.max(1, length / Math.max(1, most));
+  const power = 10 ** Math.floor(Math.log10(least));
+  return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+}
 
 function scaleOf({ min, max, isLog }: Axis, fromPx: number, toPx: number): Scale {
   const along = isLog ? Math.log : Number;

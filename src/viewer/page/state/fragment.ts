@@ -2,7 +2,10 @@
 
 export const VIEWS = {
   overview: 'Overview',
+  steps: 'Steps',
   timeline: 'Timeline',
+  operators: 'Operators',
+  modules: 'Modules',
   kernels: 'Kernels',
   source: 'Source',
   flame: 'Flame graph',
@@ -30,6 +33,9 @@ const KEYS = {
   rank: NATURAL,
   kernel: TEXT,
   evidence: WORDS,
+  // The steps
+  steps: /^\d{1,12}(,\d{1,12})?$/,
+  uncut: /^1$/,
   // The timeline
   window: TWO_TIMES,
   scroll: NATURAL,
@@ -39,6 +45,13 @@ const KEYS = {
   find: TEXT,
   path: /^1$/,
   toggled: WORDS,
+  // The operators and the modules
+  by: /^(name|category)$/,
+  category: WORDS,
+  operator: TEXT,
+  matching: TEXT,
+  opened: /^(all|none)$/,
+  branches: WORDS,
   // The table of kernels
   filter: TEXT,
   sort: SORT_ORDER,

@@ -45,6 +45,9 @@ export const queries = computed<ViewQueries>(() =>
   isExported ? embeddedQueries() : servedQueries(profileId.value, shownRank.value),
 );
 
+/** False while a page that opened on the timeline has yet to draw it. What can wait is not asked for until then. */
+export const isPastFirstPicture = signal(route.peek().view !== 'timeline');
+
 const wholeAnswers = new Map<string, Signal<Answer<unknown>>>();
 /** The answers to queries with an argument, the least recently used first. */
 const recentAnswers = new Map<string, Signal<Answer<unknown>>>();

@@ -9,8 +9,14 @@ const RETRY_MS = 500;
 
 export const NO_CODE_SELECTION: Route = { file: undefined, line: undefined, ptx: undefined, sass: undefined };
 
-/** Lanes and frames are numbered anew for each rank. */
-const NO_LANE_STATE: Route = { event: undefined, gap: undefined, scroll: undefined, focus: undefined };
+/** Lanes, frames and modules are numbered anew for each rank. */
+const NO_LANE_STATE: Route = {
+  event: undefined,
+  gap: undefined,
+  scroll: undefined,
+  focus: undefined,
+  branches: undefined,
+};
 
 export const route = signal<Route>(routeIn(location.hash));
 let retryTimer = 0;

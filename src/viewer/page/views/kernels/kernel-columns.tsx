@@ -2,7 +2,7 @@ import type { KernelReport } from '../../../../analysis/kernels/types.ts';
 import { placeText } from '../../../../analysis/kernels/wording.ts';
 import { formatBytes, formatCount, formatDuration, formatShare } from '../../../../base/format.ts';
 import { type Dimensions, dimensionsText, sizeOf } from '../../../../gpu/dimensions.ts';
-import { Bar } from '../../parts/card.tsx';
+import { ShareCell } from '../../parts/card.tsx';
 import { type DataColumn, numberColumn } from '../../parts/data-table.tsx';
 import { KernelLink, sourceRoute } from '../../parts/kernel-link.tsx';
 import { BoundPill } from '../../parts/verdict.tsx';
@@ -30,13 +30,7 @@ export const KERNEL_COLUMNS = {
   share: {
     title: 'Share',
     value: ({ share }) => share,
-    cell: ({ share, shortName }) =>
-      share !== undefined && (
-        <span class="share-cell">
-          <Bar share={share} colour={colourOf(shortName)} />
-          {formatShare(share)}
-        </span>
-      ),
+    cell: ({ share, shortName }) => share !== undefined && <ShareCell share={share} colour={colourOf(shortName)} />,
   },
   time: numberColumn('Time', ({ totalNs }) => totalNs, formatDuration),
   launches: numberColumn('Launches', ({ launches }) => launches, formatCount),
@@ -62,7 +56,3 @@ export const KERNEL_COLUMNS = {
   registers: numberColumn('Registers', ({ registers }) => registers, formatCount),
   shared: numberColumn('Shared', ({ sharedBytes }) => sharedBytes || undefined, formatBytes),
 } satisfies Record<string, Column>;
-
-export function usefulColumns(columns: Column[], kernels: KernelReport[]): Column[] {
-  return columns.filter(({ value }) => kernels.some((kernel) => value(kernel) !== undefined));
-}

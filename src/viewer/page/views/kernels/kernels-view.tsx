@@ -2,14 +2,14 @@ import type { JSX } from 'preact';
 import { useRef } from 'preact/hooks';
 import type { Report } from '../../../../analysis/report/types.ts';
 import { counted } from '../../../../base/format.ts';
-import { DataTable } from '../../parts/data-table.tsx';
+import { DataTable, usefulColumns } from '../../parts/data-table.tsx';
 import { sourceRoute } from '../../parts/kernel-link.tsx';
 import { NoKernels } from '../../parts/missing.tsx';
 import { useCommands } from '../../state/commands.ts';
 import { chosenKernel } from '../../state/profile.ts';
 import { amend, navigate } from '../../state/route.ts';
 import { AS_TEXT, useUrlState } from '../../state/url-state.ts';
-import { KERNEL_COLUMNS, usefulColumns } from './kernel-columns.tsx';
+import { KERNEL_COLUMNS } from './kernel-columns.tsx';
 import { KernelDetail } from './kernel-detail.tsx';
 
 export function KernelsView({ report }: { report: Report }): JSX.Element {

@@ -7,13 +7,13 @@ import type { Report } from '../../../../analysis/report/types.ts';
 import { unique } from '../../../../base/collections.ts';
 import { counted, formatDuration } from '../../../../base/format.ts';
 import { Card } from '../../parts/card.tsx';
-import { DataTable, numberColumn } from '../../parts/data-table.tsx';
+import { DataTable, numberColumn, usefulColumns } from '../../parts/data-table.tsx';
 import { HotLines } from '../../parts/hot-lines.tsx';
 import { KernelLink, sourceRoute } from '../../parts/kernel-link.tsx';
 import { SpeedOfLight, Verdict } from '../../parts/verdict.tsx';
 import { chosenKernel } from '../../state/profile.ts';
 import { amend, hrefTo } from '../../state/route.ts';
-import { KERNEL_COLUMNS, usefulColumns } from '../kernels/kernel-columns.tsx';
+import { KERNEL_COLUMNS } from '../kernels/kernel-columns.tsx';
 
 const SHOWN_KERNELS = 8;
 

@@ -13,6 +13,7 @@ import { CostliestLine } from './costliest-line.tsx';
 import { KernelSteps } from './kernel-steps.tsx';
 import { RanksCard } from './ranks-card.tsx';
 import { RunFigures } from './run-figures.tsx';
+import { StepsCard } from './steps-card.tsx';
 import { UsageStep } from './usage-step.tsx';
 
 const SHOWN_ORIGINS = 8;
@@ -84,6 +85,7 @@ export function OverviewView({ report }: { report: Report }): JSX.Element {
       <div class="overview-columns">
         <div class="stack">
           <RanksCard report={report} />
+          <StepsCard report={report} />
           {hasKernels && <CostliestLine report={report} />}
           <UsageStep report={report} />
           {hasKernels ? (

@@ -4,6 +4,7 @@ import type { Report } from '../../../../analysis/report/types.ts';
 import { shownDevices } from '../../../../analysis/utilization/devices.ts';
 import { sumOf, unique } from '../../../../base/collections.ts';
 import { counted, formatCount, formatDuration, formatShare, listed, shellQuote } from '../../../../base/format.ts';
+import { Figures } from '../../parts/card.tsx';
 import { ask } from '../../state/profile.ts';
 
 function originText({ source, completeness }: Report): string {
@@ -43,14 +44,7 @@ export function RunFigures({ report }: { report: Report }): JSX.Element {
         </h1>
         <p class="dim">{about.filter(Boolean).join(' · ')}</p>
       </div>
-      {figures
-        .filter(([, value]) => value)
-        .map(([label, value]) => (
-          <div key={label} class="figure">
-            <strong>{value}</strong>
-            <span class="dim">{label}</span>
-          </div>
-        ))}
+      <Figures figures={figures} />
     </div>
   );
 }

@@ -3,11 +3,8 @@
 import type { JSX } from 'preact';
 import { SECTIONS } from '../../../../analysis/report/sections.ts';
 import type { Report } from '../../../../analysis/report/types.ts';
-import type { Grid } from '../../../../base/table.ts';
-import { type DataColumn, DataTable } from '../../parts/data-table.tsx';
-import { KernelLink } from '../../parts/kernel-link.tsx';
+import { GridTable } from '../../parts/grid-table.tsx';
 import { Missing, recordCommand } from '../../parts/missing.tsx';
-import type { SortKey } from '../../state/fragment.ts';
 import { hrefTo, route } from '../../state/route.ts';
 
 /** The flags with which a recording fills a section, where a recording can. */
@@ -20,27 +17,6 @@ const FILLED_BY: Record<string, string[]> = {
   memory: [],
   api: [],
 };
-
-function GridTable({ grid, sortKey, isAlone }: { grid: Grid; sortKey: SortKey; isAlone: boolean }): JSX.Element {
-  const columns = grid.columns.map(({ title, isText, isKernel }, index): DataColumn<Grid['rows'][number]> => {
-    return {
-      title,
-      isText,
-      grows: isKernel && index === grid.columns.length - 1,
-      value: ({ cells }) => cells[index].value,
-      cell: ({ cells, place }) => {
-        const { text, value } = cells[index];
-        if (isKernel) return <KernelLink name={String(value)} place={place} />;
-        return isText ? <span class="text-cell">{text}</span> : text;
-      },
-    };
-  });
-  return (
-    <div class={`card scroller ${isAlone ? '' : 'is-one-of-several'}`}>
-      <DataTable columns={columns} rows={grid.rows} sortKey={sortKey} />
-    </div>
-  );
-}
 
 export function TablesView({ report }: { report: Report }): JSX.Element {
   const sections = Object.entries(SECTIONS).map(([name, section]) => ({
@@ -70,7 +46,9 @@ export function TablesView({ report }: { report: Report }): JSX.Element {
       <div class="stack" key={name}>
         <h1>{heading}</h1>
         {filled.map((table, index) => (
-          <GridTable key={index} grid={table.grid()} sortKey={`sort-${name}-${index}`} isAlone={filled.length === 1} />
+          <div key={index} class={`card scroller ${filled.length === 1 ? '' : 'is-one-of-several'}`}>
+            <GridTable grid={table.grid()} sortKey={`sort-${name}-${index}`} />
+          </div>
         ))}
         {filled.length > 0 ? (
           <p class="dim footnote">{footnote?.(report)}</p>

@@ -5,6 +5,7 @@ import { activityText, type Gap } from '../../../../analysis/utilization/gaps.ts
 import { formatBytes, formatCount, formatDuration } from '../../../../base/format.ts';
 import type { LaneIndex, LanePath } from '../../../protocol/queries.ts';
 import { momentText } from '../../parts/moment-text.ts';
+import { tickSpacing } from '../../parts/plot.tsx';
 import type { Brush } from './brush.ts';
 import type { Piece } from './tile-cache.ts';
 import type { Viewport } from './viewport.ts';
@@ -14,9 +15,7 @@ const PATH_PX = 4;
 const LEAST_BAR_PX = 2;
 
 export function ticksOf(view: Viewport): { stepNs: number; timesNs: number[] } {
-  const leastNs = (view.lengthNs * TICK_SPACING_PX) / view.widthPx;
-  const decade = 10 ** Math.floor(Math.log10(leastNs));
-  const stepNs = decade * ([1, 2, 5].find((factor) => factor * decade >= leastNs) ?? 10);
+  const stepNs = tickSpacing(view.lengthNs, view.widthPx / TICK_SPACING_PX);
   const first = Math.ceil(view.startNs / stepNs);
   return {
     stepNs,

@@ -16,6 +16,7 @@ import { peakOf, seriesText } from './draw-marks.ts';
 import { heightOf, layOut, type Row } from './layout.ts';
 import { SearchBox } from './search-box.tsx';
 import { currentSelection, eventRoute, NO_SELECTION, spanOf } from './selection.ts';
+import { StepSwitch } from './step-switch.tsx';
 import { firstSpan, useScene } from './use-scene.ts';
 
 const LABELS_PX = 190;
@@ -137,6 +138,7 @@ function Timeline({ index, summary }: { index: TimelineIndex; summary: ProfileSu
     <div ref={root} class="timeline" style={{ '--labels': `${LABELS_PX}px` }}>
       <div class="toolbar">
         <SearchBox from={selection.key} onKernels={setFoundKernels} onMatch={goTo} />
+        {isDrawn && <StepSwitch range={selection.range} />}
         <span class="spacer" />
         <span class="dim clip">
           {index.finestBucketNs ? (

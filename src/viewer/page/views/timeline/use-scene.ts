@@ -9,7 +9,7 @@ import { counted, formatDuration } from '../../../../base/format.ts';
 import { sourceRoute } from '../../parts/kernel-link.tsx';
 import { momentText } from '../../parts/moment-text.ts';
 import { hideTip, showTip } from '../../parts/tooltip.tsx';
-import { ask, queries } from '../../state/profile.ts';
+import { ask, isPastFirstPicture, queries } from '../../state/profile.ts';
 import { amend, navigate, pairIn, pairText, type Route, route } from '../../state/route.ts';
 import { isDark } from '../../state/theme.ts';
 import { seriesText } from './draw-marks.ts';
@@ -122,7 +122,10 @@ export function useScene(
           clearTimeout(timer);
           timer = window.setTimeout(saveWindow, URL_DELAY_MS);
         },
-        onComplete: () => setIsDrawn(true),
+        onComplete: () => {
+          setIsDrawn(true);
+          isPastFirstPicture.value = true;
+        },
         onError: (cause) => setError(messageOf(cause)),
       },
     );
