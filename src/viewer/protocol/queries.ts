@@ -64,6 +64,8 @@ export interface ViewQueries {
   spreads(): Promise<[kernel: string, Spread][]>;
   /** Each of the steps that the report sums up. */
   steps(): Promise<Step[]>;
+  /** For each of the report's operators, its costliest kernels. */
+  operatorKernels(): Promise<string[][]>;
   code(kernel: string): Promise<KernelCode>;
   flame(): Promise<FlameNode[]>;
   timeline(): Promise<TimelineIndex>;
@@ -85,6 +87,7 @@ export const WHOLE_QUERIES = [
   'report',
   'spreads',
   'steps',
+  'operatorKernels',
   'flame',
   'timeline',
   'series',

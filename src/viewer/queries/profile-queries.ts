@@ -30,6 +30,7 @@ import { launchStacks } from '../../export/event-source.ts';
 import type { KernelCode, LanePath, ProfileSummary, ViewQueries } from '../protocol/queries.ts';
 import { kernelCode } from './kernel-code.ts';
 import { lanePath } from './lane-path.ts';
+import { operatorKernels } from './operator-kernels.ts';
 import { TimelineQueries } from './timeline-queries.ts';
 
 /** Works a result out when first asked, and again only if that failed. */
@@ -93,6 +94,10 @@ export class ProfileQueries implements ViewQueries {
   });
 
   readonly steps = onceSuccessful((): Promise<Step[]> => stepList(this.part.store));
+
+  readonly operatorKernels = onceSuccessful(
+    async (): Promise<string[][]> => operatorKernels(this.part.store, await this.report()),
+  );
 
   async code(shortName: string): Promise<KernelCode> {
     const kernel = (await this.kernels()).find(({ report }) => report.shortName === shortName);

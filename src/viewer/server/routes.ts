@@ -21,6 +21,7 @@ const QUERY_ARGUMENTS: {
   report: nothing,
   spreads: nothing,
   steps: nothing,
+  operatorKernels: nothing,
   flame: nothing,
   timeline: nothing,
   series: nothing,

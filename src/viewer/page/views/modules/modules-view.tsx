@@ -126,11 +126,6 @@ export function ModulesView({ report }: { report: Report }): JSX.Element {
             <thead>
               <tr>
                 <th>Module</th>
-                {Object.keys(figures).map((title) => (
-                  <th key={title} class="number">
-                    {title}
-                  </th>
-                ))}
                 <th class="passes-column">
                   <span class="legend">
                     {(hasBackward ? ['forward', 'backward'] : ['forward']).map((pass) => (
@@ -141,6 +136,11 @@ export function ModulesView({ report }: { report: Report }): JSX.Element {
                     ))}
                   </span>
                 </th>
+                {Object.keys(figures).map((title) => (
+                  <th key={title} class="number">
+                    {title}
+                  </th>
+                ))}
               </tr>
             </thead>
             <tbody>
@@ -148,15 +148,15 @@ export function ModulesView({ report }: { report: Report }): JSX.Element {
                 <tr key={row.key}>
                   <td>
                     <ModuleName {...row} onToggle={() => toggle(row.key)} />
+                  </td>{' '}
+                  <td>
+                    <PassBars module={row.module} longestNs={timeOf(longest)} />
                   </td>
                   {Object.entries(figures).map(([title, textOf]) => (
                     <td key={title} class="number">
                       {textOf(row.module)}
                     </td>
                   ))}
-                  <td>
-                    <PassBars module={row.module} longestNs={timeOf(longest)} />
-                  </td>
                 </tr>
               ))}
             </tbody>

@@ -3,29 +3,21 @@ import type { OperatorSummary, OperatorTotal } from '../../../../analysis/operat
 import { baseName, formatBytes, formatCount, formatDuration, formatLarge } from '../../../../base/format.ts';
 import { ShareCell } from '../../parts/card.tsx';
 import { type DataColumn, numberColumn } from '../../parts/data-table.tsx';
+import { KernelLink, sourceRoute } from '../../parts/kernel-link.tsx';
 import { hrefTo, type Route } from '../../state/route.ts';
 
 type Total = Omit<OperatorTotal, 'name'>;
 
 export const NO_NARROWING: Route = { by: undefined, category: undefined, operator: undefined, matching: undefined };
 
-/** Several kernels can have the name that an operator knows, so it leads to the table of all that do. */
-function KernelsLink({ name, isClipped }: { name: string; isClipped?: boolean }): JSX.Element {
-  const href = hrefTo({ view: 'kernels', filter: name, kernel: undefined });
-  return (
-    <a class={isClipped ? 'clip' : undefined} href={href} title={`Show the kernel ${name}`}>
-      {name}
-    </a>
-  );
-}
-
 /** Shapes are never cut short. They wrap between tensors. */
-function OperatorCell({ name, isKernel, shapes, shapeCount, file, line, kernels }: OperatorSummary): JSX.Element {
+function OperatorCell({ name, isKernel, shapes, shapeCount, file, line, kernels = [] }: OperatorSummary): JSX.Element {
+  const isOwnKernel = isKernel && kernels.length === 1;
   return (
     <div class="operator">
       <div>
-        <strong>{isKernel ? <KernelsLink name={name} /> : name}</strong> {shapes && <code>{shapes}</code>}{' '}
-        {shapeCount && <span class="pill">{formatCount(shapeCount)} shapes</span>}{' '}
+        <strong>{isOwnKernel ? <a href={hrefTo(sourceRoute(kernels[0]))}>{name}</a> : name}</strong>{' '}
+        {shapes && <code>{shapes}</code>} {shapeCount && <span class="pill">{formatCount(shapeCount)} shapes</span>}{' '}
         {file && (
           <span class="dim" title={file}>
             {baseName(file)}
@@ -33,10 +25,10 @@ function OperatorCell({ name, isKernel, shapes, shapeCount, file, line, kernels 
           </span>
         )}
       </div>
-      {kernels && (
+      {!isOwnKernel && kernels.length > 0 && (
         <div class="operator-kernels">
           {kernels.map((kernel) => (
-            <KernelsLink key={kernel} name={kernel} isClipped />
+            <KernelLink key={kernel} name={kernel} />
           ))}
         </div>
       )}
@@ -44,9 +36,14 @@ function OperatorCell({ name, isKernel, shapes, shapeCount, file, line, kernels 
   );
 }
 
-function RoofCell({ roof, isCached, arithmetic }: OperatorSummary): JSX.Element | string {
-  if (isCached) return <span title="It moved its bytes faster than device memory can">in cache</span>;
-  if (!roof) return '–';
+function RoofCell({ roof, isCached, arithmetic }: OperatorSummary): JSX.Element | null {
+  if (isCached)
+    return (
+      <span class="dim" title="It moved its bytes faster than device memory can">
+        in cache
+      </span>
+    );
+  if (!roof) return null;
   const isMemory = roof.bound === 'memory';
   return (
     <span title={`The peak is ${isMemory ? `${formatBytes(roof.peak)}/s` : `${formatLarge(roof.peak)} FLOP/s`}`}>

@@ -5,9 +5,11 @@ import type { OperatorSummary } from '../../../../analysis/operators/types.ts';
 import type { Report } from '../../../../analysis/report/types.ts';
 import { sumOf } from '../../../../base/collections.ts';
 import { counted, formatCount, formatDuration } from '../../../../base/format.ts';
+import { Await } from '../../parts/await.tsx';
 import { type DataColumn, DataTable, usefulColumns } from '../../parts/data-table.tsx';
 import { Missing } from '../../parts/missing.tsx';
 import { useCommands } from '../../state/commands.ts';
+import { ask } from '../../state/profile.ts';
 import { amend, hrefTo, route } from '../../state/route.ts';
 import { AS_TEXT, useUrlState } from '../../state/url-state.ts';
 import { categoryColumns, NO_NARROWING, nameColumns, shapeColumns } from './operator-columns.tsx';
@@ -59,7 +61,17 @@ function GroupedRows({ report: { operators, operatorTotals, totals } }: { report
   const { by } = route.value;
   if (!operatorTotals || !by) {
     const columns = shapeColumns((operatorTotals ?? totals).kernelTimeNs, operators[0].isEstimate);
-    return <Rows by="shapes" columns={columns} rows={operators} />;
+    return (
+      <Await answer={ask('operatorKernels')} doing="Finding their kernels">
+        {(kernels) => (
+          <Rows
+            by="shapes"
+            columns={columns}
+            rows={operators.map((row, index) => ({ ...row, kernels: kernels[index] }))}
+          />
+        )}
+      </Await>
+    );
   }
   const { byName, byCategory, kernelTimeNs } = operatorTotals;
   if (by === 'name') return <Rows by={by} columns={nameColumns(kernelTimeNs)} rows={byName} />;

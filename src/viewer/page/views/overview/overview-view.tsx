@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { headroomTexts, noAdviceText } from '../../../../analysis/advice/headroom.ts';
 import { siteText } from '../../../../analysis/host/sites.ts';
+import type { OperatorTotals } from '../../../../analysis/operators/types.ts';
 import type { Report } from '../../../../analysis/report/types.ts';
 import { groupBy } from '../../../../base/collections.ts';
 import { formatDuration, listed } from '../../../../base/format.ts';
@@ -74,8 +75,30 @@ function Origins({ report: { origins, totals } }: { report: Report }): JSX.Eleme
   );
 }
 
+function CostliestOperators({
+  totals: { byName, kernelTimeNs: allNs },
+}: {
+  totals: OperatorTotals;
+}): JSX.Element | null {
+  const rows = byName.filter(({ kernelTimeNs }) => kernelTimeNs > 0).slice(0, SHOWN_ORIGINS);
+  if (rows.length === 0) return null;
+  return (
+    <Card title="Costliest operators" aside={<a href={hrefTo({ view: 'operators' })}>Operators</a>}>
+      <Bars
+        rows={rows.map(({ name, kernelTimeNs }) => ({
+          label: name,
+          note: formatDuration(kernelTimeNs),
+          share: kernelTimeNs / allNs,
+        }))}
+      />
+    </Card>
+  );
+}
+
 export function OverviewView({ report }: { report: Report }): JSX.Element {
   const hasKernels = report.kernels.length > 0;
+  // A framework's users wrote few of the kernels, so a step tells them more than a line does.
+  const isOfFramework = report.operators.length > 0;
   const isLoss = ({ code }: { code: string }): boolean => !hasKernels || NoticeGroup.losesData.has(code);
   const notes = report.notices.filter((notice) => !isLoss(notice)).map(({ text }) => text);
   return (
@@ -85,8 +108,9 @@ export function OverviewView({ report }: { report: Report }): JSX.Element {
       <div class="overview-columns">
         <div class="stack">
           <RanksCard report={report} />
-          <StepsCard report={report} />
+          {isOfFramework && <StepsCard report={report} />}
           {hasKernels && <CostliestLine report={report} />}
+          {!isOfFramework && <StepsCard report={report} />}
           <UsageStep report={report} />
           {hasKernels ? (
             <KernelSteps report={report} />
@@ -98,7 +122,7 @@ export function OverviewView({ report }: { report: Report }): JSX.Element {
         </div>
         <div class="stack">
           <Advice report={report} />
-          <Origins report={report} />
+          {report.operatorTotals ? <CostliestOperators totals={report.operatorTotals} /> : <Origins report={report} />}
           {notes.length > 0 && (
             <Card title="About this profile">
               <ul class="notes">

@@ -106,32 +106,37 @@ export function StepChart({ list, medianNs, ceilingNs, heightPx, mostMarks }: Pr
   const chosen = chosenSteps(list);
   const barOf = (step: Step): number => Math.floor(list.indexOf(step) / bars[0].steps.length);
 
-  const barAt = ({ clientX }: PointerEvent): number => {
-    const xPx = clientX - (box.current?.getBoundingClientRect().left ?? 0) - MARGIN.left;
-    return Math.max(0, Math.min(Math.floor((xPx / widthPx) * slots), bars.length - 1));
-  };
+  const slotAt = ({ clientX }: PointerEvent): number =>
+    ((clientX - (box.current?.getBoundingClientRect().left ?? 0) - MARGIN.left) / widthPx) * slots;
+  const barAt = (event: PointerEvent): number => Math.max(0, Math.min(Math.floor(slotAt(event)), bars.length - 1));
+  /** A few bars leave room on the right, which stands for no step. */
+  const isPastBars = (event: PointerEvent): boolean => bars.length < slots && slotAt(event) > bars.length;
   const choiceAt = (event: PointerEvent): StepChoice => {
     const [from, bar] = [pressed.current, barAt(event)];
     const isDrag = from && Math.abs(event.clientX - from.xPx) >= LEAST_DRAG_PX;
     return isDrag ? across(bars, from.bar, bar) : only(bars[from?.bar ?? bar].shown);
   };
   const onPointerDown = (event: PointerEvent): void => {
-    if (event.button !== 0) return;
+    if (event.button !== 0 || isPastBars(event)) return;
     box.current?.setPointerCapture(event.pointerId);
     pressed.current = { bar: barAt(event), xPx: event.clientX };
   };
+  const letGo = (): void => {
+    pressed.current = undefined;
+    setPointed(undefined);
+    hideTip();
+  };
   const onPointerMove = (event: PointerEvent): void => {
+    if (!pressed.current && isPastBars(event)) {
+      letGo();
+      return;
+    }
     const choice = choiceAt(event);
     const { steps } = bars[barAt(event)];
     const among = choiceText({ from: steps[0], to: steps.at(-1) as Step }).toLowerCase();
     setPointed(choice);
     const isOneOfSeveral = steps.length > 1 && choice.from === choice.to;
     showTip(event, ...choiceLines(choice), isOneOfSeveral ? `It is the slowest of ${among}.` : undefined);
-  };
-  const letGo = (): void => {
-    pressed.current = undefined;
-    setPointed(undefined);
-    hideTip();
   };
   const onPointerUp = (event: PointerEvent): void => {
     if (pressed.current) openTimeline(choiceAt(event));

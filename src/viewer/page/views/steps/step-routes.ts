@@ -28,7 +28,8 @@ export function stepNumbered(list: Step[], number: number): Step | undefined {
 }
 
 export function chosenSteps(list: Step[]): StepChoice | undefined {
-  const [from, to = from] = route.value.steps?.split(',').map((number) => stepNumbered(list, Number(number))) ?? [];
+  const ends = route.value.steps?.split(',').map((number) => stepNumbered(list, Number(number))) ?? [];
+  const [from, to] = [ends[0], ends.at(-1)];
   return from && to && { from, to };
 }
 

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { Report } from '../../../../analysis/report/types.ts';
-import { ranksTable, typicalText } from '../../../../analysis/steps/section.ts';
+import { rankName, ranksTable, typicalText } from '../../../../analysis/steps/section.ts';
 import type { SlowSteps, Step, Steps } from '../../../../analysis/steps/types.ts';
 import { basisText, largestParts, NO_STEPS, PART_TEXTS, slowSentence } from '../../../../analysis/steps/wording.ts';
 import { maxBy } from '../../../../base/collections.ts';
@@ -15,6 +15,7 @@ import { amend, hrefTo, route } from '../../state/route.ts';
 import { ceilingNsOf, longestNsOf, partColour } from './step-bars.ts';
 import { choiceLines, openTimeline, StepChart } from './step-chart.tsx';
 import { choiceRoute, choiceText, chosenSteps, only, timelineRoute } from './step-routes.ts';
+import { TypicalBar } from './typical-bar.tsx';
 
 const CHART_PX = 260;
 const MOST_MARKS = 5;
@@ -87,11 +88,7 @@ function TypicalCard({ steps, list }: Props): JSX.Element {
   return (
     <Card title="A typical step" aside={<StepLink step={nearest} />}>
       <p>{typicalText(steps)}</p>
-      <div class="stacked">
-        {parts.map(({ part, share }) => (
-          <span key={part} style={{ flexGrow: share, background: partColour(part) }} />
-        ))}
-      </div>
+      <TypicalBar parts={parts} />
       <ul class="step-parts">
         {parts.map(({ part, timeNs, share }) => (
           <li key={part}>
@@ -142,6 +139,7 @@ export function StepsView({ report: { steps } }: { report: Report }): JSX.Elemen
       </div>
     );
   const { count, warmUpCount, medianNs, p99Ns, maxNs, slowest, ranks } = steps;
+  const own = ranks?.find(({ process }) => process === steps.process);
   const ifSeveral = (ns: number): string | undefined => (count > 1 ? formatDuration(ns) : undefined);
   return (
     <div class="page">
@@ -151,7 +149,9 @@ export function StepsView({ report: { steps } }: { report: Report }): JSX.Elemen
             {counted(count, 'step')}{' '}
             {warmUpCount > 0 && <span class="dim">({formatCount(warmUpCount)} of warm-up)</span>}
           </h1>
-          <p class="dim">Found {basisText(steps)}.</p>
+          <p class="dim">
+            Found {basisText(steps)}.{own && ` These are of ${rankName(own)}, which has the most kernel time.`}
+          </p>
         </div>
         <Figures
           figures={[

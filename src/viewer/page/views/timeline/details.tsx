@@ -218,6 +218,8 @@ const TOTAL_COLUMNS: DataColumn<Total>[] = [
 function RangePanel({ range }: { range: Span }): JSX.Element {
   const lengthNs = range.endNs - range.startNs;
   const totals = ask('totals', range);
+  // A step is selected as a range too, and a coarse page's lack of totals is then no mistake of the reader's.
+  const isCoarse = ask('timeline').value?.finestBucketNs !== undefined;
   const devices = ask('summary').value?.devices ?? [];
   const { startNs, endNs } = range;
   return (
@@ -238,15 +240,19 @@ function RangePanel({ range }: { range: Span }): JSX.Element {
         />
       </div>
       <div class="wide">
-        <Await answer={totals} doing="Adding up">
-          {({ events }) =>
-            events.length > 0 ? (
-              <DataTable columns={TOTAL_COLUMNS} rows={events} />
-            ) : (
-              <p class="dim">Nothing ran in this range.</p>
-            )
-          }
-        </Await>
+        {isCoarse ? (
+          <p class="dim">{totals.error}</p>
+        ) : (
+          <Await answer={totals} doing="Adding up">
+            {({ events }) =>
+              events.length > 0 ? (
+                <DataTable columns={TOTAL_COLUMNS} rows={events} />
+              ) : (
+                <p class="dim">Nothing ran in this range.</p>
+              )
+            }
+          </Await>
+        )}
       </div>
     </>
   );
