@@ -23,7 +23,7 @@ export function isCollectiveLibrary(path: string): boolean {
 }
 
 const LIBRARY_KERNELS =
-  /^(void )?(at::|c10::|cudnn|cublas|cutlass|cusparse|cufft|nccl|rccl|nvjet_|Cijk_|sm\d\d+_|(maxwell|volta|turing|ampere)_|triton_(poi|red|per|tem)_|pytorch_flash::|flash::|fmha(_|Sm\d)|flashinfer::|tensorrt_llm::|deep_gemm::|ck(_tile)?::|aiter::|gemv[2NT]|gemmSN|splitKreduce|implicit_(convolve|gemm)|[sd]gemm_|Eigen::|tensorflow::)|\bat::(native|cuda)::/;
+  /^(void )?(at::|c10::|cudnn|cublas|cutlass|cusparse|cufft|nccl|rccl|nvjet_|Cijk_|sm\d\d+_|(maxwell|volta|turing|ampere)_|triton_(poi|red|per|tem|for|spl|mix)_|pytorch_flash::|flash::|fmha(_|Sm\d)|flashinfer::|tensorrt_llm::|deep_gemm::|ck(_tile)?::|aiter::|gemv[2NT]|gemmSN|splitKreduce|implicit_(convolve|gemm)|[sd]gemm_|Eigen::|tensorflow::)|\bat::(native|cuda)::/;
 
 /** Judges a kernel by its name, for when the profile lacks its code. */
 export function isLibraryKernel(name: string): boolean {

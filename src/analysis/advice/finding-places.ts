@@ -10,8 +10,9 @@ export interface PlacedFinding {
   place?: Place;
 }
 
-function messageOf({ summary, advice, savingNs, confidence }: Finding): string {
-  const saving = savingNs ? ` That may save up to ${formatDuration(savingNs)}.` : '';
+function messageOf({ summary, advice, savingNs, savingPerStepNs, confidence }: Finding): string {
+  const amount = savingPerStepNs ? `${formatDuration(savingPerStepNs)} a step` : savingNs && formatDuration(savingNs);
+  const saving = amount ? ` That may save up to ${amount}.` : '';
   return `${confidence === 'low' ? 'Likely: ' : ''}${summary} ${advice}${saving}`;
 }
 

@@ -13,8 +13,8 @@ function placed({ summary, file, line }: Finding): string {
   return summary.includes(place) ? summary : summary.replace(/\.$/, ` (${place}).`);
 }
 
-function savingText({ savingNs, savingBasis }: Finding): string | undefined {
-  if (savingNs) return `up to ${formatDuration(savingNs)}`;
+function savingText({ savingNs, savingPerStepNs, savingBasis }: Finding): string | undefined {
+  if (savingNs) return `up to ${formatDuration(savingPerStepNs ?? savingNs)}`;
   return savingBasis ? 'no gain' : undefined;
 }
 
@@ -51,9 +51,12 @@ export function findingRows(findings: Finding[], screen: Screen, isFull = false)
     const details = isFull
       ? [...wrap(printable(`→ ${advice}`), room), ...wrap(printable(evidenceText(finding)), room).map(screen.dim)]
       : [];
+    const further = [...rows.slice(1), ...details];
+    if (finding.savingPerStepNs)
+      further[0] = (further[0] ?? '').padEnd(room) + screen.good('a step'.padStart(SAVING_WIDTH));
     return [
       screen.bold(`${index + 1}.`.padEnd(indent)) + rows[0].padEnd(room) + saving,
-      ...[...rows.slice(1), ...details].map((row) => ' '.repeat(indent) + row),
+      ...further.map((row) => ' '.repeat(indent) + row),
     ];
   });
 }

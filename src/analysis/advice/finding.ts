@@ -16,6 +16,8 @@ export interface Finding {
   line?: number;
   /** An estimate of what the run would gain. Findings may overlap, so savings do not add up. */
   savingNs?: number;
+  /** In a framework's run with steps, the same for one step. */
+  savingPerStepNs?: number;
   /** 'replay' where the run was simulated with `change`, and 'rule' where the saving is simply the time that the issue takes. */
   savingBasis?: 'replay' | 'rule';
   /** Beside a simulated saving: the time that the issue takes, on the critical path or off it. */

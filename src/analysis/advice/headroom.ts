@@ -5,6 +5,8 @@ import { formatShare } from '../../base/format.ts';
 import { type KernelReport, RESOURCE_WORDS } from '../kernels/types.ts';
 import { type KernelRow, kernelRowsOf } from '../kernels/variant-rows.ts';
 import type { Report } from '../report/types.ts';
+import { frameworkOf } from './framework.ts';
+import { isOfPythonLibrary } from './rule.ts';
 
 const NEAR_LIMIT = 0.8;
 /** Kernels without a finding are shown only if they have this share of all kernel time. */
@@ -31,7 +33,12 @@ export function headroomTexts(report: Report): string[] {
   // Until a program works, how near its kernels are to a limit is beside the point.
   if (report.findings.some(({ rule }) => rule === 'kernel-fault')) return [];
   const advised = new Set(report.findings.flatMap(({ kernel, change }) => (change ? kernel : [])));
-  const unexplained = costlyRows(report).filter(({ name, model }) => model?.headroom && !advised.has(name));
+  // A framework's user changes operators, and not the kernels that it picks for them.
+  const isOfFramework = frameworkOf(report) !== undefined;
+  const unexplained = costlyRows(report).filter(
+    (row) =>
+      row.model?.headroom && !advised.has(row.name) && !(isOfFramework && (row.library || isOfPythonLibrary(row))),
+  );
   return [...groupBy(unexplained, ({ name }) => name).values()].flatMap(
     ([costliest]) => costliest.model?.headroom ?? [],
   );
@@ -41,6 +48,8 @@ export function headroomTexts(report: Report): string[] {
 export function noAdviceText(report: Report): string {
   const costly = costlyRows(report);
   if (headroomTexts(report).length > 0) return 'No advice: no known change would save much.';
+  if (report.steps && frameworkOf(report))
+    return 'No advice: no known change would save much of a step. --section operators shows how near each is to its limit.';
   const { model } = costly[0] ?? {};
   if (model && costly.every((row) => row.model && row.bound !== undefined && row.model.limiter !== 'latency')) {
     const share = model.needs[model.limiter] ?? 0;

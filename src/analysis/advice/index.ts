@@ -1,5 +1,6 @@
 /** The list of all rules, and their runner. A new rule on the run is a file in this folder and a line in `RULES`. */
 
+import { sumOf } from '../../base/collections.ts';
 import { allocationChurn } from './allocation-churn.ts';
 import { blockingCopies, blockingReads } from './blocking-copies.ts';
 import { copyBound } from './copy-bound.ts';
@@ -20,6 +21,8 @@ import { pageableCopies } from './pageable-copies.ts';
 import { repeatedBuilds } from './repeated-builds.ts';
 import type { Evidence, Rule } from './rule.ts';
 import { smallCopies } from './small-copies.ts';
+import { STEP_RULES } from './steps/index.ts';
+import { tensorCoresUnused } from './tensor-cores-unused.ts';
 import { unifiedMemoryThrashing } from './unified-memory-thrashing.ts';
 import { unoptimisedHost } from './unoptimised-host.ts';
 
@@ -30,6 +33,8 @@ export const RULES: readonly Rule[] = [
   noCodeForGpu,
   unoptimisedHost,
   ...kernelRules,
+  tensorCoresUnused,
+  ...STEP_RULES,
   idleGpu,
   launchBound,
   needlessWaits,
@@ -55,6 +60,21 @@ export function rankFindings(findings: Finding[]): Finding[] {
   return findings.toSorted(
     (a, b) => urgencyOf(b) - urgencyOf(a) || savingOf(b) - savingOf(a) || (b.faultNs ?? 0) - (a.faultNs ?? 0),
   );
+}
+
+/** A finding on kernels counts all their launches, so its saving is spread over all steps, those of warm-up too. */
+export function withSavingsPerStep(
+  findings: Finding[],
+  { loop, kernels }: Pick<Evidence, 'loop' | 'kernels'>,
+): Finding[] {
+  if (!loop) return findings;
+  const count = sumOf<{ count: number }>(loop.steps.ranks ?? [loop.steps], (steps) => steps.count);
+  const runsInEachStep = ({ kernel }: Finding): boolean =>
+    kernel === undefined || kernels.some(({ name, launches }) => name === kernel && launches >= count / 2);
+  return findings.map((finding) => {
+    const { savingNs, savingPerStepNs = savingNs && runsInEachStep(finding) ? savingNs / count : undefined } = finding;
+    return savingPerStepNs ? { ...finding, savingPerStepNs: Math.round(savingPerStepNs) } : finding;
+  });
 }
 
 export function advise(evidence: Evidence): { findings: Finding[]; skippedRules: SkippedRule[] } {

@@ -9,10 +9,13 @@ import type { FailedCalls } from '../calls/summaries.ts';
 import { type Site, siteText } from '../host/sites.ts';
 import type { KernelReport } from '../kernels/types.ts';
 import type { Thrashing } from '../memory/unified.ts';
+import type { OperatorGroup } from '../operators/summaries.ts';
 import type { IdleTime } from '../utilization/gaps.ts';
 import type { Bubbles, Usage } from '../utilization/usage.ts';
 import type { Finding } from './finding.ts';
+import type { Framework } from './framework.ts';
 import type { FaultEvidence } from './kernel-fault.ts';
+import type { Loop } from './steps/loop.ts';
 
 /** All that rules may look at. A binary has kernels and nothing else. */
 export interface Evidence {
@@ -29,6 +32,10 @@ export interface Evidence {
   rebuilds?: Rebuilds;
   failures?: FailedCalls[];
   fault?: FaultEvidence;
+  framework?: Framework;
+  /** A framework's steady steps. */
+  loop?: Loop;
+  operators?: OperatorGroup[];
 }
 
 /**
@@ -56,8 +63,17 @@ const MOST_RECOVERABLE = 0.999;
 
 export function userKernels({ kernels }: Evidence): KernelReport[] {
   return kernels.filter(
-    ({ library, lineInfo, name, isCommunication }) =>
-      library === undefined && !isCommunication && (lineInfo || !isLibraryKernel(name)),
+    (kernel) =>
+      kernel.library === undefined &&
+      !kernel.isCommunication &&
+      (kernel.lineInfo ? !isOfPythonLibrary(kernel) : !isLibraryKernel(kernel.name)),
+  );
+}
+
+/** Triton gives lines to a package's kernels too, and to those that torch.compile generates, which no user edits. */
+export function isOfPythonLibrary({ name, definedAt }: Pick<KernelReport, 'name' | 'definedAt'>): boolean {
+  return Boolean(
+    definedAt?.file.endsWith('.py') && (isLibraryKernel(name) || originOf(definedAt.file) !== Origin.user),
   );
 }
 
@@ -99,14 +115,14 @@ export function unmeasuredKernels(evidence: Evidence): KernelReport[] {
   return userKernels(evidence).filter((kernel) => kernel.build && !kernel.build.debug && !kernel.causes);
 }
 
-/** A rule about the timeline. */
+/** A rule about the timeline. A framework's steps have rules of their own, in `steps`. */
 export function usageRule(id: string, check: (usage: Usage, evidence: Evidence) => FindingDraft | undefined): Rule {
   return {
     id,
     lacks: ({ usage }) => (usage ? undefined : 'a whole timeline'),
     check(evidence) {
       const { usage } = evidence;
-      const draft = usage && check(usage, evidence);
+      const draft = usage && !evidence.loop && check(usage, evidence);
       return draft && (draft.savingNs ?? 0) >= Math.max(LEAST_SAVING_NS, usage.spanNs * WORTH_OF_SPAN) ? [draft] : [];
     },
   };

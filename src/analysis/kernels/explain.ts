@@ -25,7 +25,7 @@ import type { AddressCoverage, KernelModel, Opportunity } from './types.ts';
 
 export interface ExplainInputs
   extends LaunchFacts,
-    Pick<KernelSubject, 'name' | 'build' | 'isTunedByLibrary' | 'isPython'> {
+    Pick<KernelSubject, 'name' | 'build' | 'isTunedByLibrary' | 'isTriton'> {
   arguments?: LaunchArguments;
   isClustered: boolean;
   /** Whether the kernel is a library's. Its user cannot change it, so no rule is tried. */

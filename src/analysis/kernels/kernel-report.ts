@@ -209,7 +209,8 @@ function analyseVariant(
     arguments: code.length === 1 ? launch?.arguments : undefined,
     isClustered: launch?.isClustered ?? false,
     belongsToLibrary,
-    isPython: facts.definedAt?.file.endsWith('.py') ?? false,
+    // Numba's kernels are in Python too, but have the mangled names of C++.
+    isTriton: Boolean(facts.definedAt?.file.endsWith('.py')) && /^\w+$/.test(kernel.name),
     isTunedByLibrary: isTunedByLibrary(facts),
     sourceOf,
     budget: variant.isSuperseded

@@ -8,7 +8,10 @@ import { overallEnding } from '../../profile/endings.ts';
 import { onlyKernels } from '../../profile/narrowing.ts';
 import { NoticeGroup } from '../../profile/notices.ts';
 import type { ProfileStore } from '../../profile/store.ts';
-import { advise } from '../advice/index.ts';
+import { frameworkOf } from '../advice/framework.ts';
+import { advise, withSavingsPerStep } from '../advice/index.ts';
+import type { Evidence } from '../advice/rule.ts';
+import { loopOf } from '../advice/steps/loop.ts';
 import { sampleTotals } from '../attribution/samples.ts';
 import { jitTimes, repeatedBuilds } from '../build/programs.ts';
 import { FAULT_ERROR } from '../calls/faults.ts';
@@ -17,6 +20,7 @@ import { failedCalls } from '../calls/summaries.ts';
 import { kernelSites, sitesByName } from '../host/origins.ts';
 import type { KernelReport } from '../kernels/types.ts';
 import { thrashingOf } from '../memory/unified.ts';
+import { operatorGroups } from '../operators/summaries.ts';
 import { busyTimes, type DeviceReport, gpuStates } from '../utilization/devices.ts';
 import { explainGaps } from '../utilization/gaps.ts';
 import { overheadOf } from '../utilization/overhead.ts';
@@ -127,7 +131,7 @@ async function trustedUsage({ store, part }: ReportAssembly): Promise<Usage | un
   return lacksMuchWork(launches) ? undefined : usage;
 }
 
-type Advice = Pick<Report, 'findings' | 'skippedRules'>;
+type Advice = Pick<Report, 'findings' | 'skippedRules'> & { evidence: Evidence };
 
 async function adviceOf(assembly: ReportAssembly): Promise<Advice> {
   const { store, part, get } = assembly;
@@ -145,7 +149,16 @@ async function adviceOf(assembly: ReportAssembly): Promise<Advice> {
   const fault = failures.some(({ error }) => FAULT_ERROR.test(error)) ? await part.faultEvidence() : undefined;
   const hostBuilds = store.facts.hostBuilds ?? [];
   const idle = gaps.idleBetweenKernels;
-  return advise({ kernels, devices, usage, programs, thrashing, jit, rebuilds, failures, fault, hostBuilds, idle });
+  const framework = frameworkOf({ source: store.facts.source, kernels });
+  const [loop, operators] = await Promise.all([
+    framework && usage && assembly.kernelFilter === undefined
+      ? loopOf(store, framework, kernels, gaps.idleBetween)
+      : undefined,
+    framework && assembly.kernelFilter === undefined ? operatorGroups(store) : undefined,
+  ]);
+  const ofRun = { kernels, devices, usage, programs, thrashing, jit, rebuilds, failures, fault, hostBuilds, idle };
+  const evidence = { ...ofRun, framework, loop, operators };
+  return { ...advise(evidence), evidence };
 }
 
 /** The keys that belong to no one section. */
@@ -166,7 +179,10 @@ const RUN_PROVIDERS: Providers<ReportAssembly> = {
 
 const ADVICE_PROVIDERS: Providers<ReportAssembly> = {
   usage: trustedUsage,
-  findings: async (assembly) => assembly.part.withSimulatedSavings((await assembly.advice()).findings),
+  async findings(assembly) {
+    const { findings, evidence } = await assembly.advice();
+    return withSavingsPerStep(await assembly.part.withSimulatedSavings(findings), evidence);
+  },
   skippedRules: async (assembly) => (await assembly.advice()).skippedRules,
 };
 

@@ -171,6 +171,7 @@ export interface ExplainedGaps {
   idle: IdleTime[];
   /** The idle time without start-up, which advice on the program's loop must not blame. */
   idleBetweenKernels: IdleTime[];
+  idleBetween(fromNs: number, toNs: number): IdleTime[];
   /** For each device, the gaps through which the host waited for a GPU. */
   unseenNs: Map<number, number>;
 }
@@ -206,6 +207,7 @@ export async function explainGaps({ store, isPartOfRun }: ReportScope): Promise<
     unseenNs: new Map(
       [...waited].map(([device, onDevice]) => [device, sumOf(onDevice, ({ gap }) => gap.cause?.timeNs ?? 0)]),
     ),
+    idleBetween: (fromNs, toNs) => idleByCause(gaps.filter(({ startNs }) => startNs >= fromNs && startNs < toNs)),
     idleBetweenKernels: idleByCause(gaps.filter(({ startNs }) => startNs >= firstKernelNs)),
   };
 }

@@ -25,8 +25,9 @@ export type TracedGraph = Map<string, Node>;
 type Origin = Pick<Row<'operators'>, 'file' | 'line' | 'module' | 'module_class'>;
 
 const SOURCE_NODES = /^\s+# (?:Topologically Sorted |Unsorted )?Source Nodes: \[([^\]]*)\]/;
-/** The statement that ends what a comment is about. */
-const KERNEL_CALL = /^\s+[^#]*(\.run\(|\bextern_kernels\.|\btorch\.ops\.)/;
+/** These two end what a comment is about. A library's operator is the last node alone: the others made its inputs. */
+const TRITON_CALL = /^[^#]*\.run\(/;
+const LIBRARY_CALL = /^[^#]*\b(extern_kernels|torch\.ops)\./;
 /** With fewer of a forward pass's names, a graph is another one. A backward pass also lists names of its own. */
 const LEAST_KNOWN_SHARE = 0.5;
 const STACK_FRAME = /^ *File "(.+)", line (\d+), in (.*)$/gm;
@@ -36,7 +37,7 @@ function placeOf({ stack }: Node): Pick<Origin, 'file' | 'line'> | undefined {
   const frames = [...stack.matchAll(STACK_FRAME)].map(([, file, line, name]) => ({ file, line: Number(line), name }));
   const frame =
     frames.findLast(({ name, file }) => ownerOfFrame(name, file, undefined) === 'user') ??
-    frames.findLast(({ file }) => !file.includes('/torch/'));
+    frames.findLast(({ file }) => !file.includes('-packages/torch/'));
   return frame && { file: frame.file, line: frame.line };
 }
 
@@ -77,8 +78,9 @@ export class GeneratedCode {
     let current: string[] = [];
     const names = text.split('\n').map((line) => {
       const here = SOURCE_NODES.exec(line)?.[1].split(', ') ?? current;
-      current = KERNEL_CALL.test(line) ? [] : here;
-      return here;
+      const isLibraryCall = LIBRARY_CALL.test(line);
+      current = isLibraryCall || TRITON_CALL.test(line) ? [] : here;
+      return isLibraryCall ? here.slice(-1) : here;
     });
     const distinct = [...new Set(names.flat())];
     const shareIn = (graph: TracedGraph): number => distinct.filter((name) => graph.has(name)).length / distinct.length;

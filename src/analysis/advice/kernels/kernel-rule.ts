@@ -29,8 +29,7 @@ export interface KernelSubject extends LaunchFacts {
   build?: KernelBuild;
   /** A template such as CUB's is built with the program, but the library chooses its block size and registers. */
   isTunedByLibrary: boolean;
-  /** Whether the kernel is written in Triton, Numba or the like. */
-  isPython: boolean;
+  isTriton: boolean;
   patternOf(traffic: Traffic): AccessPattern;
   placeOf(instruction: InstructionIndex): Place | undefined;
 }

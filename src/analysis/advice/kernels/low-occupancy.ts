@@ -8,8 +8,6 @@ const REMEDIES = {
   'shared memory': 'Give each block less shared memory, or more threads to share it.',
   'block size': 'Use blocks of 128 to 512 threads.',
 };
-const TRITON_REMEDY =
-  'Use smaller tiles, so that more blocks fit. In Triton, more num_stages also hides the latency of loads.';
 /** Using fewer registers can raise occupancy by about this factor before they spill. */
 const MOST_BY_REGISTERS = 1.5;
 
@@ -17,7 +15,7 @@ export const lowOccupancy: KernelRule = {
   id: 'low-occupancy',
   cause: 'low-occupancy',
   needs: 'samples',
-  propose({ name, occupancy, model, isTunedByLibrary, isPython }) {
+  propose({ name, occupancy, model, isTunedByLibrary }) {
     const { shape, gpu } = model.workload;
     if (!occupancy || isTunedByLibrary || model.basis === 'launch' || shape.blocks <= shape.blocksPerSm * gpu.smCount)
       return undefined;
@@ -29,7 +27,7 @@ export const lowOccupancy: KernelRule = {
         shape: { blocksPerSm: Math.min(full, limiter === 'registers' ? shape.blocksPerSm * MOST_BY_REGISTERS : full) },
       },
       summary: `${name}'s ${limiter} ${limiter === 'registers' ? 'allow' : 'allows'} only ${formatShare(theoretical)} of an SM's warps, too few to hide its latency.`,
-      advice: isPython ? TRITON_REMEDY : REMEDIES[limiter],
+      advice: REMEDIES[limiter],
       evidence: { theoretical, achieved, limiter },
     };
   },

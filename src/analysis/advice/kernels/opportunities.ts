@@ -7,6 +7,7 @@ import { changed, loadOf, savingOf } from '../../kernels/model/workload.ts';
 import type { Opportunity } from '../../kernels/types.ts';
 import { KERNEL_RULES } from './index.ts';
 import type { KernelRule, KernelSubject } from './kernel-rule.ts';
+import { tritonAdvice } from './triton-words.ts';
 
 /** A change must save this share of a launch to be named. */
 const WORTH_OF_LAUNCH = 0.1;
@@ -29,6 +30,8 @@ function weigh(rule: KernelRule, subject: KernelSubject): WeighedOpportunity | u
   const proposal = rule.propose(subject);
   if (!proposal) return undefined;
   const { change, instruction: shown, culprits, isGuess, ...words } = proposal;
+  const advice = subject.isTriton ? tritonAdvice(rule.id, words.advice, subject) : words.advice;
+  if (advice === undefined) return undefined;
   const { workload, cycles, explained } = subject.model;
   const savedShare = savingOf(workload, change, cycles);
   if (savedShare < WORTH_OF_LAUNCH * (isGuess || rule.isGeneral ? DOUBT_FACTOR : 1)) return undefined;
@@ -46,7 +49,7 @@ function weigh(rule: KernelRule, subject: KernelSubject): WeighedOpportunity | u
     sumOf(blames, (blame) => (relief.has(blame.culprit) ? blame.cycles : 0)) / sumOf(blames, (blame) => blame.cycles);
   const isConfirmed = !change.factors || explained >= CONFIRMING_SHARE || blamed >= CONFIRMING_SHARE;
   const confidence = isGuess || !isConfirmed ? 'low' : 'high';
-  const opportunity: Opportunity = { rule: rule.id, ...words, place, savedShare, confidence };
+  const opportunity: Opportunity = { rule: rule.id, ...words, advice, place, savedShare, confidence };
   return {
     opportunity,
     cause: rule.cause,

@@ -1,0 +1,80 @@
+/** Steps in which the GPU waits for the host: for its launches, for its own code, or for its allocations. */
+
+import { sumOf } from '../../../base/collections.ts';
+import { formatCount, formatDuration, formatShare } from '../../../base/format.ts';
+import type { OperatorGroup } from '../../operators/summaries.ts';
+import { GRAPH_GAP_NS } from '../../simulation/host-changes.ts';
+import { activityText, isHostWork } from '../../utilization/gaps.ts';
+import { inSite, placeOf } from '../rule.ts';
+import type { Loop } from './loop.ts';
+import { isPacedByWorkers, stepRule, timesText } from './step-rule.ts';
+
+const FEWEST_LAUNCHES = 10;
+/** The ordinary delay of a few launches is no reason to change anything. */
+const LEAST_SHARE_BETWEEN_LAUNCHES = 0.1;
+/** An attention that has had this many shapes is over a sequence that grows. */
+const GROWING_SHAPES = 8;
+
+export function hasGrowingSequence(operators: OperatorGroup[] = []): boolean {
+  return operators.some(
+    ({ name, category, shapeCount = 1 }) =>
+      (category === 'attention' || name === 'aten::cat') && shapeCount >= GROWING_SHAPES,
+  );
+}
+
+/** The part of the host's time that lies in long gaps. In the short ones the framework gets from one operator to the next. */
+function ownCodeNs({ idle, partsNs, steps }: Loop): number {
+  const longNs = sumOf(idle, ({ cause, timeNs }) => (cause && isHostWork(cause) ? timeNs : 0)) / steps.steady.count;
+  return Math.min(partsNs.host, Math.max(0, longNs - partsNs.data - partsNs.blocked - partsNs.synchronization));
+}
+
+export const launchBoundSteps = stepRule('launch-bound', (loop, { operators = [] }) => {
+  const { framework, partsNs, launching, stepNs, busyNs, steps } = loop;
+  const launches = Math.round(Math.min(launching.count, steps.typical.launches));
+  const idleNs = partsNs.launch + partsNs.host - ownCodeNs(loop);
+  if (launching.count < FEWEST_LAUNCHES || idleNs < stepNs * LEAST_SHARE_BETWEEN_LAUNCHES || isPacedByWorkers(loop))
+    return undefined;
+  const timeIn = (wanted: string): number => sumOf(operators, ({ category, kernelTimeNs }) => (category === wanted ? kernelTimeNs : 0));
+  const isCompiled = timeIn('compiled') > timeIn('elementwise');
+  let advice = `${isCompiled ? 'Give torch.compile' : 'Use torch.compile with'} mode="reduce-overhead", which replays CUDA graphs, or use a larger batch.`;
+  if (hasGrowingSequence(operators))
+    advice += ' Graphs need fixed shapes, and attention\'s change here (Transformers: cache_implementation="static").';
+  if (framework === 'jax') advice = 'Put the whole step under one jax.jit, and loops inside it under jax.lax.scan.';
+  return {
+    summary: `The GPU is busy for only ${formatShare(busyNs / stepNs)} of a step: it runs kernels of ${formatDuration(partsNs.compute / steps.typical.launches)} faster than the host launches them${inSite(launching.site)}, ${formatCount(launches)} a step.`,
+    advice,
+    ...placeOf(launching.site),
+    savingPerStepNs: idleNs - launches * GRAPH_GAP_NS,
+    evidence: { launches, idleNs, kernelNs: partsNs.compute },
+  };
+});
+
+export const hostBoundSteps = stepRule('idle-gpu', (loop) => {
+  const { idle, partsNs, launching, stepNs } = loop;
+  const isOfFewLaunches = launching.count < FEWEST_LAUNCHES;
+  const idleNs = (isOfFewLaunches ? partsNs.host : ownCodeNs(loop)) + partsNs.blocked;
+  if (isPacedByWorkers(loop) || idleNs < stepNs * LEAST_SHARE_BETWEEN_LAUNCHES) return undefined;
+  const cause = idle.find((found) => found.cause && isHostWork(found.cause))?.cause;
+  return {
+    summary: `The GPU waits ${formatDuration(idleNs)} a step for the host${cause ? `, longest while that is ${activityText(cause)}` : ''}.`,
+    advice: 'Speed that work up, move it to the GPU or to another thread, or do it once in many steps.',
+    ...placeOf(cause),
+    savingPerStepNs: idleNs,
+    evidence: { idleNs, stepNs },
+  };
+});
+
+export const allocatingSteps = stepRule('allocation-churn', ({ allocating, partsNs, framework }) => {
+  if (!allocating || allocating.releases === 0) return undefined;
+  const { call, count, site } = allocating;
+  return {
+    summary: `Memory is taken from the driver or given back ${timesText(count)}, and the GPU stands still for ${call}${inSite(site)}.`,
+    advice:
+      framework === 'jax'
+        ? 'Let JAX keep its memory: unset XLA_PYTHON_CLIENT_ALLOCATOR.'
+        : 'Call torch.cuda.empty_cache() only outside the loop. If memory is nearly full, set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.',
+    ...placeOf(site),
+    savingPerStepNs: partsNs.allocation,
+    evidence: { calls: count, idleNs: partsNs.allocation, call },
+  };
+});
