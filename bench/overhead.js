@@ -9,17 +9,9 @@ import { parseArgs } from 'node:util';
 import { medianOf } from '../dist/base/collections.js';
 import { findCudaTool } from '../dist/base/search-paths.js';
 import { BUILD_FOLDER, buildExamples, HOTWARP, nvidiaOpenCl, ROOT } from '../test/support/examples.js';
+import { startHeldScript } from '../test/support/ml-runs.js';
 import { reportOf, scratchFolder } from '../test/support/run.js';
-import {
-  cutShortAfter,
-  held,
-  interleaved,
-  printed,
-  StallError,
-  timeCommand,
-  unlessStalled,
-  verdict,
-} from './measure.js';
+import { cutShortAfter, interleaved, printed, StallError, timeCommand, unlessStalled, verdict } from './measure.js';
 
 const { values, positionals } = parseArgs({
   options: { rounds: { type: 'string', default: '5' }, against: { type: 'string' } },
@@ -69,60 +61,48 @@ function judgeStated(statedNs, measuredNs) {
   verdict('error of the stated overhead', Math.abs(statedNs / measuredNs - 1), 0.333);
 }
 
-// Importing a framework takes far longer than training. So all runs import at once, and then train one at a time.
-const heldScript = (imports) => `import os, runpy, sys, time
-${imports}
-open(os.environ["GATE"], "w").close()
-while os.path.exists(os.environ["GATE"]):
-    if not os.path.exists("/proc/${process.pid}"): raise SystemExit
-    time.sleep(0.1)
-del sys.argv[0]
-runpy.run_path(sys.argv[0], run_name="__main__")`;
-/** Its last line marks the moment when the program has gone. */
-const ANNOUNCING_EXIT = ['sh', '-c', '"$@"; echo gone', 'sh'];
-const TORCH = 'import torch._dynamo';
-const VIT = { imports: `${TORCH}, timm`, words: ['ml/vit.py', '--amp', '--compile', '--nosync'] };
-const FRAMEWORK_RUNS = [
-  { imports: 'from transformers import LlamaForCausalLM', words: ['ml/llama.py'] },
-  VIT,
-  { imports: 'import torch, triton', words: ['ml/triton_kernels.py'] },
-  { imports: 'import jax', words: ['ml/jax_step.py'] },
-];
+const VIT = 'ml/vit.py --amp --compile --nosync';
+const FRAMEWORK_RUNS = ['ml/llama.py', VIT, 'ml/triton_kernels.py', 'ml/jax_step.py'];
+const NSYS_PEER = nsys && { name: 'nsys', wrapperFor: nsysTo };
+const TORCH_PEER = {
+  name: 'torch.profiler',
+  wrapperFor: () => [],
+  around: '__import__("torch").profiler.profile(record_shapes=True, with_stack=True)',
+};
 
 /** Resolves to a function that lets it finish, whose result has its `output`. */
-async function startHeld({ imports, words }, wrapperFor, stopsAfter) {
+async function startHeld(script, wrapperFor, stopsAfter, around) {
   const folder = scratchFolder();
   const output = join(folder, 'run');
-  const command = [...wrapperFor(output), ...ANNOUNCING_EXIT, 'python', '-u', '-c', heldScript(imports), ...words];
-  const finish = await held(command, `${output}.gate`, {
-    cwd: BUILD_FOLDER,
-    stopsAfter,
-    env: stopsAfter && { TMPDIR: folder },
-  });
+  const options = { around, stopsAfter, env: stopsAfter && { TMPDIR: folder } };
+  const finish = await startHeldScript(script, wrapperFor(output), `${output}.gate`, options);
   return async () => ({ ...(await finish()), output });
 }
 
 const secondsToReport = ({ stderrSeconds, stdoutSeconds }) => stderrSeconds - stdoutSeconds;
 
 /** Resolves to each contender's median time for a step, and the recordings. */
-async function training(script, figure, withPeer) {
+async function training(script, figure, rival) {
   const recordings = [];
   const startAll = (...how) => Promise.all(Array.from({ length: rounds }, () => startHeld(script, ...how)));
   const [bare, ours, peer] = await Promise.all([
     startAll(() => []),
     startAll(hotwarpTo),
-    withPeer && nsys && startAll(nsysTo, figure),
+    rival && startAll(rival.wrapperFor, figure, rival.around),
   ]);
   const medians = await interleaved(rounds, {
     bare: async () => printed(figure)(await bare.pop()()),
     hotwarp: async () => printed(figure)(recordings[recordings.push(await ours.pop()()) - 1]),
-    nsys: peer && (async () => setTimeout(CLEARING_UP_MS, printed(figure)(await peer.pop()()))),
+    [rival?.name]: peer && (async () => setTimeout(CLEARING_UP_MS, printed(figure)(await peer.pop()()))),
   });
   verdict("seconds from the program's exit to the report", medianOf(recordings.map(secondsToReport)), 2);
   return { ...medians, recordings };
 }
 
-const transformer = (size) => ({ imports: TORCH, words: ['train.py', 'plain', size] });
+async function besideTorchProfiler(script, figure) {
+  const { bare, hotwarp, [TORCH_PEER.name]: peer } = await training(script, figure, TORCH_PEER);
+  verdict(`${script}, what we add over what torch.profiler adds`, (hotwarp - bare) / (peer - bare), 0.5);
+}
 
 /** The shell and its children, which are copies of `true` outside the system's folders. */
 const SHORT_CHILDREN = `TIMEFORMAT='user=%3U kernel=%3S'; cp /bin/true short
@@ -177,11 +157,11 @@ const BENCHMARKS = {
     verdict('the CPU time of 200 short children, over bare', hotwarp / bare, 1.3);
   },
   async large() {
-    const { bare, hotwarp } = await training(transformer('large'), 'ms_per_step', false);
+    const { bare, hotwarp } = await training('train.py plain large', 'ms_per_step');
     verdict('train.py large, over bare', hotwarp / bare, 1.02);
   },
   async small() {
-    const medians = await training(transformer('small'), 'ms_per_step', true);
+    const medians = await training('train.py plain small', 'ms_per_step', NSYS_PEER);
     verdict('train.py small, what we add over what Nsight Systems adds', addedBeside(medians), 0.6);
     const statedNs = [];
     for (const { output } of medians.recordings) {
@@ -191,17 +171,15 @@ const BENCHMARKS = {
     judgeStated(medianOf(statedNs), (medians.hotwarp - medians.bare) * 1e6);
   },
   async vit() {
-    const medians = await training({ ...VIT, words: [...VIT.words, '--steps', '200'] }, 'step mean', true);
+    const medians = await training(`${VIT} --steps 200`, 'step mean', NSYS_PEER);
     verdict('the compiled ViT step, what we add over what Nsight Systems adds', addedBeside(medians), 1);
   },
+  llama: () => besideTorchProfiler('ml/llama.py', 'later_ms_per_token'),
+  'eager-vit': () => besideTorchProfiler('ml/vit.py --steps 40', 'median'),
   async reports() {
     const runs = await Promise.all(FRAMEWORK_RUNS.map((script) => startHeld(script, hotwarpTo)));
     for (const [index, finish] of runs.entries())
-      verdict(
-        `seconds from the exit of ${FRAMEWORK_RUNS[index].words[0]} to its report`,
-        secondsToReport(await finish()),
-        2,
-      );
+      verdict(`seconds from the exit of ${FRAMEWORK_RUNS[index]} to its report`, secondsToReport(await finish()), 2);
   },
 };
 

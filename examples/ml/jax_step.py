@@ -1,5 +1,5 @@
-"""A training step in JAX."""
-import time
+"""A training step in JAX. Usage: jax_step.py [nosync] [resident]"""
+import sys, time
 t0 = time.perf_counter()
 import jax, jax.numpy as jnp, numpy as np
 D, H, S, B, L = 512, 8, 512, 32, 3
@@ -26,16 +26,14 @@ def step(params, x):
     return jax.tree.map(lambda p, g: p - 1e-3 * g, params, g), loss
 
 batch = rng.normal(size=(B, S, D)).astype(np.float32)
+if "resident" in sys.argv:
+    batch = jax.device_put(batch)
 params, loss = step(params, batch); float(loss)
 print(f"compiled at {time.perf_counter()-t0:.2f}s")
 t = time.perf_counter()
 for i in range(100):
     params, loss = step(params, batch)  # PLANTED: numpy batch uploaded each step
-    last = float(loss)  # PLANTED: sync
+    if "nosync" not in sys.argv:
+        last = float(loss)  # PLANTED: sync
+float(loss)
 print(f"step {(time.perf_counter()-t)*10:.2f} ms; work done at {time.perf_counter()-t0:.2f}s")
-import sys
-if "fix" in sys.argv:
-    t = time.perf_counter()
-    for i in range(100):
-        params, loss = step(params, batch)
-    float(loss); print(f"no sync: step {(time.perf_counter()-t)*10:.2f} ms")

@@ -21,11 +21,13 @@ def answer(n):
 def timed(n, tag=""):
     t = time.perf_counter()
     answer(n)
-    print(f"{tag}{n} tokens: {(time.perf_counter()-t)/n*1e3:.2f} ms/token")
+    ms = (time.perf_counter() - t) / n * 1e3
+    print(f"{tag}{n} tokens: {ms:.2f} ms/token")
+    return ms
 
 timed(4, "warm-up ")
-for request in range(4):
-    timed(48)
+first, *later = [timed(48) for _ in range(4)]
+print(f"mean_ms_per_token={(first + sum(later)) / 4:.2f} later_ms_per_token={sorted(later)[1]:.2f}")
 print(f"work done at {time.perf_counter()-t0:.2f}s")
 if "prof" in sys.argv:
     from torch.profiler import profile, ProfilerActivity as A

@@ -1,5 +1,5 @@
 """Trains a vision transformer. Its flags choose its faults."""
-import argparse, io, time, statistics
+import argparse, io, json, time, statistics
 t0 = time.perf_counter()
 import numpy as np, torch, timm
 from PIL import Image
@@ -76,6 +76,7 @@ if a.prof:
     with profile(activities=[A.CPU, A.CUDA], record_shapes=True, with_flops=True, profile_memory=True) as p:
         train(data, "torch.profiler")
     print(p.key_averages().table(sort_by="self_cuda_time_total", row_limit=24, max_name_column_width=70))
+    print("self_device_us_a_step=" + json.dumps({e.key: e.self_device_time_total / len(data) for e in p.key_averages()}))
     p.export_chrome_trace("train-torchprof.json.gz")
 if a.sweep:
     for a.tf32, a.amp, a.nosync in [(0,0,1), (1,0,0), (0,1,0), (0,1,1)]:

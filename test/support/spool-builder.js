@@ -190,6 +190,21 @@ export class SpoolBuilder {
     return this.#write('GraphNode', { node, correlation });
   }
 
+  operator(id, { name, inputs, outermost = name, module }) {
+    const texts = { name, inputs: JSON.stringify(inputs), outermost, module };
+    const ids = Object.fromEntries(Object.entries(texts).map(([field, text]) => [field, this.text(text)]));
+    return this.#write('Operator', { id, ...ids });
+  }
+
+  operatorCall(correlation, operatorId, invocation) {
+    return this.#write('OperatorCall', { correlation, operatorId, invocation });
+  }
+
+  allocation(address, bytes, atNs, { correlation, isRelease = false }) {
+    const what = { address, bytes, stream: NONE, correlation, isRelease: Number(isRelease), memory: Memory.device };
+    return this.#write('Allocation', { timeNs: time(atNs), ...what });
+  }
+
   cacheLoad(startNs, endNs) {
     return this.#write('Compilation', { ...interval(startNs, endNs), operation: 1 });
   }

@@ -34,7 +34,8 @@ export const launchBoundSteps = stepRule('launch-bound', (loop, { operators = []
   const idleNs = partsNs.launch + partsNs.host - ownCodeNs(loop);
   if (launching.count < FEWEST_LAUNCHES || idleNs < stepNs * LEAST_SHARE_BETWEEN_LAUNCHES || isPacedByWorkers(loop))
     return undefined;
-  const timeIn = (wanted: string): number => sumOf(operators, ({ category, kernelTimeNs }) => (category === wanted ? kernelTimeNs : 0));
+  const timeIn = (wanted: string): number =>
+    sumOf(operators, ({ category, kernelTimeNs }) => (category === wanted ? kernelTimeNs : 0));
   const isCompiled = timeIn('compiled') > timeIn('elementwise');
   let advice = `${isCompiled ? 'Give torch.compile' : 'Use torch.compile with'} mode="reduce-overhead", which replays CUDA graphs, or use a larger batch.`;
   if (hasGrowingSequence(operators))

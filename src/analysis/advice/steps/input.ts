@@ -10,14 +10,14 @@ import { isPacedByWorkers, stepRule } from './step-rule.ts';
 function loaderWords({ launching: { loader }, partsNs, stepNs }: Loop): { why: string; advice: string } {
   const restNs = stepNs - partsNs.data;
   if (loader === undefined) return { why: 'reading its input', advice: 'Read ahead on another thread or process.' };
-  if (loader.includes('MultiProcessing'))
+  if (loader.hasWorkers)
     return {
       why: 'the DataLoader, whose workers cannot keep up',
       advice: `Give it ${(Math.ceil((10 * stepNs) / restNs) / 10).toFixed(1)} times as many (num_workers), if there are cores for them, or make each sample cheaper.`,
     };
   return {
     why: 'the DataLoader, which has no workers',
-    advice: `Set num_workers to ${Math.max(2, Math.ceil(partsNs.data / restNs))} or more, so that batches load while the GPU works.`,
+    advice: `Set num_workers to ${Math.max(2, Math.ceil(loader.timeNs / restNs))} or more, so that batches load while the GPU works.`,
   };
 }
 

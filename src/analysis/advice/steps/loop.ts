@@ -60,14 +60,18 @@ const UNUSUAL_WORK: readonly Step['reason'][] = ['compilation', 'more-kernels', 
 function windowOf({ process, device }: Steps, list: Step[]): StepWindow {
   const [first, last] = [list[0], list[list.length - 1]];
   const lengthNs = last.durationNs * last.count;
+  const count = sumOf(list, (step) => step.count);
+  const hostFromNs = first.hostStartNs ?? first.startNs;
+  const earlierOnHostNs = (last.hostStartNs ?? last.startNs) - hostFromNs;
   return {
     process,
     device,
-    count: sumOf(list, ({ count }) => count),
+    count,
     fromNs: first.startNs,
     toNs: last.startNs + lengthNs,
-    hostFromNs: first.hostStartNs ?? first.startNs,
-    hostToNs: (last.hostStartNs ?? last.startNs) + lengthNs,
+    hostFromNs,
+    // A host that runs ahead is done with the last step sooner than the GPU is.
+    hostToNs: hostFromNs + (first === last ? lengthNs : Math.round((earlierOnHostNs * count) / (count - last.count))),
   };
 }
 

@@ -1,15 +1,18 @@
 import { sumOf } from '../../../base/collections.ts';
 import { counted, formatDuration } from '../../../base/format.ts';
 import type { OperatorGroup } from '../../operators/summaries.ts';
-import { hasGrowingSequence } from './host-bound.ts';
 import { inSite, placeOf } from '../rule.ts';
+import { hasGrowingSequence } from './host-bound.ts';
 import type { Compiling } from './host-queries.ts';
 import { stepRule } from './step-rule.ts';
 
 /** One late compilation, as for an epoch's last and smaller batch, does not come again. */
 const FEWEST_STEPS = 2;
 
-function wordsFor(compiler: Compiling['compiler'] | undefined, operators: OperatorGroup[]): { who: string; advice: string } {
+function wordsFor(
+  compiler: Compiling['compiler'] | undefined,
+  operators: OperatorGroup[],
+): { who: string; advice: string } {
   switch (compiler) {
     case 'torch.compile':
       return {
@@ -41,23 +44,26 @@ function wordsFor(compiler: Compiling['compiler'] | undefined, operators: Operat
 }
 
 /** Tracing and planning go with each compilation, so a step that compiles would lose all of its excess. */
-export const recompilation = stepRule('recompilation', ({ steps, compiling, compilationNs, partsNs }, { operators = [] }) => {
-  const slow = steps.slow.filter(({ kind, reason }) => kind === 'slow' && reason === 'compilation');
-  const slowCount = sumOf(slow, ({ count }) => count);
-  const isInEveryStep = partsNs.compilation * steps.steady.count >= compilationNs / 2;
-  if ((isInEveryStep ? steps.steady.count : slowCount) < FEWEST_STEPS) return undefined;
-  const timeNs = Math.max(
-    compilationNs,
-    sumOf(slow, ({ excessNs }) => excessNs),
-  );
-  const { who, advice } = wordsFor(compiling?.compiler, operators);
-  const site = compiling?.site ?? slow[0];
-  const when = isInEveryStep ? 'the steps after warm-up' : `${counted(slowCount, 'step')} after warm-up`;
-  return {
-    summary: `${who}${inSite(site)}, which costs ${when} ${formatDuration(timeNs)} in all.`,
-    advice,
-    ...placeOf(site),
-    savingPerStepNs: timeNs / steps.steady.count,
-    evidence: { steps: isInEveryStep ? steps.steady.count : slowCount, compilationNs, compiler: compiling?.compiler },
-  };
-});
+export const recompilation = stepRule(
+  'recompilation',
+  ({ steps, compiling, compilationNs, partsNs }, { operators = [] }) => {
+    const slow = steps.slow.filter(({ kind, reason }) => kind === 'slow' && reason === 'compilation');
+    const slowCount = sumOf(slow, ({ count }) => count);
+    const isInEveryStep = partsNs.compilation * steps.steady.count >= compilationNs / 2;
+    if ((isInEveryStep ? steps.steady.count : slowCount) < FEWEST_STEPS) return undefined;
+    const timeNs = Math.max(
+      compilationNs,
+      sumOf(slow, ({ excessNs }) => excessNs),
+    );
+    const { who, advice } = wordsFor(compiling?.compiler, operators);
+    const site = compiling?.site ?? slow[0];
+    const when = isInEveryStep ? 'the steps after warm-up' : `${counted(slowCount, 'step')} after warm-up`;
+    return {
+      summary: `${who}${inSite(site)}, which costs ${when} ${formatDuration(timeNs)} in all.`,
+      advice,
+      ...placeOf(site),
+      savingPerStepNs: timeNs / steps.steady.count,
+      evidence: { steps: isInEveryStep ? steps.steady.count : slowCount, compilationNs, compiler: compiling?.compiler },
+    };
+  },
+);

@@ -23,7 +23,7 @@ export function stepRule(id: string, check: (loop: Loop, evidence: Evidence) => 
 
 /** While a loader's workers set the pace, nothing that the loop itself does faster shortens a step. */
 export function isPacedByWorkers({ launching, partsNs, stepNs }: Loop): boolean {
-  return Boolean(launching.loader?.includes('MultiProcessing')) && partsNs.data >= 2 * WORTH_OF_STEP * stepNs;
+  return Boolean(launching.loader?.hasWorkers) && partsNs.data >= 2 * WORTH_OF_STEP * stepNs;
 }
 
 /** "once", or "81 times". */

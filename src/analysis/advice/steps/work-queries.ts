@@ -44,21 +44,22 @@ export interface Launching {
   /** The kernels that were launched one by one, and not in a graph. */
   count: number;
   site?: Site;
-  /** The name of the data loader's range, which tells whether it has workers. */
-  loader?: string;
+  /** The host's time in PyTorch's DataLoader. */
+  loader?: { hasWorkers: boolean; timeNs: number };
 }
 
 export async function launchingIn(store: ProfileStore, window: StepWindow): Promise<Launching> {
   const launches = `(FROM ${onHost('calls', window)} WHERE kind = 'launch' AND captured IS NOT TRUE)`;
-  const [{ count }, site, [range]] = await Promise.all([
+  const [{ count }, site, [loader]] = await Promise.all([
     store.database.row<{ count: number }>(`SELECT count(*) AS count FROM ${launches}`),
     usualSite(store, launches),
-    store.rowsIfAny<{ name: string }>(
+    store.rowsIfAny<Launching['loader']>(
       'ranges',
-      `SELECT name FROM ${onHost('ranges', window)} WHERE name LIKE 'enumerate(DataLoader)%' GROUP BY name ORDER BY sum(duration_ns) DESC LIMIT 1`,
+      `SELECT contains(name, 'MultiProcessing') AS hasWorkers, sum(duration_ns) / ${sqlNumber(window.count)} AS timeNs
+      FROM ${onHost('ranges', window)} WHERE name LIKE 'enumerate(DataLoader)%' GROUP BY ALL ORDER BY timeNs DESC LIMIT 1`,
     ),
   ]);
-  return { count: count / window.count, site, loader: range?.name };
+  return { count: count / window.count, site, loader };
 }
 
 export interface Uploads {

@@ -1,0 +1,161 @@
+// Each fault of a training loop is played in a slow and a fixed form, and the saving is held to their difference.
+import { expect, test } from 'vitest';
+import { hotwarp, reportOf, unwrapped } from '../../support/run.js';
+import { MS, US } from '../../support/spool-builder.js';
+import { SCRIPT, TorchRun } from '../../support/torch-run.js';
+
+const STEPS = 40;
+const PACKAGES = '/usr/lib/python3/site-packages';
+const model = (run) => run.elementwise(10, 50, 200 * US);
+const product = (type, m, k, n) => ({
+  name: 'aten::mm',
+  inputs: [
+    { type, shape: [m, k] },
+    { type, shape: [k, n] },
+  ],
+});
+const loader = (kind, line) => (run, isSlow) => {
+  run.range(`enumerate(DataLoader)#_${kind}DataLoaderIter.__next__`, () =>
+    run.compute(line, isSlow ? 40 * MS : 10 * US),
+  );
+  model(run);
+};
+const waiting = (outermost, route) => (run, isSlow) => {
+  model(run);
+  if (isSlow) run.copy(20, outermost, 4, 2 * US, route);
+  run.compute(21, 3 * MS);
+};
+const compiling = (file) => (run, isSlow, number) => {
+  if (isSlow && number % 8 === 7) run.compute(30, 300 * MS, [[`${PACKAGES}/${file}`, 'compile', 1]]);
+  model(run);
+};
+const optimizer = (name) => (run, isSlow) => {
+  model(run);
+  run.range(`Optimizer.step#${name}.step`, () =>
+    isSlow ? run.elementwise(40, 100, 50 * US, 'aten::addcdiv_') : run.elementwise(40, 1, 2 * MS, 'aten::_fused_adam_'),
+  );
+};
+
+const FAULTS = [
+  [
+    'needless-waits',
+    20,
+    /once a step, for \.item\(\) or float\(\) in train/,
+    waiting('aten::item', { isDownload: true }),
+  ],
+  ['needless-waits', 20, /if x:.*torch\.where/, waiting('aten::is_nonzero', { isDownload: true })],
+  ['needless-waits', 20, /\.cpu\(\)/, waiting('aten::to', { isDownload: true })],
+  ['needless-waits', 20, /blocking \.to\(device\).*non_blocking=True/, waiting('aten::to')],
+  ['data-loader', 5, /has no workers.*num_workers to 4 /, loader('SingleProcess', 5)],
+  ['data-loader', 6, /workers cannot keep up.* (3\.9|4\.0) times as many/, loader('MultiProcessing', 6)],
+  ['recompilation', 30, /^torch\.compile .* 5 steps .*dynamic=True/, compiling('torch/_dynamo/convert_frame.py')],
+  ['recompilation', 30, /^Triton .*tl\.constexpr/, compiling('triton/compiler/compiler.py')],
+  ['unfused-optimizer', 40, /one tensor at a time: 100 kernels.*AdamW\(…, fused=True\)/, optimizer('AdamW')],
+  [
+    'launch-bound',
+    10,
+    /kernels of 2\.00 µs .* 500 a step.*reduce-overhead/,
+    (run, isSlow) => (isSlow ? run.elementwise(10, 500, 2 * US) : run.elementwise(10, 10, 150 * US)),
+  ],
+  [
+    'idle-gpu',
+    50,
+    /while that is computing in train/,
+    (run, isSlow) => {
+      run.compute(50, isSlow ? 30 * MS : US);
+      model(run);
+    },
+  ],
+  [
+    'allocation-churn',
+    61,
+    /cudaFree.*empty_cache/,
+    (run, isSlow) => {
+      if (isSlow) run.allocate(60, 1e8);
+      const allocated = run.correlation;
+      model(run);
+      if (isSlow) run.release(61, allocated, 1e8);
+    },
+  ],
+  [
+    'pageable-copies',
+    70,
+    /uploads 50\.0 MB from pageable.*pin_memory=True/,
+    (run, isSlow) => {
+      run.copy(70, 'aten::to', 50e6, isSlow ? 6 * MS : MS, { isBlocking: false, isPinned: !isSlow });
+      model(run);
+    },
+  ],
+  [
+    'tensor-cores-unused',
+    80,
+    /fp32 without tensor cores.*set_float32_matmul_precision/,
+    (run, isSlow) => {
+      const kernel = isSlow ? 'sm80_xmma_gemm_f32f32_f32f32_f32_nn_n_ffma' : 'sm90_xmma_gemm_f32f32_tf32f32_f32_nn_n';
+      run.launch(80, kernel, isSlow ? 22 * MS : 4 * MS, product('f32', 8192, 8192, 8192));
+      model(run);
+    },
+  ],
+  [
+    'tensor-cores-unused',
+    80,
+    /size of 8,191, which is no multiple of 8.*Pad that size to 8,192/,
+    (run, isSlow) => {
+      const kernel = `cutlass_75_tensorop_bf16_s1688gemm_bf16_128x128_tn_align${isSlow ? 1 : 8}`;
+      run.launch(80, kernel, isSlow ? 11 * MS : 2 * MS, product('bf16', 8192, 8192, isSlow ? 8191 : 8192));
+      model(run);
+    },
+  ],
+];
+
+const play = (step, isSlow) => TorchRun.play(STEPS, (run, number) => step(run, isSlow, number));
+const findingsOf = async ({ path }) => (await reportOf(path)).findings;
+
+test.for(FAULTS)('%s at line %d says %s', async ([rule, line, words, step]) => {
+  const [slow, fixed] = [play(step, true), play(step, false)];
+  const [first] = await findingsOf(slow);
+  expect(first).toMatchObject({ rule, file: SCRIPT, line });
+  expect(`${first.summary} ${first.advice}`).toMatch(words);
+  const ratio = first.savingPerStepNs / (slow.stepNs - fixed.stepNs);
+  expect(Math.max(ratio, 1 / ratio)).toBeLessThan(1.5);
+  expect((await findingsOf(fixed)).map((finding) => finding.rule)).not.toContain(rule);
+});
+
+test('memory that grows with each step is a leak, and memory that settles is none', async () => {
+  const growing = (until) => (run, _, number) => {
+    if (number < until) run.allocate(90, 2e8);
+    model(run);
+  };
+  const [leak] = await findingsOf(play(growing(STEPS)));
+  expect(leak).toMatchObject({ rule: 'memory-leak', line: 90 });
+  expect(leak.summary).toMatch(/grows by (19\d|20\d) MB a step.* full after 3\d\d more/);
+  expect(await findingsOf(play(growing(12)))).toEqual([]);
+});
+
+test('start-up is not judged, however much it waits and allocates', async () => {
+  const { path } = TorchRun.play(STEPS, (run, number) => {
+    for (let turn = 0; number === 0 && turn < 30; turn++) {
+      run.elementwise(2, 1, 10 * US, 'aten::normal_');
+      run.copy(2, 'aten::item', 4, US, { isDownload: true });
+      run.compute(2, 20 * MS);
+    }
+    model(run);
+  });
+  expect((await reportOf(path)).findings).toEqual([]);
+});
+
+test("a closure's model is not taken for the optimiser's work", async () => {
+  const withClosure = (run) =>
+    run.range('Optimizer.step#AdamW.step', () => {
+      for (let layer = 0; layer < 50; layer++)
+        run.launch(10, `void at::native::k${layer}()`, 200 * US, { name: 'aten::mul', inputs: [], module: 'Net' });
+      run.elementwise(40, 1, 100 * US, 'aten::_fused_adamw_');
+    });
+  expect(await findingsOf(play(withClosure))).toEqual([]);
+});
+
+test('the first screen gives the saving for a step', async () => {
+  const { stdout } = await hotwarp(['report', play(loader('SingleProcess', 5), true).path]);
+  expect(stdout).toMatch(/up to \d\d\.\d ms\n.* a step\n/);
+  expect(unwrapped(stdout)).toContain('for the DataLoader');
+});
