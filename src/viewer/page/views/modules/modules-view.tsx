@@ -112,7 +112,6 @@ export function ModulesView({ report }: { report: Report }): JSX.Element {
       <section class="card">
         <div class="card-head">
           <h2>Modules</h2>
-          <span class="dim">Times are of kernels, and include submodules. ×N adds up N modules that are alike.</span>
           <span class="spacer" />
           <button type="button" onClick={() => amend({ opened: 'all', branches: undefined })}>
             Expand all
@@ -163,7 +162,10 @@ export function ModulesView({ report }: { report: Report }): JSX.Element {
           </table>
         </div>
       </section>
-      <p class="dim footnote">{modulesSection.footnote?.(report)}</p>
+      <p class="dim footnote">
+        Times are of kernels, and include submodules. ×N adds up N modules that are alike.{' '}
+        {modulesSection.footnote?.(report)}
+      </p>
     </div>
   );
 }

@@ -60,7 +60,8 @@ function figureColumns<Row extends Total>(allNs: number | undefined, isEstimate 
     {
       title: 'Share',
       value: ({ kernelTimeNs }) => (allNs ? kernelTimeNs / allNs : undefined),
-      cell: ({ kernelTimeNs }) => <ShareCell share={kernelTimeNs / (allNs ?? 1)} colour="var(--idle)" />,
+      cell: ({ kernelTimeNs }) =>
+        kernelTimeNs > 0 && <ShareCell share={kernelTimeNs / (allNs ?? 1)} colour="var(--idle)" />,
     },
     numberColumn('Copies', ({ memoryTimeNs }) => memoryTimeNs, formatDuration),
     numberColumn('Calls', ({ calls }) => calls, formatCount),

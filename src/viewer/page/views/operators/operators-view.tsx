@@ -41,7 +41,7 @@ function Rows<Shown extends Row>({
   by: string;
 }): JSX.Element {
   const shown = rows.filter(isShown);
-  if (shown.length === 0) return <p class="dim">None of the {counted(rows.length, 'row')} matches.</p>;
+  if (shown.length === 0) return <p class="dim">No row matches.</p>;
   return (
     <>
       {shown.length < rows.length && (
@@ -132,7 +132,7 @@ export function OperatorsView({ report }: { report: Report }): JSX.Element {
       <p class="dim footnote">
         {operatorsSection.footnote?.(report)}
         {report.operators.some(({ memoryTimeNs }) => memoryTimeNs) &&
-          ' Copies is the time of its memcpy and memset operations.'}
+          ' “Copies” is the time of an operator’s memcpy and memset.'}
       </p>
     </div>
   );

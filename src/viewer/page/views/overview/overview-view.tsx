@@ -10,6 +10,7 @@ import { Bars, Card, Warnings } from '../../parts/card.tsx';
 import { Findings } from '../../parts/findings.tsx';
 import { Missing, recordCommand } from '../../parts/missing.tsx';
 import { hrefTo } from '../../state/route.ts';
+import { NO_NARROWING } from '../operators/operator-columns.tsx';
 import { CostliestLine } from './costliest-line.tsx';
 import { KernelSteps } from './kernel-steps.tsx';
 import { RanksCard } from './ranks-card.tsx';
@@ -83,7 +84,10 @@ function CostliestOperators({
   const rows = byName.filter(({ kernelTimeNs }) => kernelTimeNs > 0).slice(0, SHOWN_ORIGINS);
   if (rows.length === 0) return null;
   return (
-    <Card title="Costliest operators" aside={<a href={hrefTo({ view: 'operators' })}>Operators</a>}>
+    <Card
+      title="Costliest operators"
+      aside={<a href={hrefTo({ view: 'operators', ...NO_NARROWING, by: 'name' })}>Operators</a>}
+    >
       <Bars
         rows={rows.map(({ name, kernelTimeNs }) => ({
           label: name,
