@@ -17,7 +17,7 @@ interface Props {
 function FindingItem({ finding, report, isLinked = true }: Props & { finding: Finding }): JSX.Element {
   const [opened, toggle] = useUrlToggles('evidence');
   const key = String(report.findings.indexOf(finding));
-  const { summary, advice, savingNs, savingBasis, confidence, file, line } = finding;
+  const { summary, advice, savingNs, savingPerStepNs, savingBasis, confidence, file, line } = finding;
   const kernel = report.kernels.find(({ name }) => name === finding.kernel);
   const place = file && line ? `${baseName(file)}:${line}` : undefined;
   const isInKernel = kernel?.lines?.some((cost) => cost.file === file) || kernel?.definedAt?.file === file;
@@ -42,7 +42,10 @@ function FindingItem({ finding, report, isLinked = true }: Props & { finding: Fi
       </p>
       <div class="finding-foot">
         {savingNs ? (
-          <span class="pill hot">saves up to {formatDuration(savingNs)}</span>
+          <span class="pill hot">
+            saves up to {formatDuration(savingPerStepNs || savingNs)}
+            {savingPerStepNs ? ' a step' : ''}
+          </span>
         ) : (
           savingBasis && <span class="pill">no gain</span>
         )}

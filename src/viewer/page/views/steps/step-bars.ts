@@ -75,7 +75,7 @@ export function visibleParts(list: Step[]): StepPart[] {
 
 /** A step in words: a heading, why it is slow, and its largest parts. */
 export function stepLines(step: Step): string[] {
-  const { durationNs, count, launches, partsNs } = step;
+  const { durationNs, count, launches = 0, partsNs } = step;
   const held = Math.round(launches) > 0 ? `, ${counted(Math.round(launches), 'kernel')}` : '';
   const parts = STEP_PARTS.map((part) => ({ part, timeNs: partsNs?.[part] ?? 0 }))
     .filter(({ timeNs }) => timeNs > LEAST_TOLD_SHARE * durationNs)

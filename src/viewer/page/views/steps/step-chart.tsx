@@ -208,6 +208,12 @@ export function StepChart({ list, medianNs, ceilingNs, heightPx, mostMarks }: Pr
             {SHORT_PART_TEXTS[part]}
           </span>
         ))}
+        {bars.some(({ shown }) => !shown.partsNs) && (
+          <span>
+            <span class="swatch" style={{ background: 'var(--step-unsplit)' }} />
+            not split into parts
+          </span>
+        )}
       </div>
     </>
   );

@@ -49,7 +49,7 @@ export function Stacks({ bars, ceilingNs, toX, toY }: Scales & { bars: StepBar[]
   }
   return (
     <g class="stacks">
-      {unsplit && <path d={unsplit} fill="var(--idle)" />}
+      {unsplit && <path d={unsplit} fill="var(--step-unsplit)" />}
       {STEP_PARTS.map(
         (part, column) =>
           paths[column] && <path key={part} data-part={part} d={paths[column]} fill={partColour(part)} />,
