@@ -28,6 +28,7 @@ export type {
   CheckLimits,
   CheckResult,
   ComparedSide,
+  ComparedSteps,
   Comparison,
   ComparisonWarning,
   FunctionChange,

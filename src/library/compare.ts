@@ -4,10 +4,12 @@ import { statSync } from 'node:fs';
 import { type InspectOptions, inspect } from '../analysis/build/inspect.ts';
 import { gapBatchMeans, KERNEL_BATCH_MEANS } from '../analysis/compare/batch-means.ts';
 import { compareSubjects } from '../analysis/compare/compare.ts';
+import { planSteps } from '../analysis/compare/step-windows.ts';
 import { hidesKernels, kernelsOfRun, type Run, type Subject } from '../analysis/compare/subject.ts';
 import type { Both, Comparison } from '../analysis/compare/types.ts';
 import type { Selection } from '../analysis/report/selection.ts';
 import type { Report } from '../analysis/report/types.ts';
+import type { StepsView } from '../analysis/steps/types.ts';
 import { getOrCreate } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
 import { FileSource } from '../binary/byte-source.ts';
@@ -22,6 +24,8 @@ export interface CompareOptions extends Selection {
   labels?: Both<string>;
   /** Narrows a side to one rank, so that two ranks of one job can be compared. */
   rankOf?: Partial<Both<number | undefined>>;
+  /** Compares the whole runs, even where their numbers of steps differ. */
+  whole?: boolean;
 }
 
 export type ComparePathOptions = CompareOptions & OpenOptions & Pick<InspectOptions, 'architecture'>;
@@ -44,14 +48,18 @@ async function runOf(profile: Profile, report: Report, selection: Selection): Pr
   };
 }
 
-async function runSubject(profile: Profile, label: string, selection: Selection): Promise<Subject> {
-  const report = await profile.report(selection).catch((error: unknown) => {
+function inSide<Result>(label: string, result: Promise<Result>): Promise<Result> {
+  return result.catch((error: unknown) => {
     throw error instanceof HotwarpError ? new HotwarpError(`In ${label}: ${error.message}`) : error;
   });
+}
+
+async function runSubject(profile: Profile, label: string, selection: Selection, wallNs?: number): Promise<Subject> {
+  const report = await inSide(label, profile.report(selection));
   return {
     label,
     kernels: kernelsOfRun(report),
-    run: await runOf(profile, report, selection),
+    run: { ...(await runOf(profile, report, selection)), wallNs },
     sourceOf(path) {
       const { state, lines } = profile.source(path);
       return state === 'current' ? lines : undefined;
@@ -97,11 +105,22 @@ export async function compareProfiles(
   options: CompareOptions = {},
 ): Promise<Comparison> {
   const { labels = { before: 'A', after: 'B' } } = options;
-  const selectionOf = (rank?: number): Selection => (rank === undefined ? options : { ...options, ranks: [rank] });
-  return compareSubjects({
-    before: await runSubject(before, labels.before, selectionOf(options.rankOf?.before)),
-    after: await runSubject(after, labels.after, selectionOf(options.rankOf?.after)),
-  });
+  const profiles = { before, after };
+  const selectionOf = (side: keyof Both<unknown>): Selection => {
+    const rank = options.rankOf?.[side];
+    return rank === undefined ? options : { ...options, ranks: [rank] };
+  };
+  const stepsOf = (side: keyof Both<unknown>): Promise<StepsView> =>
+    inSide(labels[side], profiles[side].steps(selectionOf(side)));
+  const plan = planSteps({ before: await stepsOf('before'), after: await stepsOf('after') }, options.whole ?? false);
+  const subjectOf = async (side: keyof Both<unknown>): Promise<Subject> => {
+    const selection = selectionOf(side);
+    if (!plan?.windows) return runSubject(profiles[side], labels[side], selection);
+    const isSameLength = plan.sides.before.summary.count === plan.sides.after.summary.count;
+    const wallNs = isSameLength ? (await profiles[side].report(selection)).totals.wallNs : undefined;
+    return runSubject(profiles[side], labels[side], { ...selection, ...plan.windows[side] }, wallNs);
+  };
+  return compareSubjects({ before: await subjectOf('before'), after: await subjectOf('after') }, plan);
 }
 
 /** Compares two profiles in any format that opens, or two binaries. */

@@ -57,18 +57,25 @@ function isOverByCopiesAlone({ times: { copies }, causes }: Comparison, whole: T
 }
 
 function wholeItems(comparison: Comparison, whole: TimeChange, limits: CheckLimits): CheckItem[] {
-  const { before, after, judgedBy, times } = comparison;
+  const { before, after, judgedBy, steps, times } = comparison;
   const { maxSlowdown, maxWallSlowdown } = limits;
   const hasMoreWork = (['kernelLaunches', 'copiedBytes'] as const).some((key) =>
     grew({ before: before[key], after: after[key] }, maxSlowdown),
   );
-  const what = judgedBy === 'work' ? 'The run, start-up aside,' : 'The sum of the kernels';
+  const run = steps?.compared ? `The time of ${counted(steps.compared, 'step')}` : 'The run, start-up aside,';
+  const what = judgedBy === 'work' ? run : 'The sum of the kernels';
   const leastDoubtNs = isOverByCopiesAlone(comparison, whole, maxSlowdown) ? Infinity : LEAST_DOUBT_NS;
   const items: CheckItem[] = [{ check: 'slowdown', ...timeItem(what, whole, maxSlowdown, leastDoubtNs, hasMoreWork) }];
+  // A quicker set-up can hide slower steps, which is what a longer run would show.
+  const step = times.step && timeItem('The median step', times.step, maxSlowdown, Infinity, false);
+  if (step?.outcome === 'regression' && items[0].outcome !== 'regression') items.push({ check: 'slowdown', ...step });
   if (maxWallSlowdown === undefined) return items;
   const wall = times.wall && timeItem('The wall time', times.wall, maxWallSlowdown, LEAST_DOUBT_NS, false);
-  const notRecorded = { outcome: 'inconclusive', text: 'The wall time of A or B was not recorded.' } as const;
-  return [...items, { check: 'wall-slowdown', ...(wall ?? notRecorded) }];
+  const isOfOtherLengths = steps?.compared && steps.before !== steps.after;
+  const text = isOfOtherLengths
+    ? 'Wall times of runs of different lengths are compared only with --whole.'
+    : 'The wall time of A or B was not recorded.';
+  return [...items, { check: 'wall-slowdown', ...(wall ?? { outcome: 'inconclusive', text }) }];
 }
 
 function kernelItems({ kernels, times }: Comparison, { maxKernelSlowdown, minKernelShare }: CheckLimits): CheckItem[] {

@@ -6,6 +6,7 @@
  * 4. run-causes.ts explains changes outside the kernels, and comparability.ts warns of runs that are not alike.
  */
 
+import { counted } from '../../base/format.ts';
 import { inVendorWords } from '../advice/hip-words.ts';
 import { changed, mapBoth, ofBoth } from './both.ts';
 import { comparabilityWarnings, deviceNames } from './comparability.ts';
@@ -17,9 +18,10 @@ import { kernelAllowance, largestChangeFirst } from './noise.ts';
 import { copiedBytes, runCauses } from './run-causes.ts';
 import { comparableUsage, runTimes } from './run-times.ts';
 import { SourcePairs } from './source-pairs.ts';
+import { comparedSteps, type StepPlan, stepChange, stepWarnings } from './step-windows.ts';
 import type { Subject } from './subject.ts';
 import type { Both, ChangeCause, ComparedSide, Comparison, TimeChange } from './types.ts';
-import { changeInWords, intervalText } from './wording.ts';
+import { changeInWords, durationsText, intervalText } from './wording.ts';
 
 /** A change under this share of the judged time is listed, but stays out of the headline of an unchanged run. */
 const NOTABLE_SHARE = 0.01;
@@ -62,8 +64,14 @@ export function judgedTime({ judgedBy, times }: Pick<Comparison, 'judgedBy' | 't
   return judgedBy && times[judgedBy];
 }
 
+/** The median step is in the headline where only steps are compared, or where it did not move as the whole did. */
+function stepSentence({ steps, times: { step } }: Omit<Comparison, 'headline'>, whole: TimeChange): string {
+  if (!step || (!steps?.compared && (step.trend === 'same' || step.trend === whole.trend))) return '';
+  return ` The median step takes ${durationsText(step)}.`;
+}
+
 function headlineOf(comparison: Omit<Comparison, 'headline'>): string {
-  const { causes, warnings, of, judgedBy } = comparison;
+  const { causes, warnings, of, judgedBy, steps } = comparison;
   const [first] = causes;
   if (of === 'binaries') return first?.summary ?? 'The kernels of A and B are built alike.';
   const whole = judgedTime(comparison);
@@ -71,16 +79,19 @@ function headlineOf(comparison: Omit<Comparison, 'headline'>): string {
   const voidingWarning = warnings.find(({ voidsTimes, code }) => voidsTimes && code !== 'gpu');
   if (voidingWarning || !whole)
     return `The runs are not alike, so their times prove nothing. ${voidingWarning?.text ?? ''}`.trim();
-  const subject = judgedBy === 'work' ? 'B is' : "B's kernels are";
+  const over = steps?.compared ? `Over ${counted(steps.compared, 'step')} of each, ` : '';
+  const subject = over + (judgedBy === 'work' ? 'B is' : "B's kernels are");
+  const step = stepSentence(comparison, whole);
   if (whole.trend !== 'same') {
     const isExplained = Number(first?.deltaNs) * whole.deltaNs > 0 && first.kind !== 'start-up';
-    return `${subject} ${changeInWords(whole)}. ${isExplained ? first.summary : 'No single cause stands out from the noise.'}`;
+    return `${subject} ${changeInWords(whole)}.${step} ${isExplained ? first.summary : 'No single cause stands out from the noise.'}`;
   }
   const isNotable = Math.abs(first?.deltaNs ?? 0) >= NOTABLE_SHARE * whole.beforeNs;
-  return `${subject} within the noise of ${judgedBy === 'work' ? 'A' : "A's"} (${intervalText(whole)}).${isNotable ? ` ${first.summary}` : ''}`;
+  return `${subject} within the noise of ${judgedBy === 'work' ? 'A' : "A's"} (${intervalText(whole)}).${step}${isNotable ? ` ${first.summary}` : ''}`;
 }
 
-export function compareSubjects(subjects: Both<Subject>): Comparison {
+/** Where `plan` has windows, the subjects are those of its steps. */
+export function compareSubjects(subjects: Both<Subject>, plan?: StepPlan): Comparison {
   const runs = ofBoth(subjects, ({ run }) => run);
   const reports = runs && mapBoth(runs, ({ report }) => report);
   const allowance = reports ? kernelAllowance(mapBoth(reports, ({ devices }) => devices)) : 0;
@@ -88,24 +99,29 @@ export function compareSubjects(subjects: Both<Subject>): Comparison {
   const compared = pairKernels(mapBoth(subjects, ({ kernels }) => kernels))
     .map((pair) => compareKernel(pair, context))
     .sort((a, b) => largestChangeFirst(a.change, b.change));
-  const times = runs ? runTimes(runs, compared, allowance) : {};
+  const times: Comparison['times'] = runs ? runTimes(runs, compared, allowance) : {};
+  if (plan && times.work) times.step = stepChange(plan, allowance);
   const judgedBy = (['work', 'kernels'] as const).find((key) => times[key]);
   const causes = [
     ...kernelCauses(compared, reports),
     ...(runs && reports ? runCauses(reports, comparableUsage(runs), times) : hostCauses(subjects)),
-  ].map((cause) =>
-    cause.advice && reports ? { ...cause, advice: inVendorWords(cause.advice, reports.after.devices) } : cause,
-  );
+  ]
+    // A host that runs ahead makes its calls for other steps than those that the GPU runs meanwhile.
+    .filter(({ kind }) => !(plan?.windows && kind === 'call-count'))
+    .map((cause) =>
+      cause.advice && reports ? { ...cause, advice: inVendorWords(cause.advice, reports.after.devices) } : cause,
+    );
   const kernels = compared.map(({ change }) => change);
   const comparison: Omit<Comparison, 'headline'> = {
     schema: 1,
     of: runs ? 'runs' : 'binaries',
     ...mapBoth(subjects, sideOf),
     judgedBy,
+    steps: plan && comparedSteps(plan),
     times,
     causes: ranked(causes, judgedTime({ judgedBy, times })),
     kernels: runs ? kernels : kernels.toSorted((a, b) => Number(!a.cause) - Number(!b.cause)),
-    warnings: reports ? comparabilityWarnings(reports, compared) : [],
+    warnings: [...(reports ? comparabilityWarnings(reports, compared) : []), ...stepWarnings(plan)],
   };
   return { headline: headlineOf(comparison), ...comparison };
 }

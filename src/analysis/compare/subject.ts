@@ -18,6 +18,8 @@ export interface Subject {
 
 export interface Run {
   report: Report;
+  /** That of the whole run, where the report is of some of its steps. */
+  wallNs?: number;
   /** For each kernel, the mean time of a launch in each batch of the run (see batch-means.ts). */
   kernelBatchMeans: Map<string, number[]>;
   /** The mean gap between kernels in each batch. */

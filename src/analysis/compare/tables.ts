@@ -21,7 +21,8 @@ const KERNEL_NAME_WIDTH = 20;
 /** A part is shown if it holds this share of the change that it belongs to. */
 const NOTABLE_PART = 0.1;
 
-export const TIME_NAMES: Record<keyof Comparison['times'], string> = {
+const TIME_NAMES: Record<keyof Comparison['times'], string> = {
+  step: 'Median step',
   wall: 'Wall',
   work: 'Start-up aside',
   kernels: 'Kernels',
@@ -54,12 +55,17 @@ function kernelName({ name, before, after }: KernelChange): string {
   return before.shortName === after.shortName ? name : `${name} (was ${before.shortName})`;
 }
 
-export function timesTable({ times }: Comparison): Table {
-  const rows = Object.entries(TIME_NAMES).flatMap(([key, name]) => {
+export function namedTimes({ times, steps }: Comparison): NamedTime[] {
+  const names = steps?.compared ? { ...TIME_NAMES, work: counted(steps.compared, 'step') } : TIME_NAMES;
+  return Object.entries(names).flatMap(([key, name]) => {
     const time = times[key as keyof typeof times];
     return time ? [{ name, time }] : [];
   });
-  return table<NamedTime>([...timeColumns<NamedTime>(() => true), textColumn('Time', '', ({ name }) => name)], rows);
+}
+
+export function timesTable(comparison: Comparison): Table {
+  const columns = [...timeColumns<NamedTime>(() => true), textColumn<NamedTime>('Time', '', ({ name }) => name)];
+  return table(columns, namedTimes(comparison));
 }
 
 export function kernelsTable({ of, kernels }: Comparison): Table {

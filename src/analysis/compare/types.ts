@@ -131,6 +131,12 @@ export interface ComparedSide {
   copiedBytes?: number;
 }
 
+/** How many steps each run has. */
+export interface ComparedSteps extends Both<number> {
+  /** Set where only this many steps of each run are compared. All times but the wall time are then of those. */
+  compared?: number;
+}
+
 export interface ComparisonWarning extends Notice {
   /** Set where the times of the two runs say nothing about the program, so that `check` is inconclusive. */
   voidsTimes: boolean;
@@ -144,7 +150,11 @@ export interface Comparison extends Both<ComparedSide> {
   headline: string;
   /** The one of `times` by which the whole is judged. */
   judgedBy?: 'work' | 'kernels';
+  /** Present where both runs have steps. */
+  steps?: ComparedSteps;
   times: {
+    /** The median step after warm-up. */
+    step?: TimeChange;
     wall?: TimeChange;
     /** From the first kernel to the last on the busiest GPU, less the pauses in which code was loaded. */
     work?: TimeChange;

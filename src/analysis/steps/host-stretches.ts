@@ -6,7 +6,7 @@ import type { ProfileStore } from '../../profile/store.ts';
 import type { CallSite } from '../host/sites.ts';
 import type { Lane } from './lanes.ts';
 
-/** Where two overlap, the first explains the time. `host` is code that runs, and only says where. */
+/** Where two overlap, the first explains the time. `host` explains nothing, and only says where in the user's code the host is. */
 export const HOST_PARTS = ['overhead', 'compilation', 'allocation', 'data', 'blocked', 'host'] as const;
 export type HostPart = (typeof HOST_PARTS)[number];
 
@@ -71,9 +71,10 @@ export async function hostStretches(
 ): Promise<Stretches[]> {
   const part = (name: HostPart): number => HOST_PARTS.indexOf(name);
   const isLauncher = threads.length > 0 ? `(thread IN (${threads.map(sqlNumber).join(', ')}))` : 'false';
-  // A thread that waits for another, as the main one does for the backward pass, is not what holds the GPU up.
+  // A thread that waits for another, as the main one does for the backward pass, only says where the program is.
   const sampled = `CASE WHEN in_profiler THEN NULL WHEN activity = 'compilation' THEN ${part('compilation')}
-    WHEN NOT ${isLauncher} OR system_call LIKE 'futex%' THEN NULL WHEN state = 'blocked' THEN ${part('blocked')} ELSE ${part('host')} END`;
+    WHEN NOT ${isLauncher} THEN NULL WHEN state = 'blocked' AND system_call NOT LIKE 'futex%' THEN ${part('blocked')}
+    WHEN is_users THEN ${part('host')} END`;
   const sources = [
     ['overheads', part('overhead'), 'NULL', 'true'],
     ['disturbances', part('overhead'), 'NULL', 'true'],

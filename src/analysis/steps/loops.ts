@@ -39,8 +39,6 @@ export interface Loop {
   roles: number;
   iterations: number;
   coverage: number;
-  /** The part of the coverage that is an optimizer's kernels. */
-  optimizerCoverage: number;
   /** The first regular segment, the last two, and one of the usual length. */
   first: Segment;
   beforeLast: Segment;
@@ -170,7 +168,6 @@ export class LoopFinder {
     const regular: number[] = [];
     const coreLaunches: number[] = [];
     const coreWeights: number[] = [];
-    let optimizerWeight = 0;
     for (let segment = 0; segment + 1 < cuts.length; segment++) {
       let distinct = 0;
       let launches = 0;
@@ -182,7 +179,6 @@ export class LoopFinder {
         lastSeenIn[symbol] = segment;
         launches += 1;
         weight += weights[index];
-        if (roles[symbol] & Role.optimizer) optimizerWeight += weights[index];
       }
       if (distinct < REGULAR_SHARE * core.size) continue;
       regular.push(segment);
@@ -208,7 +204,6 @@ export class LoopFinder {
       roles: [...core].reduce((all, symbol) => all | roles[symbol], 0),
       iterations: regular.length + 1,
       coverage: Math.min(1, covered * scale),
-      optimizerCoverage: optimizerWeight * scale,
       first: segmentAt(0),
       beforeLast: segmentAt(regular.length - 2),
       last: segmentAt(regular.length - 1),

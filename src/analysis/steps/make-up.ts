@@ -111,12 +111,16 @@ export class MakeUp {
       const untilNs = Math.min(toNs, this.rows.endOf(row));
       const first = row * STEP_PARTS.length;
       let restNs = untilNs - atNs;
+      let sited = cause;
       for (let kind = 0; cause !== 'queued' && kind < HOST_PARTS.length; kind++) {
         const part = HOST_PARTS[kind];
         if (!isSampled && part !== 'allocation' && part !== 'overhead') continue;
-        const cell = first + COLUMNS[part === 'host' ? cause : part];
-        const overlapNs = host[kind].overlapNs(atNs, untilNs, (stack, ns) => this.addSite(cell, stack, ns));
+        const cell = first + COLUMNS[part];
+        const siteCell = part === 'host' || sited === 'data' ? first + COLUMNS[sited] : cell;
+        const overlapNs = host[kind].overlapNs(atNs, untilNs, (stack, ns) => this.addSite(siteCell, stack, ns));
         if (part === 'host') continue;
+        // A data loader's range has no stack of its own.
+        if (part === 'data' && overlapNs > restNs / 2) sited = part;
         this.partsNs[cell] += Math.min(restNs, overlapNs);
         restNs -= Math.min(restNs, overlapNs);
       }

@@ -27,9 +27,15 @@ function symbolsOf({ symbols }: Launches, { from, to }: Segment): LaunchSymbol[]
   return symbols.slice(from, to);
 }
 
+/** The launch, from `first` to `last`, before which the host paused longest. Absent for a file without calls. */
+function afterLongestPause({ callStartsNs, callEndsNs }: Launches, first: number, last: number): number | undefined {
+  const indices = Array.from({ length: last - first + 1 }, (_, offset) => first + offset);
+  return maxBy(indices, (index) => callStartsNs[index] - callEndsNs[index - 1]);
+}
+
 /** How many launches from an anchor the next iteration begins. `unit` are the symbols of `segment`. */
-function votedTail(launches: Launches, roles: number[], loop: Loop, segment: Segment, isExact: boolean): number {
-  const { symbols, callStartsNs, callEndsNs } = launches;
+function votedTail(launches: Launches, roles: number[], loop: Loop, segment: Segment, showsEnds: boolean): number {
+  const { symbols } = launches;
   const unit = symbolsOf(launches, segment);
   const at = (offset: number): LaunchSymbol => unit[(offset + unit.length) % unit.length];
   const votes = unit.map(() => 0);
@@ -38,7 +44,7 @@ function votedTail(launches: Launches, roles: number[], loop: Loop, segment: Seg
     while (roles[at(start)] === Role.wait) start += 1;
     votes[start % unit.length] += weight;
   };
-  if (isExact) {
+  if (showsEnds) {
     let after = 0;
     while (after < unit.length && symbols[loop.last.to + after] === unit[after]) after += 1;
     vote(after, Vote.repetitionEnds);
@@ -58,9 +64,8 @@ function votedTail(launches: Launches, roles: number[], loop: Loop, segment: Seg
   voteAtLongest(Role.optimizer, 'end', Vote.afterOptimizer);
   voteAtLongest(Role.upload, 'start', Vote.upload);
   voteAtLongest(Role.wait | Role.download, 'end', Vote.afterWait);
-  const pauseBefore = (offset: number): number =>
-    callStartsNs[segment.from + (offset || unit.length)] - callEndsNs[segment.from + (offset || unit.length) - 1];
-  vote(maxBy(offsets, pauseBefore) ?? 0, Vote.hostPause);
+  const afterPause = afterLongestPause(launches, segment.from + 1, segment.to);
+  if (afterPause !== undefined) vote(afterPause - segment.from, Vote.hostPause);
   return maxBy(offsets, (offset) => votes[offset]) ?? 0;
 }
 
@@ -87,16 +92,17 @@ export class PatternCutter {
   private readonly metIn: number[] = [];
   private counts = 0;
 
-  /** `sample` are the launches in which the loop was found. */
+  /** `sample` are the launches in which the loop was found. Where they are a part of the run, their ends mean nothing. */
   constructor(
     sample: Launches,
     private readonly roles: number[],
     private readonly loop: Loop,
+    isWholeRun: boolean,
   ) {
     const isExact = symbolsOf(sample, loop.last).join() === symbolsOf(sample, loop.beforeLast).join();
     const segment = isExact ? loop.last : loop.usual;
     const unit = symbolsOf(sample, segment);
-    const tail = votedTail(sample, roles, loop, segment, isExact);
+    const tail = votedTail(sample, roles, loop, segment, isExact && isWholeRun);
     this.length = unit.length;
     this.lead = (unit.length - tail) % unit.length;
     const iteration = [...unit.slice(tail), ...unit.slice(0, tail)];
@@ -146,10 +152,11 @@ export class PatternCutter {
       if (symbols[start] === opening[0] && opening.every((symbol, offset) => symbols[start + offset] === symbol))
         return start;
     }
-    // A step that opens otherwise, as a prefill does, starts where the one before it ends.
+    // A step may open otherwise, as a prefill does. It then starts soon after the one before it, if there is one.
     const afterPrevious = previous + this.length - lead;
-    const isNear = previous >= 0 && afterPrevious <= anchor && anchor - afterPrevious < 2 * lead;
-    return isNear ? afterPrevious : Math.max(previous + 1, anchor - lead);
+    const usualStart = Math.max(previous + 1, anchor - lead);
+    if (previous < 0 || afterPrevious > anchor || anchor - afterPrevious >= 2 * lead) return usualStart;
+    return afterLongestPause(this.launches, afterPrevious, usualStart) ?? afterPrevious;
   }
 
   /** An anchor that the program also launches elsewhere, as in its set-up, starts no step there. */

@@ -14,8 +14,8 @@ const NUMBERING = /^\P{L}+|\P{L}+$|\d+/gu;
 const FAMILY = `regexp_replace(name, '${NUMBERING.source}', '', 'g')`;
 const PROFILER_STEP = 'ProfilerStep';
 const STEP_NAME = `(?i)^(ProfilerStep|((train(ing)?|time|global|decode|run)[ _.-]?)?(step|iter|iteration|batch|token|frame)([ _-]?num)?)$`;
-/** These repeat, and are not steps. So do operators, which `emit_nvtx` names with their namespaces. */
-const OTHER_NAME = '(?i)layer|block|epoch|::|#|Backward';
+/** These repeat, and are not steps. So do the windows of a recording, and the operators of `emit_nvtx`. */
+const OTHER_NAME = '(?i)layer|block|epoch|ProfilerStart|::|#|Backward';
 const MOST_FAMILIES = 8;
 /** Ranges tile the work if they hold this share of the launches from the first range to the last. */
 const TILING = { named: 0.5, other: 0.8 };

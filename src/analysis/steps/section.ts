@@ -28,6 +28,9 @@ declare module '../report/types.ts' {
 /** A smaller part of a step is not listed. */
 const LEAST_SHARE = 0.001;
 
+/** The mean is given if slow steps raise it by this share. */
+const NOTABLY_SKEWED = 0.05;
+
 function timesTable(steps: Steps): Table {
   return table<Steps>(
     [
@@ -89,15 +92,17 @@ export function ranksTable({ ranks = [] }: Steps): Table {
 }
 
 /** What a typical step is, and whose. */
-export function typicalText({ typical, microBatches, ranks, process }: Steps): string {
+export function typicalText({ typical, steady, microBatches, ranks, process }: Steps): string {
   const own = ranks?.find((rank) => rank.process === process);
   const held = typical.launches > 0 ? ` and has ${counted(typical.launches, 'kernel')}` : '';
   const passes = microBatches ? `, in ${microBatches} micro-batches` : '';
+  const isSkewed = steady.meanNs > typical.durationNs * (1 + NOTABLY_SKEWED);
+  const mean = isSkewed ? ` With the slow ones, the mean after warm-up is ${formatDuration(steady.meanNs)}.` : '';
   const lack =
     !typical.partsNs && held
       ? " Some of the GPU's work is not in this profile or selection, so its time is not split into parts."
       : '';
-  return `A typical step${own ? ` of ${rankName(own)}` : ''} takes ${formatDuration(typical.durationNs)}${held}${passes}.${lack}`;
+  return `A typical step${own ? ` of ${rankName(own)}` : ''} takes ${formatDuration(typical.durationNs)}${held}${passes}.${mean}${lack}`;
 }
 
 function stepTables({ steps }: Pick<Report, 'steps'>): Table[] {

@@ -20,8 +20,8 @@ import {
   type TypicalStep,
 } from './types.ts';
 
-/** A slow step exceeds the median by this share of it, and by this many median deviations. */
-const SLOW = { share: 0.2, deviations: 6 };
+/** A slow step exceeds the median by this share of it, by this many median deviations, and by more than a host jitters. */
+const SLOW = { share: 0.2, deviations: 6, leastNs: 50_000 };
 /** Fewer steps than this have no usual time to differ from. */
 const FEWEST_STEPS = 3;
 /** With this share of launches more, a step's launching takes longer because there is more of it. */
@@ -89,8 +89,13 @@ export function classify(steps: Step[], isLastWhole: boolean, { lacksStart }: Om
   const durationsNs = steps.map(({ durationNs }) => durationNs);
   const medianNs = medianOf(durationsNs);
   const deviationNs = medianOf(durationsNs.map((ns) => Math.abs(ns - medianNs)));
-  const marginNs = Math.max(medianNs * SLOW.share, deviationNs * SLOW.deviations);
-  const isSlow = ({ durationNs }: Step): boolean => steps.length >= FEWEST_STEPS && durationNs > medianNs + marginNs;
+  const leastMarginNs = Math.max(medianNs * SLOW.share, SLOW.leastNs);
+  const marginNs = Math.max(leastMarginNs, deviationNs * SLOW.deviations);
+  const usualLaunches = medianOf(steps.map(({ launches }) => launches));
+  // A step with more work in it, such as an evaluation, is slow however much the others vary.
+  const marginOf = ({ launches }: Step): number =>
+    launches > usualLaunches * (1 + MORE_LAUNCHES) ? leastMarginNs : marginNs;
+  const isSlow = (step: Step): boolean => steps.length >= FEWEST_STEPS && step.durationNs > medianNs + marginOf(step);
   const usual = steps.filter((step) => !isSlow(step));
   const finished = isLastWhole || usual.length === 1 ? usual : usual.filter((step) => step !== steps.at(-1));
   const near = finished.filter(({ durationNs }) => durationNs >= medianNs - marginNs);
@@ -98,7 +103,7 @@ export function classify(steps: Step[], isLastWhole: boolean, { lacksStart }: Om
   const typical: TypicalStep = {
     count: countOf(usual),
     durationNs: Math.round(meanOf(whole, ({ durationNs }) => durationNs)),
-    launches: Math.round(meanOf(whole, ({ launches }) => launches)),
+    launches: Math.round(usualLaunches),
     partsNs: steps[0].partsNs && partsWith((part) => meanOf(whole, ({ partsNs }) => partsNs?.[part] ?? 0)),
   };
   let isWarmingUp = true;
@@ -109,6 +114,14 @@ export function classify(steps: Step[], isLastWhole: boolean, { lacksStart }: Om
     if (step.reason) step.kind = isWarmingUp ? 'warm-up' : 'slow';
   }
   return typical;
+}
+
+/** The median as a script would measure it, without warm-up and without the steps that hold other work. */
+export function steadyMedianNs(steps: Step[], isLastWhole: boolean): number | undefined {
+  const own = steps
+    .slice(0, isLastWhole ? undefined : -1)
+    .filter(({ kind, reason }) => kind !== 'warm-up' && reason !== 'more-kernels');
+  return own.length > 0 ? Math.round(medianOf(own.map(({ durationNs }) => durationNs))) : undefined;
 }
 
 /** The place that has most of the time, with its operator if one has most of that. */

@@ -11,6 +11,7 @@ import { groupBy, maxBy } from '../../base/collections.ts';
 import type { KernelForm } from './lanes.ts';
 import type { Launches } from './launches.ts';
 import { type Loop, LoopFinder } from './loops.ts';
+import { microBatchesIn } from './micro-batches.ts';
 import { HOST_EXCHANGE, Role } from './roles.ts';
 
 export interface StepLoop extends Loop {
@@ -93,7 +94,8 @@ class LoopChooser {
       holdsLoop ||= levels[depth].iterations > levels[depth + 1].iterations * MOST_TURNS;
     const step = levels[depth];
     if (!holdsLoop && this.isLayerOfOnePass(step)) return undefined;
-    return { ...step, microBatches: isTraining(step) ? microBatchesIn(step, nested) : undefined };
+    const usual = this.launches.symbols.slice(step.usual.from, step.usual.to);
+    return { ...step, microBatches: isTraining(step) ? microBatchesIn(usual, this.roles) : undefined };
   }
 
   private kernelsOf({ core }: Loop): number[] {
@@ -140,18 +142,6 @@ class LoopChooser {
       .slice(loop.last.to, loop.last.to + lengthOf(loop) + LARGEST_LAYER)
       .some((symbol) => !loop.core.has(symbol) && this.roles[symbol] & (Role.product | Role.passEnd | Role.optimizer));
   }
-}
-
-/** A micro-batch is all of a step but the optimizer, a whole number of times. */
-function microBatchesIn(step: Loop, nested: Loop[]): number | undefined {
-  const passes = nested.filter(
-    (loop) => !has(loop, Role.optimizer) && loop.coverage >= (step.coverage - step.optimizerCoverage) * WHOLE_COVERAGE,
-  );
-  const perStep = ({ usual }: Loop): number => Math.floor(lengthOf(step) / (usual.to - usual.from));
-  const counts = passes
-    .map((loop) => Math.min(perStep(loop), Math.round(loop.iterations / step.iterations)))
-    .filter((count) => count > 1);
-  return counts.length > 0 ? Math.min(...counts) : undefined;
 }
 
 /** The last starts of the forms that were launched several times, and then gave way to another form of their kernel. */

@@ -20,7 +20,7 @@ import { LaneReader } from './launches.ts';
 import { MakeUp } from './make-up.ts';
 import { PatternCutter } from './pattern-cuts.ts';
 import { findStepRanges, RangeCutter } from './range-cuts.ts';
-import { classify, slowGroups, stepsOf } from './slow-steps.ts';
+import { classify, slowGroups, steadyMedianNs, stepsOf } from './slow-steps.ts';
 import { findStepLoop } from './step-loop.ts';
 import { StepRows } from './step-rows.ts';
 import type { ProcessSteps, Step, Steps } from './types.ts';
@@ -62,7 +62,7 @@ async function stepsOfLane(store: ProfileStore, lane: Lane, allPeriods: Period[]
   const isOfRanges = range !== undefined;
   const cutter = isOfRanges
     ? new RangeCutter(store, lane, reader.roles, range)
-    : loop && new PatternCutter(sample, reader.roles, loop);
+    : loop && new PatternCutter(sample, reader.roles, loop, periods.length === 1);
   if (!cutter) return undefined;
   const rows = new StepRows();
   for (const period of periods) await cutter.cut(await reader.launches(period), period === periods.at(-1), rows);
@@ -77,13 +77,20 @@ async function stepsOfLane(store: ProfileStore, lane: Lane, allPeriods: Period[]
   const isLoopOfSteps = !isOfRanges || (loop && Math.abs(loop.iterations - rows.count) <= 1);
   const steps: ProcessSteps = {
     ...times,
+    // Rows that stand for several steps have only their means, and so many steps outweigh any warm-up.
+    medianNs: (rows.stepsInARow === 1 ? steadyMedianNs(list, isOfRanges) : undefined) ?? times.medianNs,
     basis: isOfRanges ? 'range' : 'pattern',
     range,
     process: lane.process,
     device: lane.device,
     warmUpCount: rows.count - steadyCount,
     microBatches: isLoopOfSteps ? loop?.microBatches : undefined,
-    steady: { count: steadyCount, fromNs: steady[0].startNs, toNs: rows.endNs },
+    steady: {
+      count: steadyCount,
+      fromNs: steady[0].startNs,
+      toNs: rows.endNs,
+      meanNs: Math.round((rows.endNs - steady[0].startNs) / steadyCount),
+    },
     typical,
     slow: await slowGroups(store, lane, list, typical, makeUp),
   };

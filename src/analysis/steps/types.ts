@@ -72,11 +72,13 @@ export interface SteadySteps {
   count: number;
   fromNs: number;
   toNs: number;
+  meanNs: number;
 }
 
 /** The steps of one process, on its busiest GPU. A step runs to the next one's start. */
 export interface ProcessSteps {
   count: number;
+  /** The median leaves out warm-up, and steps that also hold other work. The next two are of all steps. */
   medianNs: number;
   p99Ns: number;
   maxNs: number;

@@ -116,7 +116,7 @@ export function reasonText(slow: SlowSteps, { typical }: Steps): string {
 export function slowSentence(slow: SlowSteps, steps: Steps): string {
   const { kind, count, meanNs, excessNs, explainedNs, reason } = slow;
   const which = whichStepsText(slow).replace(/^s/, 'S');
-  const took = `${which}${kind === 'warm-up' ? ' (warm-up)' : ''} took ${formatDuration(meanNs)}${count > 1 ? ' each' : ''}`;
+  const took = `${which}${kind === 'warm-up' ? ' (warm-up)' : ''} took ${formatDuration(meanNs)}${count > 1 ? ' on average' : ''}`;
   const more = `${formatDuration(excessNs / count)} more than a typical step`;
   if (reason === 'unknown') return `${took}, ${more}.`;
   const spent = explainedNs > 0 ? `${formatDuration(explainedNs / count)} of that was` : 'That was';

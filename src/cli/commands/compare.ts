@@ -8,7 +8,7 @@ import { diffMarkdown, diffScreen } from '../screens/diff.ts';
 import { architectureNumber } from './inspect.ts';
 import { type FormatOptions, type ProfileOptions, withExamples, withFormats, withProfileOptions } from './options.ts';
 
-type Options = ProfileOptions & FormatOptions & { arch?: number };
+type Options = ProfileOptions & FormatOptions & { arch?: number; whole?: boolean };
 
 const EXIT_STATUS: Record<Outcome, number> = { pass: 0, regression: 1, inconclusive: 3 };
 
@@ -49,6 +49,7 @@ function withSides(command: Command): Command {
   command
     .argument('<a>', 'the baseline: a profile, a folder of ranks, or a binary')
     .argument('<b>', 'what to compare with it')
+    .option('--whole', 'compare the whole runs, and not equally many of their steps')
     .option(
       '--arch <architecture>',
       'for binaries, the GPU that they are to run on, such as sm_90',

@@ -1,7 +1,7 @@
 /** The tables of a comparison, from the whole down to lines. Links lead into the later profile. */
 
 import type { ComponentChildren, JSX } from 'preact';
-import { TIME_NAMES } from '../../../../analysis/compare/tables.ts';
+import { namedTimes } from '../../../../analysis/compare/tables.ts';
 import type { Comparison, KernelChange, LineChange, TimeChange } from '../../../../analysis/compare/types.ts';
 import { deltaText, fromTo, intervalText } from '../../../../analysis/compare/wording.ts';
 import { placeText } from '../../../../analysis/kernels/wording.ts';
@@ -38,14 +38,9 @@ function changeColumns<Row extends Timed>(
   ];
 }
 
-export function TimeChanges({ comparison: { times } }: { comparison: Comparison }): JSX.Element {
-  const rows = Object.entries(TIME_NAMES).map(([key, name]) => ({ name, time: times[key as keyof typeof times] }));
-  return (
-    <DataTable
-      columns={changeColumns<(typeof rows)[number]>('Of', ({ name }) => name)}
-      rows={rows.filter(({ time }) => time)}
-    />
-  );
+export function TimeChanges({ comparison }: { comparison: Comparison }): JSX.Element {
+  const rows = namedTimes(comparison);
+  return <DataTable columns={changeColumns<(typeof rows)[number]>('Of', ({ name }) => name)} rows={rows} />;
 }
 
 function KernelName({ kernel: { name, before, after } }: { kernel: KernelChange }): JSX.Element {
