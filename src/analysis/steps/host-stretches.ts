@@ -1,6 +1,7 @@
 /** What the host did during a lane's steps, as far as that can leave a GPU idle. */
 
 import { getOrCreate } from '../../base/collections.ts';
+import { type Period, startsNear } from '../../profile/periods.ts';
 import { sqlNumber } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { CallSite } from '../host/sites.ts';
@@ -61,11 +62,12 @@ export async function launchingThreads(store: ProfileStore, { process }: Lane): 
   return rows.map(({ thread }) => thread);
 }
 
-/** For each of `HOST_PARTS`, the stretches that touch an interval. */
+/** For each of `HOST_PARTS`, the stretches that touch an interval of a period. */
 export async function hostStretches(
   store: ProfileStore,
   { process }: Lane,
   threads: number[],
+  period: Period,
   fromNs: number,
   toNs: number,
 ): Promise<Stretches[]> {
@@ -83,7 +85,7 @@ export async function hostStretches(
       'calls',
       `if(kind = 'compile', ${part('compilation')}, ${part('allocation')})`,
       'stack',
-      "kind IN ('compile', 'allocate', 'release')",
+      `kind IN ('compile', 'allocate', 'release') AND ${startsNear({ ...period, lastNs: toNs })}`,
     ],
     ['ranges', part('data'), 'NULL', `name LIKE '${DATA_RANGE}'`],
     ['file_accesses', `if(operation = 'read', ${part('data')}, ${part('blocked')})`, 'stack', isLauncher],

@@ -54,7 +54,7 @@ const REGULAR_SHARE = 0.6;
 /** Anchors whose counts are within this factor compete for the few places of one size of loop. */
 const SIZE_FACTOR = 1.3;
 const ANCHORS_OF_A_SIZE = 3;
-const LEAST_RATING = 0.15;
+const LEAST_RATING = 0.25;
 /** A median is taken from about this many segments. */
 const MEDIAN_SAMPLE = 1000;
 

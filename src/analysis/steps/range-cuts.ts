@@ -1,6 +1,7 @@
 /** Finds the ranges that are steps, and cuts launches by them. */
 
 import { maxBy, sumOf } from '../../base/collections.ts';
+import { startsIn, WHOLE_RUN } from '../../profile/periods.ts';
 import { sqlNumber, sqlText } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { Lane } from './lanes.ts';
@@ -63,7 +64,7 @@ async function rangesIn(
   const ranges: Range[] = [];
   const query = `
     SELECT start_ns AS startNs, start_ns + duration_ns AS endNs FROM ${rangesOf(lane)}
-    WHERE family = ${sqlText(family)} AND start_ns > '${afterNs}'::DOUBLE AND start_ns <= '${lastNs}'::DOUBLE ORDER BY startNs, endNs DESC`;
+    WHERE family = ${sqlText(family)} AND ${startsIn({ ...WHOLE_RUN, afterNs, lastNs })} ORDER BY startNs, endNs DESC`;
   for await (const { length, columns } of store.database.batches<Range>(query)) {
     const { startNs = [], endNs = [] } = columns;
     for (let row = 0; row < length; row++) {

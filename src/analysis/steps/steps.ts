@@ -45,7 +45,7 @@ async function measure(store: ProfileStore, reader: LaneReader, periods: Period[
     const toNs = isLast ? rows.endNs : period.lastNs;
     const [work, host] = await Promise.all([
       reader.work(period),
-      hostStretches(store, lane, threads, makeUp.sweptNs, toNs),
+      hostStretches(store, lane, threads, period, makeUp.sweptNs, toNs),
     ]);
     makeUp.add(work, host);
     if (isLast) makeUp.finish(host);
