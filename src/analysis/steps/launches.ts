@@ -1,6 +1,6 @@
 /** Reads a lane's work in the order in which the host launched it, one period of the run at a time. */
 
-import { getOrCreate } from '../../base/collections.ts';
+import { getOrCreate, sumOf } from '../../base/collections.ts';
 import { type Period, startsIn, startsNear } from '../../profile/periods.ts';
 import { sqlNumber } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
@@ -12,30 +12,30 @@ export type LaunchSymbol = number;
 
 /** Kernels, memcpy and memset operations, and the host's waits among them. A time that is not known is NaN. */
 export interface Work {
-  symbols: LaunchSymbol[];
+  symbols: Int32Array;
   /** The nodes of a graph share one. */
-  correlations: number[];
-  startsNs: number[];
-  endsNs: number[];
-  callStartsNs: number[];
-  callEndsNs: number[];
+  correlations: Float64Array;
+  startsNs: Float64Array;
+  endsNs: Float64Array;
+  callStartsNs: Float64Array;
+  callEndsNs: Float64Array;
 }
 
 /** The same with one entry for each call, so that a graph is one launch and no step starts inside it. */
 export interface Launches {
-  symbols: LaunchSymbol[];
+  symbols: Int32Array;
   /** How many pieces of work it has, and their time. */
-  sizes: number[];
-  timesNs: number[];
+  sizes: Int32Array;
+  timesNs: Float64Array;
   /**
    * When the GPU came to it: its start, or the latest start of earlier launches. An upload on a stream of its own can
    * start long before its step's turn.
    */
-  reachedNs: number[];
+  reachedNs: Float64Array;
   /** How far it and all earlier launches reach. */
-  endsNs: number[];
-  callStartsNs: number[];
-  callEndsNs: number[];
+  endsNs: Float64Array;
+  callStartsNs: Float64Array;
+  callEndsNs: Float64Array;
 }
 
 /** The keys of all but kernels are negative. Those of whole graphs lie below these. */
@@ -72,7 +72,7 @@ function workIn(lane: Lane, period: Period): string {
     ) ORDER BY coalesce(callStartNs, startNs), correlation, startNs, key`;
 }
 
-type WorkRow = Record<'key' | 'correlation' | 'startNs' | 'endNs' | 'callStartNs' | 'callEndNs', number | undefined>;
+type WorkRow = Record<'key' | 'correlation' | 'startNs' | 'endNs' | 'callStartNs' | 'callEndNs', number>;
 
 /** Scatters symbols, so that a sum over a graph's nodes tells graphs apart whatever the order of the nodes. */
 function scattered(symbol: LaunchSymbol): number {
@@ -99,18 +99,20 @@ export class LaneReader {
   async work(period: Period): Promise<Work> {
     if (this.lastRead?.period === period) return this.lastRead.work;
     this.lastRead = undefined;
-    const work: Work = { symbols: [], correlations: [], startsNs: [], endsNs: [], callStartsNs: [], callEndsNs: [] };
-    for await (const { length, columns } of this.store.database.batches<WorkRow>(workIn(this.lane, period))) {
+    const batches: Work[] = [];
+    for await (const { columns } of this.store.database.batches<WorkRow>(workIn(this.lane, period))) {
       const { key = [], correlation = [], startNs = [], endNs = [], callStartNs = [], callEndNs = [] } = columns;
-      for (let row = 0; row < length; row++) {
-        work.symbols.push(this.symbolOf(key[row] ?? 0));
-        work.correlations.push(correlation[row] ?? Number.NaN);
-        work.startsNs.push(startNs[row] ?? Number.NaN);
-        work.endsNs.push(endNs[row] ?? Number.NaN);
-        work.callStartsNs.push(callStartNs[row] ?? Number.NaN);
-        work.callEndsNs.push(callEndNs[row] ?? Number.NaN);
-      }
+      // A typed array takes `undefined` as NaN.
+      batches.push({
+        symbols: new Int32Array(key.map((each) => this.symbolOf(each ?? 0))),
+        correlations: new Float64Array(correlation),
+        startsNs: new Float64Array(startNs),
+        endsNs: new Float64Array(endNs),
+        callStartsNs: new Float64Array(callStartNs),
+        callEndsNs: new Float64Array(callEndNs),
+      });
     }
+    const work = joined(batches, emptyWork);
     this.lastRead = { period, work };
     return work;
   }
@@ -132,7 +134,7 @@ export class LaneReader {
     return this.roles.push(roles) - 1;
   }
 
-  private graphSymbolOf(nodes: LaunchSymbol[]): LaunchSymbol {
+  private graphSymbolOf(nodes: Int32Array): LaunchSymbol {
     const key = nodes.reduce((sum, node) => sum + scattered(node), 0);
     return getOrCreate(this.graphSymbols, key, () => {
       const roles = nodes.reduce((all, node) => all | this.roles[node], Role.graph as number);
@@ -141,7 +143,8 @@ export class LaneReader {
   }
 
   private byCall({ symbols, correlations, startsNs, endsNs, callStartsNs, callEndsNs }: Work): Launches {
-    const launches = noLaunches();
+    const launches = emptyLaunches(symbols.length);
+    let count = 0;
     let latestStartNs = -Infinity;
     let latestEndNs = -Infinity;
     for (let first = 0, end = 0; first < symbols.length; first = end) {
@@ -153,27 +156,60 @@ export class LaneReader {
         timeNs += endsNs[end] - startsNs[end] || 0;
         end += 1;
       } while (end < symbols.length && correlations[end] === correlations[first]);
-      launches.symbols.push(end === first + 1 ? symbols[first] : this.graphSymbolOf(symbols.slice(first, end)));
-      launches.sizes.push(end - first);
-      launches.timesNs.push(timeNs);
-      launches.reachedNs.push(reachedNs);
-      launches.endsNs.push(latestEndNs);
-      launches.callStartsNs.push(callStartsNs[first]);
-      launches.callEndsNs.push(callEndsNs[first]);
+      launches.symbols[count] = end === first + 1 ? symbols[first] : this.graphSymbolOf(symbols.subarray(first, end));
+      launches.sizes[count] = end - first;
+      launches.timesNs[count] = timeNs;
+      launches.reachedNs[count] = reachedNs;
+      launches.endsNs[count] = latestEndNs;
+      launches.callStartsNs[count] = callStartsNs[first];
+      launches.callEndsNs[count] = callEndsNs[first];
+      count += 1;
     }
-    return launches;
+    return sliced(launches, 0, count);
   }
 }
 
-export function noLaunches(): Launches {
-  return { symbols: [], sizes: [], timesNs: [], reachedNs: [], endsNs: [], callStartsNs: [], callEndsNs: [] };
+function emptyWork(length: number): Work {
+  const times = (): Float64Array => new Float64Array(length);
+  return {
+    symbols: new Int32Array(length),
+    correlations: times(),
+    startsNs: times(),
+    endsNs: times(),
+    callStartsNs: times(),
+    callEndsNs: times(),
+  };
+}
+
+export function emptyLaunches(length: number): Launches {
+  const times = (): Float64Array => new Float64Array(length);
+  return {
+    symbols: new Int32Array(length),
+    sizes: new Int32Array(length),
+    timesNs: times(),
+    reachedNs: times(),
+    endsNs: times(),
+    callStartsNs: times(),
+    callEndsNs: times(),
+  };
+}
+
+function joined<Columns extends Work | Launches>(parts: Columns[], empty: (length: number) => Columns): Columns {
+  const whole = empty(sumOf(parts, ({ symbols }) => symbols.length));
+  let offset = 0;
+  for (const part of parts) {
+    for (const [name, column] of Object.entries(whole)) column.set(part[name as keyof Columns], offset);
+    offset += part.symbols.length;
+  }
+  return whole;
+}
+
+function sliced(launches: Launches, from: number, to?: number): Launches {
+  const columns = Object.entries(launches).map(([name, column]) => [name, column.subarray(from, to)]);
+  return Object.fromEntries(columns);
 }
 
 /** The last `count` of some launches, and then all of the next. */
 export function continued(earlier: Launches, count: number, next: Launches): Launches {
-  if (earlier.symbols.length === 0) return next;
-  const joined = noLaunches();
-  for (const column of Object.keys(joined) as (keyof Launches)[])
-    joined[column] = earlier[column].slice(-count).concat(next[column]);
-  return joined;
+  return count === 0 ? next : joined([sliced(earlier, -count), next], emptyLaunches);
 }

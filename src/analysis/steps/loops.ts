@@ -58,7 +58,7 @@ const LEAST_RATING = 0.25;
 /** A median is taken from about this many segments. */
 const MEDIAN_SAMPLE = 1000;
 
-export function isAnchorAt(symbols: LaunchSymbol[], index: number, { symbol, previous }: Anchor): boolean {
+export function isAnchorAt(symbols: Int32Array, index: number, { symbol, previous }: Anchor): boolean {
   return symbols[index] === symbol && (previous === undefined || symbols[index - 1] === previous);
 }
 
@@ -77,7 +77,7 @@ function sampledMedian(values: number[]): number {
 }
 
 export class LoopFinder {
-  private readonly symbols: LaunchSymbol[];
+  private readonly symbols: Int32Array;
   /** Each launch's share of the work: half by count and half by time, so that neither tiny nor long kernels decide. */
   private readonly weights: Float64Array;
 

@@ -24,6 +24,13 @@ const SHORTEST_SAMPLED_GAP_NS = 100_000;
 
 const COLUMNS = Object.fromEntries(STEP_PARTS.map((part, column) => [part, column])) as Record<StepPart, number>;
 
+/** The work that has times. It starts nearly in the order of its launches, which the sort makes use of. */
+function inOrderOfStarts({ startsNs, endsNs }: Work): number[] {
+  const timed: number[] = [];
+  for (let index = 0; index < startsNs.length; index++) if (endsNs[index] >= startsNs[index]) timed.push(index);
+  return timed.sort((a, b) => startsNs[a] - startsNs[b]);
+}
+
 /** The parts of all rows, as a matrix with a column for each of `STEP_PARTS`. */
 export class MakeUp {
   readonly partsNs: Float64Array;
@@ -32,6 +39,7 @@ export class MakeUp {
   private readonly siteTimes = new Map<number, Tally<HostSite>>();
   /** How far the three unions reach. */
   private readonly reachesNs: number[];
+  private readonly skipped: { fromNs: number; toNs: number }[] = [];
   private lastRow = 0;
 
   constructor(
@@ -55,12 +63,21 @@ export class MakeUp {
     return this.siteTimes.get(row * STEP_PARTS.length + COLUMNS[part]) ?? [];
   }
 
+  /** Leaves the time up to a moment unmeasured. */
+  skipTo(toNs: number): void {
+    if (toNs <= this.sweptNs) return;
+    this.skipped.push({ fromNs: this.sweptNs, toNs });
+    this.reachesNs.fill(toNs);
+  }
+
+  isMeasured(row: number): boolean {
+    return this.skipped.every(({ fromNs, toNs }) => toNs < this.rows.startsNs[row] || fromNs >= this.rows.endOf(row));
+  }
+
   /** Takes each period's work in turn. */
   add(work: Work, host: Stretches[]): void {
     const { symbols, startsNs, endsNs } = work;
-    const timed = [...symbols.keys()].filter((index) => endsNs[index] >= startsNs[index]);
-    // Work starts nearly in the order of its launches, which the sort makes use of.
-    for (const index of timed.sort((a, b) => startsNs[a] - startsNs[b])) {
+    for (const index of inOrderOfStarts(work)) {
       const startNs = startsNs[index];
       const roles = this.roles[symbols[index]];
       if (startNs > this.sweptNs) this.addGap(startNs, host, this.causeOfGap(work, index), work.callEndsNs[index]);

@@ -10,7 +10,7 @@
  */
 
 import { maxBy } from '../../base/collections.ts';
-import { continued, type Launches, type LaunchSymbol, noLaunches } from './launches.ts';
+import { continued, emptyLaunches, type Launches, type LaunchSymbol } from './launches.ts';
 import { isAnchorAt, type Loop, type Segment } from './loops.ts';
 import { Role } from './roles.ts';
 import type { StepRows } from './step-rows.ts';
@@ -24,7 +24,7 @@ const FAR_OPENING = 3;
 const HORIZON_STEPS = 4;
 
 function symbolsOf({ symbols }: Launches, { from, to }: Segment): LaunchSymbol[] {
-  return symbols.slice(from, to);
+  return [...symbols.subarray(from, to)];
 }
 
 /** The launch, from `first` to `last`, before which the host paused longest. Absent for a file without calls. */
@@ -86,7 +86,7 @@ export class PatternCutter {
   private readonly farOpening: LaunchSymbol[];
   private readonly horizon: number;
   /** The launches at hand, which begin with the end of the previous period, and how many of them are dealt with. */
-  private launches = noLaunches();
+  private launches = emptyLaunches(0);
   private done = 0;
   /** For each symbol, the last count of the core in which it was met. */
   private readonly metIn: number[] = [];

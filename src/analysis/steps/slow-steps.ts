@@ -41,16 +41,18 @@ function partsWith(read: (part: StepPart, column: number) => number): StepParts 
 export function stepsOf(rows: StepRows, makeUp: MakeUp, hasParts: boolean): Step[] {
   return rows.startsNs.map((startNs, row) => {
     const count = rows.countIn(row);
+    const isMeasured = makeUp.isMeasured(row);
     return {
       number: row * rows.stepsInARow + 1,
       count,
       startNs,
       hostStartNs: Number.isNaN(rows.hostStartsNs[row]) ? undefined : rows.hostStartsNs[row],
       durationNs: Math.round((rows.endOf(row) - startNs) / count),
-      launches: makeUp.launches[row] / count,
-      partsNs: hasParts
-        ? partsWith((_, column) => makeUp.partsNs[row * STEP_PARTS.length + column] / count)
-        : undefined,
+      launches: isMeasured ? makeUp.launches[row] / count : undefined,
+      partsNs:
+        hasParts && isMeasured
+          ? partsWith((_, column) => makeUp.partsNs[row * STEP_PARTS.length + column] / count)
+          : undefined,
       kind: 'typical',
     };
   });
@@ -66,7 +68,7 @@ function meanOf(steps: Step[], read: (step: Step) => number): number {
 
 /** A step's time beyond the typical one's, by reason. */
 function excessesOf(step: Step, typical: TypicalStep): Tally<SlowReason> {
-  const moreShare = step.launches / (typical.launches || 1) - 1;
+  const moreShare = (step.launches ?? 0) / (typical.launches || 1) - 1;
   const hasMore = typical.launches > 0 && moreShare > MORE_LAUNCHES;
   const excesses = new Tally<SlowReason>();
   if (!step.partsNs || !typical.partsNs) {
@@ -91,20 +93,23 @@ export function classify(steps: Step[], isLastWhole: boolean, { lacksStart }: Om
   const deviationNs = medianOf(durationsNs.map((ns) => Math.abs(ns - medianNs)));
   const leastMarginNs = Math.max(medianNs * SLOW.share, SLOW.leastNs);
   const marginNs = Math.max(leastMarginNs, deviationNs * SLOW.deviations);
-  const usualLaunches = medianOf(steps.map(({ launches }) => launches));
+  const usualLaunches = medianOf(steps.flatMap(({ launches }) => launches ?? []));
   // A step with more work in it, such as an evaluation, is slow however much the others vary.
-  const marginOf = ({ launches }: Step): number =>
+  const marginOf = ({ launches = 0 }: Step): number =>
     launches > usualLaunches * (1 + MORE_LAUNCHES) ? leastMarginNs : marginNs;
   const isSlow = (step: Step): boolean => steps.length >= FEWEST_STEPS && step.durationNs > medianNs + marginOf(step);
   const usual = steps.filter((step) => !isSlow(step));
   const finished = isLastWhole || usual.length === 1 ? usual : usual.filter((step) => step !== steps.at(-1));
   const near = finished.filter(({ durationNs }) => durationNs >= medianNs - marginNs);
-  const whole = near.length > 0 ? near : finished;
+  const measured = near.filter(({ launches }) => launches !== undefined);
+  const whole = measured.length > 0 ? measured : finished;
   const typical: TypicalStep = {
     count: countOf(usual),
     durationNs: Math.round(meanOf(whole, ({ durationNs }) => durationNs)),
     launches: Math.round(usualLaunches),
-    partsNs: steps[0].partsNs && partsWith((part) => meanOf(whole, ({ partsNs }) => partsNs?.[part] ?? 0)),
+    partsNs: whole.every(({ partsNs }) => partsNs)
+      ? partsWith((part) => meanOf(whole, ({ partsNs }) => partsNs?.[part] ?? 0))
+      : undefined,
   };
   let isWarmingUp = true;
   for (const step of steps) {
@@ -211,7 +216,7 @@ export async function slowGroups(
       meanNs: Math.round(meanNs),
       excessNs,
       explainedNs,
-      launches: Math.round(meanOf(group, ({ launches }) => launches)),
+      launches: reason === 'unknown' ? undefined : Math.round(meanOf(group, ({ launches = 0 }) => launches)),
       ...siteOf(siteTimes, explainedNs),
       kernel: kernels[index],
     };

@@ -94,7 +94,7 @@ class LoopChooser {
       holdsLoop ||= levels[depth].iterations > levels[depth + 1].iterations * MOST_TURNS;
     const step = levels[depth];
     if (!holdsLoop && this.isLayerOfOnePass(step)) return undefined;
-    const usual = this.launches.symbols.slice(step.usual.from, step.usual.to);
+    const usual = [...this.launches.symbols.subarray(step.usual.from, step.usual.to)];
     return { ...step, microBatches: isTraining(step) ? microBatchesIn(usual, this.roles) : undefined };
   }
 

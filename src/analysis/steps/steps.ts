@@ -18,6 +18,7 @@ import { hostStretches, launchingThreads, sitesOfStacks } from './host-stretches
 import { type Lane, lanesOf, omissionsOf } from './lanes.ts';
 import { LaneReader } from './launches.ts';
 import { MakeUp } from './make-up.ts';
+import { periodsToMeasure } from './measured-periods.ts';
 import { PatternCutter } from './pattern-cuts.ts';
 import { findStepRanges, RangeCutter } from './range-cuts.ts';
 import { classify, slowGroups, steadyMedianNs, stepsOf } from './slow-steps.ts';
@@ -40,9 +41,14 @@ async function measure(store: ProfileStore, reader: LaneReader, periods: Period[
     overheadOf(store),
   ]);
   const makeUp = new MakeUp(rows, roles, sites, overhead?.perLaunchNs ?? 0);
+  const measured = periodsToMeasure(periods, rows);
   for (const period of periods) {
     const isLast = period === periods.at(-1);
     const toNs = isLast ? rows.endNs : period.lastNs;
+    if (!measured.includes(period)) {
+      makeUp.skipTo(toNs);
+      continue;
+    }
     const [work, host] = await Promise.all([
       reader.work(period),
       hostStretches(store, lane, threads, period, makeUp.sweptNs, toNs),

@@ -60,7 +60,7 @@ export interface SlowSteps extends Site {
   excessNs: number;
   explainedNs: number;
   /** The mean for a step. */
-  launches: number;
+  launches?: number;
   /** PyTorch's operator at the site. */
   operator?: string;
   /** The short name of the kernel that adds most, where the reason lies in the kernels. */
@@ -121,7 +121,8 @@ export interface Step {
   startNs: number;
   hostStartNs?: number;
   durationNs: number;
-  launches: number;
+  /** In a run of many millions of launches, only some steps have these two. */
+  launches?: number;
   partsNs?: StepParts;
   kind: StepKind;
   reason?: SlowReason;

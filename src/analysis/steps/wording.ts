@@ -69,7 +69,7 @@ export const REASON_TEXTS: Record<SlowReason, string> = {
   'more-kernels': 'in more kernels',
   'other-kernels': 'in other kernels',
   'slower-kernels': 'in slower kernels',
-  unknown: 'unexplained',
+  unknown: 'for a reason that was not measured',
 };
 
 /** The parts of the typical step from some share of it on, the largest first. */
@@ -105,7 +105,7 @@ export function whichStepsText({ count, first, last }: SlowSteps): string {
 
 /** "compiling or loading code, in aten::linear from main (train.py:12)". */
 export function reasonText(slow: SlowSteps, { typical }: Steps): string {
-  const { reason, launches, kernel } = slow;
+  const { reason, launches = 0, kernel } = slow;
   const parts = [REASON_TEXTS[reason]];
   if (reason === 'more-kernels') parts[0] += ` (${formatCount(launches)} for ${formatCount(typical.launches)})`;
   if (kernel) parts.push(`above all ${kernel}`);

@@ -13,6 +13,17 @@ import { kernel, printed, savedJob } from '../../support/traces.js';
 const stepsOf = (path, selection) => withProfile(path, (profile) => profile.steps(selection));
 afterEach(() => vi.restoreAllMocks());
 
+/** Has profiles read in about so many periods, and collects those. */
+function cutInto(count) {
+  const { periods } = ProfileStore.prototype;
+  const cuts = [];
+  vi.spyOn(ProfileStore.prototype, 'periods').mockImplementation(async function () {
+    cuts.push(await periods.call(this, this.rowCount('kernels') / count));
+    return cuts.at(-1);
+  });
+  return cuts;
+}
+
 /** Twenty steps of two kernels, of which the twelfth does something more. */
 const withOneOddStep = (odd) =>
   run((p) =>
@@ -115,19 +126,34 @@ describe('a slow step', () => {
 
 describe('long runs', () => {
   test('have the same steps when they are read one period at a time', async () => {
-    const { periods } = ProfileStore.prototype;
     const step = (p) => [trainingStep(p), p.readBack()];
     const paths = [(p) => step(p), (p) => p.range('step', () => step(p))].map((body) =>
       run((p) => repeat(60, () => body(p))).save(),
     );
     const atOnce = [await stepsOf(paths[0]), await stepsOf(paths[1])];
-    let cut;
-    vi.spyOn(ProfileStore.prototype, 'periods').mockImplementation(async function () {
-      cut = await periods.call(this, this.rowCount('kernels') / 5);
-      return cut;
-    });
+    const cuts = cutInto(5);
     expect([await stepsOf(paths[0]), await stepsOf(paths[1])]).toEqual(atOnce);
-    expect(cut.length).toBeGreaterThan(3);
+    expect(cuts[0].length).toBeGreaterThan(3);
+  });
+
+  test('have the parts of only some steps, among them the slowest', async () => {
+    const step = (p, index) => [
+      p.launch('a', 300),
+      p.sync(),
+      index === 1700 && p.call('cudaMalloc', 50_000),
+      p.launch('b', 200),
+    ];
+    cutInto(10);
+    const { steps, list } = await stepsOf(run((p) => repeat(2000, (index) => step(p, index))).save());
+    expect(steps).toMatchObject({
+      count: 2000,
+      medianNs: 505_000,
+      typical: { launches: 2, partsNs: { compute: 500_000 } },
+    });
+    const measured = list.filter(({ partsNs }) => partsNs);
+    expect(measured.length).toBeLessThan(1200);
+    for (const { partsNs, durationNs } of measured) expect(sumOf(Object.values(partsNs), (ns) => ns)).toBe(durationNs);
+    expect(steps.slow).toMatchObject([{ reason: 'allocation', first: 1701 }]);
   });
 
   test('keep a bounded number of rows, and the times of single steps', () => {
