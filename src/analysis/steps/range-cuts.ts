@@ -1,6 +1,6 @@
 /** Finds the ranges that are steps, and cuts launches by them. */
 
-import { maxBy, sumOf } from '../../base/collections.ts';
+import { maxBy } from '../../base/collections.ts';
 import { startsIn, WHOLE_RUN } from '../../profile/periods.ts';
 import { sqlNumber, sqlText } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
@@ -102,11 +102,10 @@ function tilingOf(family: Family, ranges: Range[], launches: Launches, roles: nu
 }
 
 function isStepFamily({ isNamed, count, insideShare, spanShare }: Tiling, loop: StepLoop | undefined): boolean {
-  if (isNamed)
-    return (
-      insideShare >= TILING.named &&
-      (loop ? count > 1 && spanShare >= LEAST_SPAN : count > 1 || spanShare >= LEAST_SPAN)
-    );
+  if (isNamed) {
+    if (insideShare < TILING.named) return false;
+    return loop ? count > 1 && spanShare >= LEAST_SPAN : count > 1 || spanShare >= LEAST_SPAN;
+  }
   if (insideShare < TILING.other || spanShare < LEAST_SPAN || count < FEWEST_OTHER_RANGES) return false;
   if (!loop) return true;
   // Ranges inside the pattern's steps are their parts. Ranges around them are requests, if the pattern knows its tokens.
@@ -140,7 +139,7 @@ export async function findStepRanges(
     ),
   );
   const fit = tilings.filter((tiling) => isStepFamily(tiling, loop));
-  const isAnyNamed = sumOf(fit, ({ isNamed }) => Number(isNamed)) > 0;
+  const isAnyNamed = fit.some(({ isNamed }) => isNamed);
   // The outermost holds the most. Of equals the first wins, which is the longest.
   const best = maxBy(
     fit.filter(({ isNamed }) => isNamed === isAnyNamed),

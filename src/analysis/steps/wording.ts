@@ -107,7 +107,7 @@ export function whichStepsText({ count, first, last }: SlowSteps): string {
 export function reasonText(slow: SlowSteps, { typical }: Steps): string {
   const { reason, launches = 0, kernel } = slow;
   const parts = [REASON_TEXTS[reason]];
-  if (reason === 'more-kernels') parts[0] += ` (${formatCount(launches)} for ${formatCount(typical.launches)})`;
+  if (reason === 'more-kernels') parts[0] += ` (${formatCount(launches)} in place of ${formatCount(typical.launches)})`;
   if (kernel) parts.push(`above all ${kernel}`);
   if (slow.function) parts.push(`at ${callSiteText(slow)}`);
   return parts.join(', ');
