@@ -36,9 +36,9 @@ function countOf(steps: Step[]): number {
   return sumOf(steps, ({ count }) => count);
 }
 
-/** Without the profiler's own time. */
+/** Without the steps that the profiler slowed. */
 function timeOf(steps: Step[]): number {
-  return sumOf(steps, ({ count, durationNs, partsNs }) => count * (durationNs - (partsNs?.overhead ?? 0)));
+  return sumOf(steps, ({ count, durationNs, reason }) => (reason === 'overhead' ? 0 : count * durationNs));
 }
 
 function factorOf({ before, after }: Both<number>): number {

@@ -76,9 +76,11 @@ function windowOf({ process, device }: Steps, list: Step[]): StepWindow {
 }
 
 function lastSteps(list: Step[]): Step[] {
+  // In a very long run, only some steps have had their launches counted.
+  const usual = list.findLast((step) => step.launches !== undefined)?.launches ?? 0;
   let launches = 0;
   const tooEarly = list.findLastIndex((step) => {
-    launches += step.launches * step.count;
+    launches += (step.launches ?? usual) * step.count;
     return launches > MOST_LAUNCHES;
   });
   return list.slice(Math.min(tooEarly + 1, list.length - 1));
