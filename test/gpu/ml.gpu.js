@@ -56,7 +56,9 @@ for (const [rule, slow, fixed, figure] of ML_FAULTS)
     assert.ok(finding, JSON.stringify(before.findings));
     assert.ok(!after.findings.some((other) => other.rule === rule && other.kernel === finding.kernel));
     if (!figure) return;
-    const [estimated, measured] = [finding.savingPerStepNs / 1e6, figureOf(slow, figure) - figureOf(fixed, figure)];
+    // A saving is that of the bare program, and the scripts timed themselves while they were recorded.
+    const bareMs = (name, { steps }) => figureOf(name, figure) - steps.typical.partsNs.overhead / 1e6;
+    const [estimated, measured] = [finding.savingPerStepNs / 1e6, bareMs(slow, before) - bareMs(fixed, after)];
     context.diagnostic(`${estimated.toPrecision(3)} ms a step against ${measured.toPrecision(3)}`);
     assert.ok(estimated <= 1.5 * measured && measured <= 1.5 * estimated);
   });

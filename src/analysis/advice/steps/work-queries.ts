@@ -103,6 +103,7 @@ export interface OptimizerWork {
 export async function optimizerWorkIn(store: ProfileStore, window: StepWindow): Promise<OptimizerWork | undefined> {
   if (store.rowCount('operator_calls') === 0) return undefined;
   const ranges = `(SELECT process, thread, start_ns, start_ns + duration_ns AS end_ns, name FROM ${onHost('ranges', window)} WHERE name LIKE 'Optimizer.step#%')`;
+  if ((await store.rowsIfAny('ranges', `FROM ${ranges} LIMIT 1`)).length === 0) return undefined;
   const kernels = withRunningEnd(
     `(SELECT *, start_ns + duration_ns AS end_ns FROM ${onGpu('kernels', window)})`,
     'device',
@@ -110,13 +111,13 @@ export async function optimizerWorkIn(store: ProfileStore, window: StepWindow): 
   const launches = `(
     SELECT calls.process, correlation, stack, stack_weight, step.name AS range
     FROM (FROM ${onHost('calls', window)} WHERE kind = 'launch') AS calls
-    ASOF JOIN ${ranges} AS step ON calls.process = step.process AND calls.thread = step.thread AND calls.start_ns >= step.start_ns
-    WHERE calls.start_ns < step.end_ns)`;
+    -- Written so that the join goes by time, and not by the few threads.
+    JOIN ${ranges} AS step ON calls.start_ns >= step.start_ns AND calls.start_ns < step.end_ns
+    WHERE calls.thread - step.thread = 0)`;
   const steps = sqlNumber(window.count);
   const shareOf = (pattern: string): string =>
     `coalesce(sum(duration_ns) FILTER (regexp_matches(operators.name, '${pattern}')) / sum(duration_ns), 0)`;
-  const [work] = await store.rowsIfAny<OptimizerWork>(
-    'ranges',
+  const [work] = await store.database.rows<OptimizerWork>(
     `SELECT regexp_extract(range, '#([^.]*)', 1) AS name, count(*) / ${steps} AS launches, sum(duration_ns) / ${steps} AS kernelNs,
       sum(greatest(0, start_ns - coalesce(covered_ns, start_ns))) / ${steps} AS idleNs, ${shareOf('_foreach_')} AS foreachShare,
       ${shareOf('_fused_')} AS fusedShare, ${shareOf('mm$')} AS productShare
