@@ -47,11 +47,13 @@ function draftFor(
   ) => Pick<FindingDraft, 'summary' | 'advice'>,
 ): FindingDraft[] {
   const gainOf = (group: OperatorGroup): number => savingOf(group, arithmeticOf(group), evidence);
-  const groups = candidates.filter((group) => gainOf(group) > 0);
+  const timeOf = (some: OperatorGroup[]): number => sumOf(some, ({ kernelTimeNs }) => kernelTimeNs);
+  const groups = candidates.filter((group) => group.flops === undefined || gainOf(group) > 0);
+  const timeNs = timeOf(groups);
   const allNs = sumOf(evidence.kernels, ({ totalNs = 0 }) => totalNs);
-  const savingNs = sumOf(groups, gainOf);
+  // Those whose FLOPs a trace does not tell are taken to gain as much as the others.
+  const savingNs = (sumOf(groups, gainOf) * timeNs) / (timeOf(groups.filter(({ flops }) => flops !== undefined)) || 1);
   if (savingNs < Math.max(LEAST_SAVING_NS, allNs * WORTH_OF_ALL_KERNELS)) return [];
-  const timeNs = sumOf(groups, ({ kernelTimeNs }) => kernelTimeNs);
   const names = unique(groups.flatMap(({ kernels }) => kernels.map(({ name }) => name)));
   const namesNs = sumOf(evidence.kernels, ({ name, totalNs = 0 }) => (names.includes(name) ? totalNs : 0));
   const site = siteOf(groups, evidence);
@@ -78,13 +80,14 @@ function onPlainUnits(products: OperatorGroup[], evidence: Evidence): FindingDra
     plain.filter((group) => group.category === 'matmul' || !hasTf32(group)),
     evidence,
     (group) => (hasTf32(group) ? 'tf32' : 'fp16'),
-    ([costliest], { share, where }) => {
-      let advice = hasTf32(costliest)
+    (groups, { share, where }) => {
+      const what = groups.some(({ category }) => category === 'convolution') ? 'Convolutions and products' : 'Matrix products';
+      let advice = hasTf32(groups[0])
         ? 'Allow TF32 with torch.set_float32_matmul_precision("high"), or use torch.autocast("cuda", torch.bfloat16). Both round the inputs.'
         : 'Use torch.autocast("cuda", torch.float16), with a GradScaler for training. It rounds the inputs.';
       if (evidence.framework === 'jax') advice = 'Leave jax_default_matmul_precision unset, or use bfloat16.';
       return {
-        summary: `Matrix products${where} run in fp32 without tensor cores, and take ${share} of kernel time.`,
+        summary: `${what}${where} run in fp32 without tensor cores, and take ${share} of kernel time.`,
         advice,
       };
     },

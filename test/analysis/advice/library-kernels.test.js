@@ -21,3 +21,21 @@ test.for([
   expect(await adviceOn(fixture(`slow-${fault}`))).toEqual([expect.not.stringContaining('library')]);
   expect(await adviceOn(asIfFromToolkit(fixture(`slow-${fault}`)))).toEqual(expected);
 });
+
+// These two are of examples/ml/triton_kernels.py on an H200, where a step took 1.52 ms and, with num_stages=3, 1.18 ms.
+const adviceByKernel = async (path) =>
+  Object.fromEntries((await reportOf(path)).findings.map(({ kernel, advice }) => [kernel, advice]));
+
+test("Triton's kernels get Triton's remedies, and a pipelined product is left alone", async () => {
+  expect(await adviceByKernel(fixture('triton-kernels'))).toEqual({
+    attn_kernel: expect.stringContaining('num_stages=3'),
+    colsoftmax_kernel: expect.stringContaining('tl.arange'),
+  });
+  expect(Object.keys(await adviceByKernel(fixture('triton-pipelined')))).toEqual(['colsoftmax_kernel']);
+});
+
+test("a package's Triton kernels get no advice", async () => {
+  const path = fixture('triton-kernels');
+  writeFileSync(path, readFileSync(path, 'latin1').replaceAll('/tmp/hotwarp-examples', '/venv/site-packages/x'), 'latin1');
+  expect(await adviceByKernel(path)).toEqual({});
+});

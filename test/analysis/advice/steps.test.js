@@ -1,6 +1,11 @@
 // Each fault of a training loop is played in a slow and a fixed form, and the saving is held to their difference.
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { hotwarp, reportOf, unwrapped } from '../../support/run.js';
+import { STEP_RULES } from '../../../dist/analysis/advice/steps/index.js';
+import { loopOf } from '../../../dist/analysis/advice/steps/loop.js';
+import { SourceRoots } from '../../../dist/profile/source-files.js';
+import { ProfileStore } from '../../../dist/profile/store.js';
+import { hotwarp, reportOf, scratchFolder, unwrapped } from '../../support/run.js';
 import { MS, US } from '../../support/spool-builder.js';
 import { SCRIPT, TorchRun } from '../../support/torch-run.js';
 
@@ -152,6 +157,27 @@ test("a closure's model is not taken for the optimiser's work", async () => {
       run.elementwise(40, 1, 100 * US, 'aten::_fused_adamw_');
     });
   expect(await findingsOf(play(withClosure))).toEqual([]);
+});
+
+test("JAX's waits are read from its samples, and advised on in its words", async () => {
+  const inJax = (name) => [[`${PACKAGES}/jax/_src/array.py`, name, 1]];
+  const { path } = TorchRun.play(STEPS, (run) => {
+    run.sleepUntil(33, run.hostNs + 5 * MS, inJax('jax::DevicePutWithSharding'));
+    run.copy(33, undefined, 30e6, 700 * US, { isBlocking: false, isPinned: true });
+    model(run);
+    run.sleepUntil(34, run.gpuNs, inJax('ArrayImpl._value'));
+  });
+  const profile = join(scratchFolder(), 'jax.hotwarp');
+  await hotwarp(['import', path, '-o', profile]);
+  const store = await ProfileStore.open([profile], new SourceRoots());
+  const loop = await loopOf(store, 'jax', [], () => []).finally(() => store.close());
+  const findings = STEP_RULES.flatMap(({ id, check }) => check({ loop, devices: [] }).map((draft) => ({ id, ...draft })));
+  expect(findings.map(({ id, line }) => [id, line])).toEqual([
+    ['needless-waits', 34],
+    ['pageable-copies', 33],
+  ]);
+  expect(findings.map(({ savingPerStepNs }) => Math.round(savingPerStepNs / MS))).toEqual([5, 6]);
+  expect(findings[1].advice).toContain('jax.device_put');
 });
 
 test('the first screen gives the saving for a step', async () => {

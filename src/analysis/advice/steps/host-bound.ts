@@ -4,12 +4,14 @@ import { sumOf } from '../../../base/collections.ts';
 import { formatCount, formatDuration, formatShare } from '../../../base/format.ts';
 import type { OperatorGroup } from '../../operators/summaries.ts';
 import { GRAPH_GAP_NS } from '../../simulation/host-changes.ts';
-import { activityText, isHostWork } from '../../utilization/gaps.ts';
+import { activityText, type HostActivity, isHostWork } from '../../utilization/gaps.ts';
 import { inSite, placeOf } from '../rule.ts';
 import type { Loop } from './loop.ts';
 import { isPacedByWorkers, stepRule, timesText } from './step-rule.ts';
 
 const FEWEST_LAUNCHES = 10;
+/** The first steps of a trace may still be filling the allocator's pool. */
+const FEWEST_ALLOCATING_STEPS = 3;
 /** The ordinary delay of a few launches is no reason to change anything. */
 const LEAST_SHARE_BETWEEN_LAUNCHES = 0.1;
 /** An attention that has had this many shapes is over a sequence that grows. */
@@ -22,16 +24,18 @@ export function hasGrowingSequence(operators: OperatorGroup[] = []): boolean {
   );
 }
 
-/** The part of the host's time that lies in long gaps. In the short ones the framework gets from one operator to the next. */
-function ownCodeNs({ idle, partsNs, steps }: Loop): number {
-  const longNs = sumOf(idle, ({ cause, timeNs }) => (cause && isHostWork(cause) ? timeNs : 0)) / steps.steady.count;
-  return Math.min(partsNs.host, Math.max(0, longNs - partsNs.data - partsNs.blocked - partsNs.synchronization));
+/** The idle time of a step that lies in long gaps of some causes, and that no other part of the step accounts for. */
+function inLongGaps({ idle, partsNs, steps }: Loop, isOfCause: (cause: HostActivity | undefined) => boolean): number {
+  const longNs = sumOf(idle, ({ cause, timeNs }) => (isOfCause(cause) ? timeNs : 0)) / steps.steady.count;
+  return Math.max(0, longNs - partsNs.data - partsNs.blocked - partsNs.synchronization);
 }
 
 export const launchBoundSteps = stepRule('launch-bound', (loop, { operators = [] }) => {
   const { framework, partsNs, launching, stepNs, busyNs, steps } = loop;
   const launches = Math.round(Math.min(launching.count, steps.typical.launches));
-  const idleNs = partsNs.launch + partsNs.host - ownCodeNs(loop);
+  // In the short gaps the framework gets from one operator to the next. A graph would not close the long ones.
+  const isOfHost = (cause?: HostActivity): boolean => cause?.kind !== 'ahead' && cause?.kind !== 'compilation';
+  const idleNs = partsNs.launch + partsNs.host - inLongGaps(loop, isOfHost);
   if (launching.count < FEWEST_LAUNCHES || idleNs < stepNs * LEAST_SHARE_BETWEEN_LAUNCHES || isPacedByWorkers(loop))
     return undefined;
   const timeIn = (wanted: string): number =>
@@ -53,7 +57,10 @@ export const launchBoundSteps = stepRule('launch-bound', (loop, { operators = []
 export const hostBoundSteps = stepRule('idle-gpu', (loop) => {
   const { idle, partsNs, launching, stepNs } = loop;
   const isOfFewLaunches = launching.count < FEWEST_LAUNCHES;
-  const idleNs = (isOfFewLaunches ? partsNs.host : ownCodeNs(loop)) + partsNs.blocked;
+  const ownCodeNs = isOfFewLaunches ? Infinity : inLongGaps(loop, (cause) => cause !== undefined && isHostWork(cause));
+  const idleNs = Math.min(partsNs.host, ownCodeNs) + partsNs.blocked;
+  // Staging an array is host work too, and has a finding of its own.
+  if (loop.framework === 'jax' && loop.waits.some(({ isUpload, timeNs }) => isUpload && timeNs >= idleNs)) return undefined;
   if (isPacedByWorkers(loop) || idleNs < stepNs * LEAST_SHARE_BETWEEN_LAUNCHES) return undefined;
   const cause = idle.find((found) => found.cause && isHostWork(found.cause))?.cause;
   return {
@@ -65,8 +72,8 @@ export const hostBoundSteps = stepRule('idle-gpu', (loop) => {
   };
 });
 
-export const allocatingSteps = stepRule('allocation-churn', ({ allocating, partsNs, framework }) => {
-  if (!allocating || allocating.releases === 0) return undefined;
+export const allocatingSteps = stepRule('allocation-churn', ({ allocating, partsNs, framework, steps }) => {
+  if (!allocating || allocating.releases === 0 || steps.steady.count < FEWEST_ALLOCATING_STEPS) return undefined;
   const { call, count, site } = allocating;
   return {
     summary: `Memory is taken from the driver or given back ${timesText(count)}, and the GPU stands still for ${call}${inSite(site)}.`,
