@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { ROOT } from './examples.js';
 import { scratchFolder } from './run.js';
-import { SPOOL_HEADER_BYTES, Type } from './spool-records.js';
+import { recordsOf, SPOOL_HEADER_BYTES, Type } from './spool-records.js';
 
 /** Options that open a recording with the examples that it was built from. */
 export const WITH_SOURCES = { sourceRoots: [join(ROOT, 'examples')] };
@@ -23,7 +23,8 @@ function withoutLibraryCode(spool) {
   const kept = [spool.subarray(0, SPOOL_HEADER_BYTES)];
   for (let offset = SPOOL_HEADER_BYTES; offset < spool.length; ) {
     const record = spool.subarray(offset, offset + Math.ceil(spool.readUInt32LE(offset) / 8) * 8);
-    const isOurs = () => ['hotwarp-examples', 'pointer_chase', '_Z4tick'].some((text) => record.includes(text));
+    const isOurs = () =>
+      ['hotwarp-examples', 'triton_kernels.py', 'pointer_chase', '_Z4tick'].some((text) => record.includes(text));
     if (record.readUInt32LE(4) !== Type.module || isOurs()) kept.push(record);
     offset += record.length;
   }
@@ -42,11 +43,12 @@ function withNeutralPaths(spool) {
   );
 }
 
-/** Saves the largest spool of a profile that was recorded with `--keep-spool`. */
+/** Saves the largest spool with GPU calls, of a profile that was recorded with `--keep-spool`. */
 export function saveFixture(name, profile, folder) {
   const [largest] = readdirSync(join(profile, 'spool'))
     .filter((file) => file.endsWith('.spool'))
     .map((file) => join(profile, 'spool', file))
+    .filter((path) => recordsOf(readFileSync(path)).some(({ type }) => type === Type.call))
     .sort((a, b) => statSync(b).size - statSync(a).size);
   const published = withNeutralPaths(withoutLibraryCode(readFileSync(largest)));
   mkdirSync(folder, { recursive: true });

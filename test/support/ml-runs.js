@@ -19,7 +19,7 @@ while os.path.exists(os.environ["GATE"]):
     if not os.path.exists("/proc/${process.pid}"): raise SystemExit
     time.sleep(0.1)
 del sys.argv[0]
-with ${around}: runpy.run_path(sys.argv[0], run_name="__main__")`;
+with ${around}: runpy.run_path(os.path.abspath(sys.argv[0]), run_name="__main__")`;
 /** Its last line marks the moment when the program has gone. */
 const ANNOUNCING_EXIT = ['sh', '-c', '"$@"; echo gone', 'sh'];
 

@@ -11,7 +11,7 @@ namespace hotwarp::pytorch {
 namespace {
 
 // The minor versions of PyTorch 2 whose layouts are the ones in this folder.
-constexpr int kOldestMinor = 7, kNewestMinor = 13;
+constexpr int kOldestMinor = 7, kNewestMinor = 14;
 // This version put a tag for unsigned integers before the later ones.
 constexpr int kUnsignedTagMinor = 9;
 constexpr uint32_t kTensorTag = 1, kIntegerTag = 5, kOldBoolTag = 9, kOldListTag = 13;

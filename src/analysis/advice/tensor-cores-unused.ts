@@ -81,7 +81,9 @@ function onPlainUnits(products: OperatorGroup[], evidence: Evidence): FindingDra
     evidence,
     (group) => (hasTf32(group) ? 'tf32' : 'fp16'),
     (groups, { share, where }) => {
-      const what = groups.some(({ category }) => category === 'convolution') ? 'Convolutions and products' : 'Matrix products';
+      const what = groups.some(({ category }) => category === 'convolution')
+        ? 'Convolutions and products'
+        : 'Matrix products';
       let advice = hasTf32(groups[0])
         ? 'Allow TF32 with torch.set_float32_matmul_precision("high"), or use torch.autocast("cuda", torch.bfloat16). Both round the inputs.'
         : 'Use torch.autocast("cuda", torch.float16), with a GradScaler for training. It rounds the inputs.';

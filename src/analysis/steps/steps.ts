@@ -59,6 +59,12 @@ async function measure(store: ProfileStore, reader: LaneReader, periods: Period[
   return makeUp;
 }
 
+/** Two passes of very different lengths, such as a warm-up and a measurement, have no usual time. */
+function isUnequalPair(list: Step[]): boolean {
+  const durationsNs = list.map(({ durationNs }) => durationNs);
+  return list.length === 2 && Math.max(...durationsNs) > 2 * Math.min(...durationsNs);
+}
+
 async function stepsOfLane(store: ProfileStore, lane: Lane, allPeriods: Period[]): Promise<LaneSteps | undefined> {
   const periods = allPeriods.filter(({ afterNs, lastNs }) => lastNs >= lane.firstNs && afterNs < lane.lastNs);
   const reader = new LaneReader(store, lane);
@@ -77,6 +83,7 @@ async function stepsOfLane(store: ProfileStore, lane: Lane, allPeriods: Period[]
   const times = rows.finish(isOfRanges);
   const [makeUp, omissions] = await Promise.all([measure(store, reader, periods, rows), omissionsOf(store, lane)]);
   const list = stepsOf(rows, makeUp, !omissions.hasHoles);
+  if (!isOfRanges && isUnequalPair(list)) return undefined;
   const typical = classify(list, isOfRanges, omissions);
   const steady = list.filter(({ kind }) => kind !== 'warm-up');
   const steadyCount = sumOf(steady, ({ count }) => count);

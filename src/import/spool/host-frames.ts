@@ -31,7 +31,7 @@ const PYTHON_IMPORT: Location = { frames: [{ function: 'import', file: '<frozen 
 const COMMUNICATION =
   /^(c10d::(?!Logger)|gloo::|P?MPI_|p?nccl[A-Z]|nvshmem)|\/lib(mpi|nccl)[\w.]*$|\/distributed_c10d\.py$/;
 const COMPILATION =
-  /\/lib(nvrtc|nvJitLink|nvidia-(ptxjitcompiler|nvvm)|clang|LLVM)|\/(triton\/compiler|numba\/core\/compiler|jax\/_src\/compiler|torch\/_dynamo\/convert_frame|cupy\/cuda\/compiler)\b/;
+  /\/lib(nvrtc|nvJitLink|nvidia-(ptxjitcompiler|nvvm)|clang|LLVM)|\/(triton\/compiler|numba\/core\/compiler|jax\/_src\/compiler|torch\/_dynamo\/(convert_frame|symbolic_convert)|torch\/_inductor\/(graph|scheduler|async_compile|fx_passes)|cupy\/cuda\/compiler)\b/;
 
 function activityOf(...texts: string[]): HostFrame['activity'] {
   if (texts.some((text) => COMPILATION.test(text))) return 'compilation';

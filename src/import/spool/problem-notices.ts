@@ -123,7 +123,7 @@ export function noticeForProblem(problem: ProblemFact, cupti?: CuptiFact): Notic
     case 'pytorch-version':
       return {
         code: what,
-        text: `No shapes or modules: hotwarp knows PyTorch 2.7 to 2.13, and this ${detail ? `is ${detail}` : 'one does not give its version'}. A trace from torch.profiler with record_shapes=True has them, and hotwarp report opens it.`,
+        text: `No shapes or modules: hotwarp knows PyTorch 2.7 to 2.14, and this ${detail ? `is ${detail}` : 'one does not give its version'}. A trace from torch.profiler with record_shapes=True has them, and hotwarp report opens it.`,
       };
     case 'opencl-vendor':
       return {

@@ -1,6 +1,7 @@
 // Advice must be something that the user can do.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { userKernels } from '../../../dist/analysis/advice/rule.js';
 import { fixture } from '../../support/fixtures.js';
 import { reportOf } from '../../support/run.js';
 
@@ -34,8 +35,11 @@ test("Triton's kernels get Triton's remedies, and a pipelined product is left al
   expect(Object.keys(await adviceByKernel(fixture('triton-pipelined')))).toEqual(['colsoftmax_kernel']);
 });
 
-test("a package's Triton kernels get no advice", async () => {
+test('the Triton kernels of torch.compile and of packages get no advice', async () => {
   const path = fixture('triton-kernels');
-  writeFileSync(path, readFileSync(path, 'latin1').replaceAll('/tmp/hotwarp-examples', '/venv/site-packages/x'), 'latin1');
-  expect(await adviceByKernel(path)).toEqual({});
+  writeFileSync(path, readFileSync(path, 'latin1').replaceAll('colsoftmax_kernel', 'triton_red_fused0'), 'latin1');
+  expect(Object.keys(await adviceByKernel(path))).toEqual(['attn_kernel']);
+  const definedIn = (file) => ({ name: 'attn_kernel', lineInfo: true, definedAt: { file, line: 1 } });
+  const kernels = ['/venv/lib/site-packages/engine/attention.py', '/home/user/attention.py'].map(definedIn);
+  expect(userKernels({ kernels })).toEqual([kernels[1]]);
 });

@@ -170,8 +170,10 @@ test("JAX's waits are read from its samples, and advised on in its words", async
   const profile = join(scratchFolder(), 'jax.hotwarp');
   await hotwarp(['import', path, '-o', profile]);
   const store = await ProfileStore.open([profile], new SourceRoots());
-  const loop = await loopOf(store, 'jax', [], () => []).finally(() => store.close());
-  const findings = STEP_RULES.flatMap(({ id, check }) => check({ loop, devices: [] }).map((draft) => ({ id, ...draft })));
+  const loop = await loopOf(store, 'jax', [], () => [{ timeNs: STEPS * 5 * MS }]).finally(() => store.close());
+  const findings = STEP_RULES.flatMap(({ id, check }) =>
+    check({ loop, devices: [] }).map((draft) => ({ id, ...draft })),
+  );
   expect(findings.map(({ id, line }) => [id, line])).toEqual([
     ['needless-waits', 34],
     ['pageable-copies', 33],

@@ -60,7 +60,8 @@ export const hostBoundSteps = stepRule('idle-gpu', (loop) => {
   const ownCodeNs = isOfFewLaunches ? Infinity : inLongGaps(loop, (cause) => cause !== undefined && isHostWork(cause));
   const idleNs = Math.min(partsNs.host, ownCodeNs) + partsNs.blocked;
   // Staging an array is host work too, and has a finding of its own.
-  if (loop.framework === 'jax' && loop.waits.some(({ isUpload, timeNs }) => isUpload && timeNs >= idleNs)) return undefined;
+  if (loop.framework === 'jax' && loop.waits.some(({ isUpload, timeNs }) => isUpload && timeNs >= idleNs))
+    return undefined;
   if (isPacedByWorkers(loop) || idleNs < stepNs * LEAST_SHARE_BETWEEN_LAUNCHES) return undefined;
   const cause = idle.find((found) => found.cause && isHostWork(found.cause))?.cause;
   return {

@@ -98,7 +98,10 @@ export async function hostWaitsIn(store: ProfileStore, window: StepWindow, frame
 
 /** The outer compiler comes first, since torch.compile runs Triton's. */
 const COMPILERS = [
-  ['torch.compile', '/torch/_(dynamo/convert_frame|inductor/compile_fx)'],
+  [
+    'torch.compile',
+    '/torch/(_dynamo/(convert_frame|symbolic_convert)|_inductor/(graph|scheduler|async_compile|fx_passes))',
+  ],
   ['jax', '/jax/_src/compiler'],
   ['triton', '/triton/compiler/'],
   ['cudnn', '/libcudnn'],
