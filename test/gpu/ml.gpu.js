@@ -5,9 +5,10 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { before, test } from 'node:test';
 import { printed } from '../../bench/measure.js';
+import { sumOf } from '../../dist/base/collections.js';
 import { buildExamples, HOTWARP } from '../support/examples.js';
 import { ML_FAULTS, ML_RUNS, startHeldScript } from '../support/ml-runs.js';
-import { hotwarp, reportOf, scratchFolder } from '../support/run.js';
+import { hotwarp, reportOf, scratchFolder, withProfile } from '../support/run.js';
 
 const folder = process.env.ML_RECORDINGS ?? join(process.env.SAVE_FIXTURES ?? scratchFolder(), 'ml');
 const PEER = 'ml/vit.py --steps 5 --prof';
@@ -41,12 +42,13 @@ before(async () => {
   await finish('peer');
 });
 
-for (const [name, [, count, figure]] of Object.entries(ML_RUNS))
+for (const [name, [, count, figure, averaged]] of Object.entries(ML_RUNS))
   test(`${name} has the steps that it measures`, async (context) => {
     await finish(name);
-    const { steps } = await reportOf(pathOf(name));
+    const { steps, list } = await withProfile(pathOf(name), (profile) => profile.steps());
+    const stepNs = averaged ? sumOf(list.slice(-averaged), ({ durationNs }) => durationNs) / averaged : steps.medianNs;
     assertWithin(0.03, steps.count, count, context);
-    assertWithin(0.03, steps.medianNs / 1e6, figureOf(name, figure), context);
+    assertWithin(0.03, stepNs / 1e6, figureOf(name, figure), context);
   });
 
 for (const [rule, slow, fixed, figure] of ML_FAULTS)

@@ -33,28 +33,31 @@ export function startHeldScript(script, wrapper, gate, { around, ...options } = 
   return held([...wrapper, ...ANNOUNCING_EXIT, ...python], gate, { cwd: BUILD_FOLDER, ...options });
 }
 
-/** For each run: its script, its steps, and the figure that it prints for the time of one. */
+/**
+ * For each run: its script, its steps, and the figure that it prints for the time of one. That is a median, or else the
+ * mean of as many last steps as follow. A script that does not synchronize can only time many together.
+ */
 export const ML_RUNS = {
   vit: ['ml/vit.py --steps 40', 40, 'median'],
   'vit-tf32': ['ml/vit.py --steps 40 --tf32', 40, 'median'],
-  'vit-nosync': ['ml/vit.py --steps 40 --nosync', 40, 'median'],
-  llama: ['ml/llama.py', 196, 'later_ms_per_token'],
-  'llama-no-cudnn': ['ml/llama.py no-cudnn', 196, 'later_ms_per_token'],
-  triton: ['ml/triton_kernels.py', 300, 'step'],
-  'triton-fixed': ['ml/triton_kernels.py fix', 300, 'step'],
-  jax: ['ml/jax_step.py', 100, 'step'],
-  'jax-nosync': ['ml/jax_step.py nosync', 100, 'step'],
-  'jax-resident': ['ml/jax_step.py nosync resident', 100, 'step'],
+  'vit-nosync': ['ml/vit.py --steps 40 --nosync', 40, 'step mean', 36],
+  llama: ['ml/llama.py', 196, 'mean_ms_per_token', 192],
+  'llama-no-cudnn': ['ml/llama.py no-cudnn', 196, 'mean_ms_per_token', 192],
+  triton: ['ml/triton_kernels.py', 300, 'step', 300],
+  'triton-fixed': ['ml/triton_kernels.py fix', 300, 'step', 300],
+  jax: ['ml/jax_step.py', 100, 'step', 100],
+  'jax-nosync': ['ml/jax_step.py nosync', 100, 'step', 100],
+  'jax-resident': ['ml/jax_step.py nosync resident', 100, 'step', 100],
   resnet: ['ml/resnet.py', 36, 'median'],
-  'train-large': ['train.py plain large', 35, 'ms_per_step'],
-  'train-small': ['train.py plain small', 155, 'ms_per_step'],
+  'train-large': ['train.py plain large', 35, 'ms_per_step', 30],
+  'train-small': ['train.py plain small', 155, 'ms_per_step', 150],
   gpt: ['ml/gpt.py --batch 4 --steps 60', 60, 'median'],
   'gpt-loop': ['ml/gpt.py --batch 4 --steps 60 --optimizer loop', 60, 'median'],
   'gpt-misaligned': ['ml/gpt.py --batch 4 --steps 60 --vocabulary 50257', 60, 'median'],
   'vit-no-workers': ['ml/vit.py --workers 0 --steps 12', 12, 'median'],
   'vit-leak': ['ml/vit.py --leak', 30, 'median'],
   'gpt-recompile': ['ml/gpt.py --batch 4 --steps 60 --recompile', 60, 'median'],
-  'vit-compiled': ['ml/vit.py --amp --compile --nosync --steps 100', 100, 'step mean'],
+  'vit-compiled': ['ml/vit.py --amp --compile --nosync --steps 100', 100, 'step mean', 96],
 };
 
 /** Each is the rule, the slow run, the fixed one, and the figure whose difference is the saving for a step. */
