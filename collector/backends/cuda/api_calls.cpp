@@ -151,12 +151,12 @@ ApiCalls::Role ApiCalls::onExit(OpenCall& open, const Function& called, const CU
     const uint64_t endNs = std::max(open.startNs, nowNs() - (OverheadScope::totalNs() - open.overheadNsAtStart));
     const record::Call written{open.startNs, endNs, called.name, open.thread, open.correlation, error, open.flags, 0};
     sites_.write(written, reinterpret_cast<uintptr_t>(call.symbolName));
-    if (pytorch::isObserving.load(std::memory_order_acquire))
-      pytorch::attributeCall(
-          open.correlation,
-          mixHash(called.name, open.configuration ? open.configuration : reinterpret_cast<uintptr_t>(call.symbolName)));
     if (error == 0 && called.synchronization.kind != Synchronizations::Kind::kNone)
       synchronizations_.write(called.synchronization, written, call);
+  }
+  if (pytorch::isObserving.load(std::memory_order_acquire)) {
+    const uint64_t kernel = open.configuration ? open.configuration : reinterpret_cast<uintptr_t>(call.symbolName);
+    pytorch::attributeCall(open.correlation, mixHash(called.name, kernel), open.isWanted);
   }
   if (error != 0) return Role::kOther;
   if (called.role == Role::kProfilerStart || called.role == Role::kProfilerStop)

@@ -123,7 +123,7 @@ class Recorder final : public Source {
     const OwnCalls ownCalls(threadState);
     for (const auto& sampler : samplers_.all()) sampler->stop();
     hasCuptiShutDown_ = true;
-    pytorch::isObserving = false;
+    pytorch::stopObserving();
     activity_.stop();
     cupti_.cuptiUnsubscribe(subscriber_);
     samplers_.releaseClaims();

@@ -137,7 +137,12 @@ class Observer {
     }
   }
 
-  void attributeCall(uint32_t correlation, uint64_t signature) {
+  void stop() {
+    const std::lock_guard lock(callsMutex_);
+    setObservingOperators(false);
+  }
+
+  void attributeCall(uint32_t correlation, uint64_t signature, bool isRecorded) {
     Thread& thread = ownThread();
     // Such a thread, as NCCL's watchdog is, makes its calls at times of its own.
     if (thread.operators.capacity() == 0 && !host::ownTopFrame()) return;
@@ -145,14 +150,17 @@ class Observer {
     const bool wasObserving = repetition_.needsObserving();
     std::optional<AttributedCall> call = repetition_.predict(signature);
     if (!call) repetition_.learn(*(call = observedCall(thread, signature)));
-    if (repetition_.needsObserving() != wasObserving)
-      for (const uint64_t handle : {operatorsHandle_, nodesHandle_}) libtorch_.setObserving(handle, !wasObserving);
-    if (call->operatorId == 0) return;
+    if (repetition_.needsObserving() != wasObserving) setObservingOperators(!wasObserving);
+    if (call->operatorId == 0 || !isRecorded) return;
     if (call->isFirst) thread.invocation = ++invocations_;
     spool_.write(record::OperatorCall{correlation, call->operatorId, thread.invocation, 0});
   }
 
  private:
+  void setObservingOperators(bool isOn) {
+    for (const uint64_t handle : {operatorsHandle_, nodesHandle_}) libtorch_.setObserving(handle, isOn);
+  }
+
   AttributedCall observedCall(Thread& thread, uint64_t signature) {
     const uintptr_t topFrame = host::ownTopFrame();
     if (!thread.operators.empty() && thread.operators.back().origin.topFrame == topFrame) {
@@ -288,6 +296,12 @@ void observeIfLoaded() {
   observer->start(onFunctionStart, onFunctionEnd);
 }
 
-void attributeCall(uint32_t correlation, uint64_t signature) { observer->attributeCall(correlation, signature); }
+void attributeCall(uint32_t correlation, uint64_t signature, bool isRecorded) {
+  observer->attributeCall(correlation, signature, isRecorded);
+}
+
+void stopObserving() {
+  if (isObserving.exchange(false)) observer->stop();
+}
 
 }  // namespace hotwarp::pytorch

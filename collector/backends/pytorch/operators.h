@@ -12,7 +12,10 @@ void observeIfLoaded();
 inline std::atomic<bool> isObserving{false};
 
 // Call it on the calling thread, before the call returns, and only while observing. Calls that do the same have the
-// same `signature`.
-void attributeCall(uint32_t correlation, uint64_t signature);
+// same `signature`. Those that are not recorded still show how the program repeats.
+void attributeCall(uint32_t correlation, uint64_t signature, bool isRecorded);
+
+// For good, so that another profiler does not measure us.
+void stopObserving();
 
 }  // namespace hotwarp::pytorch
