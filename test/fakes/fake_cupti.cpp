@@ -325,6 +325,12 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   return outcome(__func__);
 }
 
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  const std::lock_guard lock(state.mutex);
+  state.enabledKinds.erase(kind);
+  return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
   state.request = request;

@@ -122,7 +122,10 @@ describe.skipIf(!hasBrowser || !hasOpenCl)('the recording form', () => {
     await duringCut(page, () => {});
     await duringCut(page, () => button(page, 'Cancel').click());
     await seeStatus(page, 'Cancelled');
-    await duringCut(page, () => tab(page, 'Overview'));
+    // The overview's answers have been fetched already, for the tabs.
+    await duringCut(page, () => tab(page, 'Timeline'));
+    await see(page.getByText('so it has no timeline'));
+    await tab(page, 'Overview');
     await see(page.getByRole('heading', { name: 'No kernels' }));
   });
 
