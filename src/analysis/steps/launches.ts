@@ -57,12 +57,27 @@ function workIn(lane: Lane, period: Period): string {
     ([table, key]) =>
       `SELECT (${key})::BIGINT AS key, correlation, start_ns, duration_ns FROM ${table} WHERE ${isInLane(lane)} AND ${startsIn(period)}`,
   );
+  return `(${work.join(' UNION ALL ')})`;
+}
+
+/** Correlation ids grow with time, so bounding them lets the join skip the calls of other periods unread. */
+async function callsOf(store: ProfileStore, work: string): Promise<string> {
+  const { least, most } = await store.database.row<{ least?: number; most?: number }>(
+    `SELECT min(correlation) AS least, max(correlation) AS most FROM ${work}`,
+  );
+  return `correlation BETWEEN ${sqlNumber(least)} AND ${sqlNumber(most)}`;
+}
+
+async function launchedIn(store: ProfileStore, lane: Lane, period: Period): Promise<string> {
+  const work = workIn(lane, period);
   const ofProcess = `process = ${sqlNumber(lane.process)}`;
+  const isWholeRun = period.afterNs === -Infinity && period.lastNs === Infinity;
+  const calls = `(FROM whole.calls WHERE ${ofProcess} AND ${isWholeRun ? 'true' : await callsOf(store, work)})`;
   return `
     FROM (
       SELECT key, correlation, work.start_ns AS startNs, work.start_ns + work.duration_ns AS endNs,
         call.start_ns AS callStartNs, call.start_ns + call.duration_ns AS callEndNs
-      FROM (${work.join(' UNION ALL ')}) AS work LEFT JOIN (FROM whole.calls WHERE ${ofProcess}) AS call USING (correlation)
+      FROM ${work} AS work LEFT JOIN ${calls} AS call USING (correlation)
       UNION ALL
       -- A wait belongs to the period in which it ends, as the work that it waits for does.
       SELECT ${Key.wait}, NULL, NULL, NULL, called_ns, start_ns FROM (
@@ -100,7 +115,9 @@ export class LaneReader {
     if (this.lastRead?.period === period) return this.lastRead.work;
     this.lastRead = undefined;
     const batches: Work[] = [];
-    for await (const { columns } of this.store.database.batches<WorkRow>(workIn(this.lane, period))) {
+    for await (const { columns } of this.store.database.batches<WorkRow>(
+      await launchedIn(this.store, this.lane, period),
+    )) {
       const { key = [], correlation = [], startNs = [], endNs = [], callStartNs = [], callEndNs = [] } = columns;
       // A typed array takes `undefined` as NaN.
       batches.push({
