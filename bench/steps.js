@@ -46,10 +46,9 @@ for (const launches of sizes) {
   }
   rmSync(folder, { recursive: true });
 }
-// A run of over a million launches is read in periods and partly twice, so only long runs compare with each other.
 for (const [basis, costs] of Object.entries(costsUs))
   verdict(
-    `${basis}: cost of a launch in the longest run over the one before`,
-    costs.at(-1) / costs.at(-2),
+    `${basis}: cost of a launch in the longest run over the cheapest`,
+    costs.at(-1) / Math.min(...costs),
     MOST_GROWTH,
   );
