@@ -224,7 +224,7 @@ async function recordedGraph() {
   const writer = await ProfileWriter.open(folder, new SourceRoots());
   const add = (table, row) => writer.batch(table).add({ process: 0, ...row });
   const inputs = JSON.stringify(Array(2).fill({ type: 'f32', shape: SQUARE }));
-  add('operators', { operator: 1, module: 'Net.mlp', file: '/work/model.py', line: 23 });
+  add('operators', { operator: 1, module: 'Net.mlp', file: '/home/user/model.py', line: 23 });
   add('operators', { operator: 2, name: 'aten::mm', inputs, outermost: 'aten::linear', module: 'Net.mlp' });
   for (const operator of [1, 2]) add('operator_calls', { correlation: operator, operator, invocation: operator });
   for (const step of [0, 1, 2]) {
