@@ -14,7 +14,7 @@ export type HostPart = (typeof HOST_PARTS)[number];
 export type HostSite = Omit<CallSite, 'share'>;
 
 /** The range in which PyTorch's DataLoader hands out a batch. */
-const DATA_RANGE = 'enumerate(DataLoader)%';
+export const DATA_RANGE = 'enumerate(DataLoader)%';
 
 /** Stretches of one kind, in the order of their starts. */
 export class Stretches {

@@ -77,7 +77,7 @@ export async function lanesOf(store: ProfileStore): Promise<Lane[]> {
 }
 
 /** The condition for a lane's rows in a table of GPU work. */
-export function isInLane({ process, device }: Lane): string {
+export function isInLane({ process, device }: Pick<Lane, 'process' | 'device'>): string {
   return `process = ${sqlNumber(process)} AND device ${device === undefined ? 'IS NULL' : `= ${sqlNumber(device)}`}`;
 }
 

@@ -7,18 +7,13 @@
  */
 
 import { getOrCreate, Tally } from '../../base/collections.ts';
+import { CLOCK_SLACK_NS, LAUNCH_GAP_NS, LEAST_GAP_NS } from '../utilization/usage.ts';
 import { HOST_PARTS, type HostSite, type Stretches } from './host-stretches.ts';
 import type { Work } from './launches.ts';
 import { Role } from './roles.ts';
 import type { StepRows } from './step-rows.ts';
 import { STEP_PARTS, type StepPart } from './types.ts';
 
-/** A host that takes longer than this between two launches is doing more than launching. */
-const LAUNCH_GAP_NS = 50_000;
-/** The GPU's own pause between two kernels, which is there however early the second is launched. */
-const LEAST_GAP_NS = 1000;
-/** How far the host's clock and the GPU's may disagree. */
-const CLOCK_SLACK_NS = 5000;
 /** A sample stands for milliseconds, and says nothing about a gap that is shorter than this. */
 const SHORTEST_SAMPLED_GAP_NS = 100_000;
 

@@ -52,15 +52,15 @@ export interface Usage {
 export const SMALL_COPY_BYTES = 65536;
 
 /** How far the host's clock and the GPU's may disagree. */
-const CLOCK_SLACK_NS = 5000;
+export const CLOCK_SLACK_NS = 5000;
 /** A host that takes longer than this between two launches is doing more than launching. */
-const LAUNCH_GAP_NS = 50_000;
+export const LAUNCH_GAP_NS = 50_000;
 /** A launch call that takes this long is setting something up. */
 const DRIVER_PAUSE_NS = 5_000_000;
 /** A gap in which we took this long is no evidence of anything. */
 const OWN_PAUSE_NS = 200_000;
 /** The GPU's own pause between two kernels, which is there however early the second is launched. */
-const LEAST_GAP_NS = 1000;
+export const LEAST_GAP_NS = 1000;
 /** The memcpy and memset operations just before a kernel's first launch are part of its start-up. */
 const LOOKED_AHEAD = 64;
 

@@ -1,6 +1,6 @@
 import { sumOf, unique } from '../../../base/collections.ts';
 import { inSite, placeOf } from '../rule.ts';
-import type { Wait } from './host-queries.ts';
+import { NAMED_WAITS, type Wait } from './host-queries.ts';
 import { isPacedByWorkers, stepRule, timesText } from './step-rule.ts';
 
 interface Words {
@@ -57,7 +57,7 @@ export const hiddenWaits = stepRule('needless-waits', (loop) => {
   // What makes a few steps slow is no doing of the waits.
   const idleNs = sumOf(HIDEABLE_PARTS, (part) => (steps.typical.partsNs ?? loop.partsNs)[part]);
   const count = sumOf(waits, (wait) => wait.count ?? 0);
-  const named = waits.slice(0, 2);
+  const named = waits.slice(0, NAMED_WAITS);
   const words =
     framework === 'jax'
       ? {

@@ -24,7 +24,7 @@ export type HostWaits = Wait[];
 
 /** A wait that is rarer is no part of a step, like the one that ends the run. */
 const LEAST_WAITS_A_STEP = 0.2;
-const NAMED_WAITS = 2;
+export const NAMED_WAITS = 2;
 
 /**
  * The time of some host samples by the user's line, and by the first of `marks` that matches a frame of their stack.

@@ -4,6 +4,8 @@ import { sqlNumber, withRunningEnd } from '../../../profile/sql.ts';
 import type { ProfileStore } from '../../../profile/store.ts';
 import type { DeviceIndex, ProcessIndex } from '../../../profile/tables.ts';
 import type { Site } from '../../host/sites.ts';
+import { DATA_RANGE } from '../../steps/host-stretches.ts';
+import { isInLane } from '../../steps/lanes.ts';
 
 /** Consecutive steps. The host may be several steps ahead of the GPU. */
 export interface StepWindow {
@@ -21,9 +23,8 @@ export function onHost(table: string, { process, hostFromNs, hostToNs }: StepWin
   return `(FROM ${table} WHERE process = ${sqlNumber(process)} AND start_ns >= ${sqlNumber(hostFromNs)} AND start_ns < ${sqlNumber(hostToNs)})`;
 }
 
-function onGpu(table: string, { process, device, fromNs, toNs }: StepWindow): string {
-  return `(FROM ${table} WHERE process = ${sqlNumber(process)} AND device IS NOT DISTINCT FROM ${sqlNumber(device)}
-    AND start_ns >= ${sqlNumber(fromNs)} AND start_ns < ${sqlNumber(toNs)})`;
+function onGpu(table: string, window: StepWindow): string {
+  return `(FROM ${table} WHERE ${isInLane(window)} AND start_ns >= ${sqlNumber(window.fromNs)} AND start_ns < ${sqlNumber(window.toNs)})`;
 }
 
 /** The user's line that makes most of some calls. `weight` is what each call counts for. */
@@ -56,7 +57,7 @@ export async function launchingIn(store: ProfileStore, window: StepWindow): Prom
     store.rowsIfAny<Launching['loader']>(
       'ranges',
       `SELECT contains(name, 'MultiProcessing') AS hasWorkers, sum(duration_ns) / ${sqlNumber(window.count)} AS timeNs
-      FROM ${onHost('ranges', window)} WHERE name LIKE 'enumerate(DataLoader)%' GROUP BY ALL ORDER BY timeNs DESC LIMIT 1`,
+      FROM ${onHost('ranges', window)} WHERE name LIKE '${DATA_RANGE}' GROUP BY ALL ORDER BY timeNs DESC LIMIT 1`,
     ),
   ]);
   return { count: count / window.count, site, loader };
@@ -64,7 +65,6 @@ export async function launchingIn(store: ProfileStore, window: StepWindow): Prom
 
 export interface Uploads {
   isPageable: boolean;
-  count: number;
   bytes: number;
   timeNs: number;
   site?: Site;
@@ -75,7 +75,7 @@ export async function uploadsIn(store: ProfileStore, window: StepWindow): Promis
   const steps = sqlNumber(window.count);
   const groups = await store.rowsIfAny<Uploads>(
     'copies',
-    `SELECT isPageable, count(*) / ${steps} AS count, sum(bytes) / ${steps} AS bytes, coalesce(sum(duration_ns), 0) / ${steps} AS timeNs
+    `SELECT isPageable, sum(bytes) / ${steps} AS bytes, coalesce(sum(duration_ns), 0) / ${steps} AS timeNs
     FROM ${uploads} GROUP BY ALL ORDER BY timeNs DESC`,
   );
   const withSite = async (group: Uploads): Promise<Uploads> => {
@@ -159,8 +159,8 @@ export interface MemoryGrowth {
 const QUARTERS = [0, 1, 2, 3, 4];
 
 export async function memoryGrowthIn(store: ProfileStore, window: StepWindow): Promise<MemoryGrowth | undefined> {
-  const { process, device, hostFromNs, hostToNs } = window;
-  const allocations = `(FROM whole.allocations WHERE process = ${sqlNumber(process)} AND device IS NOT DISTINCT FROM ${sqlNumber(device)} AND memory = 'device')`;
+  const { hostFromNs, hostToNs } = window;
+  const allocations = `(FROM whole.allocations WHERE ${isInLane(window)} AND memory = 'device')`;
   const levels = QUARTERS.map((quarter) => {
     const untilNs = sqlNumber(Math.round(hostFromNs + ((hostToNs - hostFromNs) * quarter) / 4));
     return `coalesce(sum(if(released, -bytes, bytes)) FILTER (start_ns < ${untilNs}), 0)::DOUBLE`;
