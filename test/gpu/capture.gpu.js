@@ -172,7 +172,8 @@ test('the speed-up of a mended kernel is that of its whole program', async (cont
   const pairs = faults()
     .map(({ fault, kernel }) => ({ fault, slow: `${kernel}<Slow>`, mended: `${kernel}<Mended>` }))
     .filter(({ slow, mended }) => JSON.stringify(argumentsOf(slow)) === JSON.stringify(argumentsOf(mended)));
-  const trials = await mapFewAtOnce(pairs, ({ slow, mended }) => tried(slow, pathOf(mended), '--no-profiles'), AT_ONCE);
+  // One at a time, as the whole programs run: another process's turn on the GPU leaves a short kernel's caches cold.
+  const trials = await mapFewAtOnce(pairs, ({ slow, mended }) => tried(slow, pathOf(mended), '--no-profiles'), 1);
   const problems = [];
   for (const [index, { fault }] of pairs.entries()) {
     const wholeMs = async (form) => printed('ms')(await run(['./faults', fault, form], inExamples));
