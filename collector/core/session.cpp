@@ -71,6 +71,7 @@ Session::Session() : process_(getpid()), spool_(spoolPathFor(process_)) {
 }
 
 void Session::add(Source& source) {
+  source.wake();
   const std::lock_guard lock(sourcesMutex_);
   sources_.push_back(&source);
 }

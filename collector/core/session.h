@@ -7,16 +7,27 @@
 #include <vector>
 
 #include "core/spool/spool.h"
+#include "core/system.h"
 #include "tools/preload/preloaded.h"
 
 namespace hotwarp {
 
 enum class Ending { kExit, kAbruptExit, kSignal };
 
-// A producer of records that holds some back. All calls come on the session's thread.
+constexpr uint64_t kCutPatienceNs = 2 * kSecond;
+
+// A producer of records that holds some back. All calls but `wake` come on the session's thread.
 class Source {
  public:
   virtual ~Source() = default;
+  // A window is about to open. A source starts asleep, and is woken as it is added if the session is awake. This can
+  // come on a thread of the program's, but never during `sleep` or `cut`.
+  virtual void wake() {}
+  // The window has closed. Does what `cut` does, and then costs the program as little as it can.
+  virtual void sleep() { cut(); }
+  // Writes all work that has been launched so far. What does not end within kCutPatienceNs is written without times.
+  virtual void cut() { save(); }
+  // It comes while asleep too.
   virtual void poll() = 0;
   // The process may be about to die, so hold nothing back for the sake of speed.
   virtual void save() { poll(); }

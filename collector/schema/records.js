@@ -342,4 +342,14 @@ export const STRUCTS = {
     doc: 'One run of an OpenCL command buffer, as a whole. Its Kernels have the same correlation id, and no times.',
     fields: { work: 'Work' },
   },
+  Segment: {
+    type: 35,
+    doc: 'The first record in each segment of a ring. The ranges that were open at its start follow, for a reader that begins here.',
+    fields: {
+      startNs: 'u64',
+      awakeSinceNs: ['u64', 'When the collector last began to wake.'],
+      number: 'u32',
+      carriedBytes: ['u32', 'The size of the records of those ranges, with their texts and padding.'],
+    },
+  },
 };

@@ -21,6 +21,16 @@ export const SETTINGS = {
   range: ['HOTWARP_RANGE', 'The name of an NVTX range. The window is open only within it.'],
   profilerApi: ['HOTWARP_PROFILER_API', '1 to open the window only from cudaProfilerStart to cudaProfilerStop.'],
 
+  standby: ['HOTWARP_STANDBY', '1 to sleep until `attach` or `top` asks for a window.'],
+  standbyFolder: [
+    'HOTWARP_STANDBY_FOLDER',
+    'Where processes on standby have their sockets, in place of /tmp/hotwarp-UID. Only a user sets it.',
+  ],
+  keepLastNs: ['HOTWARP_KEEP_LAST_NS', 'On standby: never sleep, and keep this much of the past in the ring.'],
+  ringBytes: ['HOTWARP_RING_BYTES', "The most that the segments of one process's ring may take."],
+  slowStepPrefix: ['HOTWARP_SLOW_STEP_PREFIX', 'With a number after it, the folder in which a slow step is saved.'],
+  slowStepSaves: ['HOTWARP_SLOW_STEP_SAVES', 'How many such folders there may be.'],
+
   passes: [
     'HOTWARP_PASSES',
     '"probes", or a list of "counts" (SASS metrics) and "counters". A final * repeats the last for every launch.',

@@ -28,6 +28,18 @@ export const Setting = {
   range: "HOTWARP_RANGE",
   /** 1 to open the window only from cudaProfilerStart to cudaProfilerStop. */
   profilerApi: "HOTWARP_PROFILER_API",
+  /** 1 to sleep until `attach` or `top` asks for a window. */
+  standby: "HOTWARP_STANDBY",
+  /** Where processes on standby have their sockets, in place of /tmp/hotwarp-UID. Only a user sets it. */
+  standbyFolder: "HOTWARP_STANDBY_FOLDER",
+  /** On standby: never sleep, and keep this much of the past in the ring. */
+  keepLastNs: "HOTWARP_KEEP_LAST_NS",
+  /** The most that the segments of one process's ring may take. */
+  ringBytes: "HOTWARP_RING_BYTES",
+  /** With a number after it, the folder in which a slow step is saved. */
+  slowStepPrefix: "HOTWARP_SLOW_STEP_PREFIX",
+  /** How many such folders there may be. */
+  slowStepSaves: "HOTWARP_SLOW_STEP_SAVES",
   /** "probes", or a list of "counts" (SASS metrics) and "counters". A final * repeats the last for every launch. */
   passes: "HOTWARP_PASSES",
   /** The hardware counters to read, by CUPTI's names, with commas between them. */

@@ -29,6 +29,18 @@ constexpr char kDurationNs[] = "HOTWARP_DURATION_NS";
 constexpr char kRange[] = "HOTWARP_RANGE";
 // 1 to open the window only from cudaProfilerStart to cudaProfilerStop.
 constexpr char kProfilerApi[] = "HOTWARP_PROFILER_API";
+// 1 to sleep until `attach` or `top` asks for a window.
+constexpr char kStandby[] = "HOTWARP_STANDBY";
+// Where processes on standby have their sockets, in place of /tmp/hotwarp-UID. Only a user sets it.
+constexpr char kStandbyFolder[] = "HOTWARP_STANDBY_FOLDER";
+// On standby: never sleep, and keep this much of the past in the ring.
+constexpr char kKeepLastNs[] = "HOTWARP_KEEP_LAST_NS";
+// The most that the segments of one process's ring may take.
+constexpr char kRingBytes[] = "HOTWARP_RING_BYTES";
+// With a number after it, the folder in which a slow step is saved.
+constexpr char kSlowStepPrefix[] = "HOTWARP_SLOW_STEP_PREFIX";
+// How many such folders there may be.
+constexpr char kSlowStepSaves[] = "HOTWARP_SLOW_STEP_SAVES";
 // "probes", or a list of "counts" (SASS metrics) and "counters". A final * repeats the last for every launch.
 constexpr char kPasses[] = "HOTWARP_PASSES";
 // The hardware counters to read, by CUPTI's names, with commas between them.

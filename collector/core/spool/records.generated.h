@@ -478,4 +478,16 @@ struct CommandBufferRun {
 };
 static_assert(sizeof(CommandBufferRun) == 64);
 
+// The first record in each segment of a ring. The ranges that were open at its start follow, for a reader that begins here.
+struct Segment {
+  static constexpr uint32_t kType = 35;
+  uint64_t startNs;
+  // When the collector last began to wake.
+  uint64_t awakeSinceNs;
+  uint32_t number;
+  // The size of the records of those ranges, with their texts and padding.
+  uint32_t carriedBytes;
+};
+static_assert(sizeof(Segment) == 24);
+
 }  // namespace hotwarp::record

@@ -40,6 +40,7 @@ export const RecordType = {
   openAccStart: 32,
   openAccEnd: 33,
   commandBufferRun: 34,
+  segment: 35,
 } as const;
 
 /** By record type: the size of the body today, and when it was first released. */
@@ -78,6 +79,7 @@ export const BODY_SIZES: Record<number, { size: number; releasedSize: number }> 
   32: { size: 32, releasedSize: 32 },
   33: { size: 24, releasedSize: 24 },
   34: { size: 64, releasedSize: 64 },
+  35: { size: 24, releasedSize: 24 },
 };
 
 export const FileHeader = {
@@ -503,4 +505,15 @@ export const OpenAccEnd = {
 export const CommandBufferRun = {
   SIZE: 64,
   work: 0,
+} as const;
+
+/** The first record in each segment of a ring. The ranges that were open at its start follow, for a reader that begins here. */
+export const Segment = {
+  SIZE: 24,
+  startNs: 0,
+  /** When the collector last began to wake. */
+  awakeSinceNs: 8,
+  number: 16,
+  /** The size of the records of those ranges, with their texts and padding. */
+  carriedBytes: 20,
 } as const;
