@@ -12,7 +12,7 @@ const LAYERS = [
   ['library'],
   ['viewer/queries', 'compat'],
   ['viewer/protocol', 'export'],
-  ['capture'],
+  ['capture', 'standby'],
   ['record'],
   ['import'],
   ['analysis'],

@@ -1,0 +1,110 @@
+/** Assembles the pieces of a ring into an ordinary spool, which can be converted while it grows. */
+
+import { appendFileSync } from 'node:fs';
+import { parseFact } from '../spool/facts.ts';
+import {
+  Call,
+  Fact,
+  FileHeader,
+  Header,
+  HostSample,
+  RecordType,
+  SPOOL_MAGIC,
+  SPOOL_VERSION,
+  Work,
+} from '../spool/records.generated.ts';
+import type { RecordBody } from '../spool/spool-file.ts';
+import { factRecord, forEachRecord, paddedSize } from './records.ts';
+import type { Piece, Segment } from './ring-folder.ts';
+
+export interface WindowBounds {
+  cause: 'attach' | 'ring' | 'slow-step';
+  /** By default, where the first segment starts. */
+  startNs?: bigint;
+  /** Given if it is known beforehand, and `definitions` may have grown since. */
+  endNs?: bigint;
+}
+
+/** These facts are true of one waking only. */
+const PASSING_FACTS = new Set(['problem', 'sampling', 'awake', 'asleep', 'late-start']);
+/** These are true of one moment. */
+const MOMENTARY_FACTS = new Set(['dropped', 'slow-step']);
+/** Where the commonest events have the time at which they ended. */
+const END_OFFSETS: Record<number, number> = {
+  [RecordType.call]: Call.endNs,
+  [RecordType.hostSample]: HostSample.endNs,
+  [RecordType.kernel]: Work.endNs,
+  [RecordType.memcpy]: Work.endNs,
+  [RecordType.memset]: Work.endNs,
+};
+
+/** A segment does not say when it ended, so this is when its last event did. */
+export function endOf({ startNs, events }: Segment): bigint {
+  let endNs = startNs;
+  forEachRecord(events, (body) => {
+    const offset = END_OFFSETS[body.type];
+    if (offset !== undefined && body.length >= offset + 8 && body.bigU64(offset) > endNs) endNs = body.bigU64(offset);
+  });
+  return endNs;
+}
+
+function fileHeader(): Buffer {
+  const header = Buffer.alloc(FileHeader.SIZE);
+  header.write(SPOOL_MAGIC, 'latin1');
+  header.writeUInt32LE(SPOOL_VERSION, FileHeader.version);
+  return header;
+}
+
+export class WindowSpool {
+  private first?: { startNs: bigint; awakeSinceNs: bigint };
+  private last?: Segment;
+  private isHeaded = false;
+
+  constructor(
+    readonly path: string,
+    private readonly bounds: WindowBounds,
+  ) {}
+
+  add({ definitions, segment }: Piece): void {
+    this.first ??= { startNs: this.bounds.startNs ?? segment.startNs, awakeSinceNs: segment.awakeSinceNs };
+    for (const records of definitions) this.addDefinitions(records, this.first);
+    if (!this.isHeaded) return;
+    const { last } = this;
+    if (last?.number !== segment.number - 1) {
+      if (last) this.append(factRecord(endOf(last), { kind: 'gap' }));
+      this.append(segment.carried);
+    }
+    this.append(segment.events);
+    this.last = segment;
+  }
+
+  /** Says that the process lived on. By default the window closed with its last event. */
+  close(endNs = this.last && endOf(this.last)): void {
+    if (this.last && endNs !== undefined) this.append(factRecord(endNs, { kind: 'window-end' }));
+  }
+
+  private addDefinitions(records: Buffer, { startNs, awakeSinceNs }: { startNs: bigint; awakeSinceNs: bigint }): void {
+    const { cause, endNs } = this.bounds;
+    const isOfOtherTime = (body: RecordBody): boolean => {
+      const kind: string | undefined = parseFact(body)?.kind;
+      if (kind === undefined) return false;
+      const timeNs = body.bigU64(Fact.timeNs);
+      if (endNs !== undefined && timeNs > endNs) return true;
+      return (PASSING_FACTS.has(kind) && timeNs < awakeSinceNs) || (MOMENTARY_FACTS.has(kind) && timeNs < startNs);
+    };
+    const kept: Buffer[] = [];
+    forEachRecord(records, (body) => {
+      const offset = body.position - Header.SIZE;
+      const record = records.subarray(offset, offset + paddedSize(Header.SIZE + body.length));
+      // The first record names the process.
+      if (!this.isHeaded) kept.push(fileHeader(), record, factRecord(startNs, { kind: 'window', cause }));
+      else if (!isOfOtherTime(body)) kept.push(record);
+      this.isHeaded = true;
+    });
+    this.append(Buffer.concat(kept));
+  }
+
+  private append(bytes: Buffer): void {
+    appendFileSync(this.path, bytes);
+  }
+}
