@@ -47,6 +47,7 @@ export async function buildFakes(folder, ...extraFlags) {
     extraFlags.length === 0 && compile('../programs/observer.cpp', 'observer-tsan', '-fsanitize=thread'),
     hasOpenCl && compile('../programs/opencl_cases.cpp', 'opencl_cases', '-O2', '-g', '-lOpenCL'),
     hasOpenCl && compile('../programs/opencl_launches.cpp', 'opencl_launches', '-O2', '-lOpenCL'),
+    hasOpenCl && compile('../programs/opencl_loop.cpp', 'opencl_loop', '-O1', '-g', '-lOpenCL'),
     hasOpenCl && compile('../../examples/opencl.cpp', 'opencl', '-O2', '-g', '-lOpenCL'),
   ]);
 }
