@@ -20,6 +20,15 @@ export function formatDuration(ns: number): string {
   return scaled(ns, TIME_UNITS);
 }
 
+/** "45.2 s", "12 min", "3 h 20 min" or "2 d 5 h". */
+export function formatLongDuration(ns: number): string {
+  const minutes = Math.round(ns / NS_PER_UNIT.min);
+  if (ns < 2 * NS_PER_UNIT.min) return formatDuration(ns);
+  if (minutes < 60) return `${minutes} min`;
+  const hours = Math.floor(minutes / 60);
+  return hours < 24 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} d ${hours % 24} h`;
+}
+
 /** "3.5612 s to 3.5649 s": the last digit is at most a tenth of the interval. */
 export function formatInterval(fromNs: number, toNs: number): string {
   const resolutionNs = Math.max(1, (toNs - fromNs) / 10);

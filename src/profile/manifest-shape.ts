@@ -16,7 +16,7 @@ import {
 const ENDINGS: Shape[] = [
   { how: oneOf('exited'), status: isInt },
   { how: oneOf('signal'), signal: isText },
-  { how: oneOf('unknown') },
+  { how: oneOf('running', 'unknown') },
 ];
 const isEnding = (value: unknown): boolean => ENDINGS.some((ending) => hasShape(value, ending));
 
@@ -62,6 +62,17 @@ export const DEVICE_SHAPE = {
   ...DEVICE_DETAILS_SHAPE,
 };
 
+export const isWindowCause = oneOf('attach', 'ring', 'slow-step');
+
+const WINDOW_SHAPE = {
+  cause: isWindowCause,
+  startNs: isAmount,
+  endNs: isAmount,
+  ranBeforeNs: isAmount,
+  gaps: [{ startNs: isAmount, durationNs: isAmount }],
+  slowSteps: [{ kernel: isText, startNs: isAmount, durationNs: isAmount, usualNs: isAmount }],
+} as const;
+
 export const PROCESS_SHAPE = {
   host: isText,
   ...optional(isAmount, 'pid', 'parentPid', 'shiftNs'),
@@ -72,6 +83,8 @@ export const PROCESS_SHAPE = {
   'usesGpu?': isBoolean,
   ...optional(isInt, 'rank', 'worldSize'),
   'problems?': [isText],
+  'window?': WINDOW_SHAPE,
+  'wasAsleep?': isBoolean,
 } as const;
 
 export const MANIFEST_SHAPE: Shape = {

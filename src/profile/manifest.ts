@@ -5,7 +5,32 @@ import type { TableName } from './tables.ts';
 export const PROFILE_FORMAT = 'hotwarp-profile';
 export const PROFILE_VERSION = 1;
 
-export type Ending = { how: 'exited'; status: number } | { how: 'signal'; signal: string } | { how: 'unknown' };
+/** "running" is a process that lived on after its window. */
+export type Ending =
+  { how: 'exited'; status: number } | { how: 'signal'; signal: string } | { how: 'running' } | { how: 'unknown' };
+
+/** What saved a window: `attach`, the end of a process that kept a ring, or a slow step. */
+export type WindowCause = 'attach' | 'ring' | 'slow-step';
+
+/** A kernel that came `durationNs` after its launch at `startNs`, and usually comes after `usualNs`. */
+export interface SlowStepMark {
+  kernel: string;
+  startNs: number;
+  durationNs: number;
+  usualNs: number;
+}
+
+/** The part of a process's life that a profile holds. */
+export interface ProcessWindow {
+  cause: WindowCause;
+  startNs: number;
+  endNs: number;
+  /** From the loading of hotwarp's first library to the window's start. */
+  ranBeforeNs: number;
+  /** Stretches without GPU work, whose calls and host samples the ring did not keep. */
+  gaps: { startNs: number; durationNs: number }[];
+  slowSteps: SlowStepMark[];
+}
 
 /** When to record. All that are given must hold. */
 export interface Trigger {
@@ -42,6 +67,9 @@ export interface ProcessInfo {
   problems?: string[];
   /** Added to the times of its stored rows. An importer learns where a file's clock starts only at the end. */
   shiftNs?: number;
+  window?: ProcessWindow;
+  /** The collector slept for a part of its life, and saw nothing then. */
+  wasAsleep?: boolean;
 }
 
 /** Why a result is empty or partial, and what to do about it. */

@@ -1,9 +1,11 @@
 /** Several profiles, such as the ranks of one job, as one. */
 
 import { deviceIndexIn } from '../gpu/device.ts';
+import { isHealthy } from './endings.ts';
 import type { Manifest, ProfileFacts, RunInfo } from './manifest.ts';
 import { NoticeGroup } from './notices.ts';
 import type { DeviceIndex, ProcessIndex } from './tables.ts';
+import { shiftedWindow } from './window.ts';
 
 export interface StoredProfile {
   folder: string;
@@ -21,7 +23,7 @@ export interface Member extends StoredProfile {
 function mergeRuns(members: Member[]): RunInfo | undefined {
   const runs = members.flatMap(({ manifest: { run }, shiftNs }) => (run ? [{ ...run, shiftNs }] : []));
   if (runs.length === 0) return undefined;
-  const worst = runs.find(({ ending }) => ending.how !== 'exited' || ending.status !== 0) ?? runs[0];
+  const worst = runs.find(({ ending }) => !isHealthy(ending)) ?? runs[0];
   const ends = runs.flatMap(({ wallNs, shiftNs }) => (wallNs === undefined ? [] : [wallNs + shiftNs]));
   return { command: runs[0].command, ending: worst.ending, wallNs: ends.length ? Math.max(...ends) : undefined };
 }
@@ -49,12 +51,13 @@ export function mergeProfiles(profiles: StoredProfile[]): { facts: ProfileFacts;
   const members = profiles.map((profile): Member => {
     const { processes, devices, notices, originEpochNs } = profile.manifest;
     const firstProcess = facts.processes.length;
-    facts.processes.push(...processes.map(({ shiftNs: _, ...process }) => process));
+    const shiftNs = originEpochNs ? Number(BigInt(originEpochNs) - origin) : 0;
+    for (const { shiftNs: _, ...process } of processes)
+      facts.processes.push(process.window ? { ...process, window: shiftedWindow(process.window, shiftNs) } : process);
     facts.notices.push(...notices.filter(({ text }) => !facts.notices.some((known) => known.text === text)));
     const deviceIndices = devices.map((device) =>
       profiles.length > 1 ? deviceIndexIn(facts.devices, device) : facts.devices.push(device) - 1,
     );
-    const shiftNs = originEpochNs ? Number(BigInt(originEpochNs) - origin) : 0;
     return { ...profile, firstProcess, deviceIndices, shiftNs };
   });
   const hasLateWork =

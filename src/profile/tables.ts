@@ -95,6 +95,7 @@ export const TABLES = {
     kind: 'text',
     depth: 'int',
     unfinished: 'bool',
+    partial: 'bool',
   },
   operators: {
     process: 'int',

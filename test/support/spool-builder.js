@@ -49,9 +49,10 @@ export class SpoolBuilder {
   parts = [pack('FileHeader', { magic: [...Buffer.from(MAGIC)], version: VERSION })];
   textIds = new Map();
 
-  constructor({ host = 'host-a', pid = 100, gpus = 1, ...more } = {}) {
+  constructor({ host = 'host-a', pid = 100, gpus = 1, window, ...more } = {}) {
     Object.assign(this, { host, pid });
     this.fact({ kind: 'process', host, pid, parentPid: 1, arguments: './app\0', epochOffsetNs: '0', ...more });
+    if (window) this.fact({ kind: 'window', cause: window.cause ?? 'attach' }, window.startNs);
     for (let id = 0; id < gpus; id++)
       this.fact({ kind: 'device', id, api: 'cuda', name: 'Test GPU', uuid: `${host}-${id}`, smCount: 132 });
   }
@@ -225,14 +226,28 @@ export class SpoolBuilder {
     return this.#write('SampleBatch', { ...interval(0, MS), total: 1, periodLog2: 16 }, ...entries);
   }
 
+  /** The totals of a thread since it began. */
+  threadTimes(thread, userNs, kernelNs, name) {
+    return this.#write('ThreadTimes', { userNs, kernelNs, thread, name: this.text(name) });
+  }
+
   bytes() {
     return Buffer.concat(this.parts);
   }
 
   /** Ends the process, and returns the file's path. */
   save(folder = scratchFolder(), status = 0) {
+    return this.fact({ kind: 'end', status }).saveUnended(folder);
+  }
+
+  /** Closes the window of a process that lives on. */
+  saveWindow(endNs, folder) {
+    return this.fact({ kind: 'window-end' }, endNs).saveUnended(folder);
+  }
+
+  saveUnended(folder = scratchFolder()) {
     const path = join(folder, `${this.host}-${this.pid}.spool`);
-    writeFileSync(path, this.fact({ kind: 'end', status }).bytes());
+    writeFileSync(path, this.bytes());
     return path;
   }
 }

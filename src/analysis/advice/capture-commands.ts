@@ -5,6 +5,7 @@ import { printableShellWord } from '../../base/escaping.ts';
 import { NoticeGroup } from '../../profile/notices.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { isOfTrial } from '../../profile/trial-profiles.ts';
+import { lacksHistory } from '../../profile/window.ts';
 import { launchStatistics } from '../calls/launches.ts';
 import { baseNameOf } from '../kernels/names.ts';
 import type { KernelVariant } from '../kernels/types.ts';
@@ -20,6 +21,7 @@ async function repeatableCommand(store: ProfileStore): Promise<string[] | undefi
   const { source, run, trigger, processes, notices } = store.facts;
   const isWhole =
     store.members.length === 1 &&
+    !lacksHistory(store.facts) &&
     Object.values(trigger ?? {}).every((condition) => !condition) &&
     processes.every(({ dropped }) => dropped === 0) &&
     !notices.some(({ code }) => NoticeGroup.miscountsLaunches.has(code));

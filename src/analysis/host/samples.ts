@@ -45,7 +45,7 @@ export interface FileTime extends Site {
 }
 
 export interface HostReport {
-  /** The CPU time of all threads over the whole run, as the operating system counted it. */
+  /** The CPU time of all threads over the whole run or window, as the operating system counted it. */
   userNs: number;
   kernelNs: number;
   sampledNs: number;
@@ -73,7 +73,7 @@ function threadTimes(store: ProfileStore): Promise<ThreadTime[]> {
     'threads',
     `
     SELECT pid, thread, name, user_ns AS userNs, kernel_ns AS kernelNs
-    FROM threads JOIN processes USING (process) ORDER BY user_ns + kernel_ns DESC, thread`,
+    FROM threads JOIN processes USING (process) WHERE user_ns IS NOT NULL ORDER BY user_ns + kernel_ns DESC, thread`,
   );
 }
 

@@ -16,7 +16,10 @@ import type { Report } from '../report/types.ts';
 export interface RangeSummary extends Durations {
   name: string;
   domain?: string;
+  /** It leaves out the `partial` ones, as do the mean and the spread. The total has their part. */
   count: number;
+  /** Ranges that a window's start or end has cut. */
+  partial?: number;
   /** The number and time of the kernels launched while it was open, wherever and whenever they ran. */
   kernelLaunches: number;
   kernelTimeNs: number;
@@ -98,13 +101,15 @@ export const rangeSummaries = derivedTable<RangeSummary[]>('range-summaries', as
       'ranges',
       `
       WITH named AS NOT MATERIALIZED (SELECT ${RANGE_ID} AS id, * FROM ${scopedRanges()})
-      SELECT * FROM (SELECT DISTINCT id, name, domain FROM named) JOIN (
-        SELECT id, count(*) AS count, ${durationColumns(store, 'ranges')} FROM (
+      SELECT * EXCLUDE (all_ns) REPLACE (all_ns AS totalNs) FROM (SELECT DISTINCT id, name, domain FROM named) JOIN (
+        SELECT id, count(*) FILTER (partial IS NOT true) AS count, nullif(count(*) FILTER (partial), 0) AS partial,
+          ${durationColumns(store, 'ranges', 'if(partial, NULL, duration_ns)')}, sum(duration_ns) AS all_ns
+        FROM (
           -- A range that a thread opens inside one of the same name, as recursion does, is a part of that one.
-          SELECT id, duration_ns FROM (SELECT id, process, thread, kind, start_ns, duration_ns, end_ns FROM named)
+          SELECT id, duration_ns, partial FROM (SELECT id, process, thread, kind, start_ns, duration_ns, end_ns, partial FROM named)
           QUALIFY NOT coalesce(kind = 'thread' AND end_ns <= ${earlierReach('thread, kind')} AND start_ns < ${earlierReach('thread, kind')}, false)
         ) GROUP BY id
-      ) USING (id) ORDER BY totalNs DESC, name`,
+      ) USING (id) ORDER BY all_ns DESC, name`,
     ),
     rangeLaunches(store),
   ]);
@@ -164,6 +169,9 @@ export function rangesTable({ ranges }: Pick<Report, 'ranges'>): Table {
       { title: 'Range', value: rangeTitle, clip: clippedTitle, align: 'left' },
       { key: 'domain', value: (range) => range.domain },
       { key: 'name', value: (range) => range.name },
+      ...(ranges.some(({ partial }) => partial)
+        ? [{ key: 'partial', value: (range: RangeSummary) => range.partial }]
+        : []),
     ],
     ranges,
   );
@@ -175,4 +183,8 @@ export const rangesSection = defineSection({
   reads: ['ranges'],
   tables: (report) => [rangesTable(report)],
   whenEmpty: 'The profile has no ranges, which come from NVTX, ROCTx and OpenACC.',
+  footnote: ({ ranges }) =>
+    ranges.some(({ partial }) => partial)
+      ? "A range that the window's edge cuts adds its part to Time and Kernels, and is left out of the other columns."
+      : undefined,
 });

@@ -9,6 +9,7 @@ import { onlyKernels } from '../../profile/narrowing.ts';
 import { NoticeGroup } from '../../profile/notices.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { isOfTrial } from '../../profile/trial-profiles.ts';
+import { lacksHistory, windowOf } from '../../profile/window.ts';
 import { withCaptureCommands } from '../advice/capture-commands.ts';
 import { frameworkOf } from '../advice/framework.ts';
 import { advise, withSavingsPerStep } from '../advice/index.ts';
@@ -38,7 +39,7 @@ const NOT_MEMCPY: readonly string[] = ['fill', 'map', 'unmap'];
 /** With more than this share of the launches missing, gaps say nothing about the program. */
 const MUCH_MISSING = 0.1;
 
-async function windowOf({
+async function extentOf({
   store,
   isPartOfRun,
 }: ReportScope): Promise<Pick<Report['totals'], 'spanNs' | 'wallNs' | 'windowNs'>> {
@@ -53,7 +54,7 @@ async function totalsOf(scope: ReportScope): Promise<Report['totals']> {
   const [kernels, copies, window, launches] = await Promise.all([
     scope.get('kernels'),
     scope.get('copies'),
-    windowOf(scope),
+    extentOf(scope),
     scope.chosenKernelsStore().then(launchStatistics),
   ]);
   const isUntimed = kernels.length > 0 && kernels.every(({ totalNs }) => totalNs === undefined);
@@ -84,6 +85,7 @@ async function completenessOf(scope: ReportScope): Promise<Completeness> {
     missingLaunches: launches.missing,
     graphLaunches: launches.missingGraphs > 0 ? { made: launches.graphs, missing: launches.missingGraphs } : undefined,
     failedLaunches: sumOf(failures.filter(isLaunch), ({ count }) => count),
+    lacksHistory: lacksHistory(facts) || undefined,
   };
 }
 
@@ -93,7 +95,7 @@ async function devicesOf(assembly: ReportAssembly): Promise<DeviceReport[]> {
     busyTimes(store),
     assembly.chosenKernelsStore().then(busyTimes),
     gpuStates(store),
-    windowOf(assembly),
+    extentOf(assembly),
   ]);
   const { devices, processes } = part.selection.narrowing;
   const selected = devices ?? (processes && all.busy.map(({ device }) => device));
@@ -169,6 +171,7 @@ async function adviceOf(assembly: ReportAssembly): Promise<Advice> {
 const RUN_PROVIDERS: Providers<ReportAssembly> = {
   source: ({ store }) => store.facts.source,
   command: ({ store }) => store.facts.run?.command,
+  window: ({ store }) => windowOf(store.facts),
   narrowedTo: ({ part }) => part.description,
   kernelFilter: async (assembly) =>
     (await assembly.chosenKernelsStore()) === assembly.store ? undefined : assembly.kernelFilter,
@@ -216,7 +219,10 @@ export class ReportAssembly implements ReportScope {
   ) {
     const { fromNs, toNs, range } = part.selection.narrowing;
     this.store = part.store;
-    this.isPartOfRun = (fromNs ?? toNs ?? range ?? this.store.facts.trigger) !== undefined;
+    const { facts } = this.store;
+    // A window is whole in itself. A plain recording that slept had a trigger, though no launcher may have noted which.
+    const hasSlept = lacksHistory(facts) && !windowOf(facts);
+    this.isPartOfRun = hasSlept || (fromNs ?? toNs ?? range ?? facts.trigger) !== undefined;
     this.kernelFilter = askedFilter ?? this.store.facts.kernelFilter;
   }
 

@@ -1,12 +1,19 @@
 /** The figures of a whole run, named alike wherever they are shown. docs/reports.md defines them. */
 
 import { sumOf } from '../../base/collections.ts';
-import { counted, formatCount } from '../../base/format.ts';
+import { counted, formatCount, formatLongDuration } from '../../base/format.ts';
+import type { RunWindow } from '../../profile/window.ts';
 import { shownDevices } from '../utilization/devices.ts';
 import type { Report } from './types.ts';
 
-export function windowName({ totals }: Report): 'Wall' | 'Span' {
-  return totals.wallNs === undefined ? 'Span' : 'Wall';
+export function windowName({ totals, window }: Report): 'Wall' | 'Window' | 'Span' {
+  if (totals.wallNs === undefined) return 'Span';
+  return window ? 'Window' : 'Wall';
+}
+
+/** "3 h 20 min into the run". */
+export function placeInRunText({ ranBeforeNs }: RunWindow): string {
+  return `${formatLongDuration(ranBeforeNs)} into the run`;
 }
 
 /** The busy time of the average GPU, if the profile has a timeline. */
@@ -44,5 +51,6 @@ export function selectionText({
 
 export function endingText({ ended, exitStatus, signal }: Report['completeness']): string {
   if (ended === 'exited') return `exited ${exitStatus}`;
+  if (ended === 'running') return 'kept running';
   return ended === 'signal' ? `killed by ${signal}` : 'ending unknown';
 }

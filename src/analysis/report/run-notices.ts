@@ -2,7 +2,7 @@
 
 import { sumOf } from '../../base/collections.ts';
 import { baseName, counted, formatCount, formatDuration, listed } from '../../base/format.ts';
-import { describeEnding, isCleanExit } from '../../profile/endings.ts';
+import { describeEnding, isHealthy } from '../../profile/endings.ts';
 import type { Notice, ProfileFacts } from '../../profile/manifest.ts';
 import { NoticeGroup } from '../../profile/notices.ts';
 import { adviceForError } from '../calls/error-advice.ts';
@@ -58,7 +58,7 @@ function* emptyRunNotices({ facts, kernels, calls, failures, launches }: RunEvid
   if (unfollowedLaunchers(calls).length > 0) return;
   if (kernels.length > 0 || calls.length === 0 || launches.missing > 0 || failures.some(isLaunch)) return;
   if (facts.notices.some(({ code }) => NoticeGroup.explainsSilence.has(code))) return;
-  const ending = facts.run && !isCleanExit(facts.run.ending) ? ` It ${describeEnding(facts.run.ending)}.` : '';
+  const ending = facts.run && !isHealthy(facts.run.ending) ? ` It ${describeEnding(facts.run.ending)}.` : '';
   const callCount = sumOf(calls, (call) => call.calls);
   yield {
     code: 'no-kernels',
@@ -85,13 +85,13 @@ function* lossNotices(evidence: RunEvidence): Generator<Notice> {
     };
   if (launches.missing > 0 && !facts.notices.some(({ code }) => code === 'cut')) {
     const count = counted(launches.missing, 'launch', 'launches');
-    const isHealthy =
-      failures.length === 0 && facts.processes.every(({ ending, usesGpu }) => !usesGpu || isCleanExit(ending));
+    const isSound =
+      failures.length === 0 && facts.processes.every(({ ending, usesGpu }) => !usesGpu || isHealthy(ending));
     let reason = 'the process died, or a kernel faulted, before the GPU had reported on them.';
     if (hasFailedToWrite(facts)) reason = 'the recording had stopped before the GPU reported on them.';
     else if (facts.notices.some(({ code }) => code === 'cupti-unsuitable'))
       reason = 'CUPTI does not support their GPU.';
-    else if (isHealthy && facts.sampled)
+    else if (isSound && facts.sampled)
       reason =
         "CUPTI stops tracing when another tool (Nsight Compute, DCGM, a profiler in another container) holds the GPU's counters. Record with --no-sampling.";
     yield {
@@ -142,7 +142,7 @@ function* endingNotices({ facts }: RunEvidence): Generator<Notice> {
   }
   const told = run && describeEnding(run.ending);
   const others = processes.filter(
-    ({ ending, usesGpu }) => usesGpu && !isCleanExit(ending) && describeEnding(ending) !== told,
+    ({ ending, usesGpu }) => usesGpu && !isHealthy(ending) && describeEnding(ending) !== told,
   );
   const described = others.map(
     ({ pid, command, ending }) => `${baseName(command[0] ?? 'process')} (pid ${pid}) ${describeEnding(ending)}`,

@@ -1,6 +1,7 @@
 /** The shape of `report --json`. Keys are only ever added, and a section may declare its own. What was not measured is absent, never 0. */
 
 import type { Ending, Notice } from '../../profile/manifest.ts';
+import type { RunWindow } from '../../profile/window.ts';
 import type { Finding, SkippedRule } from '../advice/finding.ts';
 import type { SampleTotals } from '../attribution/samples.ts';
 import type { ProgramBuild } from '../build/programs.ts';
@@ -31,6 +32,8 @@ export interface Completeness {
   /** Present where some graph launches have no work in the profile. */
   graphLaunches?: { made: number; missing: number };
   failedLaunches: number;
+  /** The program also ran unseen. What it allocated, captured into graphs and compiled then is unknown. */
+  lacksHistory?: boolean;
 }
 
 declare module '../kernels/types.ts' {
@@ -44,6 +47,8 @@ export interface Report {
   schema: 1;
   source: { format: string };
   command?: string[];
+  /** Present where the profile is a window of a longer run. The wall time is then the window's. */
+  window?: RunWindow;
   /** The selection in words, if the report covers only a part of the profile. */
   narrowedTo?: string;
   /** The filter that chose the kernels. Busy time, launches and ranges' GPU time are then those kernels' alone. */

@@ -10,7 +10,7 @@
 
 import { maxBy, sumOf } from '../../base/collections.ts';
 import { derivedTable, type MemberValue } from '../../profile/derived/table.ts';
-import { isCleanExit, overallEnding } from '../../profile/endings.ts';
+import { isHealthy, overallEnding } from '../../profile/endings.ts';
 import type { Member } from '../../profile/merge.ts';
 import type { Period } from '../../profile/periods.ts';
 import type { ProfileStore } from '../../profile/store.ts';
@@ -71,7 +71,7 @@ async function stepsOfLane(store: ProfileStore, lane: Lane, allPeriods: Period[]
   const reader = new LaneReader(store, lane);
   const sample = await reader.launches(periods[(periods.length - 1) >> 1]);
   const ending = overallEnding(store.facts);
-  const loop = findStepLoop(sample, reader.roles, lane.forms, ending.how !== 'unknown' && !isCleanExit(ending));
+  const loop = findStepLoop(sample, reader.roles, lane.forms, ending.how !== 'unknown' && !isHealthy(ending));
   const range = await findStepRanges(store, lane, sample, reader.roles, loop);
   const isOfRanges = range !== undefined;
   const cutter = isOfRanges

@@ -6,6 +6,7 @@ import { type Table, table } from '../../base/table.ts';
 import { derivedTable } from '../../profile/derived/table.ts';
 import { sqlNumber, UNION_NS, withRunningEnd } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
+import { lacksHistory } from '../../profile/window.ts';
 import { queryKernelSums } from '../kernels/sums.ts';
 import { countColumn, durationColumn, textColumn } from '../report/columns.ts';
 import { defineSection } from '../report/section.ts';
@@ -210,7 +211,7 @@ const phasesOf = derivedTable<Phase[]>('phases', async (store) =>
 
 export const phasesSection = defineSection({
   heading: 'Phases',
-  provides: { phases: ({ store, isPartOfRun }) => (isPartOfRun ? [] : phasesOf(store)) },
+  provides: { phases: ({ store, isPartOfRun }) => (isPartOfRun || lacksHistory(store.facts) ? [] : phasesOf(store)) },
   reads: ['phases', 'kernels'],
   tables: (report) => [phasesTable(report)],
   whenEmpty: 'Only a whole run with kernels has phases.',

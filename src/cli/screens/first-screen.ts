@@ -11,7 +11,14 @@ import { metricsTable } from '../../analysis/kernels/sections.ts';
 import { clippedRowName, type KernelRow, kernelRowsOf, rowName } from '../../analysis/kernels/variant-rows.ts';
 import { isOpenCl, lineExplanation, placeText, shapeText } from '../../analysis/kernels/wording.ts';
 import { countColumn, durationColumn, share, textColumn } from '../../analysis/report/columns.ts';
-import { endingText, launchesTexts, meanBusyNs, selectionText, windowName } from '../../analysis/report/run-figures.ts';
+import {
+  endingText,
+  launchesTexts,
+  meanBusyNs,
+  placeInRunText,
+  selectionText,
+  windowName,
+} from '../../analysis/report/run-figures.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { shownDevices } from '../../analysis/utilization/devices.ts';
 import { sumOf } from '../../base/collections.ts';
@@ -54,7 +61,8 @@ export function headline(report: Report): string {
   const selection = selectionText(report);
   const parts: string[] = [];
   if (selection) parts.push(`Only ${selection}`);
-  if (windowNs !== undefined) parts.push(`${windowName(report)} ${formatDuration(windowNs)}`);
+  const place = report.window ? `, ${placeInRunText(report.window)}` : '';
+  if (windowNs !== undefined) parts.push(`${windowName(report)} ${formatDuration(windowNs)}${place}`);
   parts.push(
     ...busyTexts(report),
     ...launchesTexts(report, isOpenCl(report) ? ['kernel', 'kernels'] : undefined),

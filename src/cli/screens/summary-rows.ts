@@ -72,7 +72,7 @@ function rangeItems({ ranges, kernelFilter, steps }: Report): Item[] {
   if (kernelFilter === undefined)
     return ranges
       .filter(({ name }) => familyOf(name) !== steps?.range)
-      .map(({ totalNs, name, count }) => timed(totalNs, `${name} ×${formatCount(count)}`));
+      .map(({ totalNs, name, count }) => timed(totalNs, count > 0 ? `${name} ×${formatCount(count)}` : `of ${name}`));
   return ranges
     .filter(({ kernelTimeNs }) => kernelTimeNs > 0)
     .sort((a, b) => b.kernelTimeNs - a.kernelTimeNs)

@@ -8,7 +8,7 @@ import { Fact as FactRecord, RecordType } from './records.generated.ts';
 import type { SpoolContext } from './spool-context.ts';
 import type { RecordBody, RecordReaders } from './spool-file.ts';
 
-type Handlers = { [Kind in Fact['kind']]?: (fact: Extract<Fact, { kind: Kind }>, timeNs: number) => void };
+export type FactHandlers = { [Kind in Fact['kind']]?: (fact: Extract<Fact, { kind: Kind }>, timeNs: number) => void };
 
 const DAMAGED_RECORD: Notice = {
   code: 'spool-damaged',
@@ -23,7 +23,7 @@ export function addNotice({ notices }: ProfileFacts, notice: Notice): void {
   if (!notices.some(({ text }) => text === notice.text)) notices.push(notice);
 }
 
-function deepHandlers(spool: SpoolContext, facts: ProfileFacts): Handlers {
+function deepHandlers(spool: SpoolContext, facts: ProfileFacts): FactHandlers {
   const deep = (): DeepInfo => {
     facts.deep ??= { askedMetrics: [], refusedMetrics: [], skipped: [] };
     return facts.deep;
@@ -56,12 +56,29 @@ function deepHandlers(spool: SpoolContext, facts: ProfileFacts): Handlers {
   };
 }
 
-export function factReaders(spool: SpoolContext, facts: ProfileFacts): RecordReaders {
+function sleepHandlers({ info, captureCorrelations }: SpoolContext): FactHandlers {
+  const noteSleep = (): void => {
+    info.wasAsleep = true;
+  };
+  return {
+    awake: noteSleep,
+    asleep: noteSleep,
+    'late-start'() {
+      noteSleep();
+      // CUPTI may number graph nodes anew.
+      captureCorrelations.clear();
+    },
+  };
+}
+
+export function factReaders(spool: SpoolContext, facts: ProfileFacts, ofWindow?: FactHandlers): RecordReaders {
   const { info } = spool;
   let cupti: CuptiFact | undefined;
   let refusal: string | undefined;
-  const handlers: Handlers = {
+  const handlers: FactHandlers = {
     ...deepHandlers(spool, facts),
+    ...sleepHandlers(spool),
+    ...ofWindow,
     cupti(fact) {
       cupti = fact;
       info.usesGpu = true;
@@ -91,8 +108,8 @@ export function factReaders(spool: SpoolContext, facts: ProfileFacts): RecordRea
     thread({ thread, name }) {
       info.threadNames[Number(thread)] = name;
     },
-    dropped({ count }) {
-      info.dropped += count;
+    dropped({ count }, timeNs) {
+      if (!spool.isBeforeWindow(timeNs)) info.dropped += count;
     },
     rank({ rank, size }) {
       info.rank = rank;

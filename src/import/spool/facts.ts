@@ -13,7 +13,8 @@ import {
   type Shape,
 } from '../../base/shape.ts';
 import type { DeviceInfo } from '../../gpu/device.ts';
-import { DEVICE_DETAILS_SHAPE } from '../../profile/manifest-shape.ts';
+import type { WindowCause } from '../../profile/manifest.ts';
+import { DEVICE_DETAILS_SHAPE, isWindowCause } from '../../profile/manifest-shape.ts';
 import { Fact as FactRecord, RecordType } from './records.generated.ts';
 import { type RecordBody, SpoolFile } from './spool-file.ts';
 
@@ -64,8 +65,15 @@ export interface LegacyFact {
   configError: string;
 }
 
+/** Follows the process fact in a spool that was assembled from a ring. Its time is the window's start. */
+export interface WindowFact {
+  kind: 'window';
+  cause: WindowCause;
+}
+
 export type Fact =
   | ProcessFact
+  | WindowFact
   | ProblemFact
   | CuptiFact
   | LegacyFact
@@ -92,6 +100,12 @@ export type Fact =
   | { kind: 'original'; correlation: number; registers: number; localBytes: number }
   | { kind: 'disturbance'; durationNs: number }
   | { kind: 'not-sampled-from-outside' }
+  | { kind: 'awake' }
+  | { kind: 'asleep' }
+  | { kind: 'late-start' }
+  | { kind: 'gap'; durationNs?: number }
+  | { kind: 'window-end' }
+  | { kind: 'slow-step'; symbol: string; startNs: string; gapNs: number; usualNs: number }
   | { kind: 'end'; status?: number; signal?: number };
 
 const SHAPES: Record<Fact['kind'], Shape> = {
@@ -121,6 +135,13 @@ const SHAPES: Record<Fact['kind'], Shape> = {
   original: { correlation: isWhole, registers: isWhole, localBytes: isWhole },
   disturbance: { durationNs: isAmount },
   'not-sampled-from-outside': {},
+  window: { cause: isWindowCause },
+  awake: {},
+  asleep: {},
+  'late-start': {},
+  gap: { 'durationNs?': isAmount },
+  'window-end': {},
+  'slow-step': { symbol: isText, startNs: isLongText, gapNs: isAmount, usualNs: isAmount },
   end: optional(isInt, 'status', 'signal'),
 };
 

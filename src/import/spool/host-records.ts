@@ -56,9 +56,20 @@ function readOverhead(spool: SpoolContext, body: RecordBody): void {
   });
 }
 
+type ThreadRow = Row<'threads'> & { user_ns: number; kernel_ns: number };
+
+/** What a thread used between two of its totals. One total alone says nothing of a window. */
+function timesBetween(first: ThreadRow, last: ThreadRow): Row<'threads'> {
+  if (first === last) return { ...last, user_ns: undefined, kernel_ns: undefined };
+  const cpuNs = last.user_ns + last.kernel_ns - first.user_ns - first.kernel_ns;
+  // User time is counted in ticks, so either part alone can seem to shrink.
+  const userNs = Math.min(cpuNs, Math.max(0, last.user_ns - first.user_ns));
+  return { ...last, user_ns: userNs, kernel_ns: cpuNs - userNs };
+}
+
 /** Reads the samples, file accesses and CPU times of one process's threads, and the collector's overhead in them. */
 export class HostReader {
-  private readonly threads = new Map<number, Row<'threads'> & { user_ns: number; kernel_ns: number }>();
+  private readonly threads = new Map<number, { first: ThreadRow; last: ThreadRow }>();
 
   constructor(
     private readonly sink: RowSink,
@@ -75,8 +86,11 @@ export class HostReader {
   }
 
   finish(): void {
-    for (const [thread, row] of this.threads)
-      this.sink.batch('threads').add({ ...row, name: this.info.threadNames[thread] ?? row.name });
+    const { window, threadNames } = this.info;
+    for (const [thread, { first, last }] of this.threads)
+      this.sink
+        .batch('threads')
+        .add({ ...(window ? timesBetween(first, last) : last), name: threadNames[thread] ?? last.name });
   }
 
   /** The times are totals, and the process's two spools may be read in either order. */
@@ -85,13 +99,8 @@ export class HostReader {
     const user_ns = body.u64(ThreadTimes.userNs);
     const kernel_ns = body.u64(ThreadTimes.kernelNs);
     const previous = this.threads.get(thread);
-    if (previous && previous.user_ns + previous.kernel_ns > user_ns + kernel_ns) return;
-    this.threads.set(thread, {
-      process: spool.process,
-      thread,
-      user_ns,
-      kernel_ns,
-      name: spool.text(body, ThreadTimes.name),
-    });
+    if (previous && previous.last.user_ns + previous.last.kernel_ns > user_ns + kernel_ns) return;
+    const last = { process: spool.process, thread, user_ns, kernel_ns, name: spool.text(body, ThreadTimes.name) };
+    this.threads.set(thread, { first: previous?.first ?? last, last });
   }
 }

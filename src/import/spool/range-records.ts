@@ -14,11 +14,32 @@ export class RangeReader {
   private readonly started = new Map<number, OpenRange>();
   readonly readers: RecordReaders = { [RecordType.rangeEdge]: (body) => this.read(body) };
 
-  constructor(private readonly spool: SpoolContext) {}
+  /** Ranges that began before this were carried into a window, or over a gap in it. */
+  private cutNs: number;
+
+  constructor(private readonly spool: SpoolContext) {
+    this.cutNs = spool.windowStartNs;
+  }
 
   finish(): void {
-    for (const range of [...[...this.stacks.values()].flat(), ...this.started.values()])
-      this.close(range, this.spool.lastNs, true);
+    for (const range of this.takeOpen()) this.close(range, this.spool.lastNs, true);
+  }
+
+  /** Ends all open ranges where a window ends or has a gap. */
+  closeAll(endNs: number): void {
+    for (const range of this.takeOpen())
+      if (range.start_ns <= endNs) this.close({ ...range, partial: true }, endNs, true);
+  }
+
+  cutAt(timeNs: number): void {
+    this.cutNs = timeNs;
+  }
+
+  private takeOpen(): OpenRange[] {
+    const open = [...[...this.stacks.values()].flat(), ...this.started.values()];
+    this.stacks.clear();
+    this.started.clear();
+    return open;
   }
 
   private read(body: RecordBody): void {
@@ -31,7 +52,8 @@ export class RangeReader {
     const range = {
       process: spool.process,
       thread,
-      start_ns: timeNs,
+      start_ns: Math.max(timeNs, this.cutNs),
+      partial: timeNs < this.cutNs,
       name: spool.text(body, RangeEdge.name) ?? '',
       domain,
     };
@@ -47,6 +69,7 @@ export class RangeReader {
   }
 
   private close(range: OpenRange | undefined, endNs: number, unfinished = false): void {
-    if (range) this.spool.sink.batch('ranges').add({ ...range, duration_ns: endNs - range.start_ns, unfinished });
+    if (range && !(endNs < this.cutNs))
+      this.spool.sink.batch('ranges').add({ ...range, duration_ns: endNs - range.start_ns, unfinished });
   }
 }

@@ -2,8 +2,9 @@
 
 import { getOrCreate, sumOf } from '../../base/collections.ts';
 import { listed } from '../../base/format.ts';
+import { isLongText } from '../../base/shape.ts';
 import type { Demangler } from '../../binary/demangle.ts';
-import type { ProcessInfo, ProfileFacts } from '../../profile/manifest.ts';
+import type { ProcessInfo, ProcessWindow, ProfileFacts, WindowCause } from '../../profile/manifest.ts';
 import type { ProfileWriter } from '../../profile/writer.ts';
 import { ArgumentReader } from './argument-records.ts';
 import { callReaders } from './call-records.ts';
@@ -12,7 +13,7 @@ import { collectiveReaders } from './collective-records.ts';
 import { deepReaders } from './deep-records.ts';
 import { deviceReaders } from './device-records.ts';
 import { addNotice, factReaders } from './fact-records.ts';
-import { type ProcessFact, parseFact } from './facts.ts';
+import { type Fact, type ProcessFact, parseFact } from './facts.ts';
 import { HostFrames } from './host-frames.ts';
 import { HostReader } from './host-records.ts';
 import { OpenAccReader } from './openacc-records.ts';
@@ -25,12 +26,14 @@ import { sampleReaders } from './sample-records.ts';
 import { SpoolContext } from './spool-context.ts';
 import { dispatchTo, type RecordReader, type RecordReaders, SpoolFile } from './spool-file.ts';
 import { StackReader } from './stack-records.ts';
+import { clippedToWindow, WindowReader } from './window-records.ts';
 import { workReaders } from './work-records.ts';
 
 interface Heading {
   file: SpoolFile;
   process: ProcessFact;
   startNs: bigint;
+  window?: { cause: WindowCause; startNs: bigint };
 }
 
 /** One program in one process. It has two spools if the launcher watched it before its first GPU call. */
@@ -47,18 +50,29 @@ interface OpenSpool {
   ranges: RangeReader;
   regions: OpenAccReader;
   operators: OperatorReader;
+  window?: WindowReader;
   onRecord: RecordReader;
 }
 
-/** Reads the first record, which names the process. A spool that is cut within it holds nothing. */
+/** Reads the first record, which names the process, and a window's second. A spool that is cut within the first holds nothing. */
 function readHeading(file: SpoolFile): Heading[] {
-  const headings: Heading[] = [];
+  const facts: { fact?: Fact; timeNs: bigint }[] = [];
   file.scanFirst((body) => {
-    const process = parseFact(body);
-    if (process?.kind === 'process' && /^-?\d+$/.test(process.epochOffsetNs))
-      headings.push({ file, process, startNs: body.bigU64(FactRecord.timeNs) });
-  });
-  return headings;
+    const fact = parseFact(body);
+    facts.push({ fact, timeNs: fact ? body.bigU64(FactRecord.timeNs) : 0n });
+  }, 2);
+  const [first, second] = facts;
+  if (first?.fact?.kind !== 'process' || !/^-?\d+$/.test(first.fact.epochOffsetNs)) return [];
+  const window = second?.fact?.kind === 'window' ? { cause: second.fact.cause, startNs: second.timeNs } : undefined;
+  return [{ file, process: first.fact, startNs: first.timeNs, window }];
+}
+
+function windowIn({ process, startNs: firstRecordNs, window }: Heading, originNs: bigint): ProcessWindow | undefined {
+  if (!window) return undefined;
+  const bornNs = isLongText(process.loadedNs) ? BigInt(process.loadedNs as string) : firstRecordNs;
+  const startNs = Math.max(0, Number(window.startNs - originNs));
+  const ranBeforeNs = Math.max(0, Number(window.startNs - bornNs));
+  return { cause: window.cause, startNs, endNs: startNs, ranBeforeNs, gaps: [], slowSteps: [] };
 }
 
 export class RunReader {
@@ -73,8 +87,10 @@ export class RunReader {
   private readonly hostFrames: HostFrames;
   private readonly launchArguments = new ArgumentReader();
   private readonly launchedSymbols = new Set<string>();
+  /** In a window, plain spools are clipped too. */
+  private earliestNs = -Infinity;
 
-  /** Without `originEpochNs`, time starts with the first process. */
+  /** Time starts with the earliest window, or else at `originEpochNs`, or else with the first process. */
   constructor(
     private readonly writer: ProfileWriter,
     private readonly demangle: Demangler,
@@ -98,6 +114,7 @@ export class RunReader {
     this.open(paths);
     for (const spool of this.spools.values()) {
       await this.readNewRecords(spool);
+      spool.window?.finish();
       spool.ranges.finish();
       await spool.regions.finish();
       this.noteRegionsOnHost(spool);
@@ -131,6 +148,13 @@ export class RunReader {
     const offsetOf = ({ process }: Heading): bigint =>
       getOrCreate(this.epochOffsets, process.host, () => BigInt(process.epochOffsetNs));
     const epochOf = (heading: Heading): bigint => heading.startNs + offsetOf(heading);
+    const [windowEpochNs] = headings
+      .flatMap((heading) => (heading.window ? heading.window.startNs + offsetOf(heading) : []))
+      .sort((a, b) => Number(a - b));
+    if (windowEpochNs !== undefined && this.spools.size === 0) {
+      this.originEpochNs = windowEpochNs;
+      this.earliestNs = 0;
+    }
     for (const heading of headings.sort((a, b) => Number(epochOf(a) - epochOf(b)))) {
       this.originEpochNs ??= epochOf(heading);
       this.spools.set(heading.file, this.openSpool(heading, this.originEpochNs - offsetOf(heading)));
@@ -156,6 +180,8 @@ export class RunReader {
   private openSpool(heading: Heading, originNs: bigint): OpenSpool {
     const { file } = heading;
     const process = this.processOf(heading);
+    const bounds = windowIn(heading, originNs);
+    if (bounds) process.info.window = bounds;
     const spool = new SpoolContext(
       this.writer,
       this.demangle,
@@ -163,13 +189,15 @@ export class RunReader {
       process.info,
       this.facts.devices,
       originNs,
+      bounds?.startNs ?? this.earliestNs,
     );
     const ranges = new RangeReader(spool);
+    const window = bounds && new WindowReader(spool, bounds, ranges);
     const regions = new OpenAccReader(spool, process.stacks, this.hostFrames);
     const operators = new OperatorReader(spool);
     const readers: RecordReaders = {
       [RecordType.text]: (body) => spool.texts.set(body.u32(Text.id), body.tail(Text.SIZE).toString()),
-      ...factReaders(spool, this.facts),
+      ...factReaders(spool, this.facts, window?.factHandlers),
       ...deviceReaders(spool),
       ...process.host.readers(spool),
       ...process.stacks.readers(spool),
@@ -184,7 +212,7 @@ export class RunReader {
       ...regions.readers,
       ...operators.readers,
     };
-    return { file, process, ranges, regions, operators, onRecord: dispatchTo(readers) };
+    return { file, process, ranges, regions, operators, window, onRecord: dispatchTo(clippedToWindow(spool, readers)) };
   }
 
   private async readNewRecords({ file, process, regions, onRecord }: OpenSpool): Promise<void> {

@@ -30,7 +30,9 @@ export class SpoolContext {
     readonly process: number,
     readonly info: ProcessInfo,
     private readonly devices: DeviceInfo[],
-    originNs: bigint,
+    private readonly originNs: bigint,
+    /** Where the spool's window starts, if it has one. */
+    readonly windowStartNs = -Infinity,
   ) {
     this.originHigh = Number(originNs >> 32n);
     this.originLow = Number(originNs & 0xffffffffn);
@@ -47,9 +49,21 @@ export class SpoolContext {
     return ns;
   }
 
-  /** The interval whose start is at `offset`, with its end next. Both are NaN unless both are known and in order. */
+  /** The same as `time`, for one that a fact gives as text. */
+  timeOf(ns: bigint): number {
+    return Number(ns - this.originNs);
+  }
+
+  isBeforeWindow(timeNs: number): boolean {
+    return timeNs < this.windowStartNs;
+  }
+
+  /**
+   * The interval whose start is at `offset`, with its end next, cut to the window. Both are NaN unless both are known
+   * and in order.
+   */
   interval(body: RecordBody, offset: number): { start_ns: number; duration_ns: number } {
-    const startNs = this.time(body, offset);
+    const startNs = Math.max(this.time(body, offset), this.windowStartNs);
     const durationNs = this.time(body, offset + 8) - startNs;
     return durationNs >= 0 ? { start_ns: startNs, duration_ns: durationNs } : { start_ns: NaN, duration_ns: NaN };
   }

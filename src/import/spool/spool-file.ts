@@ -114,14 +114,13 @@ export class SpoolFile extends FileSource {
     );
   }
 
-  /** Hands over the first record, if it is whole. */
-  scanFirst(onRecord: RecordReader): void {
-    let isRead = false;
+  /** Hands over the first `count` records, as far as they are whole. */
+  scanFirst(onRecord: RecordReader, count = 1): void {
+    let seen = 0;
     const onFirst = (body: RecordBody): void => {
-      if (!isRead) onRecord(body);
-      isRead = true;
+      if (seen++ < count) onRecord(body);
     };
-    for (const _ of this.scan(onFirst, FIRST_RECORD_CHUNK_BYTES)) if (isRead) return;
+    for (const _ of this.scan(onFirst, FIRST_RECORD_CHUNK_BYTES)) if (seen >= count) return;
   }
 
   /** The same as `scan`, from where its last call ended. */
