@@ -44,6 +44,8 @@ export class Follower {
   end?: WindowEnd;
   readonly ended: Promise<void>;
   readonly ring: RingReader;
+  /** The segments from this one on stay on disk, though they have been read. */
+  keptFrom = Infinity;
   private next: number;
   private readonly heartbeat = setInterval(() => this.acknowledge(), HEARTBEAT_MS).unref();
   private isClosed = false;
@@ -89,6 +91,11 @@ export class Follower {
     }
   }
 
+  /** Earlier segments will not be read. */
+  skipTo(number: number): void {
+    this.next = Math.max(this.next, number);
+  }
+
   /** Closes the window, and waits until its last segment is whole. */
   async stop(): Promise<void> {
     this.connection.send('sleep');
@@ -108,7 +115,7 @@ export class Follower {
   }
 
   private acknowledge(): void {
-    this.connection.send(`have ${this.next}`);
+    this.connection.send(`have ${Math.min(this.next, this.keptFrom)}`);
   }
 
   private async awaitEnd(): Promise<WindowEnd> {

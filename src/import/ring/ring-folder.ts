@@ -24,9 +24,13 @@ export interface Piece {
   segment: Segment;
 }
 
-const DEFINITIONS = 'definitions';
+
 const CHUNK_BYTES = 4 * 2 ** 20;
 const CARRIED_OFFSET = Header.SIZE + SegmentRecord.SIZE;
+
+export function definitionsIn(ring: string): string {
+  return join(ring, 'definitions');
+}
 
 export function segmentNumbersIn(ring: string): number[] {
   const numbers = readdirSync(ring).flatMap((name) => /^segment-(\d+)$/.exec(name)?.[1] ?? []);
@@ -76,7 +80,7 @@ export class RingReader {
   }
 
   *newDefinitions(): Generator<Buffer> {
-    const file = new SpoolFile(join(this.folder, DEFINITIONS));
+    const file = new SpoolFile(definitionsIn(this.folder));
     try {
       for (;;) {
         const firstSize = recordSizeAt(file.read(this.definitionsRead, Header.SIZE), 0) ?? 0;

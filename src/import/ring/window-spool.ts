@@ -48,6 +48,16 @@ export function endOf({ startNs, events }: Segment): bigint {
   return endNs;
 }
 
+/** Whether a record of `definitions` is a fact that no longer holds in a window. */
+export function isOfEarlierTime(body: RecordBody, window: { startNs: bigint; awakeSinceNs: bigint }): boolean {
+  const kind = parseFact(body)?.kind;
+  if (kind === undefined) return false;
+  const timeNs = body.bigU64(Fact.timeNs);
+  return (
+    (PASSING_FACTS.has(kind) && timeNs < window.awakeSinceNs) || (MOMENTARY_FACTS.has(kind) && timeNs < window.startNs)
+  );
+}
+
 function fileHeader(): Buffer {
   const header = Buffer.alloc(FileHeader.SIZE);
   header.write(SPOOL_MAGIC, 'latin1');
@@ -85,13 +95,9 @@ export class WindowSpool {
 
   private addDefinitions(records: Buffer, { startNs, awakeSinceNs }: { startNs: bigint; awakeSinceNs: bigint }): void {
     const { cause, endNs } = this.bounds;
-    const isOfOtherTime = (body: RecordBody): boolean => {
-      const kind: string | undefined = parseFact(body)?.kind;
-      if (kind === undefined) return false;
-      const timeNs = body.bigU64(Fact.timeNs);
-      if (endNs !== undefined && timeNs > endNs) return true;
-      return (PASSING_FACTS.has(kind) && timeNs < awakeSinceNs) || (MOMENTARY_FACTS.has(kind) && timeNs < startNs);
-    };
+    const isOfOtherTime = (body: RecordBody): boolean =>
+      isOfEarlierTime(body, { startNs, awakeSinceNs }) ||
+      (endNs !== undefined && parseFact(body) !== undefined && body.bigU64(Fact.timeNs) > endNs);
     const kept: Buffer[] = [];
     forEachRecord(records, (body) => {
       const offset = body.position - Header.SIZE;
