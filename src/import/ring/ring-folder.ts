@@ -24,7 +24,6 @@ export interface Piece {
   segment: Segment;
 }
 
-
 const CHUNK_BYTES = 4 * 2 ** 20;
 const CARRIED_OFFSET = Header.SIZE + SegmentRecord.SIZE;
 
