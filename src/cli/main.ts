@@ -19,6 +19,7 @@ import { addRecordCommand } from './commands/record.ts';
 import { addReportCommand } from './commands/report.ts';
 import { addSqlCommand } from './commands/sql.ts';
 import { addStepsCommand } from './commands/steps.ts';
+import { addTopCommand } from './commands/top.ts';
 import { addTransferCommands } from './commands/transfer.ts';
 import { addTryCommand } from './commands/try.ts';
 import { addViewCommand } from './commands/view.ts';
@@ -37,6 +38,7 @@ export function buildProgram(): Command {
     .configureOutput({ outputError: (text) => printError(text.replace(/^error: /, '').trim()) });
   for (const add of [
     addRecordCommand,
+    addTopCommand,
     addReportCommand,
     addCodeCommands,
     addAdviseCommand,

@@ -1,0 +1,158 @@
+/**
+ * Finds a process's step time and its kernels' costliest lines, as `steps` and `report` do: the newest segments become
+ * a small profile, which their analyses read. Only the code and other definitions last from one inspection to the next.
+ */
+
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { LineCost } from '../../analysis/attribution/types.ts';
+import { loadKernelAnalyses } from '../../analysis/kernels/analyses.ts';
+import { removeIfInterrupted } from '../../base/unfinished.ts';
+import { partOf } from '../../binary/byte-source.ts';
+import type { Demangler } from '../../binary/demangle.ts';
+import { Elf } from '../../binary/elf.ts';
+import type { CodeModule } from '../../gpu/code/module.ts';
+import { forEachRecord } from '../../import/ring/records.ts';
+import { RingReader } from '../../import/ring/ring-folder.ts';
+import { ArgumentReader } from '../../import/spool/argument-records.ts';
+import { callReaders } from '../../import/spool/call-records.ts';
+import { CodeCollector } from '../../import/spool/code-collector.ts';
+import { RangeReader } from '../../import/spool/range-records.ts';
+import { Module, RecordType, Text } from '../../import/spool/records.generated.ts';
+import { sampleReaders } from '../../import/spool/sample-records.ts';
+import { dispatchTo, type RecordBody, type RecordReaders } from '../../import/spool/spool-file.ts';
+import { workReaders } from '../../import/spool/work-records.ts';
+import { SourceRoots } from '../../profile/source-files.ts';
+import { ProfileStore } from '../../profile/store.ts';
+import { ProfileWriter } from '../../profile/writer.ts';
+import { Definitions, type Watched } from './definitions.ts';
+import { recentStepNs } from './recent-steps.ts';
+import type { LiveKernel } from './types.ts';
+
+export interface InspectionOrder {
+  /** The segments from `first` on, and below `end`. */
+  first: number;
+  end: number;
+  /** They hold all the work before this time. */
+  settledNs: number;
+  /** The kernels whose lines are wanted. */
+  kernels: string[];
+}
+
+export interface Inspection {
+  stepNs?: number;
+  /** By the kernel's name. */
+  code: Map<string, Pick<LiveKernel, 'line' | 'lineInfo'>>;
+}
+
+async function codeOf(store: ProfileStore, names: string[]): Promise<Inspection['code']> {
+  if (names.length === 0) return new Map();
+  const { summaries, analyse } = await loadKernelAnalyses(store);
+  const reports = summaries.filter(({ name }) => names.includes(name)).map((summary) => analyse(summary).report);
+  // A line's cause is left out, since it rests on launch arguments, which only a window's first launches have.
+  const costliest = ([first]: LineCost[]): LiveKernel['line'] =>
+    first && { file: first.file, line: first.line, share: first.share, text: first.text };
+  return new Map(reports.map(({ name, lines = [], lineInfo = false }) => [name, { line: costliest(lines), lineInfo }]));
+}
+
+export class Inspector {
+  private readonly definitions: Definitions;
+  private readonly code: CodeCollector;
+  private readonly modules = new Map<string, CodeModule>();
+  private readonly launchArguments = new ArgumentReader();
+  private readonly launchedSymbols = new Set<string>();
+  private readonly workReaders: RecordReaders;
+  private readonly sampleReaders: RecordReaders;
+
+  constructor(
+    private readonly watched: Watched,
+    demangle: Demangler,
+    private readonly sourceRoots = new SourceRoots().trustingPaths(),
+  ) {
+    this.definitions = new Definitions(watched, demangle);
+    this.code = new CodeCollector(demangle);
+    const { spool, file } = this.definitions;
+    this.workReaders = workReaders(spool, this.launchedSymbols);
+    this.sampleReaders = sampleReaders(spool, file, this.code);
+  }
+
+  async inspect(order: InspectionOrder): Promise<Inspection> {
+    const folder = mkdtempSync(join(tmpdir(), 'hotwarp-top-'));
+    const forget = removeIfInterrupted(folder);
+    let store: ProfileStore | undefined;
+    try {
+      await this.convert(order, folder);
+      store = await ProfileStore.open([folder], this.sourceRoots, { isTemporary: true });
+      return { stepNs: await recentStepNs(store, order.settledNs), code: await codeOf(store, order.kernels) };
+    } finally {
+      store?.close();
+      rmSync(folder, { recursive: true, force: true });
+      forget();
+    }
+  }
+
+  close(): void {
+    this.definitions.file.close();
+  }
+
+  private async convert(order: InspectionOrder, folder: string): Promise<void> {
+    const { definitions } = this;
+    definitions.catchUp({
+      ...this.launchArguments.readers(definitions.spool),
+      [RecordType.graphNode]: this.workReaders[RecordType.graphNode],
+      [RecordType.module]: (body) => this.hasLines(body) && this.sampleReaders[RecordType.module](body),
+    });
+    const writer = await ProfileWriter.open(folder, this.sourceRoots);
+    try {
+      await definitions.writingTo(writer, () => this.readEvents(order, writer));
+      if (order.kernels.length > 0) this.addCode(order.kernels, writer);
+      await writer.finish(definitions.facts);
+    } finally {
+      writer.close();
+    }
+  }
+
+  /** The code of libraries is large and has no lines, so no more than its list of sections is ever read. */
+  private hasLines(module: RecordBody): boolean {
+    try {
+      const image = partOf(this.definitions.file, module.position + Module.SIZE, module.length - Module.SIZE);
+      return new Elf(image).section('.debug_line') !== undefined;
+    } catch {
+      return false;
+    }
+  }
+
+  private async readEvents({ first, end, kernels }: InspectionOrder, writer: ProfileWriter): Promise<void> {
+    const { spool } = this.definitions;
+    const ranges = new RangeReader(spool);
+    // A program may name each of its ranges anew, so the segments' own texts must not be kept.
+    const ownTexts: number[] = [];
+    const read = dispatchTo({
+      ...this.workReaders,
+      ...callReaders(spool),
+      ...ranges.readers,
+      ...(kernels.length > 0 ? this.sampleReaders : {}),
+      [RecordType.text]: (body) => {
+        const id = body.u32(Text.id);
+        if (!spool.texts.has(id)) ownTexts.push(id);
+        spool.texts.set(id, body.tail(Text.SIZE).toString());
+      },
+    });
+    for (const { segment } of new RingReader(this.watched.ring).pieces(first, end)) {
+      forEachRecord(segment.events, read);
+      await writer.drain();
+    }
+    for (const id of ownTexts) spool.texts.delete(id);
+  }
+
+  private addCode(kernels: string[], writer: ProfileWriter): void {
+    for (const module of this.code.changedModules(this.launchedSymbols)) {
+      this.modules.set(module.id, module);
+      this.launchArguments.onModule(module);
+    }
+    for (const module of this.modules.values())
+      if (module.sections.some(({ routines }) => kernels.includes(routines[0].name))) writer.addModule(module);
+    this.launchArguments.finish(writer);
+  }
+}
