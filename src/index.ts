@@ -155,4 +155,5 @@ export { type Check, doctor } from './record/doctor.ts';
 export { exportCollector, type HeadlessOptions, legacyEnvironment, recordingEnvironment } from './record/headless.ts';
 export { listMetrics, type MetricInfo, type MetricOptions } from './record/metric-catalogue.ts';
 export { type Recording, type RecordOptions, record, UnsavedError } from './record/record.ts';
+export { type AttachOptions, attach } from './standby/attach.ts';
 export { serveViewer, type Viewer, type ViewOptions } from './viewer/server/server.ts';

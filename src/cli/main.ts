@@ -2,6 +2,7 @@ import { Command, CommanderError } from 'commander';
 import { HotwarpError, messageOf } from '../base/errors.ts';
 import { packageVersion } from '../base/package-files.ts';
 import { addAdviseCommand } from './commands/advise.ts';
+import { addAttachCommand } from './commands/attach.ts';
 import { addCaptureCommand } from './commands/capture.ts';
 import { addCodeCommands } from './commands/code.ts';
 import { addCompareCommand } from './commands/compare.ts';
@@ -38,6 +39,7 @@ export function buildProgram(): Command {
     .configureOutput({ outputError: (text) => printError(text.replace(/^error: /, '').trim()) });
   for (const add of [
     addRecordCommand,
+    addAttachCommand,
     addTopCommand,
     addReportCommand,
     addCodeCommands,

@@ -11,13 +11,19 @@ import type { SourceRoots } from '../profile/source-files.ts';
 import { ProfileWriter } from '../profile/writer.ts';
 import { canImport, importFiles } from './importers.ts';
 import { InputFile } from './input-file.ts';
+import { definitionsIn, ringsIn } from './ring/ring-folder.ts';
+import { assembleRings } from './ring/stored-rings.ts';
 import { convertSpools } from './spool/convert.ts';
 import { wasRecordedHere } from './spool/facts.ts';
 import { type RunFile, readRunFile } from './spool/run-file.ts';
 import { SPOOL_MAGIC } from './spool/spool-file.ts';
 import { spoolsIn } from './spool/spool-folder.ts';
 
-export type Input = { profile: string } | { spools: string[]; run?: RunFile } | { foreign: string[] };
+export type Input =
+  | { profile: string }
+  | { spools: string[]; run?: RunFile }
+  | { rings: string[]; run?: RunFile }
+  | { foreign: string[] };
 
 const DEEPEST_FOLDER = 3;
 const MOST_FOLDERS = 1024;
@@ -26,6 +32,11 @@ async function isSpool(path: string): Promise<boolean> {
   for await (const chunk of new InputFile(path).bytes())
     return chunk.toString('latin1', 0, SPOOL_MAGIC.length) === SPOOL_MAGIC;
   return false;
+}
+
+async function isRing(folder: string): Promise<boolean> {
+  const definitions = definitionsIn(folder);
+  return statSync(definitions, { throwIfNoEntry: false })?.isFile() === true && isSpool(definitions);
 }
 
 /** A spool is read at chosen offsets, so a gzipped one is unpacked first. */
@@ -49,10 +60,21 @@ function spoolsOrPackedIn(folder: string): string[] {
   return [...plain, ...onlyPacked.sort()];
 }
 
+/** A ring stays in a finished profile if it was asked for, or if its process outlived the command. */
+function ringProfileIn(folder: string, rings: string[], run?: RunFile): Input[] {
+  if (!existsSync(layout.manifest(folder))) return [{ rings, run }];
+  if (!run) return [{ profile: folder }, { rings }];
+  return readManifest(folder).notices.some(({ code }) => code === 'still-running')
+    ? [{ rings, run }]
+    : [{ profile: folder }];
+}
+
 function profileIn(folder: string): Input[] {
   const spoolFolder = layout.spools(folder);
   const spools = existsSync(spoolFolder) ? spoolsOrPackedIn(spoolFolder) : undefined;
   const run = readRunFile(spoolFolder);
+  const rings = spools ? ringsIn(spoolFolder) : [];
+  if (rings.length > 0) return ringProfileIn(folder, rings, run);
   if (!existsSync(layout.manifest(folder))) return spools ? [{ spools, run }] : [];
   if (!spools?.length) return [{ profile: folder }];
   const { spoolBytes = Infinity } = readManifest(folder);
@@ -69,8 +91,8 @@ function inputsIn(folder: string): Input[] {
     .sort()
     .map((name) => join(folder, name))
     .flatMap((path) => (statSync(path, { throwIfNoEntry: false })?.isDirectory() ? profileIn(path) : []));
-  const spools = spoolsOrPackedIn(folder);
-  return spools.length > 0 ? [...inner, { spools, run: readRunFile(folder) }] : inner;
+  const [spools, rings, run] = [spoolsOrPackedIn(folder), ringsIn(folder), readRunFile(folder)];
+  return [...inner, ...(spools.length > 0 ? [{ spools, run }] : []), ...(rings.length > 0 ? [{ rings, run }] : [])];
 }
 
 /** The files of other profilers in a folder or, where it has none, in the folders below, as JAX leaves them. */
@@ -91,6 +113,7 @@ async function foreignFilesIn(folder: string, depth = 0): Promise<string[]> {
 export async function locate(paths: readonly string[]): Promise<Input[]> {
   const inputs: Input[] = [];
   const spools: string[] = [];
+  const rings: string[] = [];
   const foreign: string[] = [];
   for (const path of paths) {
     const status = statSync(path, { throwIfNoEntry: false });
@@ -101,6 +124,10 @@ export async function locate(paths: readonly string[]): Promise<Input[]> {
     }
     if (!status.isDirectory())
       throw new HotwarpError(`${path} is a pipe or a device. Save what it gives to a file first.`);
+    if (await isRing(path)) {
+      rings.push(path);
+      continue;
+    }
     const ours = inputsIn(path);
     const others = ours.length > 0 ? [] : await foreignFilesIn(path);
     if (ours.length + others.length === 0)
@@ -109,8 +136,14 @@ export async function locate(paths: readonly string[]): Promise<Input[]> {
     foreign.push(...others);
   }
   if (spools.length > 0) inputs.push({ spools });
+  if (rings.length > 0) inputs.push({ rings });
   if (foreign.length > 0) inputs.push({ foreign });
   return inputs;
+}
+
+async function spoolsOf(input: Input, newFolder: () => string): Promise<string[]> {
+  if ('rings' in input) return assembleRings(input.rings, newFolder());
+  return 'spools' in input ? unpackedSpools(input.spools, newFolder) : [];
 }
 
 /** Returns the folder of a finished profile. Spools are only read, since a program may still be writing them. */
@@ -122,14 +155,14 @@ export async function ensureProfile(
 ): Promise<string> {
   if ('profile' in input) return input.profile;
   const folder = newFolder();
-  const spools = 'spools' in input ? await unpackedSpools(input.spools, newFolder) : [];
-  const isLocal = 'spools' in input && spools.every(wasRecordedHere);
+  const spools = await spoolsOf(input, newFolder);
+  const isLocal = !('foreign' in input) && spools.every(wasRecordedHere);
   const writer = await ProfileWriter.open(folder, isLocal ? sourceRoots.trustingPaths() : sourceRoots);
   try {
     await writer.finish(
       await ('foreign' in input
         ? importFiles(input.foreign, writer, onProgress)
-        : convertSpools(spools, input.run, writer)),
+        : convertSpools(spools, input.run, writer, 'rings' in input ? input.rings : input.spools)),
     );
   } finally {
     writer.close();

@@ -11,6 +11,8 @@ import type { CuptiSearch } from './cupti-search.ts';
 import { type DeepSettings, deepVariables, instrumentVariables } from './deep-settings.ts';
 import { hasOwnNcclPlugin } from './nccl-plugin.ts';
 
+import { isOnStandby, standbyVariables } from './standby-settings.ts';
+
 export { FEATURES };
 
 export type Feature = keyof typeof FEATURES;
@@ -22,6 +24,14 @@ export interface CollectorSettings extends Partial<Record<Feature, boolean>>, Tr
   devices?: number[];
   /** Sample the host with threads inside every process, from its start. Otherwise that waits for its first GPU call. */
   hostFromInside?: boolean;
+  /** The collector sleeps until `attach` or `top` wakes it. */
+  standby?: boolean;
+  /** Be on standby, but record all the time, and keep this much of the past in a ring. */
+  keepLastNs?: number;
+  /** The most that one process's ring may take on disk. */
+  ringBytes?: number;
+  /** How many times the ring is saved because a step was slow. By default 3. */
+  slowStepSaves?: number;
 }
 
 export function dashed(feature: string): string {
@@ -85,7 +95,7 @@ export function collectorVariables(
     ...(settings.collectives === false || hasOwnNcclPlugin(env) ? {} : { NCCL_PROFILER_PLUGIN: collector.library }),
     ...(settings.preload === false ? {} : preloadVariables(collector, env)),
     [Setting.openClVendors]: withoutHotwarpEntries(env.OCL_ICD_FILENAMES).join(':'),
-    [Setting.loadAtStart]: isSampledFromInside ? collector.library : '',
+    [Setting.loadAtStart]: isSampledFromInside && !isOnStandby(settings) ? collector.library : '',
     [Setting.cuptiLibraries]: cupti.libraries.join(':'),
     [Setting.off]: unique([...withoutHotwarpEntries(env[Setting.off], ','), ...off]).join(','),
     [Setting.samplingPeriodLog2]: samplingPeriod === undefined ? '' : String(periodLog2(samplingPeriod)),
@@ -95,6 +105,7 @@ export function collectorVariables(
     [Setting.capture]: '',
     [Setting.range]: settings.range ?? '',
     [Setting.profilerApi]: settings.awaitProfilerStart ? '1' : '',
+    ...standbyVariables(settings),
     ...(settings.deep || settings.metrics?.length ? deepVariables(settings) : { [Setting.passes]: '' }),
     ...(settings.instrument ? instrumentVariables(settings, env) : {}),
   };

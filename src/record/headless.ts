@@ -14,6 +14,9 @@ import { NAMED_METRICS, requestsOf } from '../gpu/named-metrics.ts';
 import type { CollectorSettings } from './collector-settings.ts';
 import { prepareCollector } from './prepare.ts';
 
+import { SLOW_STEP_NAME } from './slow-steps.ts';
+import { isOnStandby, sleepsOnStandby, slowStepSavesOf } from './standby-settings.ts';
+
 export interface HeadlessOptions extends CollectorSettings {
   env?: Environment;
   onProgress?: (message: string) => void;
@@ -22,7 +25,7 @@ export interface HeadlessOptions extends CollectorSettings {
 const COMMAND = packageFile('bin/hotwarp.js');
 const RECORD_SCRIPT = packageFile('collector/tools/record.sh');
 
-/** The variables with which every process that uses a GPU writes a spool into `folder`. */
+/** The variables with which every process that uses a GPU writes a spool, or its ring, into `folder`. With `standby` alone the folder is not used. */
 export async function recordingEnvironment(
   folder: string,
   options: HeadlessOptions = {},
@@ -31,13 +34,16 @@ export async function recordingEnvironment(
   if (isMisdecoded(resolve(folder)))
     throw new HotwarpError(`The path of ${resolve(folder)} is not UTF-8. Name a folder elsewhere.`);
   const { variables } = await prepareCollector(options, env, undefined, options.onProgress);
+  if (sleepsOnStandby(options)) return { ...variables, [Setting.spool]: '' };
   makeFolders(folder);
-  return { ...variables, [Setting.spool]: resolve(folder) };
+  const slowStepPrefix = slowStepSavesOf(options) > 0 ? resolve(folder, SLOW_STEP_NAME) : '';
+  return { ...variables, [Setting.spool]: resolve(folder), [Setting.slowStepPrefix]: slowStepPrefix };
 }
 
 /** The variables with which COMPUTE_PROFILE=1 works again, and nothing is recorded without it. */
 export async function legacyEnvironment(options: HeadlessOptions = {}): Promise<Record<string, string>> {
   const env = options.env ?? process.env;
+  if (isOnStandby(options)) throw new HotwarpError('--legacy writes its logs when a program ends, and has no standby.');
   const timelineOnly = {
     sampling: false,
     host: false,

@@ -11,11 +11,13 @@ import { layout } from '../profile/layout.ts';
 import { PROFILE_FORMAT } from '../profile/manifest.ts';
 import { readPlainFile } from '../profile/plain-files.ts';
 
+import { slowStepsBeside } from './slow-steps.ts';
+
 const INTERPRETERS = /^(python[\d.]*|julia|bash|sh|torchrun|node)$/;
 /** The files of a profile, by their paths within it. */
 const OWN_FILES =
-  /^(manifest\.json(\.new)?|(code|sources)\/[0-9a-f]{24}\.[^/]*|derived\/[\w.-]+-[0-9a-f]{24}\.[a-z]+|tables\/[a-z_]+\/(tmp_)?part-\d+\.parquet)$/;
-const OWN_FOLDERS = /^(spool|code|derived|sources|tables(\/[a-z_]+)?)$/;
+  /^(manifest\.json(\.new)?|(code|sources)\/[0-9a-f]{24}\.[^/]*|derived\/[\w.-]+-[0-9a-f]{24}\.[a-z]+|tables\/[a-z_]+\/(tmp_)?part-\d+\.parquet|spool\/windows\/[^/]+\.spool|spool\/[^/]+\.ring\/(definitions|segment-\d+))$/;
+const OWN_FOLDERS = /^(spool(\/windows|\/[^/]+\.ring)?|code|derived|sources|tables(\/[a-z_]+)?)$/;
 
 /** The name for a command's profile: "train" for `python train.py`. */
 function programName([program, ...rest]: string[]): string {
@@ -67,11 +69,8 @@ function isProfile(folder: string, entries: string[]): boolean {
   return isLoneManifest ? readPlainFile(layout.manifest(folder)).includes(PROFILE_FORMAT) : entries.every(holdsOurs);
 }
 
-/** Makes an empty folder for a new profile. Only another profile is ever replaced, and only with `force`. */
-export function claimOutput(output: string | undefined, command: string[], force = false): string {
-  if (output === undefined) return numberedName(command, 'hotwarp', claim);
-  if (isMisdecoded(output)) throw new HotwarpError(`The name ${output} is not UTF-8. Give the profile another.`);
-  if (claim(output)) return output;
+/** Throws unless what is at `output` may be replaced: only another profile ever is, and only with `force`. */
+export function checkReplaceable(output: string, force = false): void {
   const entries = statSync(output).isDirectory() ? readdirSync(output) : undefined;
   if (!entries || !isProfile(output, entries))
     throw new HotwarpError(
@@ -81,8 +80,21 @@ export function claimOutput(output: string | undefined, command: string[], force
   if (launcher)
     throw new HotwarpError(`Process ${launcher} is still recording ${output}. Give each run its own: -o 'name-%p'`);
   if (entries.length > 0 && !force) throw new HotwarpError(`${output} already exists. Add --force to replace it.`);
+}
+
+/** Makes an empty folder for a new profile. */
+export function claimOutput(output: string | undefined, command: string[], force = false): string {
+  if (output === undefined)
+    return numberedName(
+      command,
+      'hotwarp',
+      (name) => !existsSync(name) && slowStepsBeside(name).length === 0 && claim(name),
+    );
+  if (isMisdecoded(output)) throw new HotwarpError(`The name ${output} is not UTF-8. Give the profile another.`);
+  if (claim(output)) return output;
+  checkReplaceable(output, force);
   // The manifest goes first, since a folder that has one must be whole.
-  for (const path of [layout.manifest(output), ...entries.map((entry) => join(output, entry))])
+  for (const path of [layout.manifest(output), ...readdirSync(output).map((entry) => join(output, entry))])
     rmSync(path, { recursive: true, force: true });
   return output;
 }

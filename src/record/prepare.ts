@@ -7,6 +7,8 @@ import { findCupti } from './cupti-search.ts';
 import { describeCost } from './deep-settings.ts';
 import { resolveMetrics } from './metric-catalogue.ts';
 
+import { checkStandby } from './standby-settings.ts';
+
 export function checkCanRecord(): void {
   if (process.platform !== 'linux')
     throw new HotwarpError(
@@ -22,6 +24,7 @@ export async function prepareCollector(
   onProgress?: (message: string) => void,
 ): Promise<{ collector: Collector; variables: Record<string, string> }> {
   checkCanRecord();
+  checkStandby(settings);
   const foreign = foreignInjection(env);
   if (foreign) {
     throw new HotwarpError(

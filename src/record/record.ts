@@ -1,24 +1,24 @@
-import { existsSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { deriveTables } from '../analysis/report/derive.ts';
-import { HotwarpError, messageOf } from '../base/errors.ts';
-import { shellQuote } from '../base/format.ts';
-import { type Environment, findCudaTool } from '../base/search-paths.ts';
+import { HotwarpError } from '../base/errors.ts';
+import type { Environment } from '../base/search-paths.ts';
 import { Setting } from '../base/settings.generated.ts';
-import { withRun } from '../import/spool/convert.ts';
 import { spoolVariableOf } from '../import/spool/outliving.ts';
-import { identityOf, type RunFile, readRunFile, writeRunFile } from '../import/spool/run-file.ts';
-import { removeConverted, spoolsIn } from '../import/spool/spool-folder.ts';
+import { identityOf, type RunFile } from '../import/spool/run-file.ts';
 import { layout } from '../profile/layout.ts';
 import type { Ending } from '../profile/manifest.ts';
 import { SourceRoots } from '../profile/source-files.ts';
 import { type CollectorSettings, triggerOf } from './collector-settings.ts';
 import { type Converter, startConversion } from './conversion.ts';
-import { keepDisassembly } from './keep-disassembly.ts';
-import { checkProgram, type Launch, launch, type StandIn } from './launch.ts';
+import { checkProgram, type Launch, launch, type StandIn, type Variables } from './launch.ts';
 import { expandPlaceholders, prepareOutput } from './output-folder.ts';
 import { checkCanRecord, prepareCollector } from './prepare.ts';
+import { epochNowNs, type Recording, saveProfile, saveRun, UnsavedError } from './saving.ts';
 import { noticesAfterRun } from './silence.ts';
+import { replaceableSlowSteps, slowStepPrefixOf, slowStepsBeside } from './slow-steps.ts';
+import { isOnStandby, refuseFlags, sleepsOnStandby, slowStepSavesOf } from './standby-settings.ts';
+
+export { type Recording, UnsavedError };
 
 export interface RecordOptions extends CollectorSettings {
   /** The profile's folder. By default PROGRAM-1.hotwarp, or the next free number. It may hold %p, %h and %q{VARIABLE}. */
@@ -39,46 +39,13 @@ export interface RecordOptions extends CollectorSettings {
   printsToTerminal?: boolean;
   /** @internal Saving waits for it. */
   onEnded?: (ending: Ending) => Promise<void>;
+
   onProgress?: (message: string) => void;
   onStarted?: (pid: number) => void;
   /** Send the program SIGTERM after this long. */
   timeoutNs?: number;
   /** Called as soon as the profile can be opened, before the wait for the disk. */
   onReadable?: (recording: Recording) => Promise<void>;
-}
-
-export interface Recording {
-  path: string;
-  ending: Ending;
-}
-
-/** The program ran, but its profile could not be finished. Whatever was spooled is kept. */
-export class UnsavedError extends HotwarpError {
-  constructor(
-    readonly recording: Recording,
-    message: string,
-  ) {
-    super(message);
-  }
-}
-
-function epochNowNs(): bigint {
-  return BigInt(Math.round((performance.timeOrigin + performance.now()) * 1000)) * 1000n;
-}
-
-/** A full disk must not stop the program, or hide how it ended. */
-function saveRun(spoolFolder: string, run: RunFile): void {
-  try {
-    writeRunFile(spoolFolder, run);
-  } catch {
-    // Conversion gets `run` directly. The file matters only if we die first.
-  }
-}
-
-/** A program that calls `record` lives on, and must not keep others from replacing a profile whose spool stays. */
-function release(spoolFolder: string): void {
-  const run = readRunFile(spoolFolder);
-  if (run && run.launcher === identityOf(process.pid)) saveRun(spoolFolder, { ...run, launcher: undefined });
 }
 
 function describeRun(command: string[], options: RecordOptions): RunFile {
@@ -99,12 +66,26 @@ function describeRun(command: string[], options: RecordOptions): RunFile {
   };
 }
 
-/** Runs a command once under the collector, and saves its profile. */
+export function refuseProfileOptions({ output, force, kernels, sourceRoots, keepSpool }: RecordOptions): void {
+  refuseFlags(
+    {
+      '-o': output,
+      '--force': force,
+      '--kernels': kernels,
+      '--source-root': sourceRoots?.[0],
+      '--keep-spool': keepSpool,
+    },
+    (flag) => `--standby alone saves no profile. Give ${flag} to hotwarp attach, or add --keep-last.`,
+  );
+}
+
+/** Runs a command once under the collector, and saves its profile. With `standby` alone there is none, and its path is empty. */
 export async function record(command: string[], options: RecordOptions = {}): Promise<Recording> {
   checkCanRecord();
   const { env = process.env, descriptors, standIn, sourceRoots, timeoutNs, printsToTerminal, isOwnTool } = options;
   if (command.length === 0) throw new HotwarpError('Name the program to run: hotwarp ./app');
   checkProgram(command[0], env);
+  if (sleepsOnStandby(options)) refuseProfileOptions(options);
   // A source root that is no folder is refused before the program runs.
   new SourceRoots(sourceRoots);
   const outputFor = (pid: number): string | undefined => options.output && expandPlaceholders(options.output, env, pid);
@@ -120,7 +101,19 @@ export async function record(command: string[], options: RecordOptions = {}): Pr
     printsToTerminal,
     isOwnTool,
   };
+  const variablesFor = (parentPid: number): Variables => ({
+    ...variables,
+    ...options.variables,
+    [Setting.spool]: '',
+    [Setting.onlyChildOf]: options.children === false ? String(parentPid) : '',
+  });
+  if (sleepsOnStandby(options))
+    return { path: '', ending: await launch({ ...bare, variablesFor, onStarted: options.onStarted }) };
+
+  const savesSlowSteps = slowStepSavesOf(options) > 0;
+  const earlierSlowSteps = savesSlowSteps && wanted ? replaceableSlowSteps(wanted, options.force) : [];
   const { path: claimed, warning } = prepareOutput(wanted, command, options.force);
+  for (const path of claimed === wanted ? earlierSlowSteps : []) rmSync(path, { recursive: true, force: true });
   if (warning) options.onProgress?.(warning);
   if (claimed === undefined) throw new UnsavedError({ path: '', ending: await launch(bare) }, 'Nothing was recorded.');
 
@@ -130,13 +123,13 @@ export async function record(command: string[], options: RecordOptions = {}): Pr
   let stopConversion: (() => Promise<Converter>) | undefined;
   const ending = await launch({
     ...bare,
-    stub: options.preload === false || variables[Setting.loadAtStart] ? undefined : collector.stub,
+    stub:
+      options.preload === false || variables[Setting.loadAtStart] || isOnStandby(options) ? undefined : collector.stub,
     variablesFor: (parentPid) => ({
-      ...variables,
-      ...options.variables,
+      ...variablesFor(parentPid),
       [Setting.spool]: spoolVariableOf(spoolFolder),
       [Setting.startNs]: String(startNs),
-      [Setting.onlyChildOf]: options.children === false ? String(parentPid) : '',
+      [Setting.slowStepPrefix]: savesSlowSteps ? slowStepPrefixOf(claimed) : '',
     }),
     onStarted(pid) {
       options.onStarted?.(pid);
@@ -153,35 +146,15 @@ export async function record(command: string[], options: RecordOptions = {}): Pr
   // The program's own id was not known when the folder was made.
   const named = claimed === wanted && outputFor(run.pid ?? process.pid);
   const finalPath = named && !existsSync(named) && existsSync(dirname(named)) ? named : claimed;
-  let path = claimed;
-  let converter: Converter | undefined;
-  try {
-    converter = (await stopConversion?.()) as Converter;
-    const spools = spoolsIn(spoolFolder);
-    const facts = withRun(await converter.readRest(spools), run, [spoolFolder]);
-    facts.notices.push(...(await noticesAfterRun(facts, run, { spoolFolder, probe: collector.probe, env })));
-    await converter.save(facts);
-    const nvdisasm = existsSync(layout.codeFolder(claimed)) && findCudaTool('nvdisasm', env);
-    await Promise.all([
-      nvdisasm && keepDisassembly(claimed, nvdisasm),
-      finalPath === claimed && options.onReadable?.({ path, ending }),
-    ]);
-    await converter.flush();
-    const isGrowing = facts.notices.some(({ code }) => code === 'still-running');
-    if (!options.keepSpool && !isGrowing) removeConverted(spoolFolder, spools);
-    if (finalPath !== claimed) {
-      renameSync(claimed, finalPath);
-      path = finalPath;
-      await options.onReadable?.({ path, ending });
-    }
-    // What a report has just derived is stored already.
-    await deriveTables(path, options.onProgress);
-    return { path, ending };
-  } catch (error) {
-    const message = `Could not finish ${path}: ${messageOf(error)}\nWhat was recorded is still there. Once that is mended: hotwarp report ${shellQuote(path)}`;
-    throw new UnsavedError({ path, ending }, message);
-  } finally {
-    await converter?.close();
-    release(layout.spools(path));
-  }
+  const recording = { path: claimed, ending, ...(savesSlowSteps ? { slowSteps: slowStepsBeside(claimed) } : {}) };
+  return saveProfile(
+    {
+      recording,
+      finalPath,
+      run,
+      stopConversion: stopConversion as () => Promise<Converter>,
+      moreNotices: (facts) => noticesAfterRun(facts, run, { spoolFolder, probe: collector.probe, env }),
+    },
+    options,
+  );
 }

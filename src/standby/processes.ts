@@ -44,15 +44,19 @@ export function treeOf(roots: number[]): number[] {
   return [...tree];
 }
 
-export function standbyFolderOf(env: Environment): string {
-  return resolve(env[Setting.standbyFolder] || `/tmp/hotwarp-${process.geteuid?.()}`);
+function standbyFolderIn(env: Environment, workingFolder = ''): string {
+  return resolve(workingFolder, env[Setting.standbyFolder] || `/tmp/hotwarp-${process.geteuid?.()}`);
+}
+
+export function standbyFolderOf(pid: number): string {
+  return standbyFolderIn(environmentOf(pid), `/proc/${pid}/cwd`);
 }
 
 /** Whoever else could write to the folder could pose as one of the user's processes. The collector checks the same. */
 export function isPrivateFolder(folder: string): boolean {
   try {
     const status = lstatSync(folder);
-    return status.uid === process.geteuid?.() && (status.mode & 0o077) === 0;
+    return status.isDirectory() && status.uid === process.geteuid?.() && (status.mode & 0o077) === 0;
   } catch {
     return false;
   }
@@ -84,7 +88,7 @@ async function processesIn(folder: string): Promise<StandbyProcess[]> {
 /** The user's processes on standby: all of them, or those in the trees of `roots`. They are sorted by id. */
 export async function findStandby(roots?: number[], env: Environment = process.env): Promise<StandbyProcess[]> {
   const tree = roots && treeOf(roots);
-  const folders = unique([env, ...(tree ?? []).map(environmentOf)].map(standbyFolderOf));
+  const folders = unique([standbyFolderIn(env), ...(tree ?? []).map(standbyFolderOf)]);
   const found = (await Promise.all(folders.map(processesIn))).flat();
   const byId = new Map(found.filter(({ pid }) => tree?.includes(pid) ?? true).map((one) => [one.pid, one]));
   return [...byId.values()].sort((a, b) => a.pid - b.pid);

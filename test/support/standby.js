@@ -3,11 +3,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { onTestFinished } from 'vitest';
 import { HOTWARP } from './examples.js';
 import { FAKE_ENV } from './fake-cuda.js';
 import { OPENCL_ENV } from './opencl.js';
-import { scratchFolder } from './run.js';
+import { rowsOf, scratchFolder } from './run.js';
 import { FAKES } from './tools.js';
 
 /** test/programs/opencl_loop.cpp lists its orders. */
@@ -74,4 +75,32 @@ export function startHotwarp(args, place) {
 export async function startLoop(flags, place, orders = []) {
   const running = startHotwarp(['record', ...flags, OPENCL_LOOP, ...orders], place);
   return { ...running, programPid: Number((await running.printed(/ready (\d+)\n/))[1]) };
+}
+
+/** Two loops as ranks 0 and 1 under one shell, which hands its input to both. Each gets its own planned orders. */
+export async function startRanks(flags, place, orders = [[], []]) {
+  const ranks = orders.map((own, rank) => `RANK=${rank} WORLD_SIZE=2 ${OPENCL_LOOP} ${own.join(' ')} <&3 &`);
+  const running = startHotwarp(['record', ...flags, 'sh', '-c', `exec 3<&0; ${ranks.join(' ')} wait`], place);
+  const [, ...pids] = await running.printed(/ready (\d+)\n.*ready (\d+)\n/s);
+  return { ...running, rankPids: pids.map(Number).sort((a, b) => a - b) };
+}
+
+/** Waits for what gives no event. The test's own time limit ends it. */
+export async function until(isTrue) {
+  while (!(await isTrue())) await sleep(20);
+}
+
+/** The steps of the OpenCL loop that a profile holds whole, with both kernels. */
+export async function wholeStepsIn(path) {
+  const rows = await rowsOf(
+    path,
+    `SELECT r.name FROM ranges r JOIN calls c ON c.process = r.process AND c.start_ns BETWEEN r.start_ns AND r.start_ns + r.duration_ns
+     JOIN kernels k ON k.process = c.process AND k.correlation = c.correlation
+     WHERE r.name LIKE 'step %' AND k.duration_ns IS NOT NULL GROUP BY r.process, r.name HAVING count(*) = 2`,
+  );
+  return rows.map(({ name }) => Number(name.slice('step '.length))).sort((a, b) => a - b);
+}
+
+export function numbersFrom(first, end) {
+  return Array.from({ length: end - first }, (_, index) => first + index);
 }

@@ -24,7 +24,8 @@ export function timeOption(flags: string, description: string): Option {
     if (ns === undefined) throw new InvalidArgumentError('It must be a time, such as 1.5s or 200ms.');
     return ns;
   });
-  option.attributeName = (): string => `${option.name()}Ns`;
+  const name = `${option.attributeName()}Ns`;
+  option.attributeName = (): string => name;
   return option;
 }
 

@@ -1,12 +1,13 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { parseKernelFilter } from '../../analysis/kernels/filter.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { messageOf } from '../../base/errors.ts';
 import { printable } from '../../base/escaping.ts';
-import { shellQuote } from '../../base/format.ts';
+import { formatDuration, shellQuote } from '../../base/format.ts';
 import { commaList, wholeNumber } from '../../base/option-values.ts';
 import { dashed, FEATURES, type Feature } from '../../record/collector-settings.ts';
 import { type RecordOptions, record, UnsavedError } from '../../record/record.ts';
+import { DEFAULT_SLOW_STEP_SAVES, isOnStandby } from '../../record/standby-settings.ts';
 import { printError, printProgress, screenFor } from '../print.ts';
 import { firstScreen } from '../screens/first-screen.ts';
 import { endLike, standIn } from '../stand-in.ts';
@@ -25,7 +26,7 @@ function footerFor(path: string, { kernels, host }: Report): string[] {
   ];
 }
 
-async function printFirstScreen(path: string, options: Options): Promise<void> {
+export async function printFirstScreen(path: string, options: ProfileOptions): Promise<void> {
   try {
     const report = await usingProfile(path, options, (profile) => profile.report());
     process.stderr.write(`\n${firstScreen(report, screenFor(process.stderr), footerFor(path, report))}`);
@@ -34,22 +35,53 @@ async function printFirstScreen(path: string, options: Options): Promise<void> {
   }
 }
 
+function announceStandby(pid: number, { keepLastNs }: Options): void {
+  const state = keepLastNs ? `Keeping the last ${formatDuration(keepLastNs)}. To save it` : 'On standby. To record it';
+  printProgress(`${state}: hotwarp attach ${pid}`);
+}
+
+function listSlowSteps(paths: string[] = []): void {
+  for (const path of paths) printProgress(`A slow step was saved: hotwarp report ${shellQuote(path)}`);
+}
+
 async function recordAndReport(command: string[], options: Options): Promise<void> {
   if (options.kernels !== undefined) parseKernelFilter(options.kernels);
   try {
-    const { ending } = await record(command, {
+    const { ending, slowSteps } = await record(command, {
       ...options,
+      onStarted: isOnStandby(options) && !options.quiet ? (pid) => announceStandby(pid, options) : undefined,
       sourceRoots: options.sourceRoot,
       standIn: standIn(),
       onProgress: printProgress,
       onReadable: options.quiet ? undefined : ({ path }) => printFirstScreen(path, options),
     });
+    listSlowSteps(slowSteps);
     endLike(ending);
   } catch (error) {
     if (!(error instanceof UnsavedError)) throw error;
     printError(error.message);
+    listSlowSteps(error.recording.slowSteps);
     endLike(error.recording.ending);
   }
+}
+
+export function withOutputOptions(command: Command): Command {
+  return command
+    .option(
+      '-o, --output <profile>',
+      'the folder to save, with %p for the process id, %h for the host and %q{NAME} for a variable (default: PROGRAM-1.hotwarp, or the next free number)',
+    )
+    .option('-f, --force', 'replace that profile if it exists')
+    .option('-q, --quiet', 'save the profile, and print no report');
+}
+
+function ringSizeOption(): Option {
+  const option = new Option(
+    '--ring-size <megabytes>',
+    "the most that each process's ring may take on disk (default: 512)",
+  );
+  option.attributeName = (): string => 'ringBytes';
+  return option.argParser((text) => wholeNumber(text) * 2 ** 20);
 }
 
 export function withCollectorOptions(command: Command, without: Feature[] = []): Command {
@@ -61,6 +93,16 @@ export function withCollectorOptions(command: Command, without: Feature[] = []):
     .addOption(timeOption('--duration <time>', 'record for this long, and let the program run on'))
     .option('--range <name>', 'record only while an NVTX range of this name is open')
     .option('--await-profiler-start', 'record only from cudaProfilerStart to cudaProfilerStop')
+    .option('--standby', 'record nothing until hotwarp attach or hotwarp top asks')
+    .addOption(
+      timeOption('--keep-last <time>', 'be on standby with a ring that holds this much of the past, such as 30s'),
+    )
+    .addOption(ringSizeOption())
+    .option(
+      '--slow-step-saves <count>',
+      `save the ring for at most this many slow steps (default: ${DEFAULT_SLOW_STEP_SAVES})`,
+      wholeNumber,
+    )
     .option(
       '--sampling-period <cycles>',
       'GPU cycles between samples, a power of two (default: suits the GPU)',
@@ -76,19 +118,18 @@ export function addRecordCommand(program: Command): void {
     .command('record', { isDefault: true })
     .description('run a program once, record it, and print where its GPU time went')
     .argument('<program...>', 'the program and its arguments')
-    .passThroughOptions()
-    .option(
-      '-o, --output <profile>',
-      'the folder to save, with %p for the process id, %h for the host and %q{NAME} for a variable (default: PROGRAM-1.hotwarp, or the next free number)',
-    )
-    .option('-f, --force', 'replace that profile if it exists')
-    .option('-q, --quiet', 'save the profile, and print no report');
-  withCollectorOptions(withFilterOptions(command))
+    .passThroughOptions();
+  withCollectorOptions(withFilterOptions(withOutputOptions(command)))
     .option(
       '--host-from-inside',
       'sample the host from inside each process even before it uses a GPU, as is needed where perf events are refused',
     )
     .option('--keep-spool', 'keep the raw recording inside the profile')
     .action(recordAndReport);
-  withExamples(command, 'hotwarp ./solver --size 4096', 'hotwarp -o before.hotwarp python train.py');
+  withExamples(
+    command,
+    'hotwarp ./solver --size 4096',
+    'hotwarp -o before.hotwarp python train.py',
+    'hotwarp --keep-last 30s python serve.py',
+  );
 }

@@ -42,6 +42,13 @@ export function ownerOf(ring: string): { host: string; pid: number } | undefined
   return pid === undefined ? undefined : { host, pid: Number(pid) };
 }
 
+export function ringsIn(folder: string): string[] {
+  return readdirSync(folder)
+    .filter(ownerOf)
+    .sort()
+    .map((name) => join(folder, name));
+}
+
 /** Undefined if the collector has removed it meanwhile, or has not written its first record. */
 function readSegment(ring: string, number: number): Segment | undefined {
   let bytes: Buffer;
@@ -62,6 +69,14 @@ function readSegment(ring: string, number: number): Segment | undefined {
     carried: whole.subarray(carriedOffset, eventsOffset),
     events: whole.subarray(eventsOffset),
   };
+}
+
+export function lastSegmentIn(ring: string): Segment | undefined {
+  for (const number of segmentNumbersIn(ring).reverse()) {
+    const segment = readSegment(ring, number);
+    if (segment) return segment;
+  }
+  return undefined;
 }
 
 export class RingReader {

@@ -1,6 +1,6 @@
 /** Assembles the pieces of a ring into an ordinary spool, which can be converted while it grows. */
 
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, statSync, truncateSync } from 'node:fs';
 import { parseFact } from '../spool/facts.ts';
 import {
   Call,
@@ -29,6 +29,8 @@ export interface WindowBounds {
 const PASSING_FACTS = new Set(['problem', 'sampling', 'awake', 'asleep', 'late-start']);
 /** These are true of one moment. */
 const MOMENTARY_FACTS = new Set(['dropped', 'slow-step']);
+/** Enough for the fact that ends a window. */
+const END_BYTES = 64;
 /** Where the commonest events have the time at which they ended. */
 const END_OFFSETS: Record<number, number> = {
   [RecordType.call]: Call.endNs,
@@ -58,6 +60,13 @@ export function isOfEarlierTime(body: RecordBody, window: { startNs: bigint; awa
   );
 }
 
+function isAfter(body: RecordBody, endNs: bigint): boolean {
+  const fact = parseFact(body);
+  // A slow step is noted a while after it has ended.
+  if (fact?.kind === 'slow-step') return BigInt(fact.startNs) + BigInt(Math.round(fact.gapNs)) > endNs;
+  return fact !== undefined && body.bigU64(Fact.timeNs) > endNs;
+}
+
 function fileHeader(): Buffer {
   const header = Buffer.alloc(FileHeader.SIZE);
   header.write(SPOOL_MAGIC, 'latin1');
@@ -69,11 +78,17 @@ export class WindowSpool {
   private first?: { startNs: bigint; awakeSinceNs: bigint };
   private last?: Segment;
   private isHeaded = false;
+  private size = 0;
 
   constructor(
     readonly path: string,
     private readonly bounds: WindowBounds,
   ) {}
+
+  /** Undefined until a piece has been added. */
+  get startNs(): bigint | undefined {
+    return this.first?.startNs;
+  }
 
   add({ definitions, segment }: Piece): void {
     this.first ??= { startNs: this.bounds.startNs ?? segment.startNs, awakeSinceNs: segment.awakeSinceNs };
@@ -81,11 +96,15 @@ export class WindowSpool {
     if (!this.isHeaded) return;
     const { last } = this;
     if (last?.number !== segment.number - 1) {
-      if (last) this.append(factRecord(endOf(last), { kind: 'gap' }));
+      if (last) this.addGap(endOf(last), segment.startNs);
       this.append(segment.carried);
     }
-    this.append(segment.events);
-    this.last = segment;
+    const sizeBefore = this.size;
+    try {
+      this.append(segment.events);
+    } finally {
+      this.last = { ...segment, events: segment.events.subarray(0, this.size - sizeBefore) };
+    }
   }
 
   /** Says that the process lived on. By default the window closed with its last event. */
@@ -93,11 +112,14 @@ export class WindowSpool {
     if (this.last && endNs !== undefined) this.append(factRecord(endNs, { kind: 'window-end' }));
   }
 
+  private addGap(startNs: bigint, endNs: bigint): void {
+    this.append(factRecord(startNs, { kind: 'gap', durationNs: Math.max(0, Number(endNs - startNs)) }));
+  }
+
   private addDefinitions(records: Buffer, { startNs, awakeSinceNs }: { startNs: bigint; awakeSinceNs: bigint }): void {
     const { cause, endNs } = this.bounds;
     const isOfOtherTime = (body: RecordBody): boolean =>
-      isOfEarlierTime(body, { startNs, awakeSinceNs }) ||
-      (endNs !== undefined && parseFact(body) !== undefined && body.bigU64(Fact.timeNs) > endNs);
+      isOfEarlierTime(body, { startNs, awakeSinceNs }) || (endNs !== undefined && isAfter(body, endNs));
     const kept: Buffer[] = [];
     forEachRecord(records, (body) => {
       const offset = body.position - Header.SIZE;
@@ -110,7 +132,16 @@ export class WindowSpool {
     this.append(Buffer.concat(kept));
   }
 
+  /** On a full disk it keeps whole records only, and gives back room for the window's end. */
   private append(bytes: Buffer): void {
-    appendFileSync(this.path, bytes);
+    try {
+      appendFileSync(this.path, bytes);
+      this.size += bytes.length;
+    } catch (error) {
+      const writtenBytes = statSync(this.path).size - this.size;
+      this.size += forEachRecord(bytes.subarray(0, Math.max(0, writtenBytes - END_BYTES)));
+      truncateSync(this.path, this.size);
+      throw error;
+    }
   }
 }

@@ -38,15 +38,16 @@ export function withRun(facts: ProfileFacts, run: RunFile | undefined, spoolFold
   };
 }
 
-/** Reads spools into `writer`, and returns the facts with which to finish it. */
+/** Reads spools into `writer`, and returns the facts with which to finish it. Notes lie beside the `originals`. */
 export async function convertSpools(
   paths: string[],
   run: RunFile | undefined,
   writer: ProfileWriter,
+  originals = paths,
 ): Promise<ProfileFacts> {
   const reader = new RunReader(writer, await loadDemangler(), run && BigInt(run.startEpochNs));
   try {
-    return withRun(await reader.finish(paths), run, run ? unique(paths.map(dirname)) : []);
+    return withRun(await reader.finish(paths), run, run ? unique(originals.map(dirname)) : []);
   } finally {
     reader.close();
   }

@@ -161,19 +161,23 @@ export function isThisHost(host: string): boolean {
   return host === hostname();
 }
 
-/** A spool that was cut before it named its host names no files either. */
-export function wasRecordedHere(path: string): boolean {
+export function processFactOf(path: string): ProcessFact | undefined {
   const file = new SpoolFile(path);
-  let isHere = true;
+  let fact: Fact | undefined;
   try {
     file.scanFirst((body) => {
-      const fact = parseFact(body);
-      isHere = fact?.kind === 'process' && isThisHost(fact.host);
+      fact = parseFact(body);
     });
-    return isHere;
+    return fact?.kind === 'process' ? fact : undefined;
   } finally {
     file.close();
   }
+}
+
+/** A spool that does not name its process is not read, so it names no files either. */
+export function wasRecordedHere(path: string): boolean {
+  const process = processFactOf(path);
+  return process === undefined || isThisHost(process.host);
 }
 
 export function readFacts(path: string): Fact[] {

@@ -3,7 +3,6 @@ import { existsSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { basename } from 'node:path';
 import { Setting } from '../../base/settings.generated.ts';
-import { spoolsIn } from './spool-folder.ts';
 
 export function procFileContains(pid: string | number, name: string, text: string | Buffer): boolean {
   try {
@@ -18,12 +17,18 @@ export function spoolVariableOf(spoolFolder: string): Buffer {
   return realpathSync.native(spoolFolder, 'buffer');
 }
 
+function liveWriterOf(spoolOrRing: string): number | undefined {
+  const [, host, pid] = /^(.*)-(\d+)-\d+\.(?:spool|ring)$/.exec(basename(spoolOrRing)) ?? [];
+  return host === hostname() && procFileContains(pid, 'maps', '/libhotwarp.so') ? Number(pid) : undefined;
+}
+
+export function isRecording(spoolOrRing: string): boolean {
+  return liveWriterOf(spoolOrRing) !== undefined;
+}
+
 /** The processes of this host whose collector is writing into the folder. */
 export function recordingProcesses(spoolFolder: string): number[] {
-  return (existsSync(spoolFolder) ? spoolsIn(spoolFolder) : []).flatMap((path) => {
-    const [, host, pid] = /^(.*)-(\d+)-\d+\.spool$/.exec(basename(path)) ?? [];
-    return host === hostname() && procFileContains(pid, 'maps', '/libhotwarp.so') ? Number(pid) : [];
-  });
+  return (existsSync(spoolFolder) ? readdirSync(spoolFolder) : []).flatMap((name) => liveWriterOf(name) ?? []);
 }
 
 /** The processes that would record into the folder if they came to use a GPU. It looks at every process of the host. */

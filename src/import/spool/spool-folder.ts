@@ -6,7 +6,9 @@ import { unique } from '../../base/collections.ts';
 import { signalName } from '../../base/signals.ts';
 import type { Notice } from '../../profile/manifest.ts';
 
-export const SPOOL_FOLDER_NAMES = /\.spool|^run\.json|\.unrecorded$/;
+export const SPOOL_FOLDER_NAMES = /\.spool|\.ring|^run\.json|\.unrecorded$/;
+/** Within a spool folder, where rings are assembled into spools while they are converted. */
+export const WINDOWS_FOLDER = 'windows';
 
 export function spoolsIn(folder: string): string[] {
   const names = readdirSync(folder).filter((name) => name.endsWith('.spool'));
@@ -18,7 +20,7 @@ function notesIn(folder: string, pattern: RegExp): string[] {
 }
 
 export function writeFailuresIn(folder: string): Notice[] {
-  return notesIn(folder, /\.spool\.errno-(\d+)$/).map((errno) => ({
+  return notesIn(folder, /\.(?:spool|ring)\.errno-(\d+)$/).map((errno) => ({
     code: 'spool-write-failed',
     text: `Recording stopped early: ${getSystemErrorMap().get(-Number(errno))?.[1] ?? `error ${errno}`}. The program went on. Use -o to record where there is room.`,
   }));
@@ -27,7 +29,7 @@ export function writeFailuresIn(folder: string): Notice[] {
 /** Crashes that a spool's own end cannot tell of: see `Session::noteIfCrashIsUntold`. */
 export function untoldCrashesIn(folder: string): Notice[] {
   return readdirSync(folder).flatMap((name) => {
-    const [, pid, number, isOurs] = /-(\d+)-\d+\.spool\.signal-(\d+)(-ours)?$/.exec(name) ?? [];
+    const [, pid, number, isOurs] = /-(\d+)-\d+\.(?:spool|ring)\.signal-(\d+)(-ours)?$/.exec(name) ?? [];
     if (!pid) return [];
     const death = `Process ${pid} died of ${signalName(Number(number))}`;
     const text = isOurs
@@ -42,10 +44,11 @@ export function unrecordedIn(folder: string): string[] {
   return notesIn(folder, /^(.*)\.unrecorded$/s);
 }
 
-/** A latecomer's spool stays, and is opened together with the profile. */
+/** A latecomer's spool or ring stays, and is opened together with the profile. */
 export function removeConverted(folder: string, converted: string[]): void {
-  const notes = readdirSync(folder).filter((name) => !name.endsWith('.spool'));
-  for (const path of [...converted, ...notes.map((name) => join(folder, name))]) rmSync(path, { force: true });
+  const notes = readdirSync(folder).filter((name) => !/\.(spool|ring)$/.test(name));
+  for (const path of [...converted, ...notes.map((name) => join(folder, name))])
+    rmSync(path, { recursive: true, force: true });
   try {
     rmdirSync(folder);
   } catch (error) {
