@@ -20,12 +20,16 @@ std::string hostName() {
 }  // namespace
 
 // exec keeps the process id, so the time is part of the name.
+std::string recordingNameFor(pid_t pid) {
+  std::string host = hostName();
+  std::replace(host.begin(), host.end(), '/', '_');
+  return host + "-" + std::to_string(pid) + "-" + std::to_string(nowNs());
+}
+
 std::string spoolPathFor(pid_t pid) {
   // The program may clear its environment before it forks.
   static const std::string& folder = *new std::string(setting(env::kSpool));
-  std::string host = hostName();
-  std::replace(host.begin(), host.end(), '/', '_');
-  return folder + "/" + host + "-" + std::to_string(pid) + "-" + std::to_string(nowNs()) + ".spool";
+  return folder + "/" + recordingNameFor(pid) + ".spool";
 }
 
 Fact describeProcess(uint64_t loadedNs) {

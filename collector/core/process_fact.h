@@ -9,6 +9,8 @@
 
 namespace hotwarp {
 
+// The name of a spool or a ring, without its ending.
+std::string recordingNameFor(pid_t pid);
 std::string spoolPathFor(pid_t pid);
 
 // Spools of one process id with the same `loadedNs`, the preloaded stub's, are of the same program.

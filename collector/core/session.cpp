@@ -15,6 +15,9 @@
 
 #include "core/control/legacy.h"
 #include "core/control/settings.h"
+#include "core/control/standby_settings.h"
+#include "core/control/window.h"
+#include "core/overhead_scope.h"
 #include "core/process_fact.h"
 #include "core/system.h"
 #include "core/threads.h"
@@ -31,15 +34,25 @@ std::atomic<Session*> active{nullptr};
 // Not a mutex: a child can be forked while another thread holds it, and must be able to reset it.
 std::atomic<bool> starting{false};
 
+// Measuring, capturing and the legacy log follow every launch, whatever the window.
+bool sleepsOutsideWindow() {
+  static const bool sleeps = window::isRestricted() && !standby::isOn() && setting(env::kPasses).empty() &&
+                             setting(env::kCapture).empty() && !LegacyRequest::current();
+  return sleeps;
+}
+
+bool startsAwake() { return sleepsOutsideWindow() ? window::needsCollector(nowNs()) : !standby::sleeps(); }
+
+}  // namespace
+
 // The parent's threads do not exist in the child, so its session is abandoned there.
-void afterForkInChild() {
-  active = nullptr;
+void Session::afterForkInChild() {
+  Session* parents = active.exchange(nullptr);
+  if (parents && parents->standby_) parents->standby_->afterForkInChild();
   starting = false;
   forgetThreadId();
   forgetOurThreads();
 }
-
-}  // namespace
 
 Preloaded* preloaded() {
   static auto* const stub = static_cast<Preloaded*>(dlsym(RTLD_DEFAULT, kPreloadedSymbol));
@@ -48,7 +61,7 @@ Preloaded* preloaded() {
 
 Session* Session::current() {
   if (Session* session = active.load(std::memory_order_acquire)) return session;
-  static const bool hasFolder = !setting(env::kSpool).empty();
+  static const bool hasFolder = standby::isOn() ? Standby::canStart() : !setting(env::kSpool).empty();
   static const uint64_t onlyChildOf = numberSetting(env::kOnlyChildOf);
   if (!hasFolder || (onlyChildOf != 0 && onlyChildOf != static_cast<uint64_t>(getppid()))) return nullptr;
   static const int registered [[maybe_unused]] = pthread_atfork(nullptr, nullptr, afterForkInChild);
@@ -59,21 +72,36 @@ Session* Session::current() {
   return active;
 }
 
-Session::Session() : process_(getpid()), spool_(spoolPathFor(process_)) {
+Session::Session()
+    : process_(getpid()),
+      spool_(ring_ ? ring_->definitionsPath() : spoolPathFor(process_), ring_),
+      sources_(spool_, startsAwake()) {
   Preloaded* stub = preloaded();
   spool_.write(describeProcess(stub ? stub->loadedNs : 0));
   if (stub) stub->onAbruptExit = [](int status) { finishCurrent(Ending::kAbruptExit, status & 0xff); };
   if (const auto* legacy = LegacyRequest::current()) spool_.write(legacy->fact);
   describeRank();
   sem_init(&woken_, 0, 0);
+  if (ring_) standby_.emplace(spool_, *ring_, sources_, [this] { sem_post(&woken_); });
+  if (sleepsOutsideWindow())
+    window::setWaker([] {
+      Session* session = current();
+      if (!session) return;
+      const OverheadScope overhead(session->spool_, OverheadScope::Kind::kSetUp);
+      guarded([&] { session->wakeIfNeeded(); });
+    });
   startThread("hotwarp-poll", Descriptors::kShared, [this] { serve(); });
   finishBeforeEarlierExitHandlers();
 }
 
-void Session::add(Source& source) {
-  source.wake();
-  const std::lock_guard lock(sourcesMutex_);
-  sources_.push_back(&source);
+void Session::wakeIfNeeded() {
+  const std::lock_guard lock(sources_.changeMutex());
+  if (!isAwake() && !endingIsSet_ && window::needsCollector(nowNs())) sources_.wake();
+}
+
+void Session::sleepIfUnneeded() {
+  const std::lock_guard lock(sources_.changeMutex());
+  if (isAwake() && !window::needsCollector(nowNs())) sources_.sleep();
 }
 
 void Session::describeRank() {
@@ -86,11 +114,6 @@ void Session::describeRank() {
     if (environment(rank).empty()) continue;
     return spool_.write(Fact("rank").with("rank", numberSetting(rank)).with("size", numberSetting(size)));
   }
-}
-
-std::vector<Source*> Session::sources() {
-  const std::lock_guard lock(sourcesMutex_);
-  return sources_;
 }
 
 void Session::finishBeforeEarlierExitHandlers() {
@@ -133,6 +156,7 @@ void Session::saveCurrent() {
   Session* session = active;
   if (!session || session->process_ != getpid()) return;
   const uint64_t savesBefore = session->saves_, deadlineNs = nowNs() + kSignalDeadlineNs;
+  session->isSaveAsked_ = true;
   sem_post(&session->woken_);
   while (session->saves_ == savesBefore && !session->finished_ && nowNs() < deadlineNs) sleepNs(kMillisecond / 4);
 }
@@ -148,19 +172,27 @@ void Session::serve() {
   while (true) {
     const uint64_t wakeNs = clockNs(CLOCK_REALTIME) + kPollIntervalNs;
     const timespec wake{static_cast<time_t>(wakeNs / kSecond), static_cast<long>(wakeNs % kSecond)};
-    const bool isAsked = sem_timedwait(&woken_, &wake) == 0;
+    sem_timedwait(&woken_, &wake);
     if (endingIsSet_) break;
-    for (Source* source : sources()) guarded([&] { isAsked ? source->save() : source->poll(); });
+    const bool isAsked = isSaveAsked_.exchange(false);
+    for (Source* source : sources_.all()) guarded([&] { isAsked ? source->save() : source->poll(); });
     if (isAsked) spool_.sync(), ++saves_;
+    guarded([&] {
+      if (standby_) standby_->serve();
+      if (sleepsOutsideWindow() && window::needsCollector(nowNs()) != isAwake())
+        isAwake() ? sleepIfUnneeded() : wakeIfNeeded();
+      sources_.settle();
+    });
     spool_.tellFailure();
     exitIfAbandoned();
   }
   const uint64_t endingNs = nowNs();
-  for (Source* source : sources()) guarded([&] { source->finish(ending_); });
+  for (Source* source : sources_.all()) guarded([&] { source->finish(ending_); });
   spool_.write(record::Overhead{endingNs, nowNs(), endingThread_, record::Overhead::kSaving});
   spool_.write(Fact("end").with(ending_ == Ending::kSignal ? "signal" : "status", statusOrSignal_));
   spool_.sync();
   spool_.tellFailure();
+  if (standby_) guarded([&] { standby_->finish(); });
   if (const auto* legacy = LegacyRequest::current()) guarded([&] { legacy->writeLogs(spool_.path()); });
   finished_ = true;
 }

@@ -4,36 +4,13 @@
 
 #include <atomic>
 #include <mutex>
-#include <vector>
+#include <optional>
 
-#include "core/spool/spool.h"
-#include "core/system.h"
+#include "core/control/standby.h"
+#include "core/sources.h"
 #include "tools/preload/preloaded.h"
 
 namespace hotwarp {
-
-enum class Ending { kExit, kAbruptExit, kSignal };
-
-constexpr uint64_t kCutPatienceNs = 2 * kSecond;
-
-// A producer of records that holds some back. All calls but `wake` come on the session's thread.
-class Source {
- public:
-  virtual ~Source() = default;
-  // A window is about to open. A source starts asleep, and is woken as it is added if the session is awake. This can
-  // come on a thread of the program's, but never during `sleep` or `cut`.
-  virtual void wake() {}
-  // The window has closed. Does what `cut` does, and then costs the program as little as it can.
-  virtual void sleep() { cut(); }
-  // Writes all work that has been launched so far. What does not end within kCutPatienceNs is written without times.
-  virtual void cut() { save(); }
-  // It comes while asleep too.
-  virtual void poll() = 0;
-  // The process may be about to die, so hold nothing back for the sake of speed.
-  virtual void save() { poll(); }
-  // After a fatal signal or _exit the program's state is suspect: save what is there, and wait for nothing.
-  virtual void finish(Ending ending) = 0;
-};
 
 // Null unless the stub was preloaded.
 Preloaded* preloaded();
@@ -51,7 +28,11 @@ class Session {
   static Session* current();
 
   Spool& spool() { return spool_; }
-  void add(Source& source);
+  void add(Source& source) { sources_.add(source); }
+  // From when the sources begin to wake until they begin to sleep.
+  bool isAwake() const { return sources_.isAwake(); }
+  // A source that is waiting in `sleep` or `cut` should stop, so that `finish` can come.
+  bool isEnding() const { return endingIsSet_; }
   void describeRank();
 
   // This session's one Part, made from the session at first use. A forked child gets new ones.
@@ -80,17 +61,20 @@ class Session {
   Session();
   void serve();
   void exitIfAbandoned();
-  std::vector<Source*> sources();
+  void wakeIfNeeded();
+  void sleepIfUnneeded();
+  static void afterForkInChild();
 
   const pid_t process_;
+  Ring* const ring_ = Standby::newRing();
   Spool spool_;
+  Sources sources_;
+  std::optional<Standby> standby_;
   std::recursive_mutex partsMutex_;
-  std::mutex sourcesMutex_;
-  std::vector<Source*> sources_;
 
   sem_t woken_;
   std::atomic<uint64_t> saves_{0};
-  std::atomic<bool> finishing_{false}, endingIsSet_{false}, finished_{false};
+  std::atomic<bool> isSaveAsked_{false}, finishing_{false}, endingIsSet_{false}, finished_{false};
   std::atomic<Ending> ending_{Ending::kExit};
   std::atomic<int> statusOrSignal_{0};
   std::atomic<uint32_t> endingThread_{0};

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -33,6 +34,11 @@ int moveToHighDescriptor(int descriptor) {
   if (moved < 0) return descriptor;
   close(descriptor);
   return moved;
+}
+
+ino_t inodeOf(int descriptor) {
+  struct stat status{};
+  return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
 }
 
 std::string environment(const char* name) {

@@ -1,6 +1,7 @@
 // Small services of the operating system that are safe inside somebody else's process.
 #pragma once
 
+#include <sys/types.h>
 #include <time.h>
 
 #include <cerrno>
@@ -48,6 +49,10 @@ void guarded(Body&& body) noexcept {
 // Renumbers a descriptor. Low numbers are left to the program, which may expect them or dup2 onto them.
 int moveToHighDescriptor(int descriptor);
 
+// 0 if it is closed. Where the table is shared, a daemon closes every descriptor, and the number may then belong to one
+// of its own files.
+ino_t inodeOf(int descriptor);
+
 std::string environment(const char* name);
 std::vector<std::string> split(std::string_view text, char separator);
 void appendUtf8(std::string& text, uint32_t codePoint);
@@ -62,5 +67,6 @@ inline bool startsWith(std::string_view text, std::string_view prefix) {
 }
 
 inline std::string_view baseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+inline std::string folderOf(const std::string& path) { return path.substr(0, path.rfind('/')); }
 
 }  // namespace hotwarp

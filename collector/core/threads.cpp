@@ -18,6 +18,7 @@ namespace hotwarp {
 namespace {
 
 std::atomic<uint32_t> ourThreads[8], startedCount, runningCount;
+thread_local bool ownsDescriptors = false;
 
 class SignalsBlocked {
  public:
@@ -35,10 +36,12 @@ class SignalsBlocked {
 };
 
 // close_range needs Linux 5.9, and containers often refuse unshare. With neither the table stays shared.
-void takeEmptyDescriptorTable() {
+bool takeEmptyDescriptorTable() {
   constexpr long kCloseRange = 436, kUnshareFirst = 2;
-  if (syscall(kCloseRange, 0u, ~0u, kUnshareFirst) == 0 || unshare(CLONE_FILES) != 0) return;
+  if (syscall(kCloseRange, 0u, ~0u, kUnshareFirst) == 0) return true;
+  if (unshare(CLONE_FILES) != 0) return false;
   for (const uint32_t descriptor : numberedEntries("/proc/thread-self/fd")) syscall(SYS_close, descriptor);
+  return true;
 }
 
 // In a program built with ThreadSanitizer, it sees our calls to the C library but not our atomics, and finds races.
@@ -60,7 +63,7 @@ void startThread(const char* name, Descriptors descriptors, std::function<void()
   std::thread thread([=, before = sanitizerAnnotations("Begin"), after = sanitizerAnnotations("End")] {
     for (const Annotation annotate : before) annotate(__FILE__, __LINE__);
     ++runningCount;
-    if (descriptors == Descriptors::kOwn) takeEmptyDescriptorTable();
+    ownsDescriptors = descriptors == Descriptors::kOwn && takeEmptyDescriptorTable();
     guarded(body);
     --runningCount;
     for (const Annotation annotate : after) annotate(__FILE__, __LINE__);
@@ -77,6 +80,8 @@ bool isOurThread(uint32_t id) {
   // A new thread may ask before it is listed.
   return id == threadId() || std::find(std::begin(ourThreads), std::end(ourThreads), id) != std::end(ourThreads);
 }
+
+bool hasOwnDescriptors() { return ownsDescriptors; }
 
 // It opens nothing. The folder has a link for each thread, the ended main one too, and two of its own.
 bool areOnlyOurThreadsLeft() {

@@ -16,6 +16,8 @@ enum class Descriptors { kOwn, kShared };
 // The thread blocks every signal, so that those meant for the program reach the program.
 void startThread(const char* name, Descriptors descriptors, std::function<void()> body);
 bool isOurThread(uint32_t id);
+// Whether the calling thread has got a table of its own, which some systems refuse.
+bool hasOwnDescriptors();
 
 // Whether the main thread has called pthread_exit and all others of the program's have ended too.
 bool areOnlyOurThreadsLeft();

@@ -229,7 +229,10 @@ test.skipIf(!hasFakes)('waits and events name their streams, unless the call fai
 
 test.skipIf(!hasFakes)("a large module on its way to a slow disk does not hold up the program's calls", async () => {
   const [program, pipe] = ['program', 'pipe.spool'].map((name) => join(scratchFolder(), name));
-  const sources = ['../test/programs/stalled_disk.cpp', 'core/spool/spool.cpp', 'core/system.cpp', 'core/threads.cpp'];
+  const spool = readdirSync(join(ROOT, 'collector/core/spool')).flatMap((name) =>
+    name.endsWith('.cpp') ? `core/spool/${name}` : [],
+  );
+  const sources = ['../test/programs/stalled_disk.cpp', ...spool, 'core/system.cpp', 'core/threads.cpp'];
   const built = await run(['g++', '-std=c++17', '-pthread', '-I.', ...sources, '-ldl', '-o', program], {
     cwd: join(ROOT, 'collector'),
   });

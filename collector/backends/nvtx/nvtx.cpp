@@ -52,7 +52,7 @@ struct Payloads {
   size_t count;
 };
 
-std::string textOf(Handle, const char* text) { return text ? text : ""; }
+std::string_view textOf(Handle, const char* text) { return text ? text : ""; }
 
 std::string textOf(Handle, const wchar_t* text) {
   std::string utf8;
@@ -67,7 +67,7 @@ std::string textOf(Handle domain, Payloads payloads) {
 std::string textOf(Handle domain, const Attributes* attributes) {
   if (!attributes || attributes->size < sizeof(Attributes)) return "";
   switch (attributes->message ? attributes->messageType : 0) {
-    case Attributes::kNarrow: return textOf(domain, static_cast<const char*>(attributes->message));
+    case Attributes::kNarrow: return static_cast<const char*>(attributes->message);
     case Attributes::kWide: return textOf(domain, static_cast<const wchar_t*>(attributes->message));
     case Attributes::kRegistered: return *static_cast<Handle>(attributes->message);
   }
@@ -76,6 +76,8 @@ std::string textOf(Handle domain, const Attributes* attributes) {
 }
 
 struct NoMessage {};
+std::string_view textOf(Handle, NoMessage) { return {}; }
+
 constexpr int kNoRange = -1, kUntracked = -2;
 // The id of a range that triggers recording has this bit, so that its end can be told from others.
 constexpr uint64_t kTriggerId = 1ull << 48;
@@ -105,19 +107,16 @@ Nesting* nestingIn(Handle domain) {
 template <typename Message>
 bool isTrigger(Handle domain, Message message) {
   bool triggers = false;
-  if (window::isRestricted()) guarded([&] { triggers = window::isTriggerRange(textOf(domain, message)); });
+  if (window::hasTriggerRange()) guarded([&] { triggers = window::isTriggerRange(textOf(domain, message)); });
   return triggers;
 }
 
 template <typename Message>
-void writeEdge(RangeEdge::Edge edge, Handle domain, [[maybe_unused]] Message message, uint64_t id = 0) {
+void writeEdge(RangeEdge::Edge edge, Handle domain, Message message, uint64_t id = 0) {
   guarded([&] {
     Session* session = Session::current();
     if (!session) return;
-    Spool& spool = session->spool();
-    record::TextId name = 0;
-    if constexpr (!std::is_same_v<Message, NoMessage>) name = spool.intern(textOf(domain, message));
-    spool.write(RangeEdge{nowNs(), id, edge, threadId(), name, domain ? spool.intern(*domain) : 0});
+    session->spool().writeRange(edge, id, textOf(domain, message), domain ? *domain : std::string_view());
   });
 }
 
@@ -129,8 +128,8 @@ void markIn(Handle domain, Message message) {
 template <typename Message>
 uint64_t startIn(Handle domain, Message message) {
   const uint64_t id = nextRangeId() | (isTrigger(domain, message) ? kTriggerId : 0);
-  writeEdge(RangeEdge::kStart, domain, message, id);
   if (id & kTriggerId) window::enterTriggerRange();
+  writeEdge(RangeEdge::kStart, domain, message, id);
   return id;
 }
 
@@ -141,14 +140,14 @@ void endIn(Handle domain, uint64_t id) {
 
 template <typename Message>
 int pushIn(Handle domain, Message message) {
-  writeEdge(RangeEdge::kPush, domain, message);
   Nesting* nesting = nestingIn(domain);
-  if (!nesting) return kUntracked;
-  if (nesting->triggerDepth == 0 && isTrigger(domain, message)) {
+  // A trigger may wake the collector, which must not count as part of the range.
+  if (nesting && nesting->triggerDepth == 0 && isTrigger(domain, message)) {
     nesting->triggerDepth = nesting->depth + 1;
     window::enterTriggerRange();
   }
-  return nesting->depth++;
+  writeEdge(RangeEdge::kPush, domain, message);
+  return nesting ? nesting->depth++ : kUntracked;
 }
 
 int popIn(Handle domain) {
@@ -168,7 +167,7 @@ Handle handleFor(Message message) {
   guarded([&] {
     const std::lock_guard lock(forkSafeMutex<Handle>());
     static auto& known = *new std::set<std::string>;
-    handle = &*known.insert(textOf(nullptr, message)).first;
+    handle = &*known.emplace(textOf(nullptr, message)).first;
   });
   return handle;
 }

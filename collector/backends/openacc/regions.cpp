@@ -4,6 +4,7 @@
 #include "backends/openacc/interface.h"
 #include "backends/openacc/nested_regions.h"
 #include "core/control/settings.h"
+#include "core/control/standby_settings.h"
 #include "core/control/window.h"
 #include "core/fatal_signals.h"
 #include "core/system.h"
@@ -143,7 +144,7 @@ void follow(Register registerCallback, StartEvent start) {
 // An OpenACC runtime calls this when ACC_PROFLIB lists us.
 HOTWARP_EXPORT void acc_register_library(Register registerCallback, void*, void*) {
   guarded([&] {
-    if (!registerCallback || !isOn(feature::kOpenacc) || setting(env::kSpool).empty()) return;
+    if (!registerCallback || !isOn(feature::kOpenacc) || (setting(env::kSpool).empty() && !standby::isOn())) return;
     follow<Kind::kDeviceInit>(registerCallback, kDeviceInitStart);
     follow<Kind::kDeviceShutdown>(registerCallback, kDeviceShutdownStart);
     follow<Kind::kEnterData>(registerCallback, kEnterDataStart);

@@ -1,8 +1,6 @@
 #include "core/spool/spool.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,7 +9,7 @@
 #include <cstring>
 #include <utility>
 
-#include "core/system.h"
+#include "core/spool/appended_file.h"
 #include "core/threads.h"
 
 namespace hotwarp {
@@ -28,9 +26,16 @@ constexpr size_t kKeptBytes = 4 << 20;
 constexpr size_t kMaxTextBytes = 16 << 20;
 constexpr size_t kTextEntryBytes = 96;
 
+void emptyForReuse(std::string& batch) {
+  const size_t batchBytes = batch.size();
+  batch.clear();
+  if (batch.capacity() > std::max(kKeptBytes, 4 * batchBytes)) batch.shrink_to_fit();
+}
+
 }  // namespace
 
-Spool::Spool(std::string path) : path_(std::move(path)) {
+Spool::Spool(std::string path, Ring* ring) : path_(std::move(path)), ring_(ring) {
+  if (ring) events_.emplace(ring->segmentBytes());
   record::FileHeader header{{}, record::kVersion, 0};
   std::memcpy(header.magic, record::kMagic, sizeof header.magic);
   pending_ = bytesOf(header);
@@ -47,12 +52,12 @@ Spool::~Spool() {
   sync();
   std::unique_lock lock(mutex_);
   isClosing_ = true;
-  wanted_.notify_one();
+  hurry();
   drained_.wait(lock, [&] { return !isWriting_; });
 }
 
-void Spool::write(const Fact& fact) {
-  const record::Fact body{nowNs()};
+void Spool::write(const Fact& fact, uint64_t timeNs) {
+  const record::Fact body{timeNs};
   const std::string json = fact.json();
   std::unique_lock lock(mutex_);
   waitForRoom(lock);
@@ -70,6 +75,38 @@ void Spool::write(const record::Call& call) {
   write<record::Call>(call);
 }
 
+void Spool::writeRange(record::RangeEdge::Edge edge, uint64_t id, std::string_view name, std::string_view domain) {
+  record::RangeEdge body{nowNs(), id, edge, threadId(), 0, 0};
+  std::unique_lock lock(mutex_);
+  waitForRoom(lock);
+  if (events_) return events_->addRange(body, name, domain);
+  if (edge != record::RangeEdge::kPop && edge != record::RangeEdge::kEnd) body.name = internLocked(name);
+  if (!domain.empty()) body.domain = internLocked(domain);
+  appendRecord(body);
+}
+
+uint32_t Spool::openSegments() {
+  const std::lock_guard lock(mutex_);
+  takeCalls();
+  events_->open();
+  hurry();
+  return events_->segment();
+}
+
+uint32_t Spool::startSegment() {
+  const std::lock_guard lock(mutex_);
+  takeCalls();
+  events_->startSegment();
+  return events_->segment();
+}
+
+uint32_t Spool::closeSegments() {
+  const std::lock_guard lock(mutex_);
+  takeCalls();
+  events_->close();
+  return events_->segment() + 1;
+}
+
 void Spool::handOver(uint32_t type, std::string_view body, std::string tail) {
   const size_t size = sizeof(record::Header) + body.size() + tail.size();
   std::unique_lock lock(mutex_);
@@ -82,7 +119,7 @@ void Spool::handOver(uint32_t type, std::string_view body, std::string tail) {
   sealed_.push_back(std::move(head));
   sealed_.push_back(std::move(tail));
   appendedBytes_ += size + pending_.size();
-  wanted_.notify_one();
+  hurry();
 }
 
 void Spool::takeCalls() {
@@ -92,6 +129,10 @@ void Spool::takeCalls() {
 record::TextId Spool::intern(std::string_view text) {
   std::unique_lock lock(mutex_);
   waitForRoom(lock);
+  return internLocked(text);
+}
+
+record::TextId Spool::internLocked(std::string_view text) {
   lookupKey_.assign(text);
   if (const auto entry = texts_.find(lookupKey_); entry != texts_.end()) return entry->second;
   if (textBytes_ > kMaxTextBytes) {
@@ -107,80 +148,74 @@ record::TextId Spool::intern(std::string_view text) {
 
 void Spool::sync() {
   std::unique_lock lock(mutex_);
-  takeCalls();
-  const uint64_t target = appendedBytes_;
+  const uint64_t target = takenBatches_ + 1;
+  hurry();
+  drained_.wait(lock, [&] { return failed_ || !isWriting_ || writtenBatches_ >= target; });
+}
+
+void Spool::hurry() {
+  isHurried_ = true;
   wanted_.notify_one();
-  drained_.wait(lock, [&] { return failed_ || writtenBytes_ >= target; });
 }
 
 void Spool::waitForRoom(std::unique_lock<std::mutex>& lock) {
-  while (pending_.size() > kMaxPendingBytes && !failed_) {
-    wanted_.notify_one();
+  while (pendingBytes() > kMaxPendingBytes && !failed_) {
+    hurry();
     drained_.wait(lock);
   }
 }
 
 void Spool::append(uint32_t type, std::string_view body, std::string_view tail) {
-  const size_t size = sizeof(record::Header) + body.size() + tail.size();
-  if (failed_ || size > UINT32_MAX) return;
-  const size_t padding = -size & 7;
-  // Reserving first means that running out of memory cannot leave half a record.
-  const size_t needed = pending_.size() + size + padding;
-  if (needed > pending_.capacity()) pending_.reserve(needed);
-  const record::Header header{static_cast<uint32_t>(size), type};
-  pending_.append(bytesOf(header)).append(body).append(tail).append(padding, '\0');
-  appendedBytes_ += size + padding;
+  if (events_ && EventQueue::isEvent(type)) return events_->add(type, body, tail);
+  if (!failed_) appendedBytes_ += appendRecordTo(pending_, type, body, tail);
 }
 
 void Spool::writeUntilClosed() {
-  std::string batch;
+  AppendedFile file(path_);
+  std::string batch, eventBatch;
   std::unique_lock lock(mutex_);
   while (!failed_ && !isClosing_) {
-    guarded([this] { takeCalls(); });
+    bool hasEvents = false;
+    guarded([&] {
+      takeCalls();
+      hasEvents = events_ && events_->take(eventBatch);
+    });
     std::vector<std::string> pieces = std::exchange(sealed_, {});
     batch.swap(pending_);
     const uint64_t takenBytes = appendedBytes_;
+    const bool rests = events_ && !events_->isOpen();
+    ++takenBatches_;
+    isHurried_ = false;
     lock.unlock();
-    const auto isWritten = [this](std::string_view bytes) { return bytes.empty() || writeToFile(bytes); };
-    const bool written = std::all_of(pieces.begin(), pieces.end(), isWritten) && isWritten(batch);
-    if (!written) noteFailure(errno);
+
+    bool written = true;
+    if (ring_) {
+      guarded([&] {
+        for (std::string& piece : pieces) ring_->define(std::move(piece));
+        ring_->define(batch);
+        if (hasEvents) ring_->write(eventBatch);
+        if (rests) ring_->rest();
+      });
+    } else {
+      const auto isWritten = [&](std::string_view bytes) { return file.write(bytes); };
+      written = std::all_of(pieces.begin(), pieces.end(), isWritten) && isWritten(batch);
+      if (!written) noteFailure(errno);
+    }
     pieces.clear();
-    const size_t batchBytes = batch.size();
-    batch.clear();
-    if (batch.capacity() > std::max(kKeptBytes, 4 * batchBytes)) batch.shrink_to_fit();
+    emptyForReuse(batch);
+    emptyForReuse(eventBatch);
+
     lock.lock();
     writtenBytes_ = takenBytes;
+    writtenBatches_ = takenBatches_;
     failed_ = !written;
     drained_.notify_all();
-    if (sealed_.empty() && pending_.size() <= kMaxPendingBytes) wanted_.wait_for(lock, kWriteInterval);
+    const auto isHurried = [this] { return isHurried_; };
+    if (rests)
+      wanted_.wait(lock, isHurried);
+    else
+      wanted_.wait_for(lock, kWriteInterval, isHurried);
   }
-  if (descriptor_ >= 0 && !failed_) close(descriptor_);
-}
-
-bool Spool::writeToFile(std::string_view bytes) {
-  if (!ensureOpen()) return false;
-  while (!bytes.empty()) {
-    // Not through write(), which we may be wrapping.
-    const ssize_t count = syscall(SYS_write, descriptor_, bytes.data(), bytes.size());
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) return false;
-    bytes.remove_prefix(count);
-  }
-  return true;
-}
-
-// Where the table is shared, a daemon closes every descriptor, and the number may then belong to one of their own
-// files.
-bool Spool::ensureOpen() {
-  struct stat status{};
-  if (descriptor_ >= 0 && fstat(descriptor_, &status) == 0 && status.st_ino == inode_) return true;
-  mkdir(path_.substr(0, path_.rfind('/')).c_str(), 0777);
-  const int opened = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  if (opened < 0) return false;
-  descriptor_ = moveToHighDescriptor(opened);
-  if (fstat(descriptor_, &status) != 0) return false;
-  inode_ = status.st_ino;
-  return true;
 }
 
 void Spool::tellFailure() {

@@ -1,24 +1,27 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
 #include "core/spool/call_lane.h"
+#include "core/spool/event_queue.h"
 #include "core/spool/fact.h"
-#include "core/spool/records.generated.h"
+#include "core/spool/record_bytes.h"
+#include "core/spool/ring.h"
+#include "core/system.h"
 
 namespace hotwarp {
 
-// One process's append-only file. Any thread may write; only the spool's own thread touches the disk.
+// One process's append-only file, or on standby its ring. Any thread may write; only the spool's own thread touches the
+// disk.
 class Spool {
  public:
-  explicit Spool(std::string path);
+  explicit Spool(std::string path, Ring* ring = nullptr);
   // Writes the rest first.
   ~Spool();
 
@@ -46,15 +49,24 @@ class Spool {
     handOver(Record::kType, bytesOf(body), std::move(tail));
   }
 
-  void write(const Fact& fact);
+  void write(const Fact& fact, uint64_t timeNs = nowNs());
   // Calls are written while the program waits, so they have a cheaper way in. Other records may overtake them.
   void write(const record::Call& call);
+
+  // One end of a range, now and on this thread. A ring carries the open ranges into each segment, also those that began
+  // while it slept. The default domain is empty, as is the name of an edge that ends a range.
+  void writeRange(record::RangeEdge::Edge edge, uint64_t id, std::string_view name, std::string_view domain);
 
   // Ids stay valid for the life of the spool, so callers may keep them.
   record::TextId intern(std::string_view text);
   record::TextId intern(const char* text) { return text ? intern(std::string_view(text)) : 0; }
 
   const std::string& path() const { return path_; }
+
+  // For a ring, which drops events unless its segments are open. Each returns the number of the segment that is next.
+  uint32_t openSegments();
+  uint32_t startSegment();
+  uint32_t closeSegments();
 
   // Returns once everything written so far is in the file.
   void sync();
@@ -64,11 +76,6 @@ class Spool {
 
  private:
   template <typename Record>
-  static std::string_view bytesOf(const Record& body) {
-    return {reinterpret_cast<const char*>(&body), sizeof body};
-  }
-
-  template <typename Record>
   void appendRecord(const Record& body, std::string_view tail = {}) {
     append(Record::kType, bytesOf(body), tail);
   }
@@ -77,22 +84,24 @@ class Spool {
   void takeCalls();
   void waitForRoom(std::unique_lock<std::mutex>& lock);
   void append(uint32_t type, std::string_view body, std::string_view tail);
+  record::TextId internLocked(std::string_view text);
+  size_t pendingBytes() const { return pending_.size() + (events_ ? events_->size() : 0); }
+  void hurry();
   void writeUntilClosed();
-  bool writeToFile(std::string_view bytes);
-  bool ensureOpen();
   void noteFailure(int error);
 
   const std::string path_;
-  int descriptor_ = -1;
-  ino_t inode_ = 0;
+  Ring* const ring_;
 
   std::mutex mutex_;
   std::condition_variable wanted_, drained_;
   // The file goes on with the sealed pieces, and then with what is pending.
   std::vector<std::string> sealed_;
   std::string pending_;
-  uint64_t appendedBytes_ = 0, writtenBytes_ = 0;
-  bool failed_ = false, isClosing_ = false, isWriting_ = true;
+  // With a ring, those two have only the definitions.
+  std::optional<EventQueue> events_;
+  uint64_t appendedBytes_ = 0, writtenBytes_ = 0, takenBatches_ = 0, writtenBatches_ = 0;
+  bool failed_ = false, isHurried_ = false, isClosing_ = false, isWriting_ = true;
   std::atomic<int> untoldError_{0};
   CallLane lanes_[16];
 

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "core/control/settings.h"
+#include "core/control/standby_settings.h"
 #include "core/control/window.h"
 #include "core/process_fact.h"
 #include "core/system.h"
@@ -72,8 +73,8 @@ class RemoteStub {
 }  // namespace
 
 Watchers::Watchers(pid_t program, const std::string& stubPath) : program_(program), stubPath_(stubPath) {
-  void* stub = host::kCanUnwindCopies && isOn(feature::kHost) && !stubPath.empty() ? dlopen(stubPath.c_str(), RTLD_NOW)
-                                                                                   : nullptr;
+  if (!host::kCanUnwindCopies || !isOn(feature::kHost) || standby::isOn() || stubPath.empty()) return;
+  void* stub = dlopen(stubPath.c_str(), RTLD_NOW);
   void* preloaded = stub ? dlsym(stub, kPreloadedSymbol) : nullptr;
   Dl_info object;
   if (!preloaded || !dladdr(preloaded, &object)) return;

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+
+namespace hotwarp {
+
+// A file that only grows. It is created, with its folder, at the first write. One thread does everything with it, since
+// each of ours has its own descriptors.
+class AppendedFile {
+ public:
+  explicit AppendedFile(std::string path) : path_(std::move(path)) {}
+  AppendedFile(const AppendedFile&) = delete;
+  ~AppendedFile();
+
+  // Removes from `bytes` what it has written. False, with errno set, unless that was all.
+  bool write(std::string_view& bytes);
+
+ private:
+  bool isOpen() const;
+  bool open();
+
+  const std::string path_;
+  int descriptor_ = -1;
+  ino_t inode_ = 0;
+};
+
+}  // namespace hotwarp
