@@ -52,6 +52,8 @@ class Top {
   private readonly stopping = new AbortController();
   private readonly terminal?: LiveTerminal;
   private readonly absence: string[];
+  /** Until a key picks a process, and once that has ended, the first is the chosen one. */
+  private pickedPid?: number;
   private hasExplainedAbsence = false;
 
   constructor(
@@ -130,13 +132,13 @@ class Top {
   private rows(): string[] {
     const { board, absence } = this;
     const { processes } = board;
-    if (!processes.some(({ pid }) => pid === board.chosenPid)) board.chosenPid = processes[0]?.pid;
+    board.chosenPid = (processes.find(({ pid }) => pid === this.pickedPid) ?? processes[0])?.pid;
     const screen = { ...screenFor(process.stdout), height: 0, ...this.terminal?.size };
     return topScreen({ processes, chosenPid: board.chosenPid, absence }, screen);
   }
 
   private draw(): void {
-    this.terminal?.draw(this.rows());
+    if (this.board.hasLooked) this.terminal?.draw(this.rows());
   }
 
   private onKey({ name = '', ctrl }: Key): void {
@@ -146,7 +148,7 @@ class Top {
     else if (Object.hasOwn(MOVES, name)) {
       const { processes, chosenPid } = this.board;
       const index = processes.findIndex(({ pid }) => pid === chosenPid) + MOVES[name];
-      this.board.chosenPid = processes[Math.max(0, Math.min(index, processes.length - 1))]?.pid;
+      this.pickedPid = processes[Math.max(0, Math.min(index, processes.length - 1))]?.pid;
       this.draw();
     }
   }

@@ -34,8 +34,9 @@ function rateText(perSecond: number): string {
   return perSecond > 0 && perSecond < 10 ? perSecond.toPrecision(2) : formatCount(perSecond);
 }
 
-function commandText({ command: [program = '', ...words] }: LiveProcess): string {
-  return printable([baseName(program), ...words].join(' '));
+/** Absolute paths lose their folders, which would leave no room for what tells programs apart. */
+function commandText({ command }: LiveProcess): string {
+  return printable(command.map((word) => (word.startsWith('/') && baseName(word)) || word).join(' '));
 }
 
 /** Why it has no figures, in few words. */
@@ -56,7 +57,7 @@ function explanationOf({ pid, state, holder, unfinishedNs, busyShare, kernels }:
 
 /** Columns have fixed widths, so that nothing moves as the figures change. */
 function processRow(mark: string, pid: string, rank: string | undefined, figures: string, command: string): string {
-  return `${mark}${pid.padStart(7)}${rank?.padStart(6) ?? ''}${figures.padStart(29)}  ${command}`;
+  return `${mark}${pid.padStart(7)}${rank?.padStart(6) ?? ''}${figures.padStart(31)}  ${command}`;
 }
 
 function figureCells(busy: string, launches: string, step: string): string {
@@ -89,8 +90,8 @@ function processRows({ processes, chosenPid }: TopView, screen: Screen, most: nu
 }
 
 /** "62% at zoo.cu:41". */
-function lineText({ line }: LiveKernel): string | undefined {
-  return line && printable(`${formatShare(line.share)} at ${placeText(line)}`);
+function lineText({ line }: LiveKernel, shareWidth = 0): string | undefined {
+  return line && printable(`${formatShare(line.share).padStart(shareWidth)} at ${placeText(line)}`);
 }
 
 function kernelRow(share: string, launches: string, mean: string, name: string): string {
@@ -102,8 +103,8 @@ function rowsOfKernel(kernel: LiveKernel, windowNs: number, screen: Screen): str
   const mean = known(totalNs, (ns) => formatDuration(ns / launches));
   const row = kernelRow(known(share, formatShare), rateText((launches * 1e9) / windowNs), mean, printable(shortName));
   if (!line) return [clipColumns(row, screen.width)];
-  const detail = `${lineText(kernel)}  ${printable(line.text ?? '')}`;
-  return [clipColumns(row, screen.width), screen.dim(clipColumns(`${' '.repeat(9)}${detail}`, screen.width))];
+  const detail = `${lineText(kernel, 13)}  ${printable(line.text ?? '')}`;
+  return [clipColumns(row, screen.width), screen.dim(clipColumns(detail, screen.width))];
 }
 
 function kernelRows(process: LiveProcess, screen: Screen, most: number): string[] {
@@ -119,7 +120,9 @@ function kernelRows(process: LiveProcess, screen: Screen, most: number): string[
   const restShare = Math.max(0, 1 - sumOf(kernels.slice(0, shown.length), ({ share = 0 }) => share));
   const rest = distinctKernels - shown.length;
   const ofTime = kernels[0].share === undefined ? '' : ` with ${formatShare(restShare)} of the time`;
-  const what = kernels.some(({ line }) => line) ? `Kernel of ${pid}, and its costliest line` : `Kernel of ${pid}`;
+  let what = `Kernel of ${pid}`;
+  if (kernels.some(({ line }) => line)) what += ', and its costliest line';
+  else if (kernels.every(({ lineInfo }) => lineInfo === false)) what += ' (none has source lines)';
   const note = (text: string): string => screen.dim(clipColumns(text, screen.width));
   return [
     note(kernelRow('Share', 'Launches/s', 'Mean', what)),

@@ -26,13 +26,15 @@ const WAKING_MS = 2000;
 export class Board {
   /** The process whose kernels get lines. Without one, all do. */
   chosenPid?: number;
+  /** Whether it has searched for processes yet. */
+  hasLooked = false;
   private readonly entries = new Map<number, Entry>();
   private readonly inspector = new InspectorClient();
   private readonly inspected = new WeakMap<Watch, { atMs: number; hadLines: boolean }>();
   private readonly rootIdentity?: unknown;
   private restUntilMs = 0;
   private isPaused = false;
-  private hasLooked = false;
+  
 
   /** Without `rootPid` it has all the user's processes on standby. */
   constructor(

@@ -31,6 +31,7 @@ export interface Reading {
 
 /** CUPTI's buffers are flushed every quarter of a second, and the collector writes what it has soon after. */
 const LATENESS_NS = 500e6;
+const SHORTEST_READING_NS = 250e6;
 /** The name of work that is no kernel. Texts are numbered from 1. */
 const NO_KERNEL = 0;
 
@@ -131,10 +132,10 @@ export class Meter {
       work.settle(this.readNs, this.settledNs, (name, durationNs) => this.count(name, durationNs));
   }
 
-  /** Undefined if no more has settled. */
+  /** Undefined if too little has settled since the last. */
   read(): Reading | undefined {
     const windowNs = this.settledNs - this.readNs;
-    if (windowNs <= 0) return undefined;
+    if (windowNs < SHORTEST_READING_NS) return undefined;
     const busyNs = [...this.devices.values()].map((work) => work.readBusyNs(this.settledNs));
     const kernels = [...this.kernels.values()];
     this.kernels.clear();
