@@ -14,7 +14,7 @@ import { BASE_NS, MS, pack, SpoolBuilder } from '../support/spool-builder.js';
 import { recordsOf, SPOOL_HEADER_BYTES } from '../support/spool-records.js';
 
 const SECOND = 1000 * MS;
-const DEFINITION_TYPES = ['Text', 'Fact', 'Stack', 'Module', 'Operator', 'GraphNode', 'TracedNode', 'Arguments'].map(
+const DEFINITION_TYPES = ['Text', 'Fact', 'Stack', 'Module', 'Operator', 'GraphNode', 'TracedNode'].map(
   (name) => STRUCTS[name].type,
 );
 const demangle = await loadDemangler();

@@ -7,6 +7,7 @@ import { formatDuration } from '../../base/format.ts';
 import { wholeNumber } from '../../base/option-values.ts';
 import { loadDemangler } from '../../binary/demangle.ts';
 import { identityOf } from '../../import/spool/run-file.ts';
+import { whyNotOnStandby } from '../../standby/absence.ts';
 import { Board } from '../../standby/top/board.ts';
 import { LiveTerminal } from '../live-terminal.ts';
 import { printProgress, screenFor } from '../print.ts';
@@ -175,7 +176,7 @@ async function top(pid: number | undefined, options: TopOptions): Promise<void> 
   if (intervalNs < INTERVAL_NS.shortest || intervalNs > INTERVAL_NS.longest)
     throw new HotwarpError(`--interval must be from ${formatDuration(INTERVAL_NS.shortest)} to an hour.`);
   if (count === 0) throw new HotwarpError('--count must be 1 or more.');
-  if (pid !== undefined && identityOf(pid) === undefined) throw new HotwarpError(`There is no process ${pid}.`);
+  if (pid !== undefined && identityOf(pid) === undefined) throw new HotwarpError(whyNotOnStandby(pid));
   const board = new Board(await loadDemangler(), intervalNs / 1e6, pid);
   await new Top(board, pid, json).run(intervalNs / 1e6, count);
   if (board.isOver) printProgress(`Process ${pid} has ended.`);

@@ -4,7 +4,7 @@ import { placeText } from '../../analysis/kernels/wording.ts';
 import { sumOf } from '../../base/collections.ts';
 import { printable } from '../../base/escaping.ts';
 import { baseName, counted, formatCount, formatDuration, formatShare } from '../../base/format.ts';
-import { type Screen, warningLines, wrap } from '../../base/terminal.ts';
+import { type Screen, wrap } from '../../base/terminal.ts';
 import type { LiveKernel, LiveProcess } from '../../standby/top/types.ts';
 import { clipColumns } from '../columns.ts';
 
@@ -28,6 +28,10 @@ const COST = 'Watching costs a program what recording does.';
 
 function known(value: number | undefined, format: (value: number) => string): string {
   return value === undefined ? '-' : format(value);
+}
+
+function wrapped(texts: string[], { width }: Screen): string[] {
+  return texts.flatMap((text) => wrap(printable(text), width)).flatMap((row) => (row ? clipColumns(row, width) : []));
 }
 
 function rateText(perSecond: number): string {
@@ -109,7 +113,7 @@ function rowsOfKernel(kernel: LiveKernel, windowNs: number, screen: Screen): str
 
 function kernelRows(process: LiveProcess, screen: Screen, most: number): string[] {
   const { pid, kernels = [], distinctKernels = 0, windowNs = 0 } = process;
-  if (kernels.length === 0) return wrap(explanationOf(process) ?? '', screen.width).filter(Boolean);
+  if (kernels.length === 0) return wrapped([explanationOf(process) ?? ''], screen);
   const shown: string[][] = [];
   for (const kernel of kernels) {
     const rows = rowsOfKernel(kernel, windowNs, screen);
@@ -132,7 +136,7 @@ function kernelRows(process: LiveProcess, screen: Screen, most: number): string[
 }
 
 function detailRows(process: LiveProcess, screen: Screen, most: number): string[] {
-  const warnings = warningLines(process.warnings, screen).slice(0, MOST_WARNING_ROWS);
+  const warnings = wrapped(process.warnings.map((text) => `! ${text}`), screen).slice(0, MOST_WARNING_ROWS).map(screen.warning);
   return [...kernelRows(process, screen, most - warnings.length), ...warnings].slice(0, Math.max(0, most));
 }
 
@@ -145,7 +149,7 @@ export function topScreen(view: TopView, screen: FullScreen): string[] {
   const list = processRows(view, screen, Math.max(1, room >> 1, room - FEWEST_KERNEL_ROWS));
   const body = chosen
     ? [...list, '', ...detailRows(chosen, screen, room + 1 - list.length)]
-    : absence.flatMap((text) => wrap(printable(text), screen.width)).map((row) => clipColumns(row, screen.width));
+    : wrapped(absence, screen);
   const rows = Array.from({ length: screen.height - 1 }, (_, index) => body[index] ?? '');
   return [...rows, screen.dim(clipColumns(chosen ? `${KEYS} · ${COST}` : 'Waiting for one · q quit', screen.width))];
 }

@@ -34,7 +34,6 @@ export class Board {
   private readonly rootIdentity?: unknown;
   private restUntilMs = 0;
   private isPaused = false;
-  
 
   /** Without `rootPid` it has all the user's processes on standby. */
   constructor(

@@ -12,7 +12,7 @@ import { removeIfInterrupted } from '../../base/unfinished.ts';
 import { partOf } from '../../binary/byte-source.ts';
 import type { Demangler } from '../../binary/demangle.ts';
 import { Elf } from '../../binary/elf.ts';
-import type { CodeModule } from '../../gpu/code/module.ts';
+import type { CodeModule, CodeSection } from '../../gpu/code/module.ts';
 import { forEachRecord } from '../../import/ring/records.ts';
 import { RingReader } from '../../import/ring/ring-folder.ts';
 import { ArgumentReader } from '../../import/spool/argument-records.ts';
@@ -50,7 +50,7 @@ async function codeOf(store: ProfileStore, names: string[]): Promise<Inspection[
   if (names.length === 0) return new Map();
   const { summaries, analyse } = await loadKernelAnalyses(store);
   const reports = summaries.filter(({ name }) => names.includes(name)).map((summary) => analyse(summary).report);
-  // A line's cause is left out, since it rests on launch arguments, which only a window's first launches have.
+  // A line's cause is left out, since it rests on launch arguments, which few launches have.
   const costliest = ([first]: LineCost[]): LiveKernel['line'] =>
     first && { file: first.file, line: first.line, share: first.share, text: first.text };
   return new Map(reports.map(({ name, lines = [], lineInfo = false }) => [name, { line: costliest(lines), lineInfo }]));
@@ -60,7 +60,7 @@ export class Inspector {
   private readonly definitions: Definitions;
   private readonly code: CodeCollector;
   private readonly modules = new Map<string, CodeModule>();
-  private readonly launchArguments = new ArgumentReader();
+
   private readonly launchedSymbols = new Set<string>();
   private readonly workReaders: RecordReaders;
   private readonly sampleReaders: RecordReaders;
@@ -99,14 +99,20 @@ export class Inspector {
   private async convert(order: InspectionOrder, folder: string): Promise<void> {
     const { definitions } = this;
     definitions.catchUp({
-      ...this.launchArguments.readers(definitions.spool),
       [RecordType.graphNode]: this.workReaders[RecordType.graphNode],
       [RecordType.module]: (body) => this.hasLines(body) && this.sampleReaders[RecordType.module](body),
     });
     const writer = await ProfileWriter.open(folder, this.sourceRoots);
     try {
-      await definitions.writingTo(writer, () => this.readEvents(order, writer));
-      if (order.kernels.length > 0) this.addCode(order.kernels, writer);
+      const launchArguments = new ArgumentReader();
+      const ofLines =
+        order.kernels.length > 0 ? { ...this.sampleReaders, ...launchArguments.readers(definitions.spool) } : {};
+      await definitions.writingTo(writer, () => this.readEvents(order, ofLines, writer));
+      for (const module of this.modulesOf(order.kernels)) {
+        writer.addModule(module);
+        launchArguments.onModule(module);
+      }
+      launchArguments.finish(writer);
       await writer.finish(definitions.facts);
     } finally {
       writer.close();
@@ -123,7 +129,7 @@ export class Inspector {
     }
   }
 
-  private async readEvents({ first, end, kernels }: InspectionOrder, writer: ProfileWriter): Promise<void> {
+  private async readEvents({ first, end }: InspectionOrder, more: RecordReaders, writer: ProfileWriter): Promise<void> {
     const { spool } = this.definitions;
     const ranges = new RangeReader(spool);
     // A program may name each of its ranges anew, so the segments' own texts must not be kept.
@@ -132,7 +138,7 @@ export class Inspector {
       ...this.workReaders,
       ...callReaders(spool),
       ...ranges.readers,
-      ...(kernels.length > 0 ? this.sampleReaders : {}),
+      ...more,
       [RecordType.text]: (body) => {
         const id = body.u32(Text.id);
         if (!spool.texts.has(id)) ownTexts.push(id);
@@ -146,13 +152,10 @@ export class Inspector {
     for (const id of ownTexts) spool.texts.delete(id);
   }
 
-  private addCode(kernels: string[], writer: ProfileWriter): void {
-    for (const module of this.code.changedModules(this.launchedSymbols)) {
-      this.modules.set(module.id, module);
-      this.launchArguments.onModule(module);
-    }
-    for (const module of this.modules.values())
-      if (module.sections.some(({ routines }) => kernels.includes(routines[0].name))) writer.addModule(module);
-    this.launchArguments.finish(writer);
+  private modulesOf(kernels: string[]): CodeModule[] {
+    if (kernels.length === 0) return [];
+    for (const module of this.code.changedModules(this.launchedSymbols)) this.modules.set(module.id, module);
+    const isWanted = ({ routines }: CodeSection): boolean => kernels.includes(routines[0].name);
+    return [...this.modules.values()].filter(({ sections }) => sections.some(isWanted));
   }
 }
