@@ -136,7 +136,12 @@ function kernelRows(process: LiveProcess, screen: Screen, most: number): string[
 }
 
 function detailRows(process: LiveProcess, screen: Screen, most: number): string[] {
-  const warnings = wrapped(process.warnings.map((text) => `! ${text}`), screen).slice(0, MOST_WARNING_ROWS).map(screen.warning);
+  const warnings = wrapped(
+    process.warnings.map((text) => `! ${text}`),
+    screen,
+  )
+    .slice(0, MOST_WARNING_ROWS)
+    .map(screen.warning);
   return [...kernelRows(process, screen, most - warnings.length), ...warnings].slice(0, Math.max(0, most));
 }
 
@@ -147,9 +152,7 @@ export function topScreen(view: TopView, screen: FullScreen): string[] {
   // The rest are the headings of the list, the keys, and an empty row between the two tables.
   const room = screen.height - 3;
   const list = processRows(view, screen, Math.max(1, room >> 1, room - FEWEST_KERNEL_ROWS));
-  const body = chosen
-    ? [...list, '', ...detailRows(chosen, screen, room + 1 - list.length)]
-    : wrapped(absence, screen);
+  const body = chosen ? [...list, '', ...detailRows(chosen, screen, room + 1 - list.length)] : wrapped(absence, screen);
   const rows = Array.from({ length: screen.height - 1 }, (_, index) => body[index] ?? '');
   return [...rows, screen.dim(clipColumns(chosen ? `${KEYS} · ${COST}` : 'Waiting for one · q quit', screen.width))];
 }
