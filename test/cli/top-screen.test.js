@@ -75,7 +75,7 @@ test.each([
     for (const row of rows) expect(row.replace(/\p{Script=Han}/gu, '..').length).toBeLessThanOrEqual(width);
     expect(rows.join('')).not.toMatch(/\p{Cc}/u);
     if (height > 1) expect(rows.join('\n')).toMatch(new RegExp(`^> +${chosenPid} `, 'm'));
-    if (height >= 24) expect(rows.join('\n')).toMatch(/of 64\)[\s\S]*100% at[\s\S]*more kernels[\s\S]*! 模型/);
+    if (height >= 24) expect(rows.join('\n')).toMatch(/of 64\)[\s\S]*100% at[\s\S]*more kernels[\s\S]*!\s模型/);
   }
   expect(topLines({ processes }, new Date()).join('')).not.toMatch(/\p{Cc}/u);
 });
