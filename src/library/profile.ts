@@ -116,8 +116,8 @@ export class Profile {
   /** The iterations or tokens of the busiest process, with each one's time and parts. */
   async steps(selection: Selection = {}): Promise<StepsView> {
     const part = await this.part(selection);
-    const { steps, warnings } = await part.partialReport(['steps'], selection.kernels);
-    return { schema: 1, steps, list: await stepList(part.store), warnings };
+    const { steps, slowStep, warnings } = await part.partialReport(['steps', 'slowStep'], selection.kernels);
+    return { schema: 1, steps, slowStep, list: await stepList(part.store), warnings };
   }
 
   /** Each kernel's source lines, by the time that they cause. */

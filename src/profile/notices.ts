@@ -27,6 +27,14 @@ export const NOTICE_MEANINGS = {
   'spool-write-failed': 'The collector could not write its spool.',
   'records-dropped': "CUPTI's activity buffers overflowed.",
   cut: 'The profile was cut out of a larger one.',
+  // The profile is a window of a longer run.
+  'no-progress': 'The window ends with GPU work, or a wait for it, that has not ended for long.',
+  'no-launches': 'The program launched nothing in the window, or in its last part.',
+  'window-start': 'The GPU began the window with work that is not recorded.',
+  'window-gap': 'The ring dropped a stretch without GPU work.',
+  'captured-earlier': 'Graphs were captured before the window.',
+  'compiled-earlier': 'torch.compile traced its code before the window.',
+  'code-missing': 'Kernels were loaded before the window, and their code could not be had.',
   // The timeline has holes or oddities.
   'no-kernels': 'No kernel was launched.',
   'launch-failed': 'A launch call returned an error.',
@@ -158,6 +166,7 @@ export const NoticeGroup = {
     'tracing-failed',
     'import-cut-off',
     'trigger-missed',
+    'no-progress',
   ),
   /** Two runs are unlike where one has such a notice and the other does not. */
   mustBeShared: group('cut', 'process-ending', 'serialised'),

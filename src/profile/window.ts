@@ -20,6 +20,12 @@ export function windowOf({ processes }: Pick<ProfileFacts, 'processes'>): RunWin
   };
 }
 
+/** Whether the program's start-up lies well before its window, so that nothing in it is warm-up. */
+export function isLateWindow(facts: Pick<ProfileFacts, 'processes'>): boolean {
+  const window = windowOf(facts);
+  return window !== undefined && window.ranBeforeNs > window.durationNs;
+}
+
 /** Whether some process used its GPU unseen, so that what it allocated, captured and compiled then is unknown. */
 export function lacksHistory({ processes }: Pick<ProfileFacts, 'processes'>): boolean {
   return processes.some(({ window, wasAsleep }) => window !== undefined || wasAsleep);

@@ -2,11 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { hotwarp, reportOf, rowsOf, scratchFolder } from '../support/run.js';
-import { BASE_NS, MS, SpoolBuilder } from '../support/spool-builder.js';
-
-const HOUR = 3_600_000 * MS;
-const at = (ms) => 3 * HOUR + ms * MS;
-const windowed = (options) => new SpoolBuilder({ window: { startNs: at(0) }, ...options });
+import { BASE_NS, MS } from '../support/spool-builder.js';
+import { at, HOUR, windowed } from '../support/windows.js';
 
 function launch(spool, ms, correlation) {
   spool.call('cudaLaunchKernel', at(ms), at(ms + 1), { correlation });
@@ -27,9 +24,7 @@ test('a window starts the profile, lasts as long as it was open, and has nothing
   expect(report.host.threads).toEqual([{ pid: 100, thread: 1, name: 'app', userNs: 30 * MS, kernelNs: 10 * MS }]);
   expect(await rowsOf(path, 'SELECT start_ns FROM kernels')).toEqual([[11 * MS]]);
   expect(await rowsOf(path, 'SELECT start_ns, duration_ns FROM host_samples')).toEqual([[0, 4 * MS]]);
-  expect((await hotwarp(['report', path])).stdout).toMatch(
-    /^Window 100 ms, 3 h 0 min into the run · .* kept running\n/,
-  );
+  expect((await hotwarp(['report', path])).stdout).toMatch(/^Window 100 ms after 3 h 0 min · .* recorded\n/);
 });
 
 test("time starts with the earliest window, whatever the launcher's file says", async () => {

@@ -169,9 +169,9 @@ export class SpoolBuilder {
     return this.#write('Stack', { id }, ...frames);
   }
 
-  blocked(stack, systemCall, startNs, endNs) {
+  blocked(stack, systemCall, startNs, endNs, thread = 1) {
     const blocking = { state: STRUCTS.HostSample.enums.State.blocked, systemCall: this.text(systemCall) };
-    return this.#write('HostSample', { ...interval(startNs, endNs), thread: 1, stack, ...blocking });
+    return this.#write('HostSample', { ...interval(startNs, endNs), thread, stack, ...blocking });
   }
 
   overhead(kind, startNs, endNs) {
@@ -181,9 +181,14 @@ export class SpoolBuilder {
   }
 
   /** `name` is NCCL's, such as AllReduce. */
-  collective(name, correlation, count, { type = 'ncclFloat32', ranks = NONE, rank = 0, peer = NONE, id = 1 } = {}) {
+  collective(
+    name,
+    correlation,
+    count,
+    { type = 'ncclFloat32', ranks = NONE, rank = 0, peer = NONE, id = 1, sequence } = {},
+  ) {
     const names = { function: this.text(name), dataType: this.text(type) };
-    return this.#write('Collective', { communicator: id, count, correlation, ranks, rank, peer, ...names });
+    return this.#write('Collective', { communicator: id, count, correlation, sequence, ranks, rank, peer, ...names });
   }
 
   /** The call with this correlation id was captured as the node. */

@@ -38,6 +38,8 @@ export interface Evidence {
   /** The whole time of a framework's run that has no steps. */
   steplessRunNs?: number;
   operators?: OperatorGroup[];
+  /** The program also ran unseen, so the memory that it holds is not known. */
+  lacksHistory?: boolean;
 }
 
 /**

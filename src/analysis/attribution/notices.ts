@@ -15,6 +15,8 @@ export interface CodeEvidence {
   /** Whether the GPU was being sampled, even if no sample came. */
   sampled: boolean;
   sampling?: SampleTotals;
+  /** The program may have loaded code unseen. */
+  lacksHistory?: boolean;
   /** Where the report is narrowed to a range: each kernel's launches in the whole run. */
   wholeLaunches?: Map<string, number>;
   stateOf: (file: string) => SourceInfo['state'];
@@ -52,12 +54,26 @@ function* lineInfoNotices({ kernels }: CodeEvidence): Generator<Notice> {
   }
 }
 
-function* sampleNotices({ kernels, sampled, sampling }: CodeEvidence): Generator<Notice> {
+function kernelsWithoutCode({ kernels, sampled, lacksHistory }: CodeEvidence): KernelReport[] {
+  const lacksCode = ({ api, lineInfo, totalNs }: KernelReport): boolean =>
+    api !== 'opencl' && lineInfo === undefined && Boolean(totalNs);
+  return sampled && lacksHistory ? kernels.filter(lacksCode) : [];
+}
+
+function* sampleNotices(evidence: CodeEvidence): Generator<Notice> {
+  const { kernels, sampled, sampling } = evidence;
+  const withoutCode = kernelsWithoutCode(evidence);
+  if (withoutCode.length > 0)
+    yield {
+      code: 'code-missing',
+      text: `No source lines for ${namesOf(withoutCode)}: the code was loaded before the window, and could not be had afterwards.`,
+    };
   const isNotable = ({ share = 0 }: KernelReport): boolean => share >= NOTABLE_SHARE || kernels.length === 1;
   const samplesOf = (kernel: KernelReport): number => sumOf(kernel.variants ?? [kernel], ({ samples = 0 }) => samples);
   const scarce = kernels.filter(
     (kernel) =>
       kernel.api !== 'opencl' &&
+      !withoutCode.includes(kernel) &&
       !kernel.counts &&
       !kernel.timing &&
       !kernel.launchesKernels &&

@@ -43,6 +43,8 @@ export const repeatedBuilds = derivedTable<Rebuilds | undefined>('repeated-build
     FROM (
       FROM programs WHERE error IS NULL AND source <> ''
       QUALIFY row_number() OVER (PARTITION BY process, source, options ORDER BY start_ns) > 1
+        -- A window has the builds from before it too, for their sources.
+        AND start_ns >= 0
     ) AS again
     ASOF LEFT JOIN (FROM whole.calls WHERE kind = 'compile') AS calls
       ON again.process = calls.process AND again.start_ns + again.duration_ns >= calls.start_ns

@@ -27,12 +27,15 @@ const caution = (code: string, text: string): ComparisonWarning => ({ code, text
 function* sideWarnings(name: string, report: Report, other: Report): Generator<ComparisonWarning> {
   const { ended, exitStatus, signal, dropped, untimed, missingLaunches, failedLaunches } = report.completeness;
   const { kernelLaunches, kernelTimeNs } = report.totals;
-  if (report.source.format === 'hotwarp' && ended !== 'exited')
+  if (report.source.format === 'hotwarp' && ended !== 'exited' && ended !== 'running')
     yield voiding('cut-off', `${name} ${ended === 'signal' ? `was killed by ${signal}` : 'ended without notice'}.`);
   else if (exitStatus) {
     const voidsTimes = exitStatus !== other.completeness.exitStatus;
     yield { code: 'failed', text: `${name} exited with status ${exitStatus}.`, voidsTimes };
   }
+  const launchesDiffer = Math.abs(kernelLaunches - other.totals.kernelLaunches) > TOLERATED_LOSS * kernelLaunches;
+  if (report.window && !report.narrowedTo && launchesDiffer)
+    yield voiding('window', `${name} is a window of a longer run, so its totals depend on how long that was open.`);
   // The traces of one rank from two runs of a job compare well.
   const lacksSameRanks = String(report.job?.missingRanks) === String(other.job?.missingRanks);
   for (const { code, text } of report.notices) {

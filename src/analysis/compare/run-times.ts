@@ -65,7 +65,8 @@ export function runTimes(runs: Both<Run>, compared: ComparedKernel[], allowance:
   const kernels = kernelTimes(runs, compared, allowance);
   const usage = comparableUsage(runs);
   const { work, copies, idle }: Comparison['times'] = kernels && usage ? workTimes(runs, usage, kernels) : {};
-  const wallNs = ofBoth(runs, (run) => run.wallNs ?? run.report.totals.wallNs);
+  // A window lasts as long as it was asked to.
+  const wallNs = ofBoth(runs, ({ wallNs, report }) => (report.window ? undefined : (wallNs ?? report.totals.wallNs)));
   const inner = work ?? kernels;
   let wall: TimeChange | undefined;
   if (wallNs && inner) {

@@ -3,6 +3,7 @@
 import { type Table, table } from '../../base/table.ts';
 import { derivedTable } from '../../profile/derived/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
+import { lacksHistory } from '../../profile/window.ts';
 import type { Site } from '../host/sites.ts';
 import { bytesColumn, countColumn, durationColumn, siteColumns, textColumn } from '../report/columns.ts';
 import { withTotals } from '../report/durations.ts';
@@ -35,6 +36,8 @@ export interface MemoryReport {
   use: MemoryUse[];
   unfreed: UnfreedMemory[];
   unified: UnifiedMemoryTotal[];
+  /** The program also ran unseen, so `use` and `unfreed` are only of the allocations and releases that were recorded. */
+  isPartial?: boolean;
 }
 
 const HISTORY_PARTS = 24;
@@ -99,7 +102,7 @@ const memoryReport = derivedTable<MemoryReport>('memory', async (store) => {
       ({ name, count, bytes, totalNs }) => ({ kind: name, count, bytes, totalNs }),
     ),
   ]);
-  return { use, unfreed, unified };
+  return { use, unfreed, unified, isPartial: lacksHistory(store.facts) || undefined };
 });
 
 const BARS = ' ▁▂▃▄▅▆▇█';
@@ -107,13 +110,14 @@ const BARS = ' ▁▂▃▄▅▆▇█';
 function memoryTables({ memory, devices }: Pick<Report, 'memory' | 'devices'>): Table[] {
   const bars = ({ history, peakBytes }: MemoryUse): string =>
     history.map((bytes) => BARS[Math.ceil((8 * bytes) / (peakBytes || 1))]).join('');
+  const held = memory.isPartial ? 'Still held' : 'Not freed';
   return [
     table<MemoryUse>(
       [
-        bytesColumn('Peak', 'peak_bytes', (use) => use.peakBytes),
+        bytesColumn(memory.isPartial ? 'Most added' : 'Peak', 'peak_bytes', (use) => use.peakBytes),
         durationColumn('At', 'peak_at_ns', (use) => use.peakAtNs),
         countColumn('Allocations', 'allocations', (use) => use.allocations),
-        bytesColumn('Not freed', 'unfreed_bytes', (use) => use.unfreedBytes),
+        bytesColumn(held, 'unfreed_bytes', (use) => use.unfreedBytes),
         { title: 'Process', key: 'pid', value: (use) => use.pid },
         { title: 'Device', key: 'device', value: (use) => devices[use.device ?? -1]?.ordinal },
         textColumn('Memory', 'kind', (use) => use.kind),
@@ -123,7 +127,7 @@ function memoryTables({ memory, devices }: Pick<Report, 'memory' | 'devices'>): 
     ),
     table<UnfreedMemory>(
       [
-        bytesColumn('Not freed', 'bytes', (row) => row.bytes),
+        bytesColumn(held, 'bytes', (row) => row.bytes),
         countColumn('Allocations', 'allocations', (row) => row.allocations),
         textColumn('Memory', 'kind', (row) => row.kind),
         ...siteColumns('Allocated in'),
@@ -148,4 +152,8 @@ export const memorySection = defineSection({
   reads: ['memory', 'devices'],
   tables: memoryTables,
   whenEmpty: 'No allocations were recorded.',
+  footnote: ({ memory }) =>
+    memory.isPartial && memory.use.length > 0
+      ? 'These are only of the time that was recorded. What the program allocated or freed outside it is not known.'
+      : undefined,
 });

@@ -6,6 +6,7 @@ import type { Notice, ProcessInfo, ProfileFacts } from '../../profile/manifest.t
 import { NoticeGroup } from '../../profile/notices.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { ProcessIndex } from '../../profile/tables.ts';
+import { windowOf } from '../../profile/window.ts';
 import { isCommunication } from './communication.ts';
 import type { ProcessKernel, ProcessWork } from './queries.ts';
 import { processKernels, processWork } from './queries.ts';
@@ -106,7 +107,8 @@ function compareRanks(
   const communicating = new Set(kernels.flatMap(({ process, name }) => (isCommunication(name) ? process : [])));
   const peers = ranked.length > 0 ? ranked : work.filter(({ process }) => communicating.has(process));
   const communicates = peers.some(({ collectiveNs }) => collectiveNs > 0);
-  const late = stragglerOf(peers, communicates);
+  // Whose work ends last says nothing where a window has ended it.
+  const late = communicates || !windowOf({ processes }) ? stragglerOf(peers, communicates) : undefined;
   const busiest = busiestOf(peers, kernels);
   const identityOf = (process: ProcessIndex): { rank?: number; pid: number } => ({
     rank: processes[process].rank,

@@ -5,6 +5,7 @@ import { concatenateByProcess, derivedTable } from '../../profile/derived/table.
 import { sqlNumber, sqlText, UNION_NS, withRunningEnd } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { ProcessIndex } from '../../profile/tables.ts';
+import { windowOf } from '../../profile/window.ts';
 import { queryKernelSums } from '../kernels/sums.ts';
 import { isCommunication } from './communication.ts';
 
@@ -78,7 +79,8 @@ export const processWork = derivedTable<ProcessWork[]>('process-work', async (st
   // Processes that ran one after another have no time in common.
   const haveCommonTime = Math.max(...firstsNs) < Math.min(...lastsNs);
   const fromNs = haveCommonTime ? Math.max(...firstsNs) : Math.min(...firstsNs);
-  const toNs = Math.max(...lastsNs);
+  // The windows of ranks do not close at one moment.
+  const toNs = haveCommonTime && windowOf(store.facts) ? Math.min(...lastsNs) : Math.max(...lastsNs);
   const from = sqlNumber(fromNs);
   const to = sqlNumber(toNs);
   const outsideWindow = `

@@ -41,16 +41,20 @@ export function stragglerText({ straggler, unjudged, ranks, missingRanks }: JobR
 }
 
 /** Which rank computes longest, and in which kernel most of all. */
-export function busiestText({ job, kernels }: Pick<Report, 'job' | 'kernels'>): string | undefined {
+function busiestText({ job, kernels }: Pick<Report, 'job' | 'kernels'>): string | undefined {
   if (!job?.busiest) return undefined;
   const [first] = job.busiest.kernels;
   const kernel = first && (kernels.find(({ name }) => name === first.name)?.shortName ?? first.name);
   return `${rankName(job.busiest)} computes ${formatDuration(job.busiest.extraNs)} longer${kernel ? `, most of all in ${kernel}` : ''}`;
 }
 
-export function rankSentences(report: Pick<Report, 'job' | 'kernels'>): string[] {
-  const texts = [report.job && stragglerText(report.job), busiestText(report)];
-  return texts.flatMap((text) => (text ? `${text[0].toUpperCase()}${text.slice(1)}.` : []));
+/** A rank that the others still wait for matters more than who was late before, and is told of elsewhere. */
+export function rankTexts(report: Pick<Report, 'job' | 'kernels' | 'stuck'>): (string | undefined)[] {
+  return [report.job && !report.stuck?.holdouts ? stragglerText(report.job) : undefined, busiestText(report)];
+}
+
+export function rankSentences(report: Pick<Report, 'job' | 'kernels' | 'stuck'>): string[] {
+  return rankTexts(report).flatMap((text) => (text ? `${text[0].toUpperCase()}${text.slice(1)}.` : []));
 }
 
 export const ranksSection = defineSection({
@@ -60,5 +64,5 @@ export const ranksSection = defineSection({
   tables: (report) => [ranksTable(report)],
   whenEmpty: 'At most one process launched kernels.',
   footnote: (report) =>
-    `${rankSentences(report).join(' ')} Waiting is estimated: time in collectives beyond the rank with the least.`,
+    [...rankSentences(report), 'Waiting is estimated: time in collectives beyond the rank with the least.'].join(' '),
 });

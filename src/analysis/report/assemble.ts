@@ -163,7 +163,7 @@ async function adviceOf(assembly: ReportAssembly): Promise<Advice> {
   ]);
   const ofRun = { kernels, devices, usage, programs, thrashing, jit, rebuilds, failures, fault, hostBuilds, idle };
   const steplessRunNs = framework && usage && !(await get('steps')) ? (await get('totals')).windowNs : undefined;
-  const evidence = { ...ofRun, framework, loop, steplessRunNs, operators };
+  const evidence = { ...ofRun, framework, loop, steplessRunNs, operators, lacksHistory: lacksHistory(store.facts) };
   return { ...advise(evidence), evidence };
 }
 

@@ -1,10 +1,10 @@
 /** Gathers a report's notices: those on the recording as a whole, and those on the keys that the report has needed. */
+
 import { findCudaTool } from '../../base/search-paths.ts';
 import { hasDisassembly } from '../../profile/kept-disassembly.ts';
 import type { Notice } from '../../profile/manifest.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { NO_NVDISASM } from '../attribution/disassembly.ts';
-
 import { launchStatistics } from '../calls/launches.ts';
 import { bufferedLaunches } from '../calls/opencl-extensions.ts';
 import { callSummaries, failedCalls } from '../calls/summaries.ts';
@@ -14,11 +14,13 @@ import { kernelSummaries } from '../kernels/summaries.ts';
 import type { KernelReport } from '../kernels/types.ts';
 import { rangeNames } from '../ranges/ranges.ts';
 import { jobNotices, withProcessNames } from '../ranks/job.ts';
+import { stuckNotice } from '../stuck/section.ts';
 import { busyTimes } from '../utilization/devices.ts';
 import { explainGaps, unseenWorkNotices } from '../utilization/gaps.ts';
 import type { ReportAssembly } from './assemble.ts';
 import { runNotices } from './run-notices.ts';
 import { deviceNotices, triggerNotice } from './setting-notices.ts';
+import { originNotices, windowNotices } from './window-notices.ts';
 
 async function recordingNotices(assembly: ReportAssembly): Promise<Notice[]> {
   const { store } = assembly;
@@ -63,10 +65,15 @@ export async function reportNotices(assembly: ReportAssembly): Promise<Notice[]>
   const isOfKernels = assembly.has('kernels');
   const kernels = isOfKernels ? await get('kernels') : [];
   const isOfChosenRanks = part.selection.narrowing.processes !== undefined;
+  const stuck = await get('stuck');
+  const showsOrigins = (['origins', 'operators', 'modules'] as const).some((key) => assembly.has(key));
   return [
+    ...(stuck ? [stuckNotice(stuck)] : []),
     ...withProcessNames(facts),
     ...(await recordingNotices(assembly)),
     ...part.selection.notices,
+    ...(assembly.isPartOfRun ? [] : await windowNotices(store)),
+    ...(showsOrigins ? await originNotices(store) : []),
     ...(await missedTriggerNotices(store)),
     ...(await part.filteredKernels(assembly.askedFilter)).notices,
     ...disassemblyNotices(store, kernels),

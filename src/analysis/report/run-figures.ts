@@ -1,19 +1,14 @@
 /** The figures of a whole run, named alike wherever they are shown. docs/reports.md defines them. */
 
 import { sumOf } from '../../base/collections.ts';
-import { counted, formatCount, formatLongDuration } from '../../base/format.ts';
-import type { RunWindow } from '../../profile/window.ts';
+import { counted, formatCount } from '../../base/format.ts';
 import { shownDevices } from '../utilization/devices.ts';
 import type { Report } from './types.ts';
 
-export function windowName({ totals, window }: Report): 'Wall' | 'Window' | 'Span' {
+/** What `totals.windowNs` is the length of. */
+export function extentName({ totals, window }: Report): 'Wall time' | 'Window' | 'Span' {
   if (totals.wallNs === undefined) return 'Span';
-  return window ? 'Window' : 'Wall';
-}
-
-/** "3 h 20 min into the run". */
-export function placeInRunText({ ranBeforeNs }: RunWindow): string {
-  return `${formatLongDuration(ranBeforeNs)} into the run`;
+  return window ? 'Window' : 'Wall time';
 }
 
 /** The busy time of the average GPU, if the profile has a timeline. */

@@ -5,6 +5,7 @@ import { baseName, counted, formatCount, formatDuration, listed } from '../../ba
 import { describeEnding, isHealthy } from '../../profile/endings.ts';
 import type { Notice, ProfileFacts } from '../../profile/manifest.ts';
 import { NoticeGroup } from '../../profile/notices.ts';
+import { windowOf } from '../../profile/window.ts';
 import { adviceForError } from '../calls/error-advice.ts';
 import type { LaunchStatistics } from '../calls/launches.ts';
 import { unfollowedLaunchers } from '../calls/opencl-extensions.ts';
@@ -62,7 +63,7 @@ function* emptyRunNotices({ facts, kernels, calls, failures, launches }: RunEvid
   const callCount = sumOf(calls, (call) => call.calls);
   yield {
     code: 'no-kernels',
-    text: `The program made ${counted(callCount, 'GPU call')}, but launched no kernel.${ending}`,
+    text: `The program made ${counted(callCount, 'GPU call')}, but launched no kernel${windowOf(facts) ? ' in this window' : ''}.${ending}`,
   };
 }
 
@@ -89,6 +90,9 @@ function* lossNotices(evidence: RunEvidence): Generator<Notice> {
       failures.length === 0 && facts.processes.every(({ ending, usesGpu }) => !usesGpu || isHealthy(ending));
     let reason = 'the process died, or a kernel faulted, before the GPU had reported on them.';
     if (hasFailedToWrite(facts)) reason = 'the recording had stopped before the GPU reported on them.';
+    else if (windowOf(facts) && isSound && !launches.isMissingInside)
+      reason = 'the window closed before the GPU had reported on them.';
+    else if (windowOf(facts)?.cause === 'slow-step') reason = 'the ring was saved before the GPU had reported on them.';
     else if (facts.notices.some(({ code }) => code === 'cupti-unsuitable'))
       reason = 'CUPTI does not support their GPU.';
     else if (isSound && facts.sampled)
@@ -102,10 +106,8 @@ function* lossNotices(evidence: RunEvidence): Generator<Notice> {
   const untimed = untimedOf(evidence);
   if (untimed > 0) {
     const count = counted(untimed, 'launch has', 'launches have');
-    yield {
-      code: 'untimed',
-      text: `${count} no time, as happens to a kernel that faults or never ends. Means leave them out.`,
-    };
+    const cause = windowOf(facts) ? 'has not ended when a window closes, or faults' : 'faults or never ends';
+    yield { code: 'untimed', text: `${count} no time, as happens to a kernel that ${cause}. Means leave them out.` };
   }
 }
 
@@ -136,7 +138,7 @@ function* endingNotices({ facts }: RunEvidence): Generator<Notice> {
   if (run?.ending.how === 'unknown' && processes.every(({ ending }) => ending.how === 'unknown')) {
     yield {
       code: 'ending-unknown',
-      text: 'The recording has no end: the program was killed together with hotwarp, or is still running.',
+      text: `The recording has no end: the program was killed${windowOf(facts) ? ', as by SIGKILL' : ' together with hotwarp'}, or is still running.`,
     };
     return;
   }

@@ -1,4 +1,5 @@
 /** What `report --section` and the viewer's tables offer, in their order. */
+
 import { findingsSection } from '../advice/finding.ts';
 import { linesSection } from '../attribution/lines-section.ts';
 import { programsSection } from '../build/programs.ts';
@@ -15,6 +16,7 @@ import { rangesSection } from '../ranges/ranges.ts';
 import { scopesSection } from '../ranges/scopes.ts';
 import { ranksSection } from '../ranks/section.ts';
 import { stepsSection } from '../steps/section.ts';
+import { stuckSection } from '../stuck/section.ts';
 import { devicesSection } from '../utilization/devices.ts';
 import { gapsSection } from '../utilization/gaps.ts';
 import { phasesSection } from '../utilization/phases.ts';
@@ -45,4 +47,5 @@ export const SECTIONS: Record<string, Section> = {
   phases: phasesSection,
   steps: stepsSection,
   programs: programsSection,
+  stuck: stuckSection,
 };

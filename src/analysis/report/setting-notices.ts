@@ -33,7 +33,7 @@ export function* deviceNotices({
     if (!state || state.throttledShare < NOTABLE_THROTTLING) continue;
     yield {
       code: 'throttled',
-      text: `GPU ${ordinal} (${name}) was slowed by ${state.throttledBy} for ${formatShare(state.throttledShare)} of the run, so times may vary from run to run.`,
+      text: `GPU ${ordinal} (${name}) was slowed by ${state.throttledBy} for ${formatShare(state.throttledShare)} of the time, so times may vary from run to run.`,
     };
   }
   const failed = programs.find(({ error, log }) => error && log);

@@ -4,6 +4,7 @@ import { HotwarpError } from '../../base/errors.ts';
 import { counted, formatCount, formatInterval, formatShare } from '../../base/format.ts';
 import { measuringOption, type ProfileFacts } from '../../profile/manifest.ts';
 import { NoticeGroup } from '../../profile/notices.ts';
+import { windowOf } from '../../profile/window.ts';
 import { isCommunication } from '../ranks/communication.ts';
 import { pathSegments, pathStart, pathTotals } from './critical-path.ts';
 import { Mode } from './graph.ts';
@@ -100,7 +101,8 @@ export function whatIf(
   const recorded = asRecorded(graph);
   const { overheadNs = 0 } = check;
   const timeNs = endOf(recorded) - pathStart(graph, recorded) - overheadNs;
-  const wallNs = graph.events.isExcerpt ? undefined : facts.run?.wallNs && facts.run.wallNs - overheadNs;
+  const wallNs =
+    graph.events.isExcerpt || windowOf(facts) ? undefined : facts.run?.wallNs && facts.run.wallNs - overheadNs;
   const criticalPath = pathTotals(graph, simulator.unprofiled ?? recorded);
   const predictionOf = (changes: Change[], { effects, affected, savingNs, run }: Trial): Prediction => ({
     changes,

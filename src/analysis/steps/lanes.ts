@@ -5,6 +5,7 @@ import { NoticeGroup } from '../../profile/notices.ts';
 import { sqlNumber } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { DeviceIndex, ProcessIndex } from '../../profile/tables.ts';
+import { isLateWindow, lacksHistory } from '../../profile/window.ts';
 import { queryKernelSums } from '../kernels/sums.ts';
 
 /** Equal for kernels of one name, positive, and small enough for a double. */
@@ -85,6 +86,8 @@ export function isInLane({ process, device }: Pick<Lane, 'process' | 'device'>):
 export interface Omissions {
   /** Its first steps are then no warm-up. */
   lacksStart: boolean;
+  /** The program was warm long before, so even a first step that compiles is a slow one. */
+  isWarm?: boolean;
   /** Work is missing between the work that is there. */
   hasHoles: boolean;
 }
@@ -99,7 +102,8 @@ export async function omissionsOf(store: ProfileStore, lane: Lane): Promise<Omis
   );
   return {
     // Another tool's file is often a window into a run.
-    lacksStart: source.format !== 'hotwarp' || trigger !== undefined || all?.before > 0,
+    lacksStart: source.format !== 'hotwarp' || trigger !== undefined || lacksHistory(store.facts) || all?.before > 0,
+    isWarm: isLateWindow(store.facts),
     hasHoles:
       lane.launches === 0 ||
       all?.during > lane.launches * (1 + MUCH_HIDDEN) ||

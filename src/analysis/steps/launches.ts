@@ -78,10 +78,12 @@ async function launchedIn(store: ProfileStore, lane: Lane, period: Period): Prom
   const ofProcess = `process = ${sqlNumber(lane.process)}`;
   const isWholeRun = period.afterNs === -Infinity && period.lastNs === Infinity;
   const calls = `(FROM whole.calls WHERE ${ofProcess} AND ${isWholeRun ? 'true' : await callsOf(store, work)})`;
+  // In a window, work without a call was launched before it, and so before all that has one.
+  const earlierNs = sqlNumber(store.facts.processes[lane.process]?.window?.startNs);
   return `
     FROM (
       SELECT key, correlation, work.start_ns AS startNs, work.start_ns + work.duration_ns AS endNs,
-        call.start_ns AS callStartNs, call.start_ns + call.duration_ns AS callEndNs
+        coalesce(call.start_ns, ${earlierNs}) AS callStartNs, coalesce(call.start_ns + call.duration_ns, ${earlierNs}) AS callEndNs
       FROM ${work} AS work LEFT JOIN ${calls} AS call USING (correlation)
       UNION ALL
       -- A wait belongs to the period in which it ends, as the work that it waits for does.

@@ -98,11 +98,13 @@ export class PatternCutter {
     private readonly roles: number[],
     private readonly loop: Loop,
     isWholeRun: boolean,
+    /** The launches may begin in the middle of a step, which is then left out. */
+    private readonly isWindow = false,
   ) {
     const isExact = symbolsOf(sample, loop.last).join() === symbolsOf(sample, loop.beforeLast).join();
     const segment = isExact ? loop.last : loop.usual;
     const unit = symbolsOf(sample, segment);
-    const tail = votedTail(sample, roles, loop, segment, isExact && isWholeRun);
+    const tail = votedTail(sample, roles, loop, segment, isExact && isWholeRun && !isWindow);
     this.length = unit.length;
     this.lead = (unit.length - tail) % unit.length;
     const iteration = [...unit.slice(tail), ...unit.slice(0, tail)];
@@ -137,7 +139,7 @@ export class PatternCutter {
       if (!isAnchorAt(symbols, anchor, this.loop.anchor)) continue;
       let start = this.startOf(anchor, previous);
       while (start < anchor && this.roles[symbols[start]] === Role.wait) start += 1;
-      starts.push(start);
+      if (!this.isWindow || anchor >= this.lead) starts.push(start);
       previous = anchor;
     }
     return starts;

@@ -4,6 +4,7 @@ import { maxBy } from '../../base/collections.ts';
 import { startsIn, WHOLE_RUN } from '../../profile/periods.ts';
 import { sqlNumber, sqlText } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
+import type { ProcessIndex } from '../../profile/tables.ts';
 import type { Lane } from './lanes.ts';
 import type { Launches } from './launches.ts';
 import { Role } from './roles.ts';
@@ -50,7 +51,7 @@ interface Tiling extends Family {
   spanShare: number;
 }
 
-function rangesOf({ process }: Lane): string {
+function rangesOf({ process }: Pick<Lane, 'process'>): string {
   return `(
     SELECT *, ${FAMILY} AS family FROM ranges
     WHERE process = ${sqlNumber(process)} AND kind <> 'mark' AND start_ns + duration_ns IS NOT NULL
@@ -66,9 +67,11 @@ async function rangesIn(
   lastNs: number,
 ): Promise<Range[]> {
   const ranges: Range[] = [];
+  // A range that was carried into a window has lost its start.
+  const windowStartNs = sqlNumber(store.facts.processes[lane.process]?.window?.startNs);
   const query = `
     SELECT start_ns AS startNs, start_ns + duration_ns AS endNs FROM ${rangesOf(lane)}
-    WHERE family = ${sqlText(family)} AND ${startsIn({ ...WHOLE_RUN, afterNs, lastNs })} ORDER BY startNs, endNs DESC`;
+    WHERE family = ${sqlText(family)} AND (partial AND start_ns = ${windowStartNs}) IS NOT true AND ${startsIn({ ...WHOLE_RUN, afterNs, lastNs })} ORDER BY startNs, endNs DESC`;
   for await (const { length, columns } of store.database.batches<Range>(query)) {
     const { startNs = [], endNs = [] } = columns;
     for (let row = 0; row < length; row++) {
@@ -78,6 +81,19 @@ async function rangesIn(
     }
   }
   return ranges;
+}
+
+/** The full name of the family's range that starts at this moment. */
+export async function rangeAt(
+  store: ProfileStore,
+  process: ProcessIndex,
+  startNs: number | undefined,
+  family: string,
+): Promise<string | undefined> {
+  const [range] = await store.database.rows<{ name: string }>(
+    `SELECT name FROM ${rangesOf({ process })} WHERE family = ${sqlText(family)} AND start_ns = ${sqlNumber(startNs)} LIMIT 1`,
+  );
+  return range?.name;
 }
 
 /** When the host made a launch. A file without calls has only the GPU's times. */

@@ -5,8 +5,9 @@ import { type Table, table } from '../../base/table.ts';
 import { countColumn, durationColumn, shareColumn, textColumn } from '../report/columns.ts';
 import { defineSection } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
+import { savedStepOf } from './saved-step.ts';
 import { stepsSummary } from './steps.ts';
-import type { RankSteps, SlowSteps, Steps } from './types.ts';
+import type { RankSteps, SavedStep, SlowSteps, Steps } from './types.ts';
 import {
   basisText,
   idleNsOf,
@@ -22,6 +23,8 @@ declare module '../report/types.ts' {
   interface Report {
     /** Absent where nothing repeats. */
     steps?: Steps;
+    /** Present where the profile was saved for a slow step. */
+    slowStep?: SavedStep;
   }
 }
 
@@ -92,12 +95,14 @@ export function ranksTable({ ranks = [] }: Steps): Table {
 }
 
 /** What a typical step is, and whose. */
-export function typicalText({ count, typical, steady, microBatches, ranks, process }: Steps): string {
+export function typicalText({ count, warmUpCount, typical, steady, microBatches, ranks, process }: Steps): string {
   const own = ranks?.find((rank) => rank.process === process);
   const held = typical.launches > 0 ? ` and has ${counted(typical.launches, 'kernel')}` : '';
   const passes = microBatches ? `, in ${microBatches} micro-batches` : '';
   const isSkewed = steady.meanNs > typical.durationNs * (1 + NOTABLY_SKEWED);
-  const mean = isSkewed ? ` With the slow ones, the mean after warm-up is ${formatDuration(steady.meanNs)}.` : '';
+  const mean = isSkewed
+    ? ` With the slow ones, the mean${warmUpCount > 0 ? ' after warm-up' : ''} is ${formatDuration(steady.meanNs)}.`
+    : '';
   const lack =
     !typical.partsNs && held
       ? " Some of the GPU's work is not in this profile or selection, so its time is not split into parts."
@@ -111,7 +116,7 @@ function stepTables({ steps }: Pick<Report, 'steps'>): Table[] {
 
 export const stepsSection = defineSection({
   heading: 'Steps',
-  provides: { steps: ({ store }) => stepsSummary(store) },
+  provides: { steps: ({ store }) => stepsSummary(store), slowStep: ({ store }) => savedStepOf(store) },
   reads: ['steps'],
   tables: stepTables,
   whenEmpty: NO_STEPS,

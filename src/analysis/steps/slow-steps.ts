@@ -95,7 +95,7 @@ function excessesOf(step: Step, typical: TypicalStep): Tally<SlowReason> {
 }
 
 /** Sets each step's kind and reason. The typical step leaves out those that are unusually quick, and a last one that is not whole. */
-export function classify(steps: Step[], isLastWhole: boolean, { lacksStart }: Omissions): TypicalStep {
+export function classify(steps: Step[], isLastWhole: boolean, { lacksStart, isWarm }: Omissions): TypicalStep {
   const durationsNs = steps.map(({ durationNs }) => durationNs);
   const medianNs = medianOf(durationsNs);
   const deviationNs = medianOf(durationsNs.map((ns) => Math.abs(ns - medianNs)));
@@ -119,7 +119,7 @@ export function classify(steps: Step[], isLastWhole: boolean, { lacksStart }: Om
       ? partsWith((part) => meanOf(whole, ({ partsNs }) => partsNs?.[part] ?? 0))
       : undefined,
   };
-  let isWarmingUp = true;
+  let isWarmingUp = !isWarm;
   for (const step of steps) {
     step.reason = isSlow(step) ? excessesOf(step, typical).largest() : undefined;
     const setsUp = step.reason === 'compilation' || step.reason === 'allocation';

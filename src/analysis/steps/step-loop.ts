@@ -78,7 +78,7 @@ class LoopChooser {
   constructor(
     private readonly launches: Launches,
     private readonly roles: number[],
-    private readonly hasFailed: boolean,
+    private readonly endsEarly: boolean,
   ) {}
 
   /** Among the launches from `from` on. */
@@ -153,7 +153,7 @@ class LoopChooser {
     const after = this.launches.symbols.subarray(loop.last.to, loop.last.to + lengthOf(loop) + LARGEST_LAYER);
     const follows = (role: number): boolean =>
       after.some((symbol) => !loop.core.has(symbol) && this.roles[symbol] & role);
-    const isCutShort = this.hasFailed && !has(loop, Role.graph) && !follows(Role.wait | Role.download);
+    const isCutShort = this.endsEarly && !has(loop, Role.graph) && !follows(Role.wait | Role.download);
     return isCutShort || follows(Role.product | Role.passEnd | Role.optimizer);
   }
 }
@@ -168,14 +168,14 @@ function droppedFormEndsNs(forms: KernelForm[]): number[] {
   });
 }
 
-/** `hasFailed` says that the program ended with an error or a signal. */
+/** `endsEarly` says that an error, a signal or the end of a window has cut the launches off. */
 export function findStepLoop(
   launches: Launches,
   roles: number[],
   forms: KernelForm[],
-  hasFailed = false,
+  endsEarly = false,
 ): StepLoop | undefined {
-  const chooser = new LoopChooser(launches, roles, hasFailed);
+  const chooser = new LoopChooser(launches, roles, endsEarly);
   const { reachedNs } = launches;
   const droppedNs = droppedFormEndsNs(forms);
   let loop = chooser.choose(0);

@@ -24,6 +24,8 @@ export class StepRows {
   /** Where the last step's own work ends. */
   endNs = -Infinity;
   private lastStartNs = -Infinity;
+  /** The last step runs to the start of one that was dropped, and has been counted. */
+  private isLastCounted = false;
   private readonly durations = new Tally<number>();
   private longest = { ns: 0, number: 1 };
 
@@ -48,6 +50,21 @@ export class StepRows {
     this.endNs = Math.max(this.endNs, endNs);
   }
 
+  get isLastSlowest(): boolean {
+    return this.count > 1 && this.endNs - this.lastStartNs > this.longest.ns;
+  }
+
+  /** Drops the last step, which the end of a window has cut short. */
+  dropLast(): void {
+    if (this.count === 0) return;
+    this.count -= 1;
+    this.endNs = this.lastStartNs;
+    this.isLastCounted = true;
+    if (this.count % this.stepsInARow !== 0) return;
+    this.startsNs.pop();
+    this.hostStartsNs.pop();
+  }
+
   /** The number of steps that a row stands for. */
   countIn(row: number): number {
     return Math.min(this.stepsInARow, this.count - row * this.stepsInARow);
@@ -63,7 +80,8 @@ export class StepRows {
    */
   finish(isLastWhole: boolean): StepTimes {
     const lastNs = this.endNs - this.lastStartNs;
-    if (isLastWhole || this.count === 1 || lastNs > this.longest.ns) this.countDuration(lastNs);
+    if (!this.isLastCounted && (isLastWhole || this.count === 1 || lastNs > this.longest.ns))
+      this.countDuration(lastNs);
     const sorted = [...this.durations].sort(([a], [b]) => a - b);
     const total = this.durations.total();
     const at = (rank: number): number => {

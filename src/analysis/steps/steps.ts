@@ -10,7 +10,7 @@
 
 import { maxBy, sumOf } from '../../base/collections.ts';
 import { derivedTable, type MemberValue } from '../../profile/derived/table.ts';
-import { isHealthy, overallEnding } from '../../profile/endings.ts';
+import { isCleanExit, overallEnding } from '../../profile/endings.ts';
 import type { Member } from '../../profile/merge.ts';
 import type { Period } from '../../profile/periods.ts';
 import type { ProfileStore } from '../../profile/store.ts';
@@ -71,15 +71,21 @@ async function stepsOfLane(store: ProfileStore, lane: Lane, allPeriods: Period[]
   const reader = new LaneReader(store, lane);
   const sample = await reader.launches(periods[(periods.length - 1) >> 1]);
   const ending = overallEnding(store.facts);
-  const loop = findStepLoop(sample, reader.roles, lane.forms, ending.how !== 'unknown' && !isHealthy(ending));
+  const window = store.facts.processes[lane.process]?.window;
+  const isWindow = window !== undefined;
+  const isCutShort = (isWindow || ending.how !== 'unknown') && !isCleanExit(ending);
+  const loop = findStepLoop(sample, reader.roles, lane.forms, isCutShort);
   const range = await findStepRanges(store, lane, sample, reader.roles, loop);
   const isOfRanges = range !== undefined;
   const cutter = isOfRanges
     ? new RangeCutter(store, lane, reader.roles, range)
-    : loop && new PatternCutter(sample, reader.roles, loop, periods.length === 1);
+    : loop && new PatternCutter(sample, reader.roles, loop, periods.length === 1, isWindow);
   if (!cutter) return undefined;
   const rows = new StepRows();
   for (const period of periods) await cutter.cut(await reader.launches(period), period === periods.at(-1), rows);
+  // A ring may be saved before its slow step has quite ended.
+  const isSavedStepLast = window?.cause === 'slow-step' && rows.isLastSlowest;
+  if (isWindow && isCutShort && !isSavedStepLast) rows.dropLast();
   if (rows.count === 0) return undefined;
 
   const times = rows.finish(isOfRanges);
@@ -172,6 +178,10 @@ export async function stepsSummary(store: ProfileStore): Promise<Steps | undefin
     return { process, pid, rank, count, medianNs, p99Ns, maxNs, typical };
   });
   return { ...busiest.steps, ranks: ranks.sort((a, b) => (a.rank ?? 0) - (b.rank ?? 0) || a.process - b.process) };
+}
+
+export async function laneSummaryOf(store: ProfileStore, process: number): Promise<ProcessSteps | undefined> {
+  return (await laneSummaries(store)).find(({ steps }) => steps.process === process)?.steps;
 }
 
 /** Each step of a process, which by default is that of `stepsSummary`. A very long run's steps are joined in groups. */

@@ -1,5 +1,6 @@
 /** The shapes of `steps --json`, and of the `steps` key of a report. docs/steps.md explains them. */
 
+import type { SlowStepMark } from '../../profile/manifest.ts';
 import type { DeviceIndex, ProcessIndex } from '../../profile/tables.ts';
 import type { Site } from '../host/sites.ts';
 
@@ -130,11 +131,20 @@ export interface Step {
   reason?: SlowReason;
 }
 
+/** Why the collector saved a ring: a kernel came much later than it usually does after its last launch. */
+export interface SavedStep extends SlowStepMark {
+  rank?: number;
+  /** The slow step that holds that time, as `steps` has it. Absent where the window's steps show none. */
+  step?: Pick<Step, 'number' | 'durationNs'> & { medianNs: number; range?: string };
+}
+
 /** What `steps --json` prints. */
 export interface StepsView {
   schema: 1;
   /** Absent where nothing repeats. */
   steps?: Steps;
+  /** Present where the profile was saved for a slow step. */
+  slowStep?: SavedStep;
   list: Step[];
   warnings: string[];
 }

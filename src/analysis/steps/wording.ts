@@ -5,6 +5,7 @@ import { counted, formatCount, formatDuration } from '../../base/format.ts';
 import { callSiteText } from '../host/sites.ts';
 import {
   IDLE_PARTS,
+  type SavedStep,
   type SlowReason,
   type SlowSteps,
   STEP_PARTS,
@@ -124,4 +125,14 @@ export function slowSentence(slow: SlowSteps, steps: Steps): string {
   if (reason === 'unknown') return `${took}, ${more}.`;
   const spent = explainedNs > 0 ? `${formatDuration(explainedNs / count)} of that was` : 'That was';
   return `${took}, ${more}. ${spent} spent ${reasonText(slow, steps)}.`;
+}
+
+export function savedStepText({ kernel, startNs, durationNs, usualNs, rank, step }: SavedStep): string {
+  const lead = `Saved for a slow step${rank === undefined ? '' : ` of rank ${rank}`}`;
+  if (!step) {
+    const launch = startNs < 0 ? 'its last launch before the window' : `its launch at ${formatDuration(startNs)}`;
+    return `${lead}: ${kernel} came ${formatDuration(durationNs)} after ${launch}, and usually comes after ${formatDuration(usualNs)}.`;
+  }
+  const range = step.range === undefined ? '' : `, the range "${step.range}",`;
+  return `${lead}: step ${formatCount(step.number)} of this window${range} took ${formatDuration(step.durationNs)}, against a median of ${formatDuration(step.medianNs)}.`;
 }

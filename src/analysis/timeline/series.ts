@@ -1,5 +1,7 @@
 /** Memory in use, clocks, utilisation and power over time. */
+
 import type { ProfileStore } from '../../profile/store.ts';
+import { lacksHistory } from '../../profile/window.ts';
 import { MEMORY_CHANGES } from '../memory/allocations.ts';
 import type { Series } from './types.ts';
 
@@ -23,7 +25,7 @@ function thinned(readings: string): string {
 
 export async function timeSeries(store: ProfileStore): Promise<Series[]> {
   const memory = `
-    SELECT process, device, upper(memory[1]) || memory[2:] || ' memory' AS name, 'bytes' AS unit, start_ns,
+    SELECT process, device, upper(memory[1]) || memory[2:] || ' memory${lacksHistory(store.facts) ? ' added' : ''}' AS name, 'bytes' AS unit, start_ns,
       sum(change) OVER (PARTITION BY process, device, memory ORDER BY start_ns)::DOUBLE AS value
     FROM (SELECT * REPLACE (if(memory = 'pinned', NULL, device) AS device) FROM ${MEMORY_CHANGES})`;
   const states = `

@@ -6,6 +6,7 @@ import { derivedTable } from '../../profile/derived/table.ts';
 import { coveredIn, type Period, startsNear } from '../../profile/periods.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import type { DeviceIndex } from '../../profile/tables.ts';
+import { isLateWindow } from '../../profile/window.ts';
 import type { Site } from '../host/sites.ts';
 import { queryKernelSums } from '../kernels/sums.ts';
 import { areTimelinesApart, busyIntervals, type UsageWindow } from './busy-intervals.ts';
@@ -137,7 +138,7 @@ async function recordedBubbles(store: ProfileStore, window: UsageWindow): Promis
     SELECT min(first_start_ns) AS ns FROM kernel_sums WHERE has_start GROUP BY process, name
     HAVING arg_min(device, first_start_ns) = ${window.device}`,
   );
-  const firstLaunchesNs = firsts.map(({ ns }) => Number(ns));
+  const firstLaunchesNs = isLateWindow(store.facts) ? [] : firsts.map(({ ns }) => Number(ns));
   const parts = await store.rowsByPeriod<RecordedBubbles>((period) => bubblesIn(period, window, firstLaunchesNs));
   // Stacks are sampled, so some periods have none.
   const placedFirst = (a: Bubbles, b: Bubbles): number =>

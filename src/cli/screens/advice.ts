@@ -14,6 +14,7 @@ import {
 import type { Verdict } from '../../analysis/kernels/types.ts';
 import { type KernelRow, rowsOfKernel } from '../../analysis/kernels/variant-rows.ts';
 import { kernelHeading, placeText } from '../../analysis/kernels/wording.ts';
+import { extentName } from '../../analysis/report/run-figures.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { shownDevices } from '../../analysis/utilization/devices.ts';
 import { groupBy, sumOf } from '../../base/collections.ts';
@@ -36,7 +37,7 @@ function applicationRows(report: Report, screen: Screen): string[] {
   const { usage, totals } = report;
   const { windowNs } = totals;
   if (!usage || !windowNs) return [];
-  const whole = `${totals.wallNs === undefined ? 'span' : 'wall time'} of ${formatDuration(windowNs)}`;
+  const whole = `${extentName(report).toLowerCase()} of ${formatDuration(windowNs)}`;
   const devices = shownDevices(report).filter(({ busyNs }) => busyNs);
   const copying =
     usage.copyNs > 0
@@ -55,7 +56,7 @@ function applicationRows(report: Report, screen: Screen): string[] {
       ),
     ...labelled(
       'Judged',
-      `${formatDuration(usage.spanNs)}${devices.length > 1 ? ' on the busiest GPU' : ''}, start-up aside: kernels run for ${formatDuration(usage.kernelNs)}${copying}`,
+      `${formatDuration(usage.spanNs)}${devices.length > 1 ? ' on the busiest GPU' : ''}, ${report.window ? 'compiling' : 'start-up'} aside: kernels run for ${formatDuration(usage.kernelNs)}${copying}`,
       screen,
     ),
   ];

@@ -11,23 +11,18 @@ import { metricsTable } from '../../analysis/kernels/sections.ts';
 import { clippedRowName, type KernelRow, kernelRowsOf, rowName } from '../../analysis/kernels/variant-rows.ts';
 import { isOpenCl, lineExplanation, placeText, shapeText } from '../../analysis/kernels/wording.ts';
 import { countColumn, durationColumn, share, textColumn } from '../../analysis/report/columns.ts';
-import {
-  endingText,
-  launchesTexts,
-  meanBusyNs,
-  placeInRunText,
-  selectionText,
-  windowName,
-} from '../../analysis/report/run-figures.ts';
+import { endingText, extentName, launchesTexts, meanBusyNs, selectionText } from '../../analysis/report/run-figures.ts';
 import type { Report } from '../../analysis/report/types.ts';
+import { remainingNotices } from '../../analysis/stuck/section.ts';
 import { shownDevices } from '../../analysis/utilization/devices.ts';
 import { sumOf } from '../../base/collections.ts';
 import { printable } from '../../base/escaping.ts';
-import { baseName, counted, formatDuration, formatShare } from '../../base/format.ts';
+import { baseName, counted, formatDuration, formatLongDuration, formatShare } from '../../base/format.ts';
 import { table } from '../../base/table.ts';
 import { clip, paragraphs, type Screen, warningLines, wrap } from '../../base/terminal.ts';
 import { stallInWords } from '../../gpu/stalls.ts';
 import { noAdviceRows } from './advice.ts';
+import { leadRows } from './lead-rows.ts';
 import { summaryRows } from './summary-rows.ts';
 
 /** The rows that kernels, summaries, advice and warnings share. Kernels get what is left, or `FEWEST_KERNEL_ROWS`. */
@@ -61,13 +56,12 @@ export function headline(report: Report): string {
   const selection = selectionText(report);
   const parts: string[] = [];
   if (selection) parts.push(`Only ${selection}`);
-  const place = report.window ? `, ${placeInRunText(report.window)}` : '';
-  if (windowNs !== undefined) parts.push(`${windowName(report)} ${formatDuration(windowNs)}${place}`);
-  parts.push(
-    ...busyTexts(report),
-    ...launchesTexts(report, isOpenCl(report) ? ['kernel', 'kernels'] : undefined),
-    report.source.format === 'hotwarp' ? endingText(report.completeness) : `from ${report.source.format}`,
-  );
+  const place = report.window ? ` after ${formatLongDuration(report.window.ranBeforeNs)}` : '';
+  if (windowNs !== undefined)
+    parts.push(`${extentName(report).replace(' time', '')} ${formatDuration(windowNs)}${place}`);
+  parts.push(...busyTexts(report), ...launchesTexts(report, isOpenCl(report) ? ['kernel', 'kernels'] : undefined));
+  if (report.source.format !== 'hotwarp') parts.push(`from ${report.source.format}`);
+  else if (report.completeness.ended !== 'running') parts.push(endingText(report.completeness));
   return printable(parts.filter(Boolean).join(' · '));
 }
 
@@ -159,7 +153,7 @@ function shownFindings(findings: Finding[]): Finding[] {
 function adviceRows(report: Report, screen: Screen, showsEstimates: boolean): string[] {
   // A warning already says how to get lines.
   const findings = report.findings.filter(({ rule }) => rule !== 'missing-lineinfo');
-  if (report.kernels.length === 0 && findings.length === 0) return [];
+  if ((report.kernels.length === 0 && findings.length === 0) || report.stuck?.verdict === 'stuck') return [];
   const rest = findings.length - SHOWN_FINDINGS;
   const couldGoDeep =
     report.source.format === 'hotwarp' &&
@@ -178,10 +172,18 @@ function adviceRows(report: Report, screen: Screen, showsEstimates: boolean): st
 }
 
 export function firstScreen(report: Report, screen: Screen, footer: string[] = []): string {
-  const warnings = warningLines(report.warnings, screen);
+  const lead = leadRows(report, screen);
+  const warnings = warningLines(
+    remainingNotices(report).map(({ text }) => text),
+    screen,
+  );
   const summaries = summaryRows(report, screen);
-  const otherRows = summaries.length + adviceRows(report, screen, true).length + warnings.length;
-  const { rows: kernels, shown } = kernelRows(report, screen, Math.max(FEWEST_KERNEL_ROWS, LIST_ROWS - otherRows));
+  const otherRows = lead.length + summaries.length + adviceRows(report, screen, true).length + warnings.length;
+  const { rows: kernels, shown } = kernelRows(
+    report,
+    screen,
+    Math.max(FEWEST_KERNEL_ROWS - lead.length, LIST_ROWS - otherRows),
+  );
   const advice = adviceRows(report, screen, shown.some(isEstimated));
   const metrics =
     report.source.format === 'hotwarp' || report.totals.kernelTimeNs === undefined
@@ -189,6 +191,7 @@ export function firstScreen(report: Report, screen: Screen, footer: string[] = [
       : undefined;
   return paragraphs(
     wrap(headline(report), screen.width).map(screen.bold),
+    lead,
     kernels,
     metrics?.rowCount ? metrics.text(screen) : [],
     summaries,

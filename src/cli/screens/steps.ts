@@ -3,7 +3,15 @@
 import { countColumn, durationColumn, textColumn } from '../../analysis/report/columns.ts';
 import { partsTable, ranksTable, typicalText } from '../../analysis/steps/section.ts';
 import type { Step, Steps, StepsView } from '../../analysis/steps/types.ts';
-import { basisText, idleNsOf, NO_STEPS, REASON_TEXTS, slowSentence, timeTexts } from '../../analysis/steps/wording.ts';
+import {
+  basisText,
+  idleNsOf,
+  NO_STEPS,
+  REASON_TEXTS,
+  savedStepText,
+  slowSentence,
+  timeTexts,
+} from '../../analysis/steps/wording.ts';
 import { sumOf } from '../../base/collections.ts';
 import { printable } from '../../base/escaping.ts';
 import { counted, formatCount } from '../../base/format.ts';
@@ -68,15 +76,16 @@ function slowLines(steps: Steps, screen: Screen): string[] {
   );
 }
 
-export function stepsScreen({ steps, list, warnings }: StepsView, screen: Screen, listsAll: boolean): string {
+export function stepsScreen({ steps, slowStep, list, warnings }: StepsView, screen: Screen, listsAll: boolean): string {
   const wrapped = (text: string): string[] => wrap(printable(text), screen.width);
-  if (!steps) return paragraphs(wrapped(NO_STEPS), warningLines(warnings, screen));
+  const saved = slowStep ? wrapped(savedStepText(slowStep)) : [];
+  if (!steps) return paragraphs(saved, wrapped(NO_STEPS), warningLines(warnings, screen));
   const filled = (some: Table): string[] => (some.rowCount > 0 ? some.text(screen).map((line) => line.trimEnd()) : []);
   const isListed = listsAll || (steps.count > 1 && steps.count <= FEW_STEPS);
   return paragraphs(
     [...wrapped(headline(steps)).map(screen.bold), ...wrapped(`Found ${basisText(steps)}. ${typicalText(steps)}`)],
     filled(partsTable(steps)),
-    slowLines(steps, screen),
+    [...saved, ...slowLines(steps, screen)],
     filled(ranksTable(steps)),
     isListed ? filled(listTable(list)) : [],
     warningLines(warnings, screen),

@@ -7,7 +7,7 @@ import { isOpenCl, placeText } from '../../analysis/kernels/wording.ts';
 import { bandwidth, copyKindText } from '../../analysis/memory/transfers.ts';
 import { isMigration, unifiedKindText } from '../../analysis/memory/unified.ts';
 import { costliestModuleParts } from '../../analysis/operators/modules-section.ts';
-import { busiestText, stragglerText } from '../../analysis/ranks/section.ts';
+import { rankTexts } from '../../analysis/ranks/section.ts';
 import type { Report } from '../../analysis/report/types.ts';
 import { familyOf } from '../../analysis/steps/range-cuts.ts';
 import type { Steps } from '../../analysis/steps/types.ts';
@@ -90,11 +90,13 @@ function hostItems({ host, narrowedTo }: Report): Item[] {
   ];
 }
 
-function memoryItems({ memory: { use, unified } }: Report): Item[] {
+function memoryItems({ memory: { use, unified, isPartial } }: Report): Item[] {
   const migrations = unified.filter(isMigration);
-  const unfreedBytes = sumOf(use, (memoryUse) => memoryUse.unfreedBytes);
+  const unfreedBytes = isPartial ? 0 : sumOf(use, (memoryUse) => memoryUse.unfreedBytes);
+  const most = use.find(({ peakBytes }) => peakBytes > 0 || !isPartial);
+  const amount = most && `${formatBytes(most.peakBytes)} of ${most.kind} memory`;
   return [
-    use[0] ? `peak ${formatBytes(use[0].peakBytes)} of ${use[0].kind} memory` : undefined,
+    amount && (isPartial ? `up to ${amount} added to an unknown amount` : `peak ${amount}`),
     ...migrations.map((total) => `${formatBytes(total.bytes ?? 0)} migrated ${unifiedKindText(total)}`),
     unfreedBytes > 0 ? `${formatBytes(unfreedBytes)} not freed` : undefined,
   ];
@@ -170,7 +172,7 @@ function sharedLineItems({ kernels }: Report): Item[] {
 function rankItems(report: Report): Item[] {
   const { job } = report;
   if (!job?.ranks.length) return [];
-  return [counted(job.ranks.length, 'process', 'processes'), stragglerText(job), busiestText(report)];
+  return [counted(job.ranks.length, 'process', 'processes'), ...rankTexts(report)];
 }
 
 function idleItems(report: Report): Item[] {

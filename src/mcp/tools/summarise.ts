@@ -6,6 +6,8 @@ import { copyKindText } from '../../analysis/memory/transfers.ts';
 import { stragglerText } from '../../analysis/ranks/section.ts';
 import { endingText, launchesTexts, selectionText } from '../../analysis/report/run-figures.ts';
 import type { Report } from '../../analysis/report/types.ts';
+import { savedStepText } from '../../analysis/steps/wording.ts';
+import { stuckGroups } from '../../analysis/stuck/section.ts';
 import { shownDevices } from '../../analysis/utilization/devices.ts';
 import { activityText, notableIdle } from '../../analysis/utilization/gaps.ts';
 import { isCapture } from '../../capture/manifest.ts';
@@ -62,7 +64,10 @@ function restOfRun(report: Report): object {
       bytes: copy.bytes,
     })),
     ...firstOf('apiCalls', api, SHOWN_OTHERS, ({ name, calls, totalNs }) => ({ name, calls, totalNs })),
-    peakMemory: memory.use[0] && { kind: memory.use[0].kind, bytes: memory.use[0].peakBytes },
+    [memory.isPartial ? 'mostMemoryAdded' : 'peakMemory']: memory.use[0] && {
+      kind: memory.use[0].kind,
+      bytes: memory.use[0].peakBytes,
+    },
   };
 }
 
@@ -74,6 +79,13 @@ export function summaryOf(report: Report, count: number): object {
     only: selectionText(report),
     importedFrom: isOurs ? undefined : source.format,
     ending: isOurs ? endingText(report.completeness) : undefined,
+    window: report.window,
+    stuck:
+      report.stuck &&
+      stuckGroups(report.stuck)
+        .slice(0, SHOWN_DEVICES)
+        .map(({ label, lines }) => `${label}: ${lines.join('; ')}`),
+    slowStep: report.slowStep && savedStepText(report.slowStep),
     launches: launchesTexts(report).join(', '),
     wallNs: totals.wallNs,
     gpuSpanNs: totals.spanNs,

@@ -3,6 +3,8 @@ import { headroomTexts, noAdviceText } from '../../../../analysis/advice/headroo
 import { siteText } from '../../../../analysis/host/sites.ts';
 import type { OperatorTotals } from '../../../../analysis/operators/types.ts';
 import type { Report } from '../../../../analysis/report/types.ts';
+import { savedStepText } from '../../../../analysis/steps/wording.ts';
+import { leadingStuck, remainingNotices } from '../../../../analysis/stuck/section.ts';
 import { groupBy } from '../../../../base/collections.ts';
 import { formatDuration, listed } from '../../../../base/format.ts';
 import { NoticeGroup } from '../../../../profile/notices.ts';
@@ -16,6 +18,7 @@ import { KernelSteps } from './kernel-steps.tsx';
 import { RanksCard } from './ranks-card.tsx';
 import { RunFigures } from './run-figures.tsx';
 import { StepsCard } from './steps-card.tsx';
+import { StuckCard } from './stuck-card.tsx';
 import { UsageStep } from './usage-step.tsx';
 
 const SHOWN_ORIGINS = 8;
@@ -104,11 +107,15 @@ export function OverviewView({ report }: { report: Report }): JSX.Element {
   // A framework's users wrote few of the kernels, so a step tells them more than a line does.
   const isOfFramework = report.operators.length > 0;
   const isLoss = ({ code }: { code: string }): boolean => !hasKernels || NoticeGroup.losesData.has(code);
-  const notes = report.notices.filter((notice) => !isLoss(notice)).map(({ text }) => text);
+  const notices = remainingNotices(report);
+  const stuck = leadingStuck(report);
+  const notes = notices.filter((notice) => !isLoss(notice)).map(({ text }) => text);
   return (
     <div class="page">
       <RunFigures report={report} />
-      <Warnings texts={report.notices.filter(isLoss).map(({ text }) => text)} />
+      <Warnings texts={notices.filter(isLoss).map(({ text }) => text)} />
+      {stuck && <StuckCard stuck={stuck} />}
+      {report.slowStep && <Warnings texts={[savedStepText(report.slowStep)]} />}
       <div class="overview-columns">
         <div class="stack">
           <RanksCard report={report} />
@@ -116,9 +123,8 @@ export function OverviewView({ report }: { report: Report }): JSX.Element {
           {hasKernels && <CostliestLine report={report} />}
           {!isOfFramework && <StepsCard report={report} />}
           <UsageStep report={report} />
-          {hasKernels ? (
-            <KernelSteps report={report} />
-          ) : (
+          {hasKernels && <KernelSteps report={report} />}
+          {!hasKernels && !report.window && (
             <Card title="No kernels">
               <Missing text="To check whether this machine can record them:" command="hotwarp doctor" />
             </Card>

@@ -1,9 +1,23 @@
 import type { JSX } from 'preact';
-import { endingText, launchesTexts, meanBusyNs, selectionText } from '../../../../analysis/report/run-figures.ts';
+import {
+  endingText,
+  extentName,
+  launchesTexts,
+  meanBusyNs,
+  selectionText,
+} from '../../../../analysis/report/run-figures.ts';
 import type { Report } from '../../../../analysis/report/types.ts';
 import { shownDevices } from '../../../../analysis/utilization/devices.ts';
 import { sumOf, unique } from '../../../../base/collections.ts';
-import { counted, formatCount, formatDuration, formatShare, listed, shellQuote } from '../../../../base/format.ts';
+import {
+  counted,
+  formatCount,
+  formatDuration,
+  formatLongDuration,
+  formatShare,
+  listed,
+  shellQuote,
+} from '../../../../base/format.ts';
 import { Figures } from '../../parts/card.tsx';
 import { ask, profileId, session, shownTrial } from '../../state/profile.ts';
 
@@ -18,7 +32,7 @@ export function RunFigures({ report }: { report: Report }): JSX.Element {
   const busyNs = meanBusyNs(report);
   const copyNs = report.kernelFilter === undefined ? sumOf(copies, ({ totalNs = 0 }) => totalNs) : 0;
   const figures: [string, string | undefined][] = [
-    [totals.wallNs === undefined ? 'Span' : 'Wall time', windowNs ? formatDuration(windowNs) : undefined],
+    [extentName(report), windowNs ? formatDuration(windowNs) : undefined],
     [
       devices.length > 1 ? 'Mean GPU busy' : 'GPU busy',
       windowNs && busyNs ? formatShare(busyNs / windowNs) : undefined,
@@ -33,6 +47,7 @@ export function RunFigures({ report }: { report: Report }): JSX.Element {
     selection ? `only ${selection}` : undefined,
     devices.length > 1 ? `${counted(devices.length, 'GPU')}: ${names}` : names,
     ...(completeness.missingLaunches > 0 || completeness.graphLaunches ? launchesTexts(report) : []),
+    report.window && `${formatLongDuration(report.window.ranBeforeNs)} into the run`,
     originText(report),
   ];
   const variantName = shownTrial.value && session.value.value?.profiles[profileId.value];

@@ -117,7 +117,7 @@ function Timeline({ index, summary }: { index: TimelineIndex; summary: ProfileSu
     { title: 'Add up a range', key: 'Drag' },
     { title: 'Frame the selection', key: 'F', run: frameSelection },
     { title: 'Highlight the critical path', key: 'C', run: togglePath },
-    { title: 'Show the whole run', key: '0', run: showAll },
+    { title: 'Show the whole profile', key: '0', run: showAll },
     {
       title: 'Open the selected kernel’s source',
       key: 'Enter',
@@ -159,12 +159,12 @@ function Timeline({ index, summary }: { index: TimelineIndex; summary: ProfileSu
           {span ? 'Frame selection' : 'GPU work'}
         </button>
         <button type="button" onClick={showAll}>
-          Whole run
+          Whole profile
         </button>
       </div>
       {error && <Problem text={error} />}
       <div class="strip">
-        <span class="dim">Whole run, {formatDuration(index.endNs - index.startNs)}</span>
+        <span class="dim">Whole profile, {formatDuration(index.endNs - index.startNs)}</span>
         <div class="minimap">
           <canvas aria-label="Minimap" />
           <div class="window" />
