@@ -35,7 +35,7 @@ test('it lists each process, and the kernels of the chosen one. What is not know
     "      PID  Rank  GPU busy  Launches/s     Step  Command
     >    4100     0       80%      48,210   112 ms  python train.py --steps 900
          4101     1         -        0.25        -  python train.py --steps 900
-         4102     2       work unfinished for 12 s  ./app
+         4102     2   no work seen to end for 12 s  ./app
       4194304     -                     held by 77  ./app
 
       Share  Launches/s     Mean  Kernel of 4100, and its costliest line
@@ -52,7 +52,7 @@ test('it lists each process, and the kernels of the chosen one. What is not know
     09:05:07  pid 4101  rank 1  launches/s 0.25  python train.py --steps 900
     09:05:07  pid 4101  rank 1  kernel 60%  attend  62% at model.cu:41
     09:05:07  pid 4101  rank 1  kernel 30%  gemm
-    09:05:07  pid 4102  rank 2  work unfinished for 12 s  ./app
+    09:05:07  pid 4102  rank 2  no work seen to end for 12 s  ./app
     09:05:07  pid 4194304  held by 77  ./app"
   `);
 });

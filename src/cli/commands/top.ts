@@ -180,6 +180,8 @@ async function top(pid: number | undefined, options: TopOptions): Promise<void> 
   const board = new Board(await loadDemangler(), intervalNs / 1e6, pid);
   await new Top(board, pid, json).run(intervalNs / 1e6, count);
   if (board.isOver) printProgress(`Process ${pid} has ended.`);
+  // A process that does not answer would keep us waiting.
+  process.exit();
 }
 
 export function addTopCommand(program: Command): void {

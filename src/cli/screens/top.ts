@@ -45,7 +45,7 @@ function commandText({ command }: LiveProcess): string {
 
 /** Why it has no figures, in few words. */
 function stateText({ state, holder, unfinishedNs }: LiveProcess): string | undefined {
-  if (unfinishedNs !== undefined) return `work unfinished for ${Math.round(unfinishedNs / 1e9)} s`;
+  if (unfinishedNs !== undefined) return `no work seen to end for ${Math.round(unfinishedNs / 1e9)} s`;
   const texts = { waking: 'waking…', silent: 'not responding', held: `held by ${holder}`, failed: 'cannot be watched' };
   return state === 'watching' ? undefined : texts[state];
 }
@@ -54,9 +54,11 @@ function explanationOf({ pid, state, holder, unfinishedNs, busyShare, kernels }:
   if (state === 'held') return `Process ${holder}, another attach or top, has it. It shows here once that has let go.`;
   if (state === 'silent') return 'It has written nothing for some seconds. It may be stopped, or in a debugger.';
   if (unfinishedNs !== undefined)
-    return `Launched work has not been seen to end: a kernel is long, or stuck. Leave, and hotwarp attach ${pid} shows where each thread waits.`;
+    return `Launched work has not been seen to end: a kernel is long or stuck, or many are queued. Quit, and hotwarp attach ${pid} shows where each thread waits.`;
   if (kernels?.length !== 0) return undefined;
-  return busyShare === undefined ? 'It has launched nothing since it woke.' : 'No kernel has just started.';
+  return busyShare === undefined
+    ? 'It has launched nothing since it woke.'
+    : 'It has started no kernel since the last refresh.';
 }
 
 /** Columns have fixed widths, so that nothing moves as the figures change. */

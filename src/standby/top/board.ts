@@ -46,13 +46,13 @@ export class Board {
 
   /** Ranks in their order, and after them the other processes. */
   get processes(): LiveProcess[] {
-    const shown = [...this.entries.values()].map((entry) => entry.shown);
+    const shown = [...this.entries.values()].flatMap((entry) => (entry.hasEnded ? [] : entry.shown));
     return shown.sort((a, b) => (a.rank ?? Infinity) - (b.rank ?? Infinity) || a.pid - b.pid);
   }
 
   /** Whether the tree that was asked for has ended. */
   get isOver(): boolean {
-    return this.rootPid !== undefined && this.entries.size === 0 && identityOf(this.rootPid) !== this.rootIdentity;
+    return this.rootPid !== undefined && this.processes.length === 0 && identityOf(this.rootPid) !== this.rootIdentity;
   }
 
   /** Whether each process that can be watched has all its figures. */
@@ -103,15 +103,10 @@ export class Board {
     // Ranks whose launcher has ended are no longer in its tree.
     const found = await findStandby(this.rootPid === undefined ? undefined : [this.rootPid, ...this.entries.keys()]);
     if (this.isPaused) return;
-    for (const [pid, entry] of this.entries) {
-      if (found.some((target) => target.pid === pid)) continue;
-      // The last poll learns how it ended, and so whether its files are ours to remove.
-      await entry.poll();
-      entry.release();
-      this.entries.delete(pid);
-    }
-    for (const target of this.isPaused ? [] : found)
-      getOrCreate(this.entries, target.pid, () => new Entry(target, this.demangle)).wake();
+    // One that is awake stays until it has told us how it ended, and so whether its files are ours to remove.
+    for (const [pid, { hasEnded, isAwake, waking }] of this.entries)
+      if (hasEnded || !(isAwake || waking || found.some((target) => target.pid === pid))) this.entries.delete(pid);
+    for (const target of found) getOrCreate(this.entries, target.pid, () => new Entry(target, this.demangle)).wake();
     this.hasLooked = true;
   }
 

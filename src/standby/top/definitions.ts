@@ -26,6 +26,7 @@ export class Definitions {
   readonly file: SpoolFile;
   readonly spool: SpoolContext;
   readonly facts: ProfileFacts;
+  private readonly ownReaders: RecordReaders;
   private sink = NOWHERE;
 
   constructor(
@@ -39,6 +40,10 @@ export class Definitions {
     this.facts = { source: { format: 'hotwarp' }, processes: [info], devices: [], notices: [], trigger: {} };
     const sink: RowSink = { batch: (table) => this.sink.batch(table), drain: () => this.sink.drain() };
     this.spool = new SpoolContext(sink, demangle, 0, info, this.facts.devices, startNs);
+    this.ownReaders = {
+      ...factReaders(this.spool, this.facts),
+      [RecordType.text]: (body) => this.spool.texts.set(body.u32(Text.id), body.tail(Text.SIZE).toString()),
+    };
   }
 
   /** The rows that the spool's readers make meanwhile go to `sink`. At other times they are dropped. */
@@ -51,12 +56,7 @@ export class Definitions {
 
   /** Reads the texts and facts that are new, and hands the other new records to `readers`. */
   catchUp(readers: RecordReaders = {}): void {
-    const { spool } = this;
-    const read = dispatchTo({
-      ...readers,
-      ...factReaders(spool, this.facts),
-      [RecordType.text]: (body) => spool.texts.set(body.u32(Text.id), body.tail(Text.SIZE).toString()),
-    });
+    const read = dispatchTo({ ...readers, ...this.ownReaders });
     this.file.remeasure();
     for (const _ of this.file.scanNew((body) => isOfEarlierTime(body, this.watched) || read(body)));
   }

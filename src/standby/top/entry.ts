@@ -20,6 +20,7 @@ const SILENCE_MS = 5000;
 export class Entry {
   private static wakings = 0;
   watch?: Watch;
+  hasEnded = false;
   /** Settles when the attempt to wake it that is under way has ended. */
   waking?: Promise<void>;
   private follower?: Follower;
@@ -49,6 +50,10 @@ export class Entry {
     return { ...known, state: isKnown ? 'watching' : 'waking', ...figures };
   }
 
+  get isAwake(): boolean {
+    return this.follower !== undefined;
+  }
+
   wake(): void {
     this.isWanted = true;
     if (this.follower || (this.failure && performance.now() - this.failure.atMs < RETRY_AFTER_FAILURE_MS)) return;
@@ -63,6 +68,7 @@ export class Entry {
     if (!follower) return;
     try {
       if (!follower.end) return await this.read(follower);
+      this.hasEnded = follower.end.reason === 'exit' || follower.end.reason === 'gone';
       if (follower.end.reason === 'write-failed')
         this.fail(`It cannot write to ${follower.ring.folder}. The disk may be full.`);
     } catch (error) {
@@ -91,7 +97,8 @@ export class Entry {
       if (!this.isWanted) this.release();
     } catch (error) {
       this.holder = error instanceof BusyError ? error.holder : undefined;
-      if (!(error instanceof BusyError || error instanceof GoneError)) this.fail(messageOf(error));
+      this.hasEnded = error instanceof GoneError;
+      if (this.holder === undefined) this.fail(messageOf(error));
     }
   }
 
