@@ -126,7 +126,7 @@ async function recordWindow(
   run.notices.push(...new Map(copies.flatMap((copy) => copy.notices()).map((one) => [one.text, one])).values());
   saveRun(spoolFolder, run);
   if (!copies.some(({ hasFailed }) => hasFailed)) assembleRings(ringsOfSilentRanks(copies, tree), spoolFolder);
-  const hasEnded = followers.every(({ end }) => end?.reason === 'exit' || end?.reason === 'gone');
+  const hasEnded = followers.every((follower) => follower.hasEnded);
   return saveProfile(
     { recording: { path, ending: { how: hasEnded ? 'unknown' : 'running' } }, run, stopConversion: convert() },
     options,

@@ -110,6 +110,11 @@ export class Connection {
     }
   }
 
+  /** It is said also after the window has closed. */
+  get hasToldOfExit(): boolean {
+    return this.received.some((message) => message.kind === 'asleep' && message.reason === 'exit');
+  }
+
   send(line: 'wake' | 'sleep' | `have ${number}`): void {
     this.socket.write(`${line}\n`);
   }

@@ -80,6 +80,11 @@ export class Follower {
     }
   }
 
+  /** Whether the process ended within the window. */
+  get hasEnded(): boolean {
+    return this.end?.reason === 'exit' || this.end?.reason === 'gone';
+  }
+
   /** The whole segments that are new. The process is told that it may remove each, once the next is asked for. */
   *read(): Generator<Piece> {
     if (!existsSync(this.ring.folder)) return;
@@ -110,7 +115,7 @@ export class Follower {
     this.isClosed = true;
     clearInterval(this.heartbeat);
     this.connection.close();
-    const isLeftToUs = !this.hasRing && (this.end?.reason === 'exit' || this.end?.reason === 'gone');
+    const isLeftToUs = !this.hasRing && (this.connection.hasToldOfExit || this.hasEnded);
     if (isLeftToUs && ownerOf(this.ring.folder)) rmSync(this.ring.folder, { recursive: true, force: true });
   }
 

@@ -48,7 +48,7 @@ export class WindowCopy {
     await this.catchUp();
     const { end } = this.follower;
     const isWhole = this.failure === undefined && end?.reason === 'asked';
-    const hasEnded = this.failure === undefined && (end?.reason === 'exit' || end?.reason === 'gone');
+    const hasEnded = this.failure === undefined && this.follower.hasEnded;
     this.follower.close();
     try {
       if (!hasEnded) this.spool.close(isWhole ? end.timeNs : undefined);

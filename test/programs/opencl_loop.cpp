@@ -4,7 +4,7 @@
 //   slow   the host sleeps for SLOW_MS (1000) within the step
 //   hang   the kernel `stuck` is queued and waited for, but cannot start before the next line of input
 //   stall  the host launches nothing before the next line of input
-//   crash  SIGSEGV
+//   crash  abort()
 //   quit   as if the input had closed
 // It answers each, and any other word, with that word and the step's number.
 #include <nvtx3/nvToolsExt.h>
@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <map>
 #include <string>
 #include <thread>
@@ -83,7 +82,7 @@ int main(int count, char** words) {
     if (order == "slow") usleep(1000 * numberFrom("SLOW_MS", 1000));
     if (order == "hang") hang();
     if (order == "stall") clFinish(queue), readOrder();
-    if (order == "crash") raise(SIGSEGV);
+    if (order == "crash") abort();
     launch("update");
     clFinish(queue);
     nvtxRangePop();

@@ -98,7 +98,7 @@ export async function wholeStepsIn(path) {
      JOIN kernels k ON k.process = c.process AND k.correlation = c.correlation
      WHERE r.name LIKE 'step %' AND k.duration_ns IS NOT NULL GROUP BY r.process, r.name HAVING count(*) = 2`,
   );
-  return rows.map(({ name }) => Number(name.slice('step '.length))).sort((a, b) => a - b);
+  return rows.map(([name]) => Number(name.slice('step '.length))).sort((a, b) => a - b);
 }
 
 export function numbersFrom(first, end) {

@@ -9,8 +9,9 @@ import { endOf, WindowSpool } from './window-spool.ts';
 /** The collector puts this empty file into the copy that it saves of a ring. */
 const SLOW_STEP_MARK = 'slow-step';
 
+/** The name differs from that of a spool which the process itself is writing. */
 export function windowPathOf(ring: string, folder: string): string {
-  return join(folder, `${basename(ring, '.ring')}.spool`);
+  return join(folder, `${basename(ring, '.ring')}.window.spool`);
 }
 
 /** Writes the ring as a spool in `folder`, and returns its path unless the ring is empty. */

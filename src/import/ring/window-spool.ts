@@ -64,7 +64,8 @@ function isAfter(body: RecordBody, endNs: bigint): boolean {
   const fact = parseFact(body);
   // A slow step is noted a while after it has ended.
   if (fact?.kind === 'slow-step') return BigInt(fact.startNs) + BigInt(Math.round(fact.gapNs)) > endNs;
-  return fact !== undefined && body.bigU64(Fact.timeNs) > endNs;
+  // The build id of a binary may be noted after the stacks that name it.
+  return fact !== undefined && fact.kind !== 'object' && body.bigU64(Fact.timeNs) > endNs;
 }
 
 function fileHeader(): Buffer {

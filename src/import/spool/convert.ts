@@ -24,6 +24,9 @@ export function withRun(facts: ProfileFacts, run: RunFile | undefined, spoolFold
   const notices = [...(run?.notices ?? []), ...noted, ...facts.notices];
   if (!run) return { ...facts, run: runOfWindow(facts), notices };
   const { command, wallNs, ending, kernelFilter, deviceFilter, trigger } = run;
+  // The spools of an `attach` that did not finish have no end, though their processes lived on.
+  for (const process of ending.how === 'running' ? facts.processes : [])
+    if (process.ending.how === 'unknown') process.ending = ending;
   // After exec a process has a second spool, and only the last one shares the command's ending.
   const commandProcess = facts.processes.findLast(({ pid }) => pid === run.pid);
   if (commandProcess && ending.how !== 'unknown' && commandProcess.ending.how !== 'running')
