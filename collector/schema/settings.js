@@ -77,6 +77,8 @@ export const FEATURES = {
   gpuState: 'read utilisation, clocks and power',
   concurrentKernels: 'let kernels overlap: time each one alone',
   waitCheck: 'keep --deep and --instrument away from kernels that poll memory: you know that none waits for another',
+  deepSleep:
+    'leave CUPTI off on standby: each launch then costs a little, and attaching is safe while a graph is captured',
   children: 'record the processes that the program starts',
   preload: 'use LD_PRELOAD, which file accesses and sampling from the start need',
 };

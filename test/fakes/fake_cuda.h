@@ -18,18 +18,23 @@ void fakeEndOtherContext();
 void fakeLoadModule(const char* cubin, size_t size);
 // `error` is what the launch call returns. An unfinished kernel holds its buffer back, as a real one does.
 void fakeLaunch(const char* kernel, int error, bool finishes);
+void fakeLaunchGraph(const char* kernel);
+void fakeSetCapturing(bool isCapturing);
 void fakeCall(const char* function, int error, const void* parameters);
 void fakeSample(const char* function, unsigned pc, unsigned samples);
 void fakeDropRecords(size_t count);
 void fakeOverflowSamples();
 // As JSON: what the collector has asked for that slows real launches.
 void fakePrintCosts();
+// Whether CUPTI is off, only subscribed, or tracing.
+void fakePrintState();
 // One of each further kind of record, if it is enabled.
 void fakeOtherActivity();
 
 // For the fake driver. `sizes` are the blocks, and the threads in x and y.
 void fakeDriverCallback(const char* function, bool isEntry, void* parameters, const char* symbol, void* result);
 void fakeKernelRan(const char* kernel, const unsigned* sizes, int registers, size_t durationNs);
+void fakeHasHung(bool* hasHung);
 void fakeCopyRan(unsigned stream);
 }
 

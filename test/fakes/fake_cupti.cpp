@@ -48,7 +48,8 @@ const char* const kDriverCalls[] = {nullptr,
                                     "cuStreamBeginCapture_v2",
                                     "cuDevicePrimaryCtxRetain",
                                     "cuStreamEndCapture",
-                                    "cuMemAlloc_v2"};
+                                    "cuMemAlloc_v2",
+                                    "cuGraphLaunch"};
 const char* const kStalls[] = {"smsp__pcsamp_sample_count", "smsp__pcsamp_warps_issue_stalled_long_scoreboard",
                                "smsp__pcsamp_warps_issue_stalled_long_scoreboard_not_issued"};
 const CUcontext kContext = reinterpret_cast<CUcontext>(16);
@@ -62,9 +63,14 @@ struct Sample {
 
 struct State {
   std::recursive_mutex mutex;
-  CUpti_CallbackFunc callback;
-  void* subscriber;
-  std::set<std::pair<int, unsigned>> enabledCalls;
+  std::atomic<CUpti_CallbackFunc> callback;
+  std::atomic<void*> subscriber;
+  std::atomic<bool> enabledCalls[8][64];
+  std::atomic<int> threadsInCalls;
+  std::atomic<bool> hasHung, isCapturing;
+  bool isDamaged;
+  // The driver's own copy of the latest module.
+  std::string cubin;
   std::set<int> enabledKinds;
   CUpti_TimestampCallbackFunc now;
   CUpti_BuffersCallbackRequestFunc request;
@@ -136,16 +142,25 @@ void append(const Record& record) {
   state.used += kRecordBytes;
 }
 
+void callBack(CUpti_CallbackDomain domain, unsigned id, const void* data) {
+  const CUpti_CallbackFunc callback = state.enabledCalls[domain][id] ? state.callback.load() : nullptr;
+  if (callback) callback(state.subscriber, domain, id, data);
+}
+
+// The real one would wait for ever, or break the program's capture.
+void waitForGpu() {
+  if (state.hasHung || state.isCapturing) abort();
+}
+
 void notify(CUpti_CallbackDomain domain, unsigned id, CUpti_ApiCallbackSite site, uint32_t correlation, int error,
             const void* parameters = nullptr, const char* symbol = nullptr) {
   CUpti_CallbackData data{site, "", parameters, &error, symbol, kContext, 1, nullptr, correlation};
-  if (state.callback && state.enabledCalls.count({domain, id})) state.callback(state.subscriber, domain, id, &data);
+  callBack(domain, id, &data);
 }
 
 void notifyResource(unsigned id, void* descriptor, CUcontext context = kContext) {
   CUpti_ResourceData data{context, {}, descriptor};
-  if (state.callback && state.enabledCalls.count({CUPTI_CB_DOMAIN_RESOURCE, id}))
-    state.callback(state.subscriber, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+  callBack(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
 }
 
 char* kept(const char* name) {
@@ -166,8 +181,7 @@ void shutDown() {
 #if CUPTI_API_VERSION >= 20
   CUpti_StateData data{};
   data.notification = {CUPTI_ERROR_HARDWARE_BUSY, nullptr};
-  if (!getenv("FAKE_SILENT") && state.enabledCalls.count({CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR}))
-    state.callback(state.subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+  if (!getenv("FAKE_SILENT")) callBack(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
 #endif
   const std::lock_guard lock(state.mutex);
   state.callback = nullptr;
@@ -207,8 +221,8 @@ CUpti_ActivityKernel9 kernelRecord(const char* name, uint32_t correlation, size_
 }  // namespace
 
 void fakeCreateContext() {
-  if (state.callback)
-    state.callback(state.subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
+  if (const CUpti_CallbackFunc callback = state.callback)
+    callback(state.subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
   notifyResource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, nullptr);
 }
 
@@ -238,31 +252,64 @@ void fakePrintCosts() {
   fflush(stdout);
 }
 
+void fakePrintState() {
+  const std::lock_guard lock(state.mutex);
+  const bool isTracing = state.enabledKinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) || state.sampling ||
+                         state.enabledCalls[CUPTI_CB_DOMAIN_RUNTIME_API][1];
+  printf("CUPTI is %s\n", !state.callback ? "off" : isTracing ? "tracing" : "subscribed");
+  fflush(stdout);
+}
+
+void fakeHasHung(bool* hasHung) { *hasHung = state.hasHung; }
+
+void fakeSetCapturing(bool isCapturing) { state.isCapturing = isCapturing; }
+
 void fakeLoadModule(const char* cubin, size_t size) {
   CUpti_ModuleResourceData module{1, size, cubin};
-  state.moduleCrc = crcOf(cubin, size);
+  {
+    const std::lock_guard lock(state.mutex);
+    state.moduleCrc = crcOf(cubin, size);
+    state.cubin.assign(cubin, size);
+  }
   setSamplerUp();
   notifyResource(CUPTI_CBID_RESOURCE_MODULE_LOADED, &module);
 }
 
 void fakeLaunch(const char* name, int error, bool finishes) {
   const uint32_t correlation = ++state.correlation;
+  ++state.threadsInCalls;
   notify(CUPTI_CB_DOMAIN_RUNTIME_API, 1, CUPTI_API_ENTER, correlation, 0);
   notify(CUPTI_CB_DOMAIN_DRIVER_API, 1, CUPTI_API_ENTER, correlation, 0);
-  if (error == 0 && state.now) {
-    const std::lock_guard lock(state.mutex);
+  CUpti_ModuleResourceData module{1, state.cubin.size(), state.cubin.data()};
+  if (module.cubinSize > 0) notifyResource(CUPTI_CBID_RESOURCE_MODULE_PROFILED, &module);
+  if (!finishes) state.hasHung = true;
+  if (const std::lock_guard lock(state.mutex); error == 0 && state.now) {
     append(kernelRecord(name, correlation, finishes ? 2000 : 0));
     state.heldBack |= !finishes;
   }
   notify(CUPTI_CB_DOMAIN_DRIVER_API, 1, CUPTI_API_EXIT, correlation, error);
   notify(CUPTI_CB_DOMAIN_RUNTIME_API, 1, CUPTI_API_EXIT, correlation, error, nullptr, kept(name));
+  --state.threadsInCalls;
+}
+
+// CUPTI does not show the module of a graph's kernel.
+void fakeLaunchGraph(const char* name) {
+  const uint32_t correlation = ++state.correlation;
+  const unsigned id = std::size(kDriverCalls) - 1;
+  notify(CUPTI_CB_DOMAIN_DRIVER_API, id, CUPTI_API_ENTER, correlation, 0);
+  if (const std::lock_guard lock(state.mutex); state.now) {
+    CUpti_ActivityKernel9 kernel = kernelRecord(name, correlation, 2000);
+    kernel.graphId = kernel.graphNodeId = 1;
+    append(kernel);
+  }
+  notify(CUPTI_CB_DOMAIN_DRIVER_API, id, CUPTI_API_EXIT, correlation, 0);
 }
 
 // Calls from within a callback get none of their own.
 void fakeDriverCallback(const char* function, bool isEntry, void* parameters, const char* symbol, void* result) {
   thread_local bool isInside = false;
   const unsigned id = std::find(kDriverCalls + 1, std::end(kDriverCalls), std::string(function)) - kDriverCalls;
-  if (isInside || !state.enabledCalls.count({CUPTI_CB_DOMAIN_DRIVER_API, id})) return;
+  if (isInside || !state.enabledCalls[CUPTI_CB_DOMAIN_DRIVER_API][id]) return;
   CUpti_CallbackData data{isEntry ? CUPTI_API_ENTER : CUPTI_API_EXIT,
                           function,
                           parameters,
@@ -273,7 +320,7 @@ void fakeDriverCallback(const char* function, bool isEntry, void* parameters, co
                           nullptr,
                           state.correlation += isEntry};
   isInside = true;
-  state.callback(state.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  callBack(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
   isInside = false;
 }
 
@@ -344,14 +391,30 @@ CUptiResult cuptiGetCubinCrc(CUpti_GetCubinCrcParams* p) {
   return p->cubinCrc = crcOf(p->cubin, p->cubinSize), CUPTI_SUCCESS;
 }
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc now) {
+  const std::lock_guard lock(state.mutex);
   return state.now = now, CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback, void* subscriber) {
   if (outcome(__func__)) return outcome(__func__);
   if (state.callback) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-  state.callback = callback;
+  waitForGpu();
+  const std::lock_guard lock(state.mutex);
+  if (state.isDamaged) abort();
   state.subscriber = subscriber;
+  state.callback = callback;
+  return CUPTI_SUCCESS;
+}
+
+// As in the real one, the next subscription crashes if another thread is in a call now.
+CUptiResult cuptiFinalize() {
+  const std::lock_guard lock(state.mutex);
+  state.isDamaged = state.threadsInCalls > 1;
+  state.callback = nullptr;
+  for (auto& domain : state.enabledCalls) std::fill(std::begin(domain), std::end(domain), false);
+  state.enabledKinds.clear();
+  state.now = nullptr;
+  state.correlation = 0;
   return CUPTI_SUCCESS;
 }
 
@@ -361,8 +424,9 @@ CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle*, CUpti_CallbackFunc, void*
 }
 #endif
 
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-  return state.enabledCalls.insert({domain, id}), CUPTI_SUCCESS;
+CUptiResult cuptiEnableCallback(uint32_t isOn, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
+  return state.enabledCalls[domain][id] = isOn, CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
@@ -385,6 +449,7 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
+  const std::lock_guard lock(state.mutex);
   state.request = request;
   state.complete = complete;
   return CUPTI_SUCCESS;
@@ -412,6 +477,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
 }
 
 CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams*) {
+  waitForGpu();
   const std::lock_guard lock(state.mutex);
   state.sampling = !outcome(__func__);
   state.hasPeriod = state.hasBufferSize = false;
@@ -422,6 +488,7 @@ CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams*) {
 CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams*) {
   const std::lock_guard lock(state.mutex);
   if (state.isShutDown) abort();
+  waitForGpu();
   if (state.hardware >= 0) close(std::exchange(state.hardware, -1));
   return state.sampling = state.isSamplerSetUp = state.overflowed = false, CUPTI_SUCCESS;
 }

@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -53,8 +54,16 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   return CUDA_SUCCESS;
 }
 
+static std::atomic<bool> hasContext{false};
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned*, int* isActive) {
+  return *isActive = device == 0 && hasContext, CUDA_SUCCESS;
+}
+
 // Most tests list the calls, and have no use for this one.
-CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) {
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
+  if (context) *context = reinterpret_cast<CUcontext>(16);
+  if (hasContext.exchange(true) && context) return CUDA_SUCCESS;
   const auto create = [](int) { return FAKE(fakeCreateContext), CUDA_SUCCESS; };
   return getenv("FAKE_SET_UP_MS") ? traced(__func__, 0, create) : create(0);
 }

@@ -167,6 +167,10 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   return traced("cuStreamBeginCapture_v2", cuStreamBeginCapture_v2_params{stream, mode},
                 [](auto&) { return isCapturing = true, CUDA_SUCCESS; });
 }
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return traced(__func__, cuStreamEndCapture_params{stream, graph},
+                [](auto&) { return isCapturing = false, CUDA_SUCCESS; });
+}
 CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
   return *status = CUstreamCaptureStatus(isCapturing), CUDA_SUCCESS;
 }
@@ -183,6 +187,13 @@ CUresult cuStreamSynchronize(CUstream) { return CUDA_SUCCESS; }
 CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext*) { return CUDA_SUCCESS; }
 CUresult cuCtxSynchronize() { return CUDA_SUCCESS; }
-CUresult cuEventCreate(CUevent*, unsigned) { return CUDA_SUCCESS; }
+CUresult cuEventCreate(CUevent* event, unsigned) { return *event = nullptr, CUDA_SUCCESS; }
+CUresult cuEventDestroy(CUevent) { return CUDA_SUCCESS; }
+extern "C" CUresult cuCtxRecordEvent(CUcontext, CUevent) { return CUDA_SUCCESS; }
 CUresult cuEventRecord(CUevent, CUstream) { return CUDA_SUCCESS; }
-CUresult cuEventQuery(CUevent) { return refuses("ending") ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
+CUresult cuEventQuery(CUevent) {
+  bool hasHung = false;
+  FAKE(fakeHasHung, &hasHung);
+  return hasHung || refuses("ending") ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }

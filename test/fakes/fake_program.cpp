@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <functional>
 #include <iostream>
@@ -46,6 +47,34 @@ void launchFromThreads(int threads, int count) {
   std::vector<std::thread> running;
   for (int i = 0; i < threads; ++i) running.emplace_back(launch, "threaded", count);
   for (auto& thread : running) thread.join();
+}
+
+// Launches from each thread, with a sample and a pause after each launch, until standard input ends. A line there asks
+// for CUPTI's state.
+void serve(const std::string& kernel, int threads, int pauseUs, bool isGraph) {
+  std::atomic<bool> isOver{false};
+  const auto work = [&] {
+    for (; !isOver; usleep(pauseUs)) {
+      isGraph ? FAKE(fakeLaunchGraph, kernel.c_str()) : launch(kernel, 1);
+      FAKE(fakeSample, kernel.c_str(), 0u, 1u);
+    }
+  };
+  std::vector<std::thread> running;
+  for (int i = 0; i < threads; ++i) running.emplace_back(work);
+  std::cout << "serving" << std::endl;
+  for (std::string line; std::getline(std::cin, line);) FAKE(fakePrintState);
+  isOver = true;
+  for (auto& thread : running) thread.join();
+}
+
+// A capture that the sampler must not start or stop in.
+void captureFor(int milliseconds) {
+  cuStreamBeginCapture(nullptr, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  FAKE(fakeSetCapturing, true);
+  std::cout << "capturing" << std::endl;
+  usleep(1000 * milliseconds);
+  FAKE(fakeSetCapturing, false);
+  cuStreamEndCapture(nullptr, nullptr);
 }
 
 // As libraries do: handle the signal, and call whatever handled it before.
@@ -99,6 +128,10 @@ int main(int argc, char** argv) {
        }},
       {"refuse", [](auto& v) { setenv("FAKE_REFUSE", v[1].c_str(), true); }},
       {"capture", [](auto&) { cuStreamBeginCapture(nullptr, CU_STREAM_CAPTURE_MODE_GLOBAL); }},
+      {"capture-for", [&](auto& v) { captureFor(number(v, 1)); }},
+      {"serve", [&](auto& v) { serve(v[1], number(v, 2), number(v, 3), false); }},
+      {"serve-graph", [&](auto& v) { serve(v[1], number(v, 2), number(v, 3), true); }},
+      {"state", [](auto&) { FAKE(fakePrintState); }},
       {"copy", [&](auto&) { cuMemcpyDtoHAsync(&range, CUdeviceptr(&launches), 1, nullptr); }},
       {"threads", [&](auto& v) { launchFromThreads(number(v, 1), number(v, 2)); }},
       {"fail", [&](auto& v) { FAKE(fakeLaunch, "failing", number(v, 1), true); }},

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "backends/cuda/activity_records.h"
 #include "core/control/settings.h"
@@ -29,13 +30,14 @@ size_t nextBufferBytes() {
   return bytes;
 }
 
-// A fresh buffer of the largest size would cost the launching thread a page fault for every twenty launches.
+// A fresh buffer of the largest size would cost the launching thread a page fault for every twenty launches. Each has
+// one more byte, which says in which count it is lent.
 class SpareBuffers {
  public:
   uint8_t* take(size_t bytes) {
     for (auto& slot : slots_)
       if (uint8_t* spare = bytes == kLargestBufferBytes ? slot.exchange(nullptr) : nullptr) return spare;
-    return static_cast<uint8_t*>(std::malloc(bytes));
+    return static_cast<uint8_t*>(std::malloc(bytes + 1));
   }
 
   void giveBack(uint8_t* buffer, size_t bytes) {
@@ -53,7 +55,6 @@ constexpr std::pair<CUpti_ActivityKind, const char*> kFurtherKinds[] = {
     {CUPTI_ACTIVITY_KIND_MEMCPY, ""},
     {CUPTI_ACTIVITY_KIND_MEMCPY2, feature::kPeerCopies},
     {CUPTI_ACTIVITY_KIND_MEMSET, ""},
-    {CUPTI_ACTIVITY_KIND_MEMORY2, feature::kMemory},
     {CUPTI_ACTIVITY_KIND_JIT, feature::kConcurrentKernels}};
 
 constexpr CUpti_ActivityUnifiedMemoryCounterKind kUnifiedMemoryCounters[] = {
@@ -70,35 +71,49 @@ uint64_t timestamp() { return clockNs(timestampClock.load(std::memory_order_rela
 
 }  // namespace
 
+bool Activity::succeeded(const char* call, CUptiResult result) {
+  if (result != CUPTI_SUCCESS) spool_.write(cupti_.failure("tracing", call, result));
+  return result == CUPTI_SUCCESS;
+}
+
+bool Activity::connect() {
+  if (!instance_.exchange(this)) pthread_atfork(nullptr, nullptr, [] { instance_ = nullptr; });
+  return succeeded("cuptiActivityRegisterTimestampCallback",
+                   cupti_.cuptiActivityRegisterTimestampCallback(timestamp)) &&
+         succeeded("cuptiActivityRegisterCallbacks",
+                   cupti_.cuptiActivityRegisterCallbacks(onBufferRequested, onBufferCompleted));
+}
+
 bool Activity::start() {
-  instance_ = this;
-  pthread_atfork(nullptr, nullptr, [] { instance_ = nullptr; });
   const auto kernels =
       isOn(feature::kConcurrentKernels) ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL : CUPTI_ACTIVITY_KIND_KERNEL;
-  const auto succeeded = [&](const char* call, CUptiResult result) {
-    if (result != CUPTI_SUCCESS) spool_.write(cupti_.failure("tracing", call, result));
-    return result == CUPTI_SUCCESS;
-  };
-  if (!succeeded("cuptiActivityRegisterTimestampCallback", cupti_.cuptiActivityRegisterTimestampCallback(timestamp)) ||
-      !succeeded("cuptiActivityRegisterCallbacks",
-                 cupti_.cuptiActivityRegisterCallbacks(onBufferRequested, onBufferCompleted)) ||
-      !succeeded("cuptiActivityEnable", cupti_.cuptiActivityEnable(kernels)))
-    return false;
-
+  if (!succeeded("cuptiActivityEnable", cupti_.cuptiActivityEnable(kernels))) return false;
   for (const auto& [kind, featureName] : kFurtherKinds)
     if (isOn(featureName)) enable(kind);
-  // We read neither, but without them CUPTI discards the samples of separately linked device functions (-rdc, -G).
-  // They slow launches, but once such a module loads it is too late. A version that knows only one refuses the other.
-  for (const auto kind : {CUPTI_ACTIVITY_KIND_FUNCTION, CUPTI_ACTIVITY_KIND_MODULE}) cupti_.cuptiActivityEnable(kind);
+  traceResources(true);
   return true;
 }
 
-void Activity::stop() {
+void Activity::traceResources(bool isOn) {
+  if (std::exchange(tracesResources_, isOn) == isOn) return;
+  if (hotwarp::isOn(feature::kMemory))
+    isOn ? enable(CUPTI_ACTIVITY_KIND_MEMORY2) : void(cupti_.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_MEMORY2));
+  // We read neither, but without them CUPTI discards the samples of separately linked device functions (-rdc, -G).
+  // They slow launches, but once such a module loads it is too late. A version that knows only one refuses the other.
+  for (const auto kind : {CUPTI_ACTIVITY_KIND_FUNCTION, CUPTI_ACTIVITY_KIND_MODULE})
+    (isOn ? cupti_.cuptiActivityEnable : cupti_.cuptiActivityDisable)(kind);
+}
+
+void Activity::pause() {
   for (const auto& [kind, featureName] : kFurtherKinds) cupti_.cuptiActivityDisable(kind);
-  for (const auto kind :
-       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_KERNEL, CUPTI_ACTIVITY_KIND_FUNCTION,
-        CUPTI_ACTIVITY_KIND_MODULE, CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER})
+  for (const auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_KERNEL})
     cupti_.cuptiActivityDisable(kind);
+}
+
+void Activity::stop() {
+  pause();
+  traceResources(false);
+  cupti_.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
   // A buffer that stayed with CUPTI would be handed to the next profiler, which does not know it.
   flushUnfinished();
   timestampClock = CLOCK_REALTIME;
@@ -153,13 +168,22 @@ void Activity::flush() {
   noteDroppedRecords();
 }
 
-bool Activity::waitUntilIdle(uint64_t timeoutNs, const std::function<bool()>& mayEnd) {
+bool Activity::waitUntil(const std::function<bool()>& isDone, uint64_t timeoutNs, const std::function<bool()>& mayEnd) {
   const uint64_t deadlineNs = nowNs() + timeoutNs;
-  for (flush(); lentBuffers_ > 0; flush()) {
+  for (flush(); !isDone(); flush()) {
     if (nowNs() > deadlineNs || !mayEnd()) return false;
     sleepNs(kMillisecond);
   }
   return true;
+}
+
+bool Activity::waitUntilIdle(uint64_t timeoutNs, const std::function<bool()>& mayEnd) {
+  return waitUntil([&] { return lentBuffers_[0] + lentBuffers_[1] <= 0; }, timeoutNs, mayEnd);
+}
+
+void Activity::cut(uint64_t timeoutNs, const std::function<bool()>& mayEnd) {
+  const std::atomic<int>& earlierBuffers = lentBuffers_[cuts_++ % 2];
+  if (!waitUntil([&] { return earlierBuffers == 0; }, timeoutNs, mayEnd)) flushUnfinished();
 }
 
 void Activity::flushUnfinished() {
@@ -173,16 +197,17 @@ void Activity::onBufferRequested(uint8_t** buffer, size_t* size, size_t* maxReco
   *buffer = self ? spareBuffers.take(bytes) : nullptr;
   *size = *buffer ? bytes : 0;
   *maxRecords = 0;
-  if (*buffer) ++self->lentBuffers_;
+  if (*buffer) ++self->lentBuffers_[(*buffer)[bytes] = self->cuts_ % 2];
 }
 
 void Activity::onBufferCompleted(CUcontext, uint32_t, uint8_t* buffer, size_t bytes, size_t validBytes) noexcept {
   Activity* self = instance_;
   if (!self || !buffer) return;
   guarded([&] { self->decode(buffer, validBytes); });
+  std::atomic<int>& lent = self->lentBuffers_[buffer[bytes] % 2];
   spareBuffers.giveBack(buffer, bytes);
   self->hasDelivered_ = true;
-  --self->lentBuffers_;
+  --lent;
 }
 
 void Activity::decode(uint8_t* buffer, size_t validBytes) {

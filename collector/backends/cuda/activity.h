@@ -17,10 +17,16 @@ class Activity {
   Activity(const Cupti& cupti, Spool& spool, Modules& modules, LaunchFilter& filter)
       : cupti_(cupti), spool_(spool), modules_(modules), filter_(filter) {}
 
-  // To be called before `start`.
+  // To be called before `connect`.
   void reportKernelsTo(LaunchTimes& times) { times_ = &times; }
-  // False, with the reason in the spool, if kernels cannot be traced.
+  // These two are false, with the reason in the spool, if kernels cannot be traced.
+  bool connect();
   bool start();
+
+  // Stops tracing the GPU's work, until the next `start`.
+  void pause();
+  // What a later window of the same profile needs of the time before it: allocations, and code that loads.
+  void traceResources(bool isOn);
 
   // Leaves CUPTI's tracing as another profiler expects to find it.
   void stop();
@@ -42,6 +48,9 @@ class Activity {
   // never return from an endless kernel. False if some was still running at the deadline, or `mayEnd` said no.
   bool waitUntilIdle(uint64_t timeoutNs, const std::function<bool()>& mayEnd);
 
+  // Takes the work launched so far, while more is launched. What has not ended in time comes without times.
+  void cut(uint64_t timeoutNs, const std::function<bool()>& mayEnd);
+
   // Takes every buffer; work that has not ended comes without times.
   void flushUnfinished();
 
@@ -52,6 +61,8 @@ class Activity {
   static void CUPTIAPI onBufferRequested(uint8_t** buffer, size_t* size, size_t* maxRecords) noexcept;
   static void CUPTIAPI onBufferCompleted(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t validBytes) noexcept;
   void enable(CUpti_ActivityKind kind);
+  bool succeeded(const char* call, CUptiResult result);
+  bool waitUntil(const std::function<bool()>& isDone, uint64_t timeoutNs, const std::function<bool()>& mayEnd);
   void decode(uint8_t* buffer, size_t validBytes);
   void noteDroppedRecords();
 
@@ -61,7 +72,9 @@ class Activity {
   LaunchFilter& filter_;
   LaunchTimes* times_ = nullptr;
   KernelTime kernelTime_;
-  std::atomic<int> lentBuffers_{0};
+  bool tracesResources_ = false;
+  // Buffers that CUPTI has, by whether an even or an odd number of cuts came before.
+  std::atomic<int> lentBuffers_[2] = {}, cuts_{0};
   std::atomic<bool> hasDelivered_{false}, hasSeenKernel_{false};
   std::atomic<uint64_t> lastFlushNs_{0};
   // Cleared in a forked child, where CUPTI's exit handlers may still call us.

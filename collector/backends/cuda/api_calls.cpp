@@ -88,6 +88,7 @@ ApiCalls::Role roleOf(std::string_view name) {
   constexpr std::pair<std::string_view, Role> kRoles[] = {{"cuLaunch", Role::kLaunch},
                                                           {"cuGraphLaunch", Role::kLaunch},
                                                           {"cuStreamBeginCapture", Role::kBeginCapture},
+                                                          {"cuStreamEndCapture", Role::kEndCapture},
                                                           {"cuModuleLoad", Role::kLoad},
                                                           {"cuLibraryLoad", Role::kLoad},
                                                           {"cudaDeviceSynchronize", Role::kDeviceSynchronize},
@@ -101,6 +102,12 @@ ApiCalls::Role roleOf(std::string_view name) {
   for (const auto& [prefix, role] : kRoles)
     if (startsWith(name, prefix)) return role;
   return Role::kOther;
+}
+
+bool isHeardAsleep(ApiCalls::Role role) {
+  using Role = ApiCalls::Role;
+  return role == Role::kBeginCapture || role == Role::kEndCapture || role == Role::kProfilerStart ||
+         role == Role::kProfilerStop || role == Role::kManagedAllocation;
 }
 
 // CU_GRAPH_NODE_TYPE_CONDITIONAL, which the headers have only from CUDA 12.3.
@@ -125,17 +132,38 @@ std::vector<std::pair<CUpti_CallbackId, const char*>> ApiCalls::namesIn(CUpti_Ca
   return names;
 }
 
-void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber) {
+void ApiCalls::listFunctions() {
   for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
     for (const auto& [id, name] : namesIn(domain)) {
       const bool traced = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? !startsWithAny(name, kMutedRuntimeCalls)
                                                                 : startsWithAny(name, kTracedDriverCalls);
-      if (!traced) continue;
-      functions_[indexOf(domain, id)] = {spool_.intern(name), roleOf(name), queuingCallOf(name),
-                                         Synchronizations::signatureOf(name)};
-      cupti_.cuptiEnableCallback(1, subscriber, domain, id);
+      const Role role = roleOf(name);
+      if (traced)
+        functions_[indexOf(domain, id)] = {spool_.intern(name), role, queuingCallOf(name),
+                                           Synchronizations::signatureOf(name)};
+      const Listening neededFrom = !traced               ? Listening::kAll
+                                   : isHeardAsleep(role) ? Listening::kAsleep
+                                                         : Listening::kTraced;
+      callbacks_.push_back({domain, id, neededFrom, false});
     }
   }
+}
+
+void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber, Listening listening) {
+  {
+    const std::lock_guard lock(listeningMutex_);
+    subscriber_ = subscriber;
+    if (callbacks_.empty()) listFunctions();
+    for (Callback& callback : callbacks_) callback.isOn = false;
+  }
+  listenTo(listening);
+}
+
+void ApiCalls::listenTo(Listening listening) {
+  const std::lock_guard lock(listeningMutex_);
+  for (auto& [domain, id, neededFrom, isOn] : callbacks_)
+    if (isOn != (listening >= neededFrom)) cupti_.cuptiEnableCallback(isOn = !isOn, subscriber_, domain, id);
+  ++listeningChanges_;
 }
 
 void ApiCalls::subscribeUnlisted(CUpti_SubscriberHandle subscriber, bool (*isWanted)(std::string_view)) {
@@ -144,9 +172,10 @@ void ApiCalls::subscribeUnlisted(CUpti_SubscriberHandle subscriber, bool (*isWan
 }
 
 ApiCalls::Role ApiCalls::onExit(OpenCall& open, const Function& called, const CUpti_CallbackData& call) {
-  // The call that loads us returns without our having seen it begin.
-  if (open.depth == 0 || --open.depth > 0) return Role::kOther;
+  if (open.depth > 1) return --open.depth, Role::kOther;
   const int32_t error = call.functionReturnValue ? *static_cast<const int32_t*>(call.functionReturnValue) : 0;
+  // The call that loads us returns without our having seen it begin, as do those under way when we wake or sleep.
+  if (std::exchange(open.depth, 0) == 0) return followProfiler(called, error), Role::kOther;
   if (open.isWanted) {
     const uint64_t endNs = std::max(open.startNs, nowNs() - (OverheadScope::totalNs() - open.overheadNsAtStart));
     const record::Call written{open.startNs, endNs, called.name, open.thread, open.correlation, error, open.flags, 0};
@@ -158,10 +187,13 @@ ApiCalls::Role ApiCalls::onExit(OpenCall& open, const Function& called, const CU
     const uint64_t kernel = open.configuration ? open.configuration : reinterpret_cast<uintptr_t>(call.symbolName);
     pytorch::attributeCall(open.correlation, mixHash(called.name, kernel), open.isWanted);
   }
-  if (error != 0) return Role::kOther;
-  if (called.role == Role::kProfilerStart || called.role == Role::kProfilerStop)
+  followProfiler(called, error);
+  return error == 0 ? called.role : Role::kOther;
+}
+
+void ApiCalls::followProfiler(const Function& called, int32_t error) {
+  if (error == 0 && (called.role == Role::kProfilerStart || called.role == Role::kProfilerStop))
     setProfilerOn(called.role == Role::kProfilerStart);
-  return called.role;
 }
 
 void ApiCalls::startLater(OpenCall& open) {
@@ -175,8 +207,7 @@ void ApiCalls::setProfilerOn(bool on) {
   window::setProfilerOn(on);
   if (on == (profilerRange_ != 0)) return;
   const uint64_t id = on ? profilerRange_ = nextRangeId() : profilerRange_.exchange(0);
-  spool_.write(RangeEdge{nowNs(), id, on ? RangeEdge::kStart : RangeEdge::kEnd, threadId(),
-                         spool_.intern("cudaProfilerStart"), 0});
+  spool_.writeRange(on ? RangeEdge::kStart : RangeEdge::kEnd, id, on ? "cudaProfilerStart" : "", "");
 }
 
 uint64_t ApiCalls::idOf(CUgraphNode node) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <utility>
 
 #include "backends/cuda/cupti_library.h"
 #include "backends/cuda/launch_filter.h"
@@ -20,6 +21,7 @@ class ApiCalls {
     kOther,
     kLaunch,
     kBeginCapture,
+    kEndCapture,
     kLoad,
     kDeviceSynchronize,
     kProfilerStart,
@@ -38,13 +40,22 @@ class ApiCalls {
     uint64_t startNs, overheadNsAtStart;
     // That of the QueuedWork, once the driver has launched a kernel for this call.
     uint64_t configuration;
-    uint32_t thread, correlation, flags;
+    uint32_t thread, correlation, flags, listeningChanges;
     bool isWanted;
   };
 
   ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter);
 
-  void subscribe(CUpti_SubscriberHandle subscriber);
+  // While asleep, only the calls that begin or end a window or a capture, or that allocate managed memory.
+  enum class Listening { kAsleep, kTraced, kAll };
+
+  void subscribe(CUpti_SubscriberHandle subscriber, Listening listening);
+  void listenTo(Listening listening);
+  // After a change, a thread may never hear the end of the call that it is in.
+  void forgetIfStale(OpenCall& open) const {
+    const uint32_t changes = listeningChanges_.load(std::memory_order_relaxed);
+    if (std::exchange(open.listeningChanges, changes) != changes) open.depth = 0;
+  }
   // Further driver calls, which must not be passed to onEnter or onExit.
   void subscribeUnlisted(CUpti_SubscriberHandle subscriber, bool (*isWanted)(std::string_view));
 
@@ -76,10 +87,19 @@ class ApiCalls {
  private:
   static constexpr size_t kMaxCallbackIds = 2048;
 
+  struct Callback {
+    CUpti_CallbackDomain domain;
+    CUpti_CallbackId id;
+    Listening neededFrom;
+    bool isOn;
+  };
+
   static size_t indexOf(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     return id % kMaxCallbackIds + (domain == CUPTI_CB_DOMAIN_RUNTIME_API ? kMaxCallbackIds : 0);
   }
   std::vector<std::pair<CUpti_CallbackId, const char*>> namesIn(CUpti_CallbackDomain domain) const;
+  void listFunctions();
+  void followProfiler(const Function& called, int32_t error);
   void setProfilerOn(bool on);
   uint64_t idOf(CUgraphNode node) const;
 
@@ -90,6 +110,10 @@ class ApiCalls {
   Synchronizations synchronizations_;
   const bool tracesGraphNodes_;
   std::atomic<uint64_t> profilerRange_{0};
+  std::mutex listeningMutex_;
+  CUpti_SubscriberHandle subscriber_{};
+  std::vector<Callback> callbacks_;
+  std::atomic<uint32_t> listeningChanges_{0};
   std::array<Function, 2 * kMaxCallbackIds> functions_{};
 };
 

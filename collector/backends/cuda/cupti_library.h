@@ -28,6 +28,7 @@ struct Cupti {
   HOTWARP_FIND(cuptiComputeCapabilitySupported);
   HOTWARP_FIND(cuptiSubscribe);
   HOTWARP_FIND(cuptiUnsubscribe);
+  HOTWARP_FIND(cuptiFinalize);
   HOTWARP_FIND(cuptiEnableCallback);
   HOTWARP_FIND(cuptiGetCallbackName);
   HOTWARP_FIND(cuptiGetDeviceId);
@@ -70,12 +71,18 @@ struct Driver {
   HOTWARP_FIND(cuStreamQuery);
   HOTWARP_FIND(cuKernelGetFunction);
   HOTWARP_FIND(cuFuncGetAttribute);
+  HOTWARP_FIND(cuThreadExchangeStreamCaptureMode);
+  HOTWARP_FIND(cuDevicePrimaryCtxGetState);
+  HOTWARP_FIND(cuDevicePrimaryCtxRetain);
   using DescribeParameter = CUresult (*)(CUfunction, size_t index, size_t* offset, size_t* bytes);
   DescribeParameter kernelParameter = Symbol(library, "cuKernelGetParamInfo");
   DescribeParameter functionParameter = Symbol(library, "cuFuncGetParamInfo");
   CUresult (*contextPush)(CUcontext) = Symbol(library, "cuCtxPushCurrent_v2");
   CUresult (*contextPop)(CUcontext*) = Symbol(library, "cuCtxPopCurrent_v2");
   CUresult (*contextSynchronize)() = Symbol(library, "cuCtxSynchronize");
+  CUresult (*contextRecordEvent)(CUcontext, CUevent) = Symbol(library, "cuCtxRecordEvent");
+  CUresult (*eventDestroy)(CUevent) = Symbol(library, "cuEventDestroy_v2");
+  CUresult (*primaryContextRelease)(CUdevice) = Symbol(library, "cuDevicePrimaryCtxRelease_v2");
   CUresult (*deviceGetUuid)(CUuuid*, CUdevice) = Symbol(library, "cuDeviceGetUuid_v2");
   CUresult (*deviceTotalMem)(size_t*, CUdevice) = Symbol(library, "cuDeviceTotalMem_v2");
 

@@ -45,6 +45,22 @@ void describeDevice(const Driver& driver, CUdevice device, Fact& fact) {
     if (const int value = driver.attribute(device, attribute)) fact.with(key, value);
 }
 
+std::set<CUcontext> activePrimaryContexts(const Driver& driver) {
+  std::set<CUcontext> contexts;
+  int count = 0;
+  if (!driver.cuDevicePrimaryCtxGetState || driver.cuDeviceGetCount(&count) != CUDA_SUCCESS) return contexts;
+  for (CUdevice device = 0; device < count; ++device) {
+    unsigned flags = 0;
+    int isActive = 0;
+    CUcontext context = nullptr;
+    driver.cuDevicePrimaryCtxGetState(device, &flags, &isActive);
+    if (!isActive || driver.cuDevicePrimaryCtxRetain(&context, device) != CUDA_SUCCESS) continue;
+    driver.primaryContextRelease(device);
+    contexts.insert(context);
+  }
+  return contexts;
+}
+
 void describeDevices(const Driver& driver, Spool& spool) {
   int count = 0;
   if (!driver.cuDeviceGetCount || driver.cuDeviceGetCount(&count) != CUDA_SUCCESS) return;

@@ -51,6 +51,10 @@ std::atomic<uint64_t>* LaunchArguments::slotOf(uint64_t key, bool mayAdd) {
   return nullptr;
 }
 
+void LaunchArguments::forget() {
+  for (size_t slot = 0; slot < kSlots; ++slot) slots_[slot].store(0, std::memory_order_relaxed);
+}
+
 bool LaunchArguments::isAmongFirst(const QueuedWork& work) {
   if (!isOn_ || !work.function) return false;
   std::atomic<uint64_t>* launches = slotOf(work.configuration, false);

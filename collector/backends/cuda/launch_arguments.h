@@ -15,6 +15,8 @@ class LaunchArguments {
 
   // Counts the launch, and says whether to record it. It is called for every launch, so it takes no lock.
   bool isAmongFirst(const QueuedWork& work);
+  // Launches count as first again, for a reader that will not have the earlier ones.
+  void forget();
   // The kernel's code must be loaded, or asking for its parameters loads it.
   void record(const QueuedWork& work, const CUpti_CallbackData& call);
   // A hash of the arguments that look like sizes, which tells launches of one configuration apart.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/control/standby_settings.h"
 #include "core/control/window.h"
 #include "core/system.h"
 
@@ -13,7 +14,13 @@ constexpr uint64_t kSampleLagNs = 200 * kMillisecond;
 
 }  // namespace
 
-LaunchFilter::LaunchFilter() : isRestricted_(window::isRestricted()) {}
+LaunchFilter::LaunchFilter()
+    : isRestricted_(window::isRestricted()), choosesSamples_(isRestricted_ && !standby::isOn()) {}
+
+void LaunchFilter::restart() {
+  const std::lock_guard lock(mutex_);
+  changes_ = {{0, false}};
+}
 
 bool LaunchFilter::onRestrictedCall(uint32_t correlation, uint64_t timeNs) {
   const bool isOpen = window::isOpen(timeNs);
@@ -35,7 +42,7 @@ bool LaunchFilter::keeps(uint32_t correlation) {
 }
 
 bool LaunchFilter::wantsSamples() const {
-  return !isRestricted_ || window::isOpen(nowNs()) || nowNs() < lastWantedNs_ + kSampleLagNs;
+  return !choosesSamples_ || window::isOpen(nowNs()) || nowNs() < lastWantedNs_ + kSampleLagNs;
 }
 
 void LaunchFilter::setWarmingUp(bool isWarmingUp) {

@@ -19,6 +19,10 @@ class LaunchFilter {
 
   // Samples have no id and come late, so they are kept for as long as wanted work has been seen lately.
   bool wantsSamples() const;
+  // False where the sampler runs only within the window.
+  bool choosesSamples() const { return choosesSamples_; }
+  // Correlation ids start again after CUPTI is finalised.
+  void restart();
 
   // The driver compiles our warm-up kernel, and tells of that later.
   void setWarmingUp(bool isWarmingUp);
@@ -32,7 +36,7 @@ class LaunchFilter {
 
   bool onRestrictedCall(uint32_t correlation, uint64_t timeNs);
 
-  const bool isRestricted_;
+  const bool isRestricted_, choosesSamples_;
   std::mutex mutex_;
   std::deque<Change> changes_{{0, false}};
   // When warm-ups began and ended, in turn.

@@ -5,6 +5,7 @@
 #include <optional>
 #include <unordered_set>
 
+#include "backends/cuda/cubin_search.h"
 #include "backends/cuda/cupti_library.h"
 #include "host/stack_table.h"
 
@@ -29,6 +30,13 @@ class Modules {
   void onLaunched(std::string_view kernelName);
   void writeLaunched();
 
+  // For a CUPTI that starts after code has been loaded. It shows a module with each launch, by ids of its own.
+  void expectEarlierCode();
+  bool isFirstSight(uint32_t moduleId);
+  // Whether sampled code is missing, and may yet be found.
+  bool isSearching() const { return isSearching_; }
+  void searchForMissing(uint64_t patienceNs);
+
  private:
   struct Held {
     std::string cubin, loadedBy;
@@ -52,11 +60,17 @@ class Modules {
   std::list<Held> arrivals_;
   std::unordered_set<size_t> launched_;
   std::vector<size_t> newlyLaunched_;
+  std::unordered_set<uint32_t> seenIds_;
 
   std::mutex heldMutex_;
   std::list<Held> held_;
   size_t heldBytes_ = 0;
   std::unordered_set<uint64_t> written_;
+  bool mayLackCode_ = false;
+  // Each checksum is searched for once.
+  std::unordered_set<uint64_t> missing_, searchedFor_;
+  std::optional<CubinSearch> search_;
+  std::atomic<bool> isSearching_{false};
 };
 
 }  // namespace hotwarp::cuda

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/control/standby_settings.h"
 #include "core/system.h"
 
 namespace hotwarp::cuda {
@@ -17,7 +18,9 @@ void SampleTally::addTotals(uint64_t total, uint64_t dropped, uint64_t outsideKe
 }
 
 bool SampleTally::isDue() const {
-  const uint64_t windowNs = std::clamp((batch_.startNs - firstStartNs_) / 20, 100 * kMillisecond, 30 * kSecond);
+  // On standby each segment has its own samples, since any may be the first that is kept.
+  static const uint64_t longestNs = standby::isOn() ? 400 * kMillisecond : 30 * kSecond;
+  const uint64_t windowNs = std::clamp((batch_.startNs - firstStartNs_) / 20, 100 * kMillisecond, longestNs);
   return nowNs() - batch_.startNs >= windowNs;
 }
 

@@ -24,6 +24,10 @@ class Samplers {
   // False if the context is not sampled.
   bool add(CUcontext context);
   void remove(CUcontext context);
+  // Waits for the GPU. Their last samples may wait for `saveStopped`.
+  void stopAll();
+  // Looks that long for the code of those samples, writes them, and forgets the samplers.
+  void saveStopped(uint64_t patienceNs);
   // Once the call that made the context is over.
   void warmUp(CUcontext context);
 
@@ -43,7 +47,7 @@ class Samplers {
   Modules& modules_;
   LaunchFilter& filter_;
   KernelTime& kernelTime_;
-  const WarmUp warmUp_;
+  WarmUp warmUp_;
   SamplerCounts counts_;
   std::mutex mutex_;
   std::map<CUcontext, std::shared_ptr<PcSampler>> samplers_;

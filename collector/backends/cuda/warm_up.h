@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <string_view>
 
 #include "backends/cuda/cupti_library.h"
@@ -15,15 +17,20 @@ class WarmUp {
   explicit WarmUp(const Driver& driver) : driver_(driver) {}
 
   // Waits for the context's work. False if the kernel could not run.
-  bool run(CUcontext context) const;
+  bool run(CUcontext context);
+  void forget(CUcontext context);
 
  private:
+  CUfunction kernelIn(CUcontext context);
+
   const Driver& driver_;
   void* const library = driver_.library;
   HOTWARP_FIND(cuModuleLoadData);
   HOTWARP_FIND(cuModuleGetFunction);
   HOTWARP_FIND(cuLaunchKernel);
-  HOTWARP_FIND(cuThreadExchangeStreamCaptureMode);
+  // Each window on standby needs the kernel again.
+  std::mutex mutex_;
+  std::map<CUcontext, CUfunction> kernels_;
 };
 
 }  // namespace hotwarp::cuda

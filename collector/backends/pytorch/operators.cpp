@@ -94,13 +94,15 @@ struct Description {
   bool isBackward;
 };
 
+std::atomic<bool> isAwake{true};
+
 class Observer {
  public:
   Observer(Libtorch libtorch, Spool& spool)
       : libtorch_(std::move(libtorch)),
         spool_(spool),
         hasPython_(findPythonInterface()),
-        domain_(spool.intern("PyTorch")),
+
         graphs_(spool) {
     host::findPython();
   }
@@ -110,6 +112,7 @@ class Observer {
     operatorsHandle_ = libtorch_.observe(RecordFunction::kOperator, true, onStart, onEnd);
     nodesHandle_ = libtorch_.observe(RecordFunction::kBackwardNode, false, onStart, onEnd);
     libtorch_.observe(RecordFunction::kUser, false, onStart, onEnd);
+    if (!isAwake) setObservingOperators(false);
   }
 
   void onStart(const RecordFunction& function) {
@@ -137,9 +140,10 @@ class Observer {
     }
   }
 
-  void stop() {
+  void restart(bool isOn) {
     const std::lock_guard lock(callsMutex_);
-    setObservingOperators(false);
+    repetition_ = {};
+    setObservingOperators(isOn);
   }
 
   void attributeCall(uint32_t correlation, uint64_t signature, bool isRecorded) {
@@ -147,6 +151,7 @@ class Observer {
     // Such a thread, as NCCL's watchdog is, makes its calls at times of its own.
     if (thread.operators.capacity() == 0 && !host::ownTopFrame()) return;
     const std::lock_guard lock(callsMutex_);
+    if (!isAwake) return;
     const bool wasObserving = repetition_.needsObserving();
     std::optional<AttributedCall> call = repetition_.predict(signature);
     if (!call) repetition_.learn(*(call = observedCall(thread, signature)));
@@ -235,23 +240,21 @@ class Observer {
   void openUserScope(Thread& thread, const RecordFunction& function) {
     if (libtorch_.isAsynchronous(function)) return;
     thread.userScopes.push_back(&function);
-    writeEdge(record::RangeEdge::kPush, spool_.intern(libtorch_.nameOf(function)));
+    writeEdge(record::RangeEdge::kPush, libtorch_.nameOf(function));
   }
 
   void closeUserScope(Thread& thread, const RecordFunction& function) {
     auto& scopes = thread.userScopes;
     const size_t depth = std::find(scopes.begin(), scopes.end(), &function) - scopes.begin();
-    for (; scopes.size() > depth; scopes.pop_back()) writeEdge(record::RangeEdge::kPop, 0);
+    for (; scopes.size() > depth; scopes.pop_back()) writeEdge(record::RangeEdge::kPop, {});
   }
 
-  void writeEdge(record::RangeEdge::Edge edge, record::TextId name) {
-    spool_.write(record::RangeEdge{nowNs(), 0, edge, threadId(), name, domain_});
-  }
+  void writeEdge(record::RangeEdge::Edge edge, std::string_view name) { spool_.writeRange(edge, 0, name, "PyTorch"); }
 
   const Libtorch libtorch_;
   Spool& spool_;
   const bool hasPython_;
-  const record::TextId domain_;
+
   ModuleNames modules_;
   TracedGraphs graphs_;
   ForwardModules forwardModules_;
@@ -300,8 +303,12 @@ void attributeCall(uint32_t correlation, uint64_t signature, bool isRecorded) {
   observer->attributeCall(correlation, signature, isRecorded);
 }
 
+void setAwake(bool isNowAwake) {
+  if (isAwake.exchange(isNowAwake) != isNowAwake && isObserving) observer->restart(isNowAwake);
+}
+
 void stopObserving() {
-  if (isObserving.exchange(false)) observer->stop();
+  if (isObserving.exchange(false)) observer->restart(false);
 }
 
 }  // namespace hotwarp::pytorch

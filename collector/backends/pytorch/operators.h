@@ -15,6 +15,9 @@ inline std::atomic<bool> isObserving{false};
 // same `signature`. Those that are not recorded still show how the program repeats.
 void attributeCall(uint32_t correlation, uint64_t signature, bool isRecorded);
 
+// While asleep it follows only record_function's scopes, so that a window knows those that began before it.
+void setAwake(bool isAwake);
+
 // For good, so that another profiler does not measure us.
 void stopObserving();
 

@@ -90,6 +90,7 @@ constexpr char kCollectives[] = "collectives";
 constexpr char kGpuState[] = "gpu-state";
 constexpr char kConcurrentKernels[] = "concurrent-kernels";
 constexpr char kWaitCheck[] = "wait-check";
+constexpr char kDeepSleep[] = "deep-sleep";
 constexpr char kChildren[] = "children";
 constexpr char kPreload[] = "preload";
 constexpr char kCuda[] = "cuda";

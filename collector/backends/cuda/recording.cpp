@@ -1,0 +1,375 @@
+#include "backends/cuda/recording.h"
+
+#include "backends/cuda/devices.h"
+#include "backends/cuda/gpu_support.h"
+#include "backends/cuda/thread_state.h"
+#include "backends/pytorch/operators.h"
+#include "core/control/settings.h"
+#include "core/control/standby_settings.h"
+#include "core/control/window.h"
+
+namespace hotwarp::cuda {
+namespace {
+
+constexpr uint64_t kRunningWorkTimeoutNs = 2 * kSecond;
+// Work that takes no longer is awaited without asking the driver anything.
+constexpr uint64_t kQuietWaitNs = 20 * kMillisecond;
+
+// The events that the recorder handles. With the whole domain on, every launch would take 0.1 µs longer.
+constexpr CUpti_CallbackId kResourceEvents[] = {
+    CUPTI_CBID_RESOURCE_CONTEXT_CREATED,   CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+    CUPTI_CBID_RESOURCE_MODULE_LOADED,     CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
+    CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED};
+
+// CUPTI_CBID_STATE_FATAL_ERROR, which older headers lack.
+constexpr CUpti_CallbackId kFatalError = 1;
+
+// How long to look for the code of samples: at each poll, and when the last samples have come.
+constexpr uint64_t kSearchSliceNs = 25 * kMillisecond, kLastSearchNs = 2 * kSecond;
+
+}  // namespace
+
+Recording::Recording(const Cupti& cupti, const Driver& givenDriver, Session& session, CUpti_CallbackFunc callback,
+                     void* subscriber)
+    : cupti(cupti),
+      driver(givenDriver),
+      spool(session.spool()),
+      modules(cupti, session),
+      activity(cupti, spool, modules, filter),
+      calls(cupti, session, filter),
+      arguments(driver, spool),
+      samplers(cupti, driver, spool, modules, filter, activity.kernelTime()),
+      telemetry(spool),
+      session_(session),
+      callback_(callback),
+      callbackData_(subscriber),
+      isOnStandby_(standby::isOn()),
+      sleepsDeeply_(isOnStandby_ && isOn(feature::kDeepSleep)),
+      keptNs_(isOnStandby_ ? numberSetting(env::kKeepLastNs) : 0) {
+  if (capture::isCapturing()) offers.emplace(cupti, driver, arguments);
+  if (!setting(env::kPasses).empty()) {
+    deep.emplace(cupti, driver, spool, modules, activity, arguments,
+                 [this](CUcontext context, bool isOn) { setDefaultMode(context, isOn); });
+    activity.reportKernelsTo(deep->launchTimes());
+  }
+  if (window::isRestricted() && !deep && !offers)
+    sleeper.emplace(static_cast<Tracing&>(*this), driver, spool, session.isAwake());
+}
+
+// --delay and its kin stay subscribed while they sleep. Their window can open at any moment, also within a graph
+// capture, and their profile shows the memory that was allocated before it.
+bool Recording::start() {
+  const bool isAsleep = sleeper && !sleeper->isTracing();
+  if (isAsleep) {
+    pytorch::setAwake(false);
+    pytorch::observeIfLoaded();
+    if (sleepsDeeply_) return true;
+  }
+  if (!subscribe(isAsleep ? Listening::kAsleep : Listening::kTraced)) return false;
+  if (isAsleep) activity.traceResources(!isOnStandby_);
+  if (isAsleep || activity.start()) return true;
+  cupti.cuptiUnsubscribe(subscriber_);
+  return false;
+}
+
+bool Recording::subscribe(Listening listening) {
+  if (const CUptiResult result = cupti.cuptiSubscribe(&subscriber_, callback_, callbackData_);
+      result != CUPTI_SUCCESS) {
+    spool.write(cupti.failure("tracing", "cuptiSubscribe", result));
+    return false;
+  }
+  if (!activity.connect()) {
+    cupti.cuptiUnsubscribe(subscriber_);
+    return false;
+  }
+  calls.subscribe(subscriber_, listening);
+  if (deep) calls.subscribeUnlisted(subscriber_, DeepAnalysis::isUnlisted);
+  for (const auto id : kResourceEvents) cupti.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
+  cupti.cuptiEnableCallback(1, subscriber_, static_cast<CUpti_CallbackDomain>(kStateDomain), kFatalError);
+  return isSubscribed_ = true;
+}
+
+bool Recording::subscribeLate() {
+  modules.expectEarlierCode();
+  filter.restart();
+  if (!subscribe(Listening::kTraced)) return false;
+  hasStartedLate_ = true;
+  Session::finishBeforeEarlierExitHandlers();
+  for (const CUcontext context : activePrimaryContexts(driver)) addContext(context);
+  return true;
+}
+
+void Recording::wake() {
+  if (!sleeper) return;
+  if (isOnStandby_) spool.write(hasGivenWay_ ? problem("gave-way") : Fact("late-start"));
+  if (!isSilenced) sleeper->wake();
+}
+
+void Recording::sleep() { sleeper ? sleeper->sleep() : cut(); }
+
+void Recording::onSleeperStarted() {
+  threadState.isInOwnCalls = true;
+  // Otherwise asking about an event would break a capture that another thread is making.
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  if (driver.cuThreadExchangeStreamCaptureMode) driver.cuThreadExchangeStreamCaptureMode(&mode);
+}
+
+std::set<CUcontext> Recording::contexts() {
+  if (isSilenced) return {};
+  if (!isSubscribed_) return activePrimaryContexts(driver);
+  const std::lock_guard lock(contextsMutex_);
+  return contexts_;
+}
+
+bool Recording::resumeTracing() {
+  const std::lock_guard lock(handOverMutex_);
+  if (isSilenced || (!isSubscribed_ && !subscribeLate())) return false;
+  soleCaller.endWatch();
+  if (isOnStandby_) arguments.forget();
+  calls.listenTo(Listening::kTraced);
+  if (hasStartedLate_)
+    cupti.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_PROFILED);
+  if (!activity.start()) {
+    calls.listenTo(Listening::kAsleep);
+    return false;
+  }
+  pytorch::observeIfLoaded();
+  pytorch::setAwake(true);
+  const std::lock_guard contextsLock(contextsMutex_);
+  unsampledContexts_ = contexts_;
+  return true;
+}
+
+bool Recording::hasContextToSample() {
+  const std::lock_guard lock(contextsMutex_);
+  return isOn(feature::kSampling) && !unsampledContexts_.empty();
+}
+
+void Recording::resumeSampling() {
+  const std::lock_guard lock(handOverMutex_);
+  std::unique_lock contextsLock(contextsMutex_);
+  const std::set<CUcontext> unsampled = std::exchange(unsampledContexts_, {});
+  contextsLock.unlock();
+  for (const CUcontext context : unsampled) {
+    if (isSilenced || !samplers.add(context)) continue;
+    threadState.newContext = context;
+    samplers.warmUp(context);
+    threadState.newContext = nullptr;
+    // The program is at work on this GPU, so the claim is settled here and not within its next launch.
+    const auto sampler = samplers.of(context);
+    if (sampler && !sampler->beforeLaunch()) sampler->afterLaunch();
+  }
+}
+
+void Recording::pause() {
+  const std::lock_guard lock(handOverMutex_);
+  if (isSilenced) return;
+  activity.waitUntilIdle(kCutPatienceNs, [&] { return !session_.isEnding(); });
+  samplers.stopAll();
+  activity.flushUnfinished();
+  activity.pause();
+  activity.traceResources(!isOnStandby_);
+  pytorch::setAwake(false);
+  cupti.cuptiEnableCallback(0, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_PROFILED);
+  const bool mayFinalize = sleepsDeeply_ && soleCaller.isPossible();
+  calls.listenTo(mayFinalize ? Listening::kAll : Listening::kAsleep);
+  if (mayFinalize) soleCaller.beginWatch();
+}
+
+void Recording::saveSamples() {
+  const std::lock_guard lock(handOverMutex_);
+  if (isSilenced) return;
+  modules.writeLaunched();
+  samplers.saveStopped(kLastSearchNs);
+}
+
+void Recording::saveUnfinished() {
+  const std::lock_guard lock(handOverMutex_);
+  if (isSilenced) return;
+  activity.flushUnfinished();
+  modules.writeLaunched();
+  for (const auto& sampler : samplers.all()) sampler->save();
+}
+
+void Recording::finalizeIfSafe() {
+  if (soleCaller.isPossible() && !soleCaller.isProven()) return;
+  const std::unique_lock lock(handOverMutex_, std::try_to_lock);
+  if (!lock || isSilenced || !soleCaller.isWatching()) return;
+  soleCaller.endWatch();
+  if (!soleCaller.isPossible()) return calls.listenTo(Listening::kAsleep);
+  const OwnCalls ownCalls(threadState);
+  cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  isSubscribed_ = false;
+  cupti.cuptiFinalize();
+  threadState.lastContext = nullptr;
+  threadState.lastCubin = nullptr;
+  const std::lock_guard contextsLock(contextsMutex_);
+  contexts_.clear();
+}
+
+// The calls of a capture are heard while asleep too, since they tell what the graph's collectives are.
+void Recording::onCaptureBeginning() {
+  soleCaller.ruleOut();
+  sleeper->gate().beginCapture();
+  if (!isOnStandby_) calls.listenTo(Listening::kTraced);
+}
+
+void Recording::onCaptureEnded() {
+  sleeper->gate().endCapture();
+  const std::unique_lock lock(handOverMutex_, std::try_to_lock);
+  if (lock && !session_.isAwake() && !sleeper->isTracing() && !sleeper->gate().isCapturing())
+    calls.listenTo(Listening::kAsleep);
+}
+
+void Recording::cut() {
+  const std::lock_guard lock(handOverMutex_);
+  if (isSilenced) return;
+  activity.cut(kCutPatienceNs, [&] { return !session_.isEnding(); });
+  modules.writeLaunched();
+  for (const auto& sampler : samplers.all()) sampler->save();
+}
+
+void Recording::poll() {
+  if (sleeper && !sleeper->isTracing() && isOnStandby_) return;
+  takeRecords(&Activity::poll, &PcSampler::poll);
+  telemetry.poll();
+  // A ring must always hold some launches that have their arguments.
+  if (keptNs_ == 0 || nowNs() < argumentsForgottenNs_ + keptNs_ / 2) return;
+  argumentsForgottenNs_ = nowNs();
+  arguments.forget();
+}
+
+void Recording::takeRecords(void (Activity::*takeActivity)(), void (PcSampler::*takeSamples)()) {
+  const std::unique_lock lock(handOverMutex_, std::try_to_lock);
+  if (!lock || hasCuptiShutDown_ || !isSubscribed_) return;
+  const auto quiet = deep ? deep->lockIfQuiet() : std::unique_lock<std::recursive_timed_mutex>();
+  if (deep && !quiet) return;
+  (activity.*takeActivity)();
+  modules.writeLaunched();
+  modules.searchForMissing(kSearchSliceNs);
+  for (const auto& sampler : samplers.all()) (*sampler.*takeSamples)();
+}
+
+void Recording::finish(Ending ending) {
+  if (sleeper) sleeper->end(ending == Ending::kExit ? kRunningWorkTimeoutNs : 0);
+  const std::unique_lock lock(handOverMutex_, std::chrono::system_clock::now() + host::kLockPatience);
+  if (lock && !hasCuptiShutDown_ && isSubscribed_) takeLastRecords(ending);
+}
+
+void Recording::takeLastRecords(Ending ending) {
+  const OwnCalls ownCalls(threadState);
+  if (deep) deep->finish();
+  const uint64_t askFromNs = nowNs() + kQuietWaitNs;
+  const bool isIdle = activity.waitUntilIdle(ending == Ending::kExit ? kRunningWorkTimeoutNs : 0,
+                                             [&] { return nowNs() < askFromNs || !haveAllContextsFaulted(); });
+  activity.flushUnfinished();
+  if (ending == Ending::kExit && !activity.hasSeenKernel()) {
+    // If CUPTI shuts down during the warm-up it says nothing, but keeps a buffer and never reports a kernel.
+    if (!tellOfUnsupportedGpu() && !isIdle && !samplers.all().empty()) spool.write(problem("shut-down"));
+  }
+  modules.writeLaunched();
+  if (isIdle && ending == Ending::kExit) {
+    samplers.stopAll();
+    samplers.saveStopped(kLastSearchNs);
+  } else {
+    for (const auto& sampler : samplers.all()) sampler->abandon();
+  }
+  isSilenced = true;
+}
+
+void Recording::giveWay() {
+  if (sleeper) sleeper->end(kRunningWorkTimeoutNs);
+  const std::lock_guard lock(handOverMutex_);
+  if (isSilenced) return;
+  const OverheadScope overhead(spool, OverheadScope::Kind::kSaving);
+  if (isSubscribed_) {
+    takeLastRecords(Ending::kExit);
+    const OwnCalls ownCalls(threadState);
+    samplers.stopAll();
+    activity.stop();
+    cupti.cuptiUnsubscribe(subscriber_);
+    samplers.releaseClaims();
+  }
+  hasGivenWay_ = hasCuptiShutDown_ = isSilenced = true;
+  pytorch::stopObserving();
+  spool.write(problem("gave-way"));
+}
+
+void Recording::onShutDown(CUptiResult result, const char* message) {
+  hasCuptiShutDown_ = isSilenced = true;
+  if (!tellOfUnsupportedGpu()) spool.write(cupti.failure("shut-down", message, result));
+  samplers.releaseClaims();
+}
+
+bool Recording::tellOfUnsupportedGpu() {
+  const Fact* unsupported = unsupportedGpu_;
+  if (unsupported) spool.write(*unsupported);
+  return unsupported;
+}
+
+// After a kernel's fault the records of a context's work never complete, and every query of it fails.
+bool Recording::haveAllContextsFaulted() {
+  const auto hasFaulted = [&](CUcontext context) {
+    if (!driver.cuStreamQuery || driver.contextPush(context) != CUDA_SUCCESS) return false;
+    const CUresult result = driver.cuStreamQuery(nullptr);
+    driver.contextPop(&context);
+    return result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
+  };
+  const std::lock_guard lock(contextsMutex_);
+  return std::all_of(contexts_.begin(), contexts_.end(), hasFaulted);
+}
+
+void Recording::setDefaultMode(CUcontext context, bool isOn) {
+  const auto sampler = samplers.of(context);
+  if (sampler && !isOn) sampler->stop();
+  activity.setSerialised(!isOn);
+  if (sampler && isOn) sampler->start();
+}
+
+bool Recording::addContext(CUcontext context) {
+  {
+    const std::lock_guard lock(contextsMutex_);
+    if (!contexts_.insert(context).second) return false;
+  }
+  if (!devicesDescribed_.exchange(true)) {
+    describeDevices(driver, spool);
+    telemetry.watch(driver);
+  }
+  uint32_t device = 0;
+  cupti.cuptiGetDeviceId(context, &device);
+  if (const auto unsupported = unsupportedGpuProblem(cupti, driver, device); unsupported && !unsupportedGpu_)
+    unsupportedGpu_ = new Fact(*unsupported);
+  return true;
+}
+
+bool Recording::onContextCreated(CUcontext context) {
+  addContext(context);
+  pytorch::observeIfLoaded();
+  const bool isSampled = (!sleeper || sleeper->isTracing()) && samplers.add(context);
+  Session::finishBeforeEarlierExitHandlers();
+  // --deep stops the sampler at the first launch, so setting it up before would be wasted. But CUPTI 12 would set it
+  // up earlier still, while that launch loads its code, where the time would pass for the program's own.
+  return isSampled && (!deep || cupti.isBefore13());
+}
+
+void Recording::onContextUsed(CUcontext context) {
+  const OwnCalls ownCalls(threadState);
+  if (!hasStartedLate_ || !context || !addContext(context)) return;
+  {
+    const std::lock_guard lock(contextsMutex_);
+    unsampledContexts_.insert(context);
+  }
+  sleeper->onContextFound();
+}
+
+void Recording::onContextEnding(CUcontext context) {
+  const OverheadScope overhead(spool, OverheadScope::Kind::kSaving);
+  if (deep) deep->onContextEnding(context);
+  if (offers) offers->onContextEnding(context);
+  samplers.remove(context);
+  const std::lock_guard lock(contextsMutex_);
+  contexts_.erase(context);
+  unsampledContexts_.erase(context);
+}
+
+}  // namespace hotwarp::cuda

@@ -1,0 +1,110 @@
+#include "backends/cuda/sleep/sleeper.h"
+
+#include "core/control/standby_settings.h"
+#include "core/session.h"
+#include "core/threads.h"
+
+namespace hotwarp::cuda {
+namespace {
+
+// Beyond the wait for the GPU, for stopping the sampler and finding the code of its samples.
+constexpr uint64_t kStoppingNs = 3 * kSecond;
+
+}  // namespace
+
+void Sleeper::wake() {
+  std::unique_lock lock(mutex_);
+  if (hasEnded_ || std::exchange(wantsAwake_, true)) return;
+  if (!ask(lock, kCutPatienceNs)) spool_.write(problem(isTracing_ ? "sampling-waits" : "gpu-busy"));
+}
+
+void Sleeper::sleep() {
+  std::unique_lock lock(mutex_);
+  if (!hasEnded_ && std::exchange(wantsAwake_, false)) ask(lock, kCutPatienceNs + kStoppingNs);
+}
+
+void Sleeper::onContextFound() {
+  std::unique_lock lock(mutex_);
+  if (!hasEnded_ && wantsAwake_) ask(lock, 0);
+}
+
+void Sleeper::end(uint64_t patienceNs) {
+  std::unique_lock lock(mutex_);
+  hasEnded_ = true;
+  if (asked_ > 0) ask(lock, patienceNs);
+  gate_.open();
+}
+
+bool Sleeper::ask(std::unique_lock<std::mutex>& lock, uint64_t patienceNs) {
+  const uint64_t request = ++asked_;
+  if (request == 1) startThread("hotwarp-wake", Descriptors::kShared, [this] { serve(); });
+  changed_.notify_all();
+  return changed_.wait_for(lock, std::chrono::nanoseconds(patienceNs), [&] { return answered_ >= request; });
+}
+
+void Sleeper::answer() {
+  const std::lock_guard lock(mutex_);
+  answered_ = serving_;
+  changed_.notify_all();
+}
+
+void Sleeper::serve() {
+  tracing_.onSleeperStarted();
+  for (;; answer()) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return isOvertaken(); });
+    serving_ = asked_;
+    if (hasEnded_) continue;
+    const bool wantsAwake = wantsAwake_;
+    lock.unlock();
+    guarded([&] { wantsAwake ? wakeUp() : fallAsleep(); });
+    gate_.open();
+  }
+}
+
+bool Sleeper::await(const QueueMark& mark, uint64_t deadlineNs) const {
+  for (; !mark.isPassed(); sleepNs(kMillisecond))
+    if (isOvertaken() || nowNs() > deadlineNs) return false;
+  return true;
+}
+
+// The program goes on while we see whether its work ends at all.
+bool Sleeper::closeGateAfterQueuedWork() {
+  const auto givesUp = [&] { return isOvertaken(); };
+  if (!gate_.close(givesUp)) return false;
+  const QueueMark mark(driver_, tracing_.contexts());
+  if (mark.isPassed()) return true;
+  gate_.open();
+  return await(mark) && gate_.close(givesUp);
+}
+
+void Sleeper::wakeUp() {
+  if (!isTracing_) {
+    if (!tracing_.isSubscribed() && !await(QueueMark(driver_, tracing_.contexts()))) return;
+    if (!tracing_.resumeTracing()) return;
+    isTracing_ = true;
+  }
+  if (tracing_.hasContextToSample() && closeGateAfterQueuedWork()) tracing_.resumeSampling();
+}
+
+// On standby the threads are held from the start, so that the last samples are those of the window's own work. An
+// ordinary spool stays open, and can wait for that work however long it takes.
+void Sleeper::fallAsleep() {
+  if (!isTracing_) return;
+  const uint64_t deadlineNs = nowNs() + (standby::isOn() ? kCutPatienceNs : 0);
+  const bool isIdle = gate_.close([&] { return isOvertaken() || nowNs() > deadlineNs; }) &&
+                      await(QueueMark(driver_, tracing_.contexts()), deadlineNs);
+  if (!isIdle) {
+    gate_.open();
+    if (isOvertaken()) return;
+    if (standby::isOn()) tracing_.saveUnfinished();
+    answer();
+    if (!closeGateAfterQueuedWork()) return;
+  }
+  isTracing_ = false;
+  tracing_.pause();
+  gate_.open();
+  tracing_.saveSamples();
+}
+
+}  // namespace hotwarp::cuda

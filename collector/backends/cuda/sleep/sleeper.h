@@ -1,0 +1,74 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+
+#include "backends/cuda/sleep/call_gate.h"
+#include "backends/cuda/sleep/queue_mark.h"
+
+namespace hotwarp::cuda {
+
+// What a Sleeper switches on and off. All calls come on the Sleeper's thread.
+class Tracing {
+ public:
+  virtual ~Tracing() = default;
+  virtual void onSleeperStarted() = 0;
+  virtual bool isSubscribed() const = 0;
+  virtual std::set<CUcontext> contexts() = 0;
+
+  // It waits for the GPU unless it is subscribed already. False, with the reason in the spool, if it cannot trace.
+  virtual bool resumeTracing() = 0;
+  virtual bool hasContextToSample() = 0;
+  // These two wait for the GPU, and come with the program's threads held.
+  virtual void resumeSampling() = 0;
+  virtual void pause() = 0;
+  // After `pause`, once the program's threads go on.
+  virtual void saveSamples() = 0;
+  // In place of those, when the GPU's work does not end.
+  virtual void saveUnfinished() = 0;
+};
+
+// Puts CUPTI to sleep and wakes it in a running program. That can wait for the GPU for ever, so it happens on a thread
+// of its own, and those who ask wait only for a while.
+class Sleeper {
+ public:
+  Sleeper(Tracing& tracing, const Driver& driver, Spool& spool, bool isAwake)
+      : tracing_(tracing), driver_(driver), spool_(spool), gate_(spool), wantsAwake_(isAwake), isTracing_(isAwake) {}
+
+  void wake();
+  void sleep();
+  // For a context that was made before CUPTI started. It does not wait.
+  void onContextFound();
+  // Abandons what it is doing, for good, and waits that long for its thread to be out of the driver.
+  void end(uint64_t patienceNs);
+
+  CallGate& gate() { return gate_; }
+  bool isTracing() const { return isTracing_; }
+
+ private:
+  // False if the request is not answered in time.
+  bool ask(std::unique_lock<std::mutex>& lock, uint64_t patienceNs);
+  void answer();
+  bool isOvertaken() const { return asked_ != serving_; }
+  void serve();
+  void wakeUp();
+  void fallAsleep();
+  // False if a later request or the deadline comes first.
+  bool await(const QueueMark& mark, uint64_t deadlineNs = UINT64_MAX) const;
+  bool closeGateAfterQueuedWork();
+
+  Tracing& tracing_;
+  const Driver& driver_;
+  Spool& spool_;
+  CallGate gate_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  // Requests are numbered, and only the latest is served.
+  std::atomic<uint64_t> asked_{0};
+  uint64_t serving_ = 0, answered_ = 0;
+  bool wantsAwake_, hasEnded_ = false;
+  std::atomic<bool> isTracing_;
+};
+
+}  // namespace hotwarp::cuda
