@@ -30,20 +30,29 @@ class Rehearsal {
     mkdirSync(this.ring);
   }
 
-  /** The spool's new events become a segment that starts at `startNs`. */
+  /** The spool's new events become a segment that starts at `startNs`. It carries the texts of ranges named "step…". */
   segment(spool, startNs) {
     const records = recordsOf(spool);
     const padded = (some) => some.flatMap(({ bytes }) => [bytes, Buffer.alloc(-bytes.length & 7)]);
+    const isCarried = ({ type, bytes }) => type === STRUCTS.Text.type && bytes.toString('utf8', 12).startsWith('step');
     const isDefinition = ({ type }) => DEFINITION_TYPES.includes(type);
-    const definitions = [spool.subarray(0, SPOOL_HEADER_BYTES), ...padded(records.filter(isDefinition))];
+    const carried = Buffer.concat(padded(records.filter(isCarried)));
+    const definitions = [
+      spool.subarray(0, SPOOL_HEADER_BYTES),
+      ...padded(records.filter((record) => isDefinition(record) && !isCarried(record))),
+    ];
     writeFileSync(join(this.ring, 'definitions'), Buffer.concat(definitions));
     const number = ++this.number;
-    const head = pack('Segment', { startNs: this.watched.startNs + BigInt(startNs), number });
+    const head = pack('Segment', {
+      startNs: this.watched.startNs + BigInt(startNs),
+      number,
+      carriedBytes: carried.length,
+    });
     const events = padded(records.slice(this.written).filter((record) => !isDefinition(record)));
     this.written = records.length;
     writeFileSync(
       join(this.ring, `segment-${String(number).padStart(8, '0')}`),
-      Buffer.concat([pack('Header', { size: 8 + head.length, type: STRUCTS.Segment.type }), head, ...events]),
+      Buffer.concat([pack('Header', { size: 8 + head.length, type: STRUCTS.Segment.type }), head, carried, ...events]),
     );
     if (!this.watch) {
       this.watch = new Watch(this.watched, demangle);

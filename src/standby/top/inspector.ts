@@ -60,7 +60,7 @@ export class Inspector {
   private readonly definitions: Definitions;
   private readonly code: CodeCollector;
   private readonly modules = new Map<string, CodeModule>();
-
+  private readonly sourceRoots = new SourceRoots().trustingPaths();
   private readonly launchedSymbols = new Set<string>();
   private readonly workReaders: RecordReaders;
   private readonly sampleReaders: RecordReaders;
@@ -68,7 +68,6 @@ export class Inspector {
   constructor(
     private readonly watched: Watched,
     demangle: Demangler,
-    private readonly sourceRoots = new SourceRoots().trustingPaths(),
   ) {
     this.definitions = new Definitions(watched, demangle);
     this.code = new CodeCollector(demangle);
@@ -134,18 +133,17 @@ export class Inspector {
     const ranges = new RangeReader(spool);
     // A program may name each of its ranges anew, so the segments' own texts must not be kept.
     const ownTexts: number[] = [];
-    const read = dispatchTo({
-      ...this.workReaders,
-      ...callReaders(spool),
-      ...ranges.readers,
-      ...more,
+    const textReaders: RecordReaders = {
       [RecordType.text]: (body) => {
         const id = body.u32(Text.id);
         if (!spool.texts.has(id)) ownTexts.push(id);
         spool.texts.set(id, body.tail(Text.SIZE).toString());
       },
-    });
+    };
+    const read = dispatchTo({ ...this.workReaders, ...callReaders(spool), ...ranges.readers, ...more, ...textReaders });
     for (const { segment } of new RingReader(this.watched.ring).pieces(first, end)) {
+      // A carried range is not whole, but later ones may share its name.
+      forEachRecord(segment.carried, dispatchTo(textReaders));
       forEachRecord(segment.events, read);
       await writer.drain();
     }

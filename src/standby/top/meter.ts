@@ -37,16 +37,17 @@ const NO_KERNEL = 0;
 
 /** One GPU's work. The columns hold what has not settled. */
 class DeviceWork {
-  startsNs: number[] = [];
-  endsNs: number[] = [];
-  names: number[] = [];
+  private startsNs: number[] = [];
+  private endsNs: number[] = [];
+  private names: number[] = [];
   private readonly busy = new IntervalUnion();
-  private readNs = 0;
+  private busyUpToReadingNs = 0;
 
-  /** Counts the work that starts in time. What lies before `fromNs` has been read already. */
+  /** Counts the work that starts before `toNs`. What lies before `fromNs` has been read already. */
   settle(fromNs: number, toNs: number, onKernel: (name: number, durationNs: number) => void): void {
     const { startsNs, endsNs, names } = this;
-    const [settledStartsNs, settledEndsNs] = [new Float64Array(names.length), new Float64Array(names.length)];
+    const settledStartsNs = new Float64Array(names.length);
+    const settledEndsNs = new Float64Array(names.length);
     let settled = 0;
     this.startsNs = [];
     this.endsNs = [];
@@ -76,9 +77,9 @@ class DeviceWork {
 
   /** The busy time from the last reading up to `toNs`. */
   readBusyNs(toNs: number): number {
-    const earlierNs = this.readNs;
-    this.readNs = this.busy.lengthNs - Math.max(0, this.busy.endNs - toNs);
-    return this.readNs - earlierNs;
+    const earlierNs = this.busyUpToReadingNs;
+    this.busyUpToReadingNs = this.busy.lengthNs - Math.max(0, this.busy.endNs - toNs);
+    return this.busyUpToReadingNs - earlierNs;
   }
 }
 
@@ -95,6 +96,7 @@ export class Meter {
   private lastEndNs = -Infinity;
   private hasBeenRead = false;
   private clockNs: number;
+  /** Where the next reading starts, and how far it would reach. */
   private readNs: number;
   settledNs: number;
   private readonly onRecord = dispatchTo({

@@ -13,7 +13,8 @@ const HAS_ITS_CALL = 'coalesce(correlation >= (SELECT min(correlation) FROM whol
 export async function recentStepNs(whole: ProfileStore, settledNs: number): Promise<number | undefined> {
   const store = whole.narrowed(Object.fromEntries(WORK_TABLES.map((table) => [table, HAS_ITS_CALL])));
   try {
-    const [steps, all] = [await stepsSummary(store), await stepList(store)];
+    const steps = await stepsSummary(store);
+    const all = await stepList(store);
     // Very many steps are listed only in groups.
     if (!steps || all.length < steps.count) return steps?.medianNs;
     const sinceNs = settledNs - Math.max(RECENT_STEPS.ns, RECENT_STEPS.steps * steps.medianNs);
