@@ -8,9 +8,12 @@ import { identityOf } from '../../dist/import/spool/run-file.js';
 import { Connection } from '../../dist/standby/connection.js';
 import { Follower } from '../../dist/standby/follower.js';
 import { treeOf } from '../../dist/standby/processes.js';
+import { compileCubin } from '../support/cubins.js';
 import { HOTWARP, ROOT } from '../support/examples.js';
+import { FAKE_PROGRAM } from '../support/fake-cuda.js';
 import { hotwarp, run, scratchFolder } from '../support/run.js';
 import { standbyPlace, start, startHotwarp, startLoop, startRanks, until } from '../support/standby.js';
+import { hasFakes, hasOpenCl, nvcc } from '../support/tools.js';
 
 const TOP = [...HOTWARP, 'top', '--interval', '200ms'].map(shellQuote).join(' ');
 const ENTER = '\x1b[?1049h';
@@ -61,7 +64,7 @@ function startInTerminal(script, { cwd, env }) {
   };
 }
 
-describe('into a pipe', () => {
+describe.skipIf(!hasOpenCl)('into a pipe', () => {
   test('programs appear, are shown with their figures, and go', async () => {
     const place = standbyPlace();
     const top = startJson([], place);
@@ -130,6 +133,32 @@ describe('into a pipe', () => {
     expect(await top.ended).toMatchObject({ status: 0, stderr: `hotwarp: Process ${loop.pid} has ended.\n` });
   });
 
+  test.skipIf(!hasFakes || !nvcc)('a CUDA kernel has its line, also when it is watched a second time', async () => {
+    const heading = 'extern "C" __global__ void k(int* p) {';
+    const { path, sourcePath } = compileCubin(`${heading}\n  *p = 1;\n}`, '-lineinfo');
+    const place = standbyPlace({ isCuda: true });
+    const server = startHotwarp(
+      ['record', '--standby', FAKE_PROGRAM, 'init', `module:${path}`, 'serve:k:2:2000'],
+      place,
+    );
+    await server.printed(/serving/);
+    const top = startJson([], place);
+    const [{ pid, kernels }] = await top.shows(([first]) => first?.kernels?.[0]?.line);
+    expect(kernels).toMatchObject([
+      { name: 'k', share: 1, line: { file: sourcePath, line: 1, share: 1, text: heading } },
+    ]);
+    top.child.kill();
+    await untilAsleep(pid, place);
+    await startHotwarp(['top'], place).printed(/ {2}kernel 100% {2}k {2}100% at kernel\.cu:1\n/);
+    expect((await server.finish()).status).toBe(0);
+  });
+
+  test('--count ends it', async () => {
+    const { status, stdout } = await hotwarp(['top', '--count', '2', '--interval', '100ms'], standbyPlace());
+    expect(status).toBe(0);
+    expect(stdout).toMatch(/^([\d:]{8} {2}No program of yours is on standby.\n){2}$/);
+  });
+
   test.each([
     [['4194305'], 'There is no process 4194305'],
     [['--interval', '1ms'], '--interval must be from 100 ms to an hour.'],
@@ -142,7 +171,7 @@ describe('into a pipe', () => {
   });
 });
 
-describe('in a terminal', () => {
+describe.skipIf(!hasOpenCl)('in a terminal', () => {
   test('keys choose, it fits after a resize, and Ctrl-Z gives back the terminal and the programs', async () => {
     const place = standbyPlace();
     const job = await startRanks(['--standby'], place);
