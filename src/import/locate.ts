@@ -142,8 +142,10 @@ export async function locate(paths: readonly string[]): Promise<Input[]> {
 }
 
 async function spoolsOf(input: Input, newFolder: () => string): Promise<string[]> {
-  if ('rings' in input) return assembleRings(input.rings, newFolder());
-  return 'spools' in input ? unpackedSpools(input.spools, newFolder) : [];
+  if (!('rings' in input)) return 'spools' in input ? unpackedSpools(input.spools, newFolder) : [];
+  const spools = assembleRings(input.rings, newFolder());
+  if (spools.length === 0) throw new HotwarpError(`${input.rings[0]} has no records.`);
+  return spools;
 }
 
 /** Returns the folder of a finished profile. Spools are only read, since a program may still be writing them. */

@@ -7,7 +7,7 @@ import { getOrCreate, unique } from '../base/collections.ts';
 import { statOf } from '../base/process-stat.ts';
 import type { Environment } from '../base/search-paths.ts';
 import { Setting } from '../base/settings.generated.ts';
-import { ownerOf, segmentNumbersIn } from '../import/ring/ring-folder.ts';
+import { ownerOf, ringsIn, segmentNumbersIn } from '../import/ring/ring-folder.ts';
 import { identityOf } from '../import/spool/run-file.ts';
 import { isListening, type StandbyProcess } from './connection.ts';
 
@@ -63,24 +63,31 @@ export function isPrivateFolder(folder: string): boolean {
 }
 
 /** A process that was killed asleep leaves its socket, and its definitions if it was ever awake. */
-function removeLeftovers(folder: string, pid: number): void {
-  rmSync(join(folder, `${pid}.socket`), { force: true });
-  for (const ring of readdirSync(folder).map((name) => join(folder, name))) {
-    const owner = ownerOf(ring);
-    if (owner?.pid === pid && owner.host === hostname() && segmentNumbersIn(ring).length === 0)
-      rmSync(ring, { recursive: true, force: true });
+function removeLeftovers({ folder, pid }: StandbyProcess): void {
+  try {
+    rmSync(join(folder, `${pid}.socket`));
+    for (const ring of ringsIn(folder)) {
+      const owner = ownerOf(ring);
+      if (owner?.pid === pid && owner.host === hostname() && segmentNumbersIn(ring).length === 0)
+        rmSync(ring, { recursive: true });
+    }
+  } catch {
+    // Another hotwarp is doing the same.
   }
 }
 
-async function processesIn(folder: string): Promise<StandbyProcess[]> {
+/** Live processes outside `tree` are left alone, and so is a folder in which the tree has no socket. */
+async function processesIn(folder: string, tree?: number[]): Promise<StandbyProcess[]> {
   const names = isPrivateFolder(folder) ? readdirSync(folder) : [];
+  const pids = names.flatMap((name) => /^(\d+)\.socket$/.exec(name)?.[1] ?? []).map(Number);
+  const isWanted = (pid: number): boolean => tree?.includes(pid) ?? true;
   const found: StandbyProcess[] = [];
-  for (const pid of names.flatMap((name) => /^(\d+)\.socket$/.exec(name)?.[1] ?? []).map(Number)) {
+  for (const pid of pids.some(isWanted) ? pids : []) {
     const candidate = { pid, folder };
-    // A socket that answers for a process that we cannot see is of another container.
-    const [isAlive, isAnswered] = [identityOf(pid) !== undefined, await isListening(candidate)];
-    if (isAlive && isAnswered) found.push(candidate);
-    else if (!isAlive && !isAnswered) removeLeftovers(folder, pid);
+    if (identityOf(pid)) {
+      if (isWanted(pid) && (await isListening(candidate))) found.push(candidate);
+      // A socket that answers for a process that we cannot see is of another container.
+    } else if (!(await isListening(candidate))) removeLeftovers(candidate);
   }
   return found;
 }
@@ -89,7 +96,7 @@ async function processesIn(folder: string): Promise<StandbyProcess[]> {
 export async function findStandby(roots?: number[], env: Environment = process.env): Promise<StandbyProcess[]> {
   const tree = roots && treeOf(roots);
   const folders = unique([standbyFolderIn(env), ...(tree ?? []).map(standbyFolderOf)]);
-  const found = (await Promise.all(folders.map(processesIn))).flat();
-  const byId = new Map(found.filter(({ pid }) => tree?.includes(pid) ?? true).map((one) => [one.pid, one]));
+  const found = (await Promise.all(folders.map((folder) => processesIn(folder, tree)))).flat();
+  const byId = new Map(found.map((one) => [one.pid, one]));
   return [...byId.values()].sort((a, b) => a.pid - b.pid);
 }

@@ -48,7 +48,7 @@ export function addAttachCommand(program: Command): void {
       wholeNumber(text),
     ])
     .addOption(
-      timeOption('--duration <time>', 'record for this long (default: until Ctrl-C, or with a ring not at all)'),
+      timeOption('--duration <time>', 'record for this long (default: until Ctrl-C, but a ring is saved at once)'),
     );
   withFilterOptions(withOutputOptions(command))
     .option('--keep-spool', 'keep the raw recording inside the profile')
