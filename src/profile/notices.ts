@@ -31,6 +31,8 @@ export const NOTICE_MEANINGS = {
   'no-progress': 'The window ends with GPU work, or a wait for it, that has not ended for long.',
   'no-launches': 'The program launched nothing in the window, or in its last part.',
   'window-start': 'The GPU began the window with work that is not recorded.',
+  'gpu-busy': 'Tracing could not start until the GPU had ended its earlier work.',
+  'sampling-waits': 'Sampling could not start until earlier GPU work, or a capture, had ended.',
   'window-gap': 'The ring dropped a stretch without GPU work.',
   'captured-earlier': 'Graphs were captured before the window.',
   'compiled-earlier': 'torch.compile traced its code before the window.',
@@ -130,6 +132,7 @@ const SAMPLING_FAILURES = [
   'sampling-headers',
   'sampling-taken',
   'sampling-overflow',
+  'sampling-waits',
 ] as const;
 const IMPORT_LOSSES = [
   'import-cut-off',

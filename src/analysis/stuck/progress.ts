@@ -86,12 +86,15 @@ function describe(unfinished: FirstUnfinished): UnfinishedWork {
 
 function progressOf(watched: Watched, state: ProcessProgress['state'] | 'still', places: HostPlaces): ProcessProgress {
   const { info, stillNs } = watched;
-  const { pid, host, rank, ending, wasAsleep } = info;
-  const common = { pid, host, rank, ending, stillNs, wasAsleep };
+  const { pid, host, rank, ending, wasAsleep, problems } = info;
+  const common = { pid, host, rank, ending, stillNs };
   if (state !== 'still') return { ...common, state, threads: [], otherThreads: 0 };
   const unfinished = watched.unfinished && describe(watched.unfinished);
-  const isWaiting = unfinished !== undefined || places.threads.some(({ waitsFor }) => waitsFor);
-  return { ...common, state: isWaiting ? 'waiting' : 'idle', unfinished, ...places };
+  const neverWoke = problems?.includes('gpu-busy') && watched.pace?.lastEndNs === undefined;
+  const waitsForUnseen =
+    neverWoke || (wasAsleep && !unfinished && places.threads.some(({ waitsFor }) => waitsFor === 'gpu')) || undefined;
+  const isWaiting = unfinished !== undefined || waitsForUnseen || places.threads.some(({ waitsFor }) => waitsFor);
+  return { ...common, state: isWaiting ? 'waiting' : 'idle', waitsForUnseen, unfinished, ...places };
 }
 
 function verdictOn({ processes, usualNs, holdouts }: Omit<Stuck, 'verdict'>): Stuck['verdict'] | undefined {
@@ -101,7 +104,9 @@ function verdictOn({ processes, usualNs, holdouts }: Omit<Stuck, 'verdict'>): St
     return hasUnfinished || hasStopped ? 'partly-stuck' : undefined;
   }
   if (hasUnfinished && usualNs !== undefined) return 'stuck';
-  const waitsForGpu = processes.some(({ threads }) => threads.some(({ waitsFor }) => waitsFor === 'gpu'));
+  const waitsForGpu = processes.some(
+    ({ waitsForUnseen, threads }) => waitsForUnseen || threads.some(({ waitsFor }) => waitsFor === 'gpu'),
+  );
   return hasUnfinished || waitsForGpu ? 'waiting' : 'idle';
 }
 

@@ -45,8 +45,8 @@ export interface ProcessProgress {
   ending: Ending;
   /** How long its GPU work had stood still when its window ended. */
   stillNs: number;
-  /** The collector slept before the window, so work from then is unknown. */
-  wasAsleep?: boolean;
+  /** It waits for work that it launched while the collector slept, which has no record. */
+  waitsForUnseen?: boolean;
   unfinished?: UnfinishedWork;
   threads: ThreadPlace[];
   /** Threads that run none of the user's code, such as idle pools. */

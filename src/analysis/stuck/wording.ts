@@ -120,13 +120,11 @@ function verdictSentence({ verdict, stillNs, usualNs, processes }: Stuck): strin
 
 /** Says what has stopped, for how long, and whom the others wait for. */
 export function stuckText(stuck: Stuck): string {
-  const waitsForUnseen = ({ wasAsleep, unfinished, threads }: ProcessProgress): boolean =>
-    Boolean(wasAsleep) && !unfinished && threads.some(({ waitsFor }) => waitsFor === 'gpu');
   const sentences = [verdictSentence(stuck)];
   if (stuck.holdouts) sentences.push(holdoutSentence(stuck.holdouts, stuck));
-  if (stuck.processes.some(waitsForUnseen))
+  if (stuck.processes.some(({ waitsForUnseen }) => waitsForUnseen))
     sentences.push(
-      'What the host waits for was launched while hotwarp slept: --keep-last would have named the kernel.',
+      'The work that is waited for was launched while hotwarp slept: --keep-last would have named the kernel.',
     );
   return sentences.join(' ');
 }

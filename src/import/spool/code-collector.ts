@@ -28,6 +28,7 @@ export class CodeCollector {
   private readonly modules = new Map<string, KnownModule>();
   private readonly files = new Map<string, Cubin['files']>();
   private heldBytes = 0;
+  hasSamples = false;
 
   constructor(private readonly demangle: Demangler) {}
 
@@ -37,6 +38,7 @@ export class CodeCollector {
 
   /** Keeps the sampled function, and says where in the source the sample is. */
   onSample(id: string, symbol: string, pc: number): Place | undefined {
+    this.hasSamples = true;
     const module = this.modules.get(id);
     const section = module && this.sectionOf(module, symbol);
     // Libraries have no lines, and looking up their -1 in an array is slow.

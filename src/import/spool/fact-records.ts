@@ -57,14 +57,13 @@ function deepHandlers(spool: SpoolContext, facts: ProfileFacts): FactHandlers {
 }
 
 function sleepHandlers({ info, captureCorrelations }: SpoolContext): FactHandlers {
-  const noteSleep = (): void => {
-    info.wasAsleep = true;
-  };
   return {
-    awake: noteSleep,
-    asleep: noteSleep,
+    // A trigger's sleep is lighter: allocations and code are still seen.
+    awake() {
+      if (info.window) info.wasAsleep = true;
+    },
     'late-start'() {
-      noteSleep();
+      info.wasAsleep = true;
       // CUPTI may number graph nodes anew.
       captureCorrelations.clear();
     },

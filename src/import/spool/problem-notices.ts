@@ -110,6 +110,9 @@ const PLAIN_PROBLEMS: Record<string, string> = {
     'Samples came faster than they could be read, and some were lost. Record with a longer --sampling-period.',
   'sampling-taken':
     'The timeline is whole, but there are no source lines: one process at a time can sample a GPU, and another came first.',
+  'gpu-busy': 'GPU work from before the window had not ended after 2 s, and nothing can be traced until it has.',
+  'sampling-waits':
+    'There are no source lines: the sampler could not start before earlier GPU work, or the capture of a graph, had ended.',
   'conditional-graph':
     'A graph has conditional nodes. CUPTI may not report the kernels inside them, so launch counts and busy time may be incomplete.',
   // Spools from before the collector gave way have this one.

@@ -241,6 +241,8 @@ export class RunReader {
     const { processes } = this.facts;
     const isUnsampled = processes.some(({ problems }) => problems?.includes(NOT_SAMPLED_FROM_OUTSIDE.code));
     if (isUnsampled && !processes.some(({ usesGpu }) => usesGpu)) addNotice(this.facts, NOT_SAMPLED_FROM_OUTSIDE);
+    if (this.code.hasSamples || this.launchedSymbols.size === 0)
+      this.facts.notices = this.facts.notices.filter(({ code }) => code !== 'sampling-waits');
     const unreadable = [...this.hostFrames.unreadable];
     if (unreadable.length > 0) {
       this.notice(
