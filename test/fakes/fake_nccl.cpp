@@ -5,6 +5,8 @@
 //   deferred   they are told from another thread, as when a graph needs the proxy thread
 //   nested     the same, and the group's event ends early, after the first call
 //   split      the same, and each call gets a kernel of its own
+//   hung       as direct, but the kernel never ends
+// The GROUP "pause" prints that word, and waits until standard input closes.
 // Events are built from byte offsets, so that a mistake in the collector's structures is not repeated here.
 #include <cuda.h>
 #include <dlfcn.h>
@@ -16,6 +18,8 @@
 #include <sstream>
 #include <thread>
 #include <vector>
+
+#include "fake_cuda.h"
 
 using Names = std::vector<const char*>;
 const Names kFunctions = {"Broadcast", "Reduce", "AllGather", "ReduceScatter", "AllReduce",
@@ -100,10 +104,11 @@ void* tellCall(const Call& call) {
   return stop(handle), handle;
 }
 
-void launch(const Call& first) {
+void launch(const Call& first, bool finishes) {
   static CUmodule module = nullptr;
   if (!module) cuModuleLoadData(&module, "");
   const std::string name = first.function >= kSend ? "SendRecv" : kFunctions[first.function];
+  if (!finishes) return FAKE(fakeLaunch, ("ncclDevKernel_" + name).c_str(), 0, false);
   CUfunction function;
   cuModuleGetFunction(&function, module, ("ncclDevKernel_" + name).c_str());
   cuLaunchKernel(function, 2, 1, 1, 512, 1, 1, 0, nullptr, nullptr, nullptr);
@@ -118,9 +123,9 @@ void runGroup(const std::string& how, std::vector<Call> calls) {
     call.handle = tellCall(call);
     if (how == "nested" && &call == &calls[0]) stop(group), group = nullptr;
   }
-  for (size_t index = 0; index < (how == "split" ? calls.size() : 1); ++index) launch(calls[index]);
+  for (size_t index = 0; index < (how == "split" ? calls.size() : 1); ++index) launch(calls[index], how != "hung");
   const auto tellTasks = [&] { std::for_each(calls.begin(), calls.end(), tellTask); };
-  how == "direct" ? tellTasks() : std::thread(tellTasks).join();
+  how == "direct" || how == "hung" ? tellTasks() : std::thread(tellTasks).join();
   stop(group);
 }
 
@@ -156,6 +161,11 @@ int main(int argc, char** argv) {
     std::istringstream text(argv[index]);
     std::string how;
     std::getline(text, how, ',');
+    if (how == "pause") {
+      std::cout << how << std::endl;
+      std::cin.get();
+      continue;
+    }
     std::vector<Call> calls;
     for (Call call{}; text.peek() != EOF; text.ignore()) {
       call.function = numberOf(text, kFunctions), call.type = numberOf(text, kTypes), text >> call.count;

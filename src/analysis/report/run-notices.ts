@@ -24,6 +24,7 @@ export interface RunEvidence {
 }
 
 const SHOWN_FAILURES = 3;
+const MANY_MISSING = 0.1;
 
 export function isLaunch({ kind }: FailedCalls): boolean {
   return kind === 'launch' || kind === 'graph-launch';
@@ -76,6 +77,14 @@ function* extensionNotices({ calls }: RunEvidence): Generator<Notice> {
   };
 }
 
+/** A ring is read as it is, while a sleep waits for the records. There, only a few can be late. */
+function isAtWindowEnd({ facts, launches }: RunEvidence): boolean {
+  const hasSlept = facts.processes.some(({ wasAsleep }) => wasAsleep);
+  return (
+    windowOf(facts) !== undefined && !(hasSlept && facts.sampled && launches.missing > launches.direct * MANY_MISSING)
+  );
+}
+
 function* lossNotices(evidence: RunEvidence): Generator<Notice> {
   const { facts, launches, failures } = evidence;
   const dropped = sumOf(facts.processes, (process) => process.dropped);
@@ -90,11 +99,9 @@ function* lossNotices(evidence: RunEvidence): Generator<Notice> {
       failures.length === 0 && facts.processes.every(({ ending, usesGpu }) => !usesGpu || isHealthy(ending));
     let reason = 'the process died, or a kernel faulted, before the GPU had reported on them.';
     if (hasFailedToWrite(facts)) reason = 'the recording had stopped before the GPU reported on them.';
-    else if (windowOf(facts) && isSound && !launches.isMissingInside)
-      reason = 'the window closed before the GPU had reported on them.';
-    else if (windowOf(facts)?.cause === 'slow-step') reason = 'the ring was saved before the GPU had reported on them.';
     else if (facts.notices.some(({ code }) => code === 'cupti-unsuitable'))
       reason = 'CUPTI does not support their GPU.';
+    else if (isSound && isAtWindowEnd(evidence)) reason = 'the window closed before the GPU had reported on them.';
     else if (isSound && facts.sampled)
       reason =
         "CUPTI stops tracing when another tool (Nsight Compute, DCGM, a profiler in another container) holds the GPU's counters. Record with --no-sampling.";

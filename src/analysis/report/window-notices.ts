@@ -36,7 +36,7 @@ function* gapNotices({ processes }: ProfileFacts): Generator<Notice> {
   if (!gap?.durationNs) return;
   yield {
     code: 'window-gap',
-    text: `The ring kept no calls or host samples from ${formatInterval(gap.startNs, gap.startNs + gap.durationNs)}, when no GPU work ran.`,
+    text: `A ring kept no calls or host samples from ${formatInterval(gap.startNs, gap.startNs + gap.durationNs)}, when its process had no GPU work.`,
   };
 }
 

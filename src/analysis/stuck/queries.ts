@@ -55,11 +55,13 @@ export interface FirstUnfinished extends Site, Partial<CollectiveCall> {
 /**
  * Work has not finished if it was written without times, or if a process that was killed has only its call. Later work
  * of its stream that did finish, or a wait that returned, shows that only its record was lost. A call alone names no
- * stream, so any later work clears it, and for a collective any later one of its communicator.
+ * stream, so any later work or wait clears it. A collective's is cleared once it, or a later one of its communicator, has
+ * finished in any rank: CUPTI holds back the finished records that share a buffer with an unfinished one.
  */
 export function firstUnfinished({ database }: ProfileStore): Promise<FirstUnfinished[]> {
   return database.rows(`
     WITH finished AS NOT MATERIALIZED (FROM ${WORK} WHERE start_ns IS NOT NULL),
+    finished_collectives AS (FROM whole.collectives SEMI JOIN finished USING (process, correlation)),
     untimed AS (
       -- A command buffer's kernels never have times, and a ring that was cut twice may have a record twice.
       SELECT DISTINCT process, context, stream, correlation, capture_correlation, graph_node, name FROM (FROM ${WORK} WHERE start_ns IS NULL)
@@ -77,7 +79,13 @@ export function firstUnfinished({ database }: ProfileStore): Promise<FirstUnfini
     ), clearances AS (
       SELECT process, context, stream, NULL AS communicator, false AS is_total, max(correlation) AS correlation FROM finished GROUP BY ALL
       UNION ALL
-      SELECT process, NULL, NULL, communicator, false, max(correlation) FROM whole.collectives SEMI JOIN finished USING (process, correlation) GROUP BY ALL
+      SELECT process, NULL, NULL, communicator, false, max(correlation) + 1 FROM (
+        FROM finished_collectives UNION ALL
+        FROM whole.collectives SEMI JOIN finished_collectives USING (communicator, operation, sequence)
+      ) GROUP BY ALL
+      UNION ALL
+      SELECT process, NULL, NULL, NULL, regexp_matches(name, '(Device|Ctx)Synchronize'), max(correlation) FROM whole.calls
+      WHERE kind = 'wait' AND error IS NULL GROUP BY ALL
       UNION ALL
       SELECT process, context, if(kind = 'stream', stream, NULL), NULL, kind = 'device', max(correlation) FROM whole.waits
       WHERE kind IN ('stream', 'device') GROUP BY ALL

@@ -81,7 +81,8 @@ function callIn(stack: SampledStack): Pick<ThreadPlace, 'call' | 'waitsFor'> {
     .slice(below)
     .map(baseName)
     .find((name) => GPU_LIBRARY.test(name));
-  if (driver && (isUsers || stack.isLauncher)) return { call: driver, waitsFor: 'gpu' };
+  if (driver && (isUsers || stack.isLauncher))
+    return { call: driver.startsWith('libcuda') ? 'CUDA' : 'OpenCL', waitsFor: 'gpu' };
   if (activity !== 'communication') return {};
   return { call: functions.find((name) => PEER_FUNCTION.test(name)), waitsFor: 'peers' };
 }

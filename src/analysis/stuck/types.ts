@@ -26,7 +26,7 @@ export interface ThreadPlace extends Site {
   threads: number;
   /** "main" for the process's first thread. */
   name?: string;
-  /** The function of CUDA, OpenCL or a communication library that it is in, or that library where its functions have no names. */
+  /** The function of CUDA, OpenCL or a communication library that it is in, or "CUDA" or "OpenCL" where that has no name. */
   call?: string;
   /** Absent for a thread that runs or spins. */
   systemCall?: string;

@@ -86,8 +86,9 @@ export function stateText({ processes }: Alike): string {
   const counts = unique([Math.min(...queues), Math.max(...queues)]);
   const behind = counts.at(-1) ? `, with ${counts.map(formatCount).join(' to ')} more behind it` : '';
   const site = unfinished.function && !unfinished.collective ? ` from ${siteText(unfinished)}` : '';
-  const outcome = unfinished.name === undefined ? 'has had no word from the GPU' : 'has not finished';
-  return `${workName(unfinished)}${site} ${outcome} for ${time}${behind}`;
+  const work = workName(unfinished) + site;
+  const outcome = unfinished.name === undefined ? `the GPU has not reported on ${work}` : `${work} has not finished`;
+  return `${outcome} for ${time}${behind}`;
 }
 
 function holdoutSentence({ processes: indices, basis, collective }: Holdouts, { processes }: Stuck): string {

@@ -57,9 +57,9 @@ class Rank {
     return this;
   }
 
-  hangs(outcome = 'untimed') {
-    this.steps(20).launch('forward', 200, 5).launch(ALL_REDUCE, 206, outcome, { stream: 9 });
-    return this.launch('update', 207, outcome).launch('update', 208, outcome).waitsIn(Stack.wait);
+  hangs() {
+    this.steps(20).launch('forward', 200, 5).launch(ALL_REDUCE, 206, 'untimed', { stream: 9 });
+    return this.launch('update', 207, 'untimed').launch('update', 208, 'untimed').waitsIn(Stack.wait);
   }
 }
 
@@ -99,11 +99,13 @@ describe('a job that stands still', () => {
   });
 
   test('is told of by a ring that was opened after SIGKILL, which has only the calls', async () => {
-    const ranks = [new Rank(0, { cause: 'ring' }).hangs('unreported'), new Rank(1, { cause: 'ring' }).steps(20)];
-    ranks[1].waitsIn(Stack.load);
+    const ranks = [0, 1].map((rank) => new Rank(rank, { cause: 'ring' }));
+    // The first of these has finished, as the other rank shows, but shares a buffer with the second.
+    ranks[0].steps(19).launch(ALL_REDUCE, 196, 'unreported').launch(ALL_REDUCE, 206, 'unreported').waitsIn(Stack.wait);
+    ranks[1].steps(20).waitsIn(Stack.load);
     const { lead, screen } = await seen(ranks, ({ spool }, folder) => spool.saveUnended(folder));
     expect(lead).toContain('Rank 1 has not launched all_reduce #20');
-    expect(lead).toContain('rank 0 all_reduce #20 of 4.00 MB has had no word from the GPU for 19.8 s');
+    expect(lead).toContain('rank 0 the GPU has not reported on all_reduce #20 of 4.00 MB for 19.8 s');
     expect(unwrapped(screen)).toContain('the program was killed, as by SIGKILL');
   });
 
