@@ -108,10 +108,11 @@ void launch(const Call& first, bool finishes) {
   static CUmodule module = nullptr;
   if (!module) cuModuleLoadData(&module, "");
   const std::string name = first.function >= kSend ? "SendRecv" : kFunctions[first.function];
-  if (!finishes) return FAKE(fakeLaunch, ("ncclDevKernel_" + name).c_str(), 0, false);
   CUfunction function;
   cuModuleGetFunction(&function, module, ("ncclDevKernel_" + name).c_str());
-  cuLaunchKernel(function, 2, 1, 1, 512, 1, 1, 0, nullptr, nullptr, nullptr);
+  FakeArgument endless{0, 0};
+  void* arguments[] = {&endless};
+  cuLaunchKernel(function, 2, 1, 1, 512, 1, 1, 0, nullptr, finishes ? nullptr : arguments, nullptr);
 }
 
 void runGroup(const std::string& how, std::vector<Call> calls) {

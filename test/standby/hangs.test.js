@@ -13,7 +13,6 @@ async function attachedUntil(isWanted, { pid }, place, flags = []) {
   await until(async () => {
     const { stdout, stderr, status } = await hotwarp(['attach', '-f', '-o', path, ...flags, String(pid)], place);
     expect(status, stderr).toBe(0);
-    if (process.env.SHOW) console.log(stdout + stderr);
     seen = { screen: unwrapped(stdout + stderr), stuck: (await reportOf(path)).stuck };
     return seen.stuck && isWanted(seen.stuck);
   });
@@ -56,7 +55,7 @@ test.skipIf(!hasFakes)("the rank that is behind NCCL's sequence is named, also a
   const rank = (number, last) =>
     `RANK=${number} WORLD_SIZE=3 ${join(FAKES, 'nccl')} 5 3 ${number} ${`${reduce('direct')} `.repeat(4)} ${last} pause <&3 &`;
   const script = `exec 3<&0; ${rank(0, reduce('hung'))} ${rank(1, '')} ${rank(2, reduce('hung'))} wait`;
-  const job = startHotwarp(['record', '-o', 'job.hotwarp', '--keep-last', '1s', 'sh', '-c', script], place);
+  const job = startHotwarp(['record', '-o', 'job.hotwarp', '--keep-last', '10min', 'sh', '-c', script], place);
   await job.printed(/(pause.*){3}/s);
   const { screen } = await attachedUntil(({ verdict }) => verdict === 'stuck', job, place);
   expect(screen).toContain('Rank 1 has not launched all_reduce #4, in which others wait.');
@@ -65,6 +64,5 @@ test.skipIf(!hasFakes)("the rank that is behind NCCL's sequence is named, also a
   process.kill(-job.pid, 'SIGKILL');
   await job.ended;
   const { stdout } = await hotwarp(['report', 'job.hotwarp'], place);
-  if (process.env.SHOW) console.log(stdout);
   expect(unwrapped(stdout)).toContain('Rank 1 has not launched all_reduce #4, in which others wait.');
 });

@@ -79,7 +79,8 @@ async function launchedIn(store: ProfileStore, lane: Lane, period: Period): Prom
   const isWholeRun = period.afterNs === -Infinity && period.lastNs === Infinity;
   const calls = `(FROM whole.calls WHERE ${ofProcess} AND ${isWholeRun ? 'true' : await callsOf(store, work)})`;
   // In a window, work without a call was launched before it, and so before all that has one.
-  const earlierNs = sqlNumber(store.facts.processes[lane.process]?.window?.startNs);
+  const window = store.facts.processes[lane.process]?.window;
+  const earlierNs = sqlNumber(window && window.startNs - 1);
   return `
     FROM (
       SELECT key, correlation, work.start_ns AS startNs, work.start_ns + work.duration_ns AS endNs,

@@ -110,19 +110,23 @@ function verdictOn({ processes, usualNs, holdouts }: Omit<Stuck, 'verdict'>): St
   return hasUnfinished || waitsForGpu ? 'waiting' : 'idle';
 }
 
+/** Of a process that has not stood still for long. One whose window ended before `endedByNs` is long gone. */
+function stateOf({ info: { ending }, window, pace }: Watched, endedByNs: number): ProcessProgress['state'] {
+  if (isCleanExit(ending) || (ending.how !== 'running' && window.endNs <= endedByNs)) return 'ended';
+  return pace?.lastEndNs === undefined ? 'unknown' : 'working';
+}
+
 async function judge(store: ProfileStore): Promise<Stuck | undefined> {
   const watched = await watchedProcesses(store);
   const usualNs = usualPauseNs(watched);
   const limitNs = Math.max(LEAST_STILL_NS, TIMES_USUAL * (usualNs ?? 0));
   const endNs = Math.max(...watched.map(({ window }) => window.endNs));
-  const states = watched.map(({ info: { ending }, window, stillNs }) => {
-    if (isCleanExit(ending)) return 'ended';
-    // A window in which nothing finished has nothing else to tell, however short it is.
-    if (stillNs >= limitNs || usualNs === undefined) return 'still';
-    return ending.how !== 'running' && endNs - window.endNs >= limitNs ? 'ended' : 'working';
-  });
-  const still = watched.filter((_, index) => states[index] === 'still');
+  // A window in which nothing finished has nothing else to tell, however short it is.
+  const still = watched.filter(
+    ({ info, stillNs }) => !isCleanExit(info.ending) && (stillNs >= limitNs || usualNs === undefined),
+  );
   if (still.length === 0) return undefined;
+  const states = watched.map((each) => (still.includes(each) ? 'still' : stateOf(each, endNs - limitNs)));
   const stretches = watched.map(({ process, window, stillNs }) => ({
     process,
     fromNs: window.endNs - Math.min(stillNs, LAST_STRETCH_NS),
@@ -135,7 +139,7 @@ async function judge(store: ProfileStore): Promise<Stuck | undefined> {
       const own = collectives.filter((last) => last.process === process);
       return { ...processes[index], index, lastLaunchNs: pace?.lastLaunchNs, collectives: own };
     })
-    .filter(({ rank, collectives }) => rank !== undefined || collectives.length > 0);
+    .filter(({ state, rank, collectives }) => state !== 'unknown' && (rank !== undefined || collectives.length > 0));
   const stillNs = Math.min(...still.map((each) => each.stillNs));
   const found = { stillNs, usualNs, holdouts: stillNs >= limitNs ? holdoutsAmong(peers) : undefined, processes };
   const verdict = verdictOn(found);

@@ -39,9 +39,10 @@ export interface ProcessProgress {
   rank?: number;
   /**
    * `waiting` has unfinished work, or a thread in a call that waits for the GPU or for peers. `idle` has neither, and
-   * launches nothing. `ended` had stopped being recorded long before the others.
+   * launches nothing. `ended` has exited, or died long before the others. `unknown` has finished no work, in too short a
+   * time to judge by.
    */
-  state: 'working' | 'waiting' | 'idle' | 'ended';
+  state: 'working' | 'waiting' | 'idle' | 'ended' | 'unknown';
   ending: Ending;
   /** How long its GPU work had stood still when its window ended. */
   stillNs: number;

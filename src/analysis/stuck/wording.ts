@@ -79,6 +79,7 @@ export function alikeProcesses({ processes, holdouts }: Stuck): Alike[] {
 export function stateText({ processes }: Alike): string {
   const [{ state, unfinished, ending }] = processes;
   if (state === 'working') return 'GPU work goes on';
+  if (state === 'unknown') return 'recorded too briefly to tell';
   if (state === 'ended') return describeEnding(ending);
   const time = formatLongDuration(Math.min(...processes.map(({ stillNs }) => stillNs)));
   if (!unfinished) return `no launch for ${time}`;

@@ -15,11 +15,12 @@ import { type ProfileOptions, timeOption, usingProfile, withExamples, withFilter
 
 type Options = ProfileOptions & RecordOptions & { quiet?: boolean };
 
-function footerFor(path: string, { kernels, host }: Report): string[] {
-  const next = kernels.some(({ lines }) => lines) ? 'lines' : 'report --section kernels';
+function footerFor(path: string, { kernels, host, stuck, window }: Report): string[] {
+  let next = kernels.some(({ lines }) => lines) ? 'lines' : 'report --section kernels';
+  if (stuck) next = 'report --section stuck';
   return [
     printable(
-      kernels.length > 0
+      kernels.length > 0 || window
         ? `Saved ${path} · look closer: hotwarp ${next} ${shellQuote(path)}`
         : `Saved ${path} · check this machine: hotwarp doctor${host?.sampledNs ? ' · its CPU time: report --section host' : ''}`,
     ),

@@ -140,6 +140,13 @@ describe('a job that stands still', () => {
     expect(lead).toContain('forward from step (train.py:12) has not finished for 19.8 s, with 1 more behind it');
   });
 
+  test('does not say that a rank goes on whose short window has no work', async () => {
+    const brief = new Rank(2, { window: { startNs: at(END_MS - 1000) } });
+    const { stuck } = await seen([new Rank(0).hangs(), new Rank(1).steps(20), brief]);
+    expect(stuck).toMatchObject({ verdict: 'stuck', holdouts: { processes: [1] } });
+    expect(stuck.processes.map(({ state }) => state)).toEqual(['waiting', 'idle', 'unknown']);
+  });
+
   test('in a graph is not cleared by the nodes that did finish', async () => {
     const { spool } = alone().steps(20);
     spool.call('cudaGraphLaunch', at(200), at(201), { correlation: 50 });
