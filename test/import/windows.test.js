@@ -63,3 +63,11 @@ test('ranges are cut at the edges of a window and of its gaps, and only whole on
   const [step] = (await reportOf(path)).ranges;
   expect(step).toMatchObject({ name: 'step', count: 1, partial: 3, totalNs: 50 * MS, meanNs: 10 * MS, maxNs: 10 * MS });
 });
+
+test("a thread with one total in a short window has its samples' time, and not none", async () => {
+  const spool = windowed()
+    .stack(1, [['train.py', 'main', 3]])
+    .computing(1, at(0), at(8));
+  const { host } = await reportOf(spool.threadTimes(1, 9000 * MS, 1000 * MS, 'app').saveWindow(at(10)));
+  expect(host).toMatchObject({ userNs: 8 * MS, kernelNs: 0, threads: [{ name: 'app' }] });
+});

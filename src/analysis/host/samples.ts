@@ -3,6 +3,7 @@
 import { getOrCreate, sumOf } from '../../base/collections.ts';
 import { derivedTable } from '../../profile/derived/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
+import { windowOf } from '../../profile/window.ts';
 import { programsSamples } from '../utilization/overhead.ts';
 import type { Site } from './sites.ts';
 
@@ -68,12 +69,26 @@ export interface WeightedFrame {
 
 const LISTED = 50;
 
+/** A window has only what lies between a thread's first and last totals, so its samples may show more. */
+function threadsOfWindow(): string {
+  const sampled = (state: string): string => `coalesce(sum(duration_ns) FILTER (state = '${state}'), 0)`;
+  return `(
+    SELECT process, thread, name, if(is_counted, user_ns, sampled_user_ns) AS user_ns, if(is_counted, kernel_ns, sampled_kernel_ns) AS kernel_ns
+    FROM (
+      SELECT *, user_ns + kernel_ns >= coalesce(sampled_user_ns + sampled_kernel_ns, 0) AS is_counted FROM threads FULL JOIN (
+        SELECT process, thread, ${sampled('user')} AS sampled_user_ns, ${sampled('kernel')} AS sampled_kernel_ns
+        FROM whole.host_samples WHERE state <> 'blocked' GROUP BY ALL
+      ) USING (process, thread)))`;
+}
+
 function threadTimes(store: ProfileStore): Promise<ThreadTime[]> {
+  const isWindow = windowOf(store.facts) !== undefined;
   return store.rowsIfAny(
-    'threads',
+    isWindow && store.rowCount('threads') === 0 ? 'host_samples' : 'threads',
     `
     SELECT pid, thread, name, user_ns AS userNs, kernel_ns AS kernelNs
-    FROM threads JOIN processes USING (process) WHERE user_ns IS NOT NULL ORDER BY user_ns + kernel_ns DESC, thread`,
+    FROM ${isWindow ? threadsOfWindow() : 'threads'} JOIN processes USING (process)
+    WHERE user_ns IS NOT NULL ORDER BY user_ns + kernel_ns DESC, thread`,
   );
 }
 

@@ -43,11 +43,16 @@ function stillSinceNs(window: ProcessWindow, pace?: Pace, unfinished?: FirstUnfi
 
 /** A rank's helpers, such as its data loaders, inherit its number. They are left out where the rank itself shows. */
 async function watchedProcesses(store: ProfileStore): Promise<Watched[]> {
-  const [allPaces, allUnfinished] = await Promise.all([paces(store), firstUnfinished(store)]);
+  const allPaces = await paces(store);
+  const paceOf = (process: ProcessIndex): Pace | undefined => allPaces.find((pace) => pace.process === process);
+  // Looking for unfinished work joins all events, which a job that is plainly busy is spared.
+  const isBusy = ({ window }: ProcessInfo, process: ProcessIndex): boolean =>
+    !window || window.endNs - (paceOf(process)?.lastEndNs ?? -Infinity) < LEAST_STILL_NS;
+  const allUnfinished = store.facts.processes.every(isBusy) ? [] : await firstUnfinished(store);
   const watched = store.facts.processes.flatMap((info, process): Watched[] => {
     const { window } = info;
     if (!window) return [];
-    const pace = allPaces.find((row) => row.process === process);
+    const pace = paceOf(process);
     const unfinished = allUnfinished.find((row) => row.process === process);
     const stillNs = Math.max(0, window.endNs - stillSinceNs(window, pace, unfinished));
     return [{ process, info, window, pace, unfinished, stillNs }];

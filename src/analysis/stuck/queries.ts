@@ -1,5 +1,6 @@
 /** Where each process's GPU work stood at the end of its window. These read the whole profile, whatever the selection. */
 
+import { derivedTable } from '../../profile/derived/table.ts';
 import type { ProfileStore } from '../../profile/store.ts';
 import { type ProcessIndex, WORK_TABLES } from '../../profile/tables.ts';
 import type { Site } from '../host/sites.ts';
@@ -29,8 +30,8 @@ export interface Pace {
   longestPauseNs?: number;
 }
 
-export function paces({ database }: ProfileStore): Promise<Pace[]> {
-  return database.rows(`
+export const paces = derivedTable<Pace[]>('paces', ({ database }) =>
+  database.rows(`
     WITH buckets AS (
       SELECT process, min(start_ns) AS first_ns, max(end_ns) AS last_ns, max(end_ns - start_ns) AS longest_ns,
         max(end_ns) - min(end_ns) AS within_ns, min(end_ns) - lag(max(end_ns)) OVER (PARTITION BY process ORDER BY min(end_ns)) AS pause_ns
@@ -42,8 +43,8 @@ export function paces({ database }: ProfileStore): Promise<Pace[]> {
       FROM buckets GROUP BY process
     )
     FULL JOIN (SELECT process, min(start_ns) AS firstCallNs FROM whole.calls GROUP BY process) USING (process)
-    FULL JOIN (SELECT process, min(start_ns) AS firstLaunchNs, max(start_ns) AS lastLaunchNs FROM ${LAUNCH_CALLS} GROUP BY process) USING (process)`);
-}
+    FULL JOIN (SELECT process, min(start_ns) AS firstLaunchNs, max(start_ns) AS lastLaunchNs FROM ${LAUNCH_CALLS} GROUP BY process) USING (process)`),
+);
 
 export interface FirstUnfinished extends Site, Partial<CollectiveCall> {
   process: ProcessIndex;
