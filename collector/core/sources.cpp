@@ -46,7 +46,12 @@ uint64_t Sources::wake() {
   return opensNs;
 }
 
+void Sources::takeLastLooks() {
+  for (Source* source : all()) guarded([&] { source->takeLastLook(); });
+}
+
 uint64_t Sources::sleep() {
+  takeLastLooks();
   const uint64_t closesNs = nowNs();
   window::setAsleepFrom(closesNs);
   for (Source* source : setAwake(false)) guarded([&] { source->sleep(); });
@@ -54,8 +59,16 @@ uint64_t Sources::sleep() {
   return closesNs;
 }
 
-void Sources::cut() {
+uint64_t Sources::cut() {
+  takeLastLooks();
+  const uint64_t cutNs = nowNs();
   for (Source* source : all()) guarded([&] { source->cut(); });
+  return cutNs;
+}
+
+void Sources::save() {
+  takeLastLooks();
+  for (Source* source : all()) guarded([&] { source->save(); });
 }
 
 void Sources::settle() {

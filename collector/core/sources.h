@@ -20,6 +20,8 @@ class Source {
   // A window is about to open. A source starts asleep, and is woken as it is added if the session is awake. This can
   // come on a thread of the program's, but never during `sleep` or `cut`.
   virtual void wake() {}
+  // The window is about to close, or a ring to be saved. This is for a source that only looks at intervals.
+  virtual void takeLastLook() {}
   // The window has closed. Does what `cut` does, and then costs the program as little as it can.
   virtual void sleep() { cut(); }
   // Writes all work that has been launched so far. What does not end within kCutPatienceNs is written without times.
@@ -46,10 +48,12 @@ class Sources {
 
   // Whoever wakes them, puts them to sleep or cuts them holds this.
   std::mutex& changeMutex() { return changeMutex_; }
-  // These return when the window opened and closed.
+  // These return when the window opened, closed or was cut.
   uint64_t wake();
   uint64_t sleep();
-  void cut();
+  uint64_t cut();
+  // Has them write what they hold, without waiting for any work.
+  void save();
 
   // Puts to sleep any source that was being added as the others fell asleep.
   void settle();
@@ -60,6 +64,7 @@ class Sources {
     bool isAwake;
   };
 
+  void takeLastLooks();
   // Returns those that must change.
   std::vector<Source*> setAwake(bool isAwake);
 

@@ -16,7 +16,7 @@ constexpr size_t kSpareBuffers = 64, kUsualStackBytes = 32 << 10;
 
 struct Counters {
   uint16_t calls[1 << kCounterBits];
-  uint32_t random;
+  uint32_t random, waking;
 };
 thread_local Counters counters;
 
@@ -42,6 +42,8 @@ void CallSites::write(const record::Call& call, uintptr_t kernel) {
   // The depth of the stack is a cheap sign of the path that led here, so a rare path is not drowned by a common one.
   const auto depth = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   Counters& threadCounters = counters;
+  if (const uint32_t waking = wakings_.load(std::memory_order_relaxed); waking != threadCounters.waking)
+    threadCounters = {{}, threadCounters.random, waking};
   uint16_t& seen =
       threadCounters.calls[((depth * 31 + kernel) * 31 + call.name) * 0x9e3779b97f4a7c15 >> (64 - kCounterBits)];
   if (seen < kManyCalls) ++seen;

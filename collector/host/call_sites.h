@@ -18,6 +18,8 @@ class CallSites final : public Source {
   // Call it before the call returns to the program. `kernel` is any value that tells kernels apart.
   void write(const record::Call& call, uintptr_t kernel);
 
+  // A short window would otherwise get no stack of a site that earlier ones have seen often.
+  void wake() override { ++wakings_; }
   void poll() override;
   void finish(Ending) override;
 
@@ -33,6 +35,7 @@ class CallSites final : public Source {
   Spool& spool_;
   StackTable& stacks_;
   const bool isOn_;
+  std::atomic<uint32_t> wakings_{0};
   std::timed_mutex mutex_;
   std::vector<Pending> pending_;
   // Fresh memory would cost each copy several page faults.

@@ -86,6 +86,23 @@ uint32_t StackTable::idOfCopy(Registers registers, std::string_view stack, const
   return idOf(python, readMemory);
 }
 
+SampledStack StackTable::ofSample(Registers registers, std::string_view stack, const PythonStack& python) {
+  if (!spool_.isRing()) return {idOfCopy(registers, stack, python), ""};
+  const std::lock_guard lock(mutex_);
+  addresses_.clear();
+  unwinder_.unwind(registers, stack, addresses_);
+  uint64_t identities[PythonStack::kMaxFrames];
+  for (size_t index = 0; index < python.count; ++index)
+    identities[index] = identityOf(python.frames[index], readMemory);
+  if (pythonFrames_.size() > kMaxRemembered) pythonFrames_.clear();
+  return {0, framesOf(python, identities)};
+}
+
+void StackTable::write(record::HostSample sample, const SampledStack& stack) {
+  sample.stack = stack.id;
+  spool_.isRing() ? spool_.writeWithStack(sample, stack.frames) : spool_.write(sample);
+}
+
 record::Frame StackTable::nativeFrame(uintptr_t address) {
   const LoadedObject* object = unwinder_.objectAt(address);
   if (!object) return {0, 0, 0};
@@ -107,7 +124,11 @@ uint32_t StackTable::idOf(const PythonStack& python, MemoryReader read) {
   if (idsByHash_.size() > kMaxRemembered) idsByHash_.clear(), pythonFrames_.clear();
   const auto [entry, isNew] = idsByHash_.try_emplace(hash, lastId_ + 1);
   if (!isNew) return entry->second;
+  spool_.write(record::Stack{++lastId_, 0}, framesOf(python, identities));
+  return lastId_;
+}
 
+std::string StackTable::framesOf(const PythonStack& python, const uint64_t* identities) {
   std::vector<record::Frame> frames;
   for (const uintptr_t address : addresses_) frames.push_back(nativeFrame(address));
   for (size_t index = 0; index < python.count; ++index) {
@@ -117,9 +138,7 @@ uint32_t StackTable::idOf(const PythonStack& python, MemoryReader read) {
                        static_cast<uint64_t>(std::max(place.line, 0))};
     if (known->second.function != 0) frames.push_back(known->second);
   }
-  spool_.write(record::Stack{++lastId_, 0},
-               {reinterpret_cast<const char*>(frames.data()), frames.size() * sizeof frames[0]});
-  return lastId_;
+  return std::string(reinterpret_cast<const char*>(frames.data()), frames.size() * sizeof frames[0]);
 }
 
 }  // namespace hotwarp::host

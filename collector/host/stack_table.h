@@ -22,6 +22,12 @@ struct StackCopy {
   static std::optional<StackCopy> ofOwnStack(std::string buffer = {});
 };
 
+// Where a thread was seen. Nearly every sample has another stack, so a ring gets the frames with each, and no id.
+struct SampledStack {
+  uint32_t id;
+  std::string frames;
+};
+
 // Gives each distinct stack an id, and writes it to the spool once. 0 is no stack.
 class StackTable {
  public:
@@ -30,6 +36,8 @@ class StackTable {
 
   uint32_t idOfOwnStack(const PythonStack& python);
   uint32_t idOfCopy(Registers registers, std::string_view stack, const PythonStack& python);
+  SampledStack ofSample(Registers registers, std::string_view stack, const PythonStack& python);
+  void write(record::HostSample sample, const SampledStack& stack);
   // The paths of the objects that its frames are in, innermost first.
   std::vector<std::string> objectsOf(const StackCopy& stack);
   // False if a thread has been stopped in the middle of a walk.
@@ -37,6 +45,7 @@ class StackTable {
 
  private:
   uint32_t idOf(const PythonStack& python, MemoryReader read);
+  std::string framesOf(const PythonStack& python, const uint64_t* identities);
   record::Frame nativeFrame(uintptr_t address);
 
   Spool& spool_;

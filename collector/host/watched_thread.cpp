@@ -83,8 +83,8 @@ void WatchedThread::takeCpuSamples() {
     // The kernel copies only the native stack. Python's is read now, a few milliseconds later.
     if (!python) readPythonStackOf(id_, python.emplace());
     const auto state = sample.isInKernel ? record::HostSample::kKernel : record::HostSample::kUser;
-    const uint32_t stack = stacks_.idOfCopy(sample.registers, sample.stack, *python);
-    spool_.write(record::HostSample{sample.timeNs - kCpuSamplePeriodNs, sample.timeNs, id_, stack, state, 0});
+    stacks_.write({sample.timeNs - kCpuSamplePeriodNs, sample.timeNs, id_, 0, state, 0},
+                  stacks_.ofSample(sample.registers, sample.stack, *python));
   });
 }
 
@@ -112,31 +112,34 @@ void WatchedThread::lookForBlock(uint64_t sinceNs, uint64_t timeNs) {
   readPythonStackOf(id_, python);
   // Had it gone on meanwhile, the copy could be of anything.
   if (registers.pc == 0 || readOwnFile("syscall") != state) return;
+  blockStack_ = stacks_.ofSample(registers, stack, python);
   block_ = {sinceNs,
             timeNs,
             id_,
-            stacks_.idOfCopy(registers, stack, python),
+            0,
             record::HostSample::kBlocked,
             spool_.intern(systemCallName(std::atol(fields[0].c_str())))};
 }
 
 void WatchedThread::writeBlock() {
-  if (block_ && block_->endNs > block_->startNs) spool_.write(*block_);
+  if (block_ && block_->endNs > block_->startNs) stacks_.write(*block_, blockStack_);
   block_.reset();
 }
 
 void WatchedThread::save() {
   takeCpuSamples();
   if (block_ && block_->endNs > block_->startNs) {
-    spool_.write(*block_);
+    stacks_.write(*block_, blockStack_);
     block_->startNs = block_->endNs;
   }
-  if (std::exchange(savedCpuNs_, cpuNs_) == cpuNs_) return;
-  if (const std::string name = readOwnFile("comm"); !name.empty())
-    name_ = spool_.intern(name.substr(0, name.size() - 1));
+  const bool hasRun = std::exchange(savedCpuNs_, cpuNs_) != cpuNs_;
+  // A ring forgets the earlier totals, and with them the name of a thread that hangs.
+  if (!hasRun && (!spool_.isRing() || cpuNs_ == 0)) return;
+  if (const std::string name = hasRun ? readOwnFile("comm") : ""; !name.empty())
+    name_ = name.substr(0, name.size() - 1);
   // User time is counted in scheduler ticks, and can overshoot.
   const uint64_t userNs = std::min(userNs_, cpuNs_);
-  spool_.write(record::ThreadTimes{userNs, cpuNs_ - userNs, id_, name_});
+  spool_.writeWithText(record::ThreadTimes{userNs, cpuNs_ - userNs, id_, 0}, &record::ThreadTimes::name, name_);
 }
 
 }  // namespace hotwarp::host

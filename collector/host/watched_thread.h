@@ -32,12 +32,13 @@ class WatchedThread {
   Spool& spool_;
   StackTable& stacks_;
   uint64_t lastTickNs_, cpuNs_ = 0, userNs_ = 0, savedCpuNs_ = 0;
-  record::TextId name_ = 0;
+  std::string name_;
   uint64_t nextAttemptCpuNs_ = 0;
   int failedAttempts_ = 0;
   std::unique_ptr<PerfEvent> event_;
   std::unique_ptr<CpuTimer> timer_;
   std::optional<record::HostSample> block_;
+  SampledStack blockStack_{};
 };
 
 }  // namespace hotwarp::host

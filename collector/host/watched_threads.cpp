@@ -27,6 +27,7 @@ void WatchedThreads::tick() {
 void WatchedThreads::finish() {
   for (auto& [id, thread] : threads_) thread.save();
   threads_.clear();
+  makeAllDue();
 }
 
 void WatchedThreads::findThreads() {

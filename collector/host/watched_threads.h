@@ -14,7 +14,9 @@ class WatchedThreads {
   WatchedThreads(Spool& spool, StackTable& stacks) : spool_(spool), stacks_(stacks) {}
 
   void tick();
-  // Writes what is still open, and stops sampling.
+  // The next tick looks for new threads, and writes what is still open.
+  void makeAllDue() { nextListingNs_ = nextSaveNs_ = 0; }
+  // Writes what is still open, and stops sampling until the next tick.
   void finish();
 
  private:

@@ -175,8 +175,9 @@ Handle handleFor(Message message) {
 template <typename Message>
 void nameThread(uint32_t thread, Message name) {
   guarded([&] {
-    if (Session* session = Session::current())
-      session->spool().write(Fact("thread").with("thread", thread).with("name", textOf(nullptr, name)));
+    Session* session = Session::current();
+    const Fact fact = Fact("thread").with("thread", thread).with("name", textOf(nullptr, name));
+    if (session) session->spool().writeRecurring(fact, fact.json());
   });
 }
 

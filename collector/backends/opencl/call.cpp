@@ -7,8 +7,9 @@
 namespace hotwarp::opencl {
 namespace {
 
-// CUDA's correlation ids count from 1 in the same process.
-std::atomic<uint32_t> lastCorrelation{0x80000000};
+// CUDA's correlation ids count from 1 in the same process. Ours keep this bit when they wrap around.
+constexpr uint32_t kOpenClCorrelation = 0x80000000;
+std::atomic<uint32_t> lastCorrelation{0};
 
 struct FunctionNames {
   explicit FunctionNames(Session&) {}
@@ -22,7 +23,7 @@ Call::Call(const Function& function, const Runtime& runtime, void* target, const
       runtime(runtime),
       session(session),
       arguments(arguments),
-      correlation(++lastCorrelation),
+      correlation(++lastCorrelation | kOpenClCorrelation),
       startNs(nowNs()),
       isWanted(window::isOpen(startNs)),
       target_(target) {}

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/control/standby_settings.h"
 #include "core/gpu_start.h"
 
 namespace hotwarp::opencl {
@@ -17,7 +18,9 @@ record::Work& commonPartOf(Work& work) {
 
 }  // namespace
 
-PendingCommands::PendingCommands(Session& session) : spool_(session.spool()) { onGpuApiStarted(session, *this); }
+PendingCommands::PendingCommands(Session& session) : session_(session), spool_(session.spool()) {
+  onGpuApiStarted(session, *this);
+}
 
 void PendingCommands::add(const Call& call, const Queue& queue, Word event, Work work, Word startMarker) {
   record::Work& common = commonPartOf(work);
@@ -54,9 +57,21 @@ void PendingCommands::readTimes(const Command& command, record::Work& work) {
   work.endNs = endNs + clock.offsetNs;
 }
 
-void PendingCommands::collect(bool isLast) {
+// A plain spool stays open, and gets the times of what is still running later.
+void PendingCommands::sleep() {
+  if (standby::isOn()) cut();
+}
+
+void PendingCommands::cut() {
+  const uint64_t cutNs = nowNs();
+  while (collect(0, false) < cutNs && nowNs() < cutNs + kCutPatienceNs && !session_.isEnding()) sleepNs(kMillisecond);
+  if (!session_.isEnding()) collect(cutNs, false);
+}
+
+uint64_t PendingCommands::collect(uint64_t giveUpBeforeNs, bool isLast) {
   const std::lock_guard collecting(collectingMutex_);
-  if (isFinished_) return;
+  uint64_t oldestNs = UINT64_MAX;
+  if (isFinished_) return oldestNs;
   isFinished_ = isLast;
   std::vector<Command> arrived;
   {
@@ -70,7 +85,8 @@ void PendingCommands::collect(bool isLast) {
     for (auto command = commands.begin(); command != commands.end();) {
       const auto status =
           command->runtime->info<int32_t>(slot::clGetEventInfo, -1, command->event, CL_EVENT_COMMAND_EXECUTION_STATUS);
-      if (status > kComplete && !isLast) {
+      if (status > kComplete && command->callStartNs >= giveUpBeforeNs) {
+        oldestNs = std::min(oldestNs, command->callStartNs);
         if (command->isInOrder) break;
         ++command;
         continue;
@@ -84,6 +100,7 @@ void PendingCommands::collect(bool isLast) {
     }
     queue = commands.empty() ? byQueue_.erase(queue) : std::next(queue);
   }
+  return oldestNs;
 }
 
 }  // namespace hotwarp::opencl

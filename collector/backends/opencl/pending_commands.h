@@ -19,8 +19,10 @@ class PendingCommands final : public Source {
   // is queued.
   void add(const Call& call, const Queue& queue, Word event, Work work, Word startMarker = 0);
 
-  void poll() override { collect(false); }
-  void finish(Ending) override { collect(true); }
+  void sleep() override;
+  void cut() override;
+  void poll() override { collect(0, false); }
+  void finish(Ending) override { collect(UINT64_MAX, true); }
 
  private:
   struct Command {
@@ -35,9 +37,12 @@ class PendingCommands final : public Source {
     uint64_t lastCallNs;
   };
 
-  void collect(bool isLast);
+  // Writes those that have ended, and without times any that were queued before `giveUpBeforeNs`. Returns when the
+  // oldest of the rest was queued.
+  uint64_t collect(uint64_t giveUpBeforeNs, bool isLast);
   void readTimes(const Command& command, record::Work& work);
 
+  Session& session_;
   Spool& spool_;
   std::mutex arrivalsMutex_, collectingMutex_;
   std::vector<Command> arrivals_;

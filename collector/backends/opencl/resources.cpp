@@ -30,10 +30,12 @@ void buildProgram(Call& call) {
   const char* options = pointer<char>(call.arguments[3]);
   Fact fact("program");
   fact.with("durationNs", call.endNs - call.startNs).with("error", call.error).with("options", options ? options : "");
-  fact.with("source", runtime.text(slot::clGetProgramInfo, program, CL_PROGRAM_SOURCE));
+  const std::string source = runtime.text(slot::clGetProgramInfo, program, CL_PROGRAM_SOURCE);
+  fact.with("source", source);
   if (device) fact.with("log", runtime.text(slot::clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_LOG));
-  if (call.error == 0) fact.with("kernels", runtime.text(slot::clGetProgramInfo, program, CL_PROGRAM_KERNEL_NAMES));
-  call.session.spool().write(fact);
+  const std::string kernels = call.error ? "" : runtime.text(slot::clGetProgramInfo, program, CL_PROGRAM_KERNEL_NAMES);
+  if (call.error == 0) fact.with("kernels", kernels);
+  call.session.spool().writeRecurring(fact, source + kernels + (options ? options : ""));
 }
 
 void createKernel(Call& call) {

@@ -52,6 +52,7 @@ Standby::Standby(Spool& spool, Ring& ring, Sources& sources, std::function<void(
     : spool_(spool),
       ring_(ring),
       sources_(sources),
+      slowSteps_(spool, ring, sources),
       control_(standby::settings().socketFolder, helloFor(ring), std::move(onOrder)) {
   if (isFlightRecorder()) spool_.openSegments();
 }
@@ -59,6 +60,7 @@ Standby::Standby(Spool& spool, Ring& ring, Sources& sources, std::function<void(
 void Standby::serve() {
   if (const int error = control_.takeError()) tellOfUnusableFolder(error);
   noticeFailure();
+  slowSteps_.poll();
   for (const ControlSocket::Order& order : control_.takeOrders()) obey(order);
 }
 
@@ -104,9 +106,7 @@ void Standby::openWindow() {
 void Standby::closeWindow() {
   const std::lock_guard lock(sources_.changeMutex());
   if (!isFlightRecorder()) return seal(sources_.sleep());
-  const uint64_t closesNs = nowNs();
-  if (!window_.error) sources_.cut();
-  seal(closesNs);
+  seal(window_.error ? nowNs() : sources_.cut());
 }
 
 void Standby::seal(uint64_t closesNs) {
@@ -142,6 +142,7 @@ void Standby::tellAsleep(const char* reason) {
 }
 
 void Standby::finish() {
+  slowSteps_.finish();
   const bool isHeld = hold_ != 0 && hold_ == control_.hold();
   if (isHeld && isInWindow_) seal(nowNs());
   if (isHeld) tellAsleep("exit");

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/control/control_socket.h"
-#include "core/sources.h"
+#include "core/control/slow_step_saver.h"
 
 namespace hotwarp {
 
@@ -39,6 +39,7 @@ class Standby {
   Spool& spool_;
   Ring& ring_;
   Sources& sources_;
+  SlowStepSaver slowSteps_;
   ControlSocket control_;
   ControlSocket::Hold hold_ = 0;
   // The holder's latest.

@@ -58,7 +58,7 @@ bool isRestricted() { return conditions().restricts; }
 bool isOpen(uint64_t timeNs) {
   const Conditions& required = conditions();
   if (!required.restricts) return true;
-  return timeNs < asleepFromNs && timeNs >= awakeFromNs && isInTime(required, timeNs, 0) && isTriggered(required);
+  return isAwake(timeNs) && isInTime(required, timeNs, 0) && isTriggered(required);
 }
 
 void setAwakeFrom(uint64_t timeNs) {
@@ -67,6 +67,8 @@ void setAwakeFrom(uint64_t timeNs) {
 }
 
 void setAsleepFrom(uint64_t timeNs) { asleepFromNs = timeNs; }
+
+bool isAwake(uint64_t timeNs) { return timeNs < asleepFromNs && timeNs >= awakeFromNs; }
 
 bool needsCollector(uint64_t timeNs) {
   const Conditions& required = conditions();

@@ -12,6 +12,7 @@ bool isOpen(uint64_t timeNs);
 // The window is open only while the collector is awake, as it is at first.
 void setAwakeFrom(uint64_t timeNs);
 void setAsleepFrom(uint64_t timeNs);
+bool isAwake(uint64_t timeNs);
 
 // Whether the user's conditions hold, will soon, or did a moment ago and may again.
 bool needsCollector(uint64_t timeNs);

@@ -11,6 +11,8 @@ namespace {
 constexpr uint64_t kSegmentNs = 500 * kMillisecond;
 // Each segment numbers its own texts from here, clear of those in the definitions.
 constexpr record::TextId kFirstSegmentText = 1 << 30;
+// The stacks of segments are numbered in a range of their own too, but on through all of them.
+constexpr uint32_t kFirstSegmentStack = 1 << 30;
 
 }  // namespace
 
@@ -24,6 +26,7 @@ void EventQueue::startSegment() {
   segment_.startNs = nowNs();
   ++segment_.number;
   texts_.clear();
+  stacks_.clear();
   nextText_ = kFirstSegmentText;
   add(record::Segment::kType, bytesOf(segment_));
   const size_t carriedFrom = pending_.size();
@@ -51,10 +54,20 @@ void EventQueue::addEdge(record::RangeEdge edge, std::string_view name, std::str
 }
 
 record::TextId EventQueue::textInSegment(std::string_view text) {
-  if (text.empty()) return 0;
+  if (text.empty() || !isOpen_) return 0;
   lookupKey_.assign(text);
   const auto [entry, isNew] = texts_.try_emplace(lookupKey_, nextText_);
   if (isNew) add(record::Text::kType, bytesOf(record::Text{nextText_++}), text);
+  return entry->second;
+}
+
+uint32_t EventQueue::stackInSegment(std::string_view frames) {
+  if (!isOpen_) return 0;
+  lookupKey_.assign(frames);
+  const auto [entry, isNew] = stacks_.try_emplace(lookupKey_);
+  if (!isNew) return entry->second;
+  entry->second = kFirstSegmentStack + stackCount_++ % kFirstSegmentStack;
+  add(record::Stack::kType, bytesOf(record::Stack{entry->second, 0}), frames);
   return entry->second;
 }
 

@@ -27,13 +27,16 @@ class EventQueue {
   void add(uint32_t type, std::string_view body, std::string_view tail = {});
   void addRange(const record::RangeEdge& edge, std::string_view name, std::string_view domain);
 
+  // These define a text or a stack in the present segment, for the event that is added next.
+  record::TextId textInSegment(std::string_view text);
+  uint32_t stackInSegment(std::string_view frames);
+
   size_t size() const { return pending_.size(); }
   // Swaps what is pending for the empty `batch`. Returns whether it has been open since the last time.
   bool take(std::string& batch);
 
  private:
   void addEdge(record::RangeEdge edge, std::string_view name, std::string_view domain);
-  record::TextId textInSegment(std::string_view text);
 
   const size_t segmentBytes_;
   bool isOpen_ = false, hasBeenOpen_ = false;
@@ -42,7 +45,9 @@ class EventQueue {
   std::string pending_;
   OpenRanges ranges_;
   std::unordered_map<std::string, record::TextId> texts_;
+  std::unordered_map<std::string, uint32_t> stacks_;
   record::TextId nextText_ = 0;
+  uint32_t stackCount_ = 0;
   std::string lookupKey_;
 };
 

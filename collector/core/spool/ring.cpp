@@ -57,6 +57,11 @@ void Ring::write(std::string_view events) {
   size_t from = 0;
   forEachRecord(events, [&](uint32_t type, size_t body) {
     if (isWork(type)) noteWork(structAt<record::Work>(events, body));
+    if (type == record::Kernel::kType && watchesSteps_) {
+      const auto kernel = structAt<record::Kernel>(events, body);
+      steps_.see(kernel.name, kernel.work.startNs);
+      if (steps_.found().has_value() != hasSlowStep_) hasSlowStep_ = !hasSlowStep_;
+    }
     if (type != record::Segment::kType) return;
     const size_t start = body - sizeof(record::Header);
     writeToSegment(events.substr(from, start - from));
@@ -114,7 +119,7 @@ void Ring::writeToSegment(std::string_view events) {
 
 bool Ring::hasExpired(const Segment& segment) const {
   if (!keepLastNs_) return true;
-  if (segment.endNs == kStillGrowing) return false;
+  if (segment.endNs == kStillGrowing || hasSlowStep_) return false;
   const bool isIdle = !segment.hasWork && segment.startNs > lastWorkNs_ + kKeptAfterWorkNs;
   return segment.endNs + keepLastNs_ < (isIdle ? newest_.startNs : settledWorkNs_);
 }
@@ -141,6 +146,28 @@ void Ring::expire() {
 uint32_t Ring::pinAll() {
   const std::lock_guard lock(mutex_);
   return pinnedFrom_ = segments_.empty() ? endNumber_.load() : segments_.front().number;
+}
+
+std::optional<SlowStep> Ring::slowStep() {
+  const std::lock_guard lock(mutex_);
+  return watchesSteps_ ? steps_.found() : std::nullopt;
+}
+
+void Ring::dismissSlowStep() {
+  const std::lock_guard lock(mutex_);
+  steps_.dismiss();
+  hasSlowStep_ = false;
+}
+
+bool Ring::linkInto(const std::string& folder, uint32_t endNumber) {
+  const std::lock_guard lock(mutex_);
+  const auto isLinked = [&](const std::string& path) {
+    return link(path.c_str(), (folder + path.substr(folder_.size())).c_str()) == 0;
+  };
+  const auto isDone = [&](const Segment& segment) {
+    return segment.number >= endNumber || isLinked(pathOf(segment.number));
+  };
+  return isLinked(definitionsPath()) && std::all_of(segments_.begin(), segments_.end(), isDone);
 }
 
 void Ring::remove() {

@@ -4,10 +4,9 @@
 #include <deque>
 #include <mutex>
 #include <optional>
-#include <vector>
 
 #include "core/spool/appended_file.h"
-#include "core/spool/records.generated.h"
+#include "core/spool/slow_steps.h"
 
 namespace hotwarp {
 
@@ -42,6 +41,14 @@ class Ring {
   // When a write last succeeded.
   uint64_t writtenNs() const { return writtenNs_; }
 
+  // Nothing expires by age from when a slow step is found until it is dismissed.
+  void watchForSlowSteps(bool isOn) { watchesSteps_ = isOn; }
+  bool hasSlowStep() const { return hasSlowStep_; }
+  std::optional<SlowStep> slowStep();
+  void dismissSlowStep();
+
+  // Links the definitions, and the segments before `endNumber`, into a folder. False, with errno set, on failure.
+  bool linkInto(const std::string& folder, uint32_t endNumber);
   // Removes the folder for good.
   void remove();
 
@@ -64,6 +71,7 @@ class Ring {
   const uint64_t keepLastNs_, maxBytes_;
   std::atomic<uint32_t> pinnedFrom_{UINT32_MAX}, endNumber_{1};
   std::atomic<int> error_{0};
+  std::atomic<bool> watchesSteps_{false}, hasSlowStep_{false};
   std::atomic<uint64_t> writtenNs_{0};
 
   std::mutex mutex_;
@@ -76,6 +84,7 @@ class Ring {
   record::Segment newest_{};
   std::optional<record::Segment> failed_;
   uint64_t lastWorkNs_ = 0, settledWorkNs_ = 0;
+  SlowSteps steps_;
 };
 
 }  // namespace hotwarp

@@ -25,6 +25,7 @@ constexpr size_t kKeptBytes = 4 << 20;
 // Past this the table starts afresh, and a repeated text is merely written again.
 constexpr size_t kMaxTextBytes = 16 << 20;
 constexpr size_t kTextEntryBytes = 96;
+constexpr size_t kMaxFactIdentities = 4096;
 
 void emptyForReuse(std::string& batch) {
   const size_t batchBytes = batch.size();
@@ -83,6 +84,25 @@ void Spool::writeRange(record::RangeEdge::Edge edge, uint64_t id, std::string_vi
   if (edge != record::RangeEdge::kPop && edge != record::RangeEdge::kEnd) body.name = internLocked(name);
   if (!domain.empty()) body.domain = internLocked(domain);
   appendRecord(body);
+}
+
+void Spool::writeRecurring(const Fact& fact, std::string_view identity) {
+  if (!events_) return write(fact);
+  const std::string json = fact.json();
+  const size_t hash = std::hash<std::string_view>()(identity);
+  std::unique_lock lock(mutex_);
+  waitForRoom(lock);
+  if (factIdentities_.size() < kMaxFactIdentities && factIdentities_.insert(hash).second)
+    appendRecord(record::Fact{nowNs()}, json);
+  else
+    events_->add(record::Fact::kType, bytesOf(record::Fact{nowNs()}), json);
+}
+
+void Spool::writeWithStack(record::HostSample sample, std::string_view frames) {
+  std::unique_lock lock(mutex_);
+  waitForRoom(lock);
+  sample.stack = events_->stackInSegment(frames);
+  appendRecord(sample);
 }
 
 uint32_t Spool::openSegments() {
@@ -144,6 +164,12 @@ record::TextId Spool::internLocked(std::string_view text) {
   texts_.emplace(lookupKey_, body.id);
   textBytes_ += text.size() + kTextEntryBytes;
   return body.id;
+}
+
+std::string Spool::textOf(record::TextId id) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::find_if(texts_.begin(), texts_.end(), [&](const auto& entry) { return entry.second == id; });
+  return found == texts_.end() ? "" : found->first;
 }
 
 void Spool::sync() {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "core/spool/call_lane.h"
@@ -57,9 +58,27 @@ class Spool {
   // while it slept. The default domain is empty, as is the name of an edge that ends a range.
   void writeRange(record::RangeEdge::Edge edge, uint64_t id, std::string_view name, std::string_view domain);
 
+  // A ring never forgets its definitions, so what may be new in every event must go into the segments. These do that,
+  // and are otherwise `intern` and `write`.
+  template <typename Record>
+  void writeWithText(Record body, record::TextId Record::* field, std::string_view text) {
+    std::unique_lock lock(mutex_);
+    waitForRoom(lock);
+    body.*field = events_ ? events_->textInSegment(text) : internLocked(text);
+    appendRecord(body);
+  }
+  // The first fact of each identity is a definition, up to a limit.
+  void writeRecurring(const Fact& fact, std::string_view identity);
+  // Only for a ring.
+  void writeWithStack(record::HostSample sample, std::string_view frames);
+  bool isRing() const { return ring_; }
+
   // Ids stay valid for the life of the spool, so callers may keep them.
   record::TextId intern(std::string_view text);
   record::TextId intern(const char* text) { return text ? intern(std::string_view(text)) : 0; }
+
+  // It searches the whole table. Empty if the text is no longer there.
+  std::string textOf(record::TextId id);
 
   const std::string& path() const { return path_; }
 
@@ -106,6 +125,7 @@ class Spool {
   CallLane lanes_[16];
 
   std::unordered_map<std::string, record::TextId> texts_;
+  std::unordered_set<size_t> factIdentities_;
   std::string lookupKey_;
   size_t textBytes_ = 0;
   record::TextId lastTextId_ = 0;

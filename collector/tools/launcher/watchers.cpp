@@ -153,7 +153,7 @@ bool Watchers::watch(pid_t pid, bool mayBeLoading) {
   while (!isLast) {
     stub.findPython();
     stub.takeAccesses(*spool);
-    threads.tick();
+    window::needsCollector(nowNs()) ? threads.tick() : threads.finish();
     isLast = !rest(host::kTickNs) || stub.loadedNs() != loadedNs || stub.samplesItself();
   }
   stub.takeAccesses(*spool);

@@ -9,6 +9,7 @@
 
 #include "core/control/settings.generated.h"
 #include "core/system.h"
+#include "tools/preload/preloaded.h"
 
 namespace hotwarp::preload {
 namespace {
@@ -18,7 +19,7 @@ char spoolFolder[PATH_MAX];
 
 [[gnu::constructor]] void rememberSpoolFolder() {
   const char* folder = std::getenv(env::kSpool);
-  if (folder && std::strlen(folder) < sizeof spoolFolder) std::strcpy(spoolFolder, folder);
+  if (folder && !isOnStandby() && std::strlen(folder) < sizeof spoolFolder) std::strcpy(spoolFolder, folder);
 }
 
 // The note is an empty file, named after the program. This runs between vfork and exec, so it changes no memory.

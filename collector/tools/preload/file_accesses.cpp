@@ -73,6 +73,7 @@ void keep(const NamedAccess& named) {
 
 template <typename Call>
 auto timed(int descriptor, FileAccess::Operation operation, size_t unitBytes, Call call) {
+  if (hotwarpPreloaded.isAsleep.load(std::memory_order_relaxed)) return call();
   const uint64_t startNs = nowNs();
   const auto count = call();
   noteAccess(descriptor, operation, startNs, count > 0 ? count * unitBytes : 0);

@@ -20,6 +20,7 @@ namespace {
 
 [[gnu::constructor]] void onLoad() {
   hotwarpPreloaded.loadedNs = nowNs();
+  hotwarpPreloaded.isAsleep = isOnStandby();
   if (Py_GetVersion) hotwarpPreloaded.pythonVersion = Py_GetVersion();
   const char* path = std::getenv(env::kLoadAtStart);
   void* collector = path && *path ? dlopen(path, RTLD_NOW) : nullptr;

@@ -4,12 +4,20 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
 
+#include "core/control/settings.generated.h"
 #include "core/spool/records.generated.h"
 
 namespace hotwarp {
 
 constexpr char kPreloadedSymbol[] = "hotwarpPreloaded";
+
+// For the stub, which has none of the collector's code.
+inline bool isOnStandby() {
+  const char* value = std::getenv(env::kStandby);
+  return value && std::strtoul(value, nullptr, 10) != 0;
+}
 
 struct NamedAccess {
   record::FileAccess access;
@@ -34,6 +42,9 @@ struct Preloaded {
   std::atomic<void (*)(const NamedAccess&)> onAccess;
   std::atomic<void (*)(int status)> onAbruptExit;
   std::atomic<void (*)()> beforeCuptiSubscribe;
+
+  // Accesses are not timed meanwhile.
+  std::atomic<bool> isAsleep;
 
   // A ring of the slow accesses before that.
   std::atomic<uint32_t> accessCount;
