@@ -1,13 +1,15 @@
-// Records 16 threads of OpenCL on PoCL, and of the fake CUDA, with the collector built under each sanitizer.
+// Records 16 threads of OpenCL on PoCL, and of the fake CUDA, with the collector built under each sanitizer. Then
+// it takes windows of both on standby, and from a flight recorder.
 // Usage: node scripts/sanitize.js [address] [thread]
 
-import { readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ensureCollector } from '../dist/record/collector-build.js';
 import { ROOT } from '../test/support/examples.js';
 import { buildFakes } from '../test/support/global-setup.js';
 import { OPENCL_ENV } from '../test/support/opencl.js';
-import { recorded, scratchFolder } from '../test/support/run.js';
+import { hotwarp, recorded, scratchFolder } from '../test/support/run.js';
+import { connectTo, readRing, until } from '../test/support/standby-socket.js';
 import { cuptiHeaders, hasOpenCl } from '../test/support/tools.js';
 
 const SANITIZERS = {
@@ -24,6 +26,54 @@ const CASES = [
   { name: 'CUDA', command: ['program', ...CUDA_STEPS.split(' ')], launches: 80_000 },
 ];
 
+const SERVERS = [
+  { name: 'OpenCL', command: ['opencl_loop'] },
+  { name: 'CUDA', command: ['program', 'init', 'push:all', 'serve:threaded:4:200', 'pop'] },
+];
+const STANDBY_FLAGS = [['--standby'], ['--standby', '--keep-last', '300ms']];
+const WINDOWS = 6;
+const STANDBY_TIMEOUT_MS = 120_000;
+
+/** Prints the outcome of a run, and returns whether it passed. */
+function judge(title, { status, stderr }, seen, wanted, unit) {
+  const reports = stderr.match(/(ERROR|WARNING|FATAL): \w+Sanitizer/g)?.length ?? 0;
+  console.log(`${title}: ${reports} reports, ${seen} of ${wanted} ${unit}, status ${status}`);
+  const passes = reports === 0 && status === 0 && seen === wanted;
+  if (!passes) console.error(stderr);
+  return passes;
+}
+
+/** Each window has a rival. Every other one is dropped without a word, and the program ends within the last. */
+async function takeWindows(sockets, server, counts) {
+  const hasEnded = () => server.exitCode !== null || server.signalCode !== null;
+  const waitFor = (check) => until(() => check() || (hasEnded() && Promise.reject(new Error('The program ended.'))));
+  const socket = await waitFor(
+    () => existsSync(sockets) && readdirSync(sockets).find((name) => /\.socket$/.test(name)),
+  );
+  for (let window = 1; window <= WINDOWS; ++window) {
+    const [client, rival] = await Promise.all([0, 1].map(() => connectTo(sockets, Number.parseInt(socket, 10))));
+    const { segment, timeNs } = await client.ask('wake');
+    const { kind } = await rival.ask('wake');
+    await waitFor(() => readRing(client.hello.folder, segment).kernels.some(({ startNs }) => startNs > BigInt(timeNs)));
+    if (kind === 'busy') ++counts.windows;
+    client.tell(`have ${segment + 1}`);
+    if (window === WINDOWS) return;
+    if (window % 2 === 0) await client.ask('sleep');
+    for (const each of [client, rival]) each.close();
+  }
+}
+
+async function passesOnStandby(title, command, flags, env) {
+  const cwd = scratchFolder();
+  const sockets = join(cwd, 'sockets');
+  const options = { cwd, env: { ...env, HOTWARP_STANDBY_FOLDER: sockets }, input: null, timeout: STANDBY_TIMEOUT_MS };
+  const running = hotwarp(['record', '-q', ...flags, ...command], options);
+  const counts = { windows: 0 };
+  await takeWindows(sockets, running.child, counts).catch((error) => console.error(error.message));
+  running.child.stdin.end();
+  return judge(`${title}, ${flags.join(' ')}`, await running, counts.windows, WINDOWS, 'windows');
+}
+
 async function passesUnder(sanitizer) {
   const { marker, options } = SANITIZERS[sanitizer];
   const flags = [`-fsanitize=${sanitizer}`, '-g', '-fno-omit-frame-pointer'];
@@ -35,20 +85,16 @@ async function passesUnder(sanitizer) {
   await buildFakes(fakes, ...flags);
   Object.assign(env, { HOTWARP_CUPTI: fakes, LD_LIBRARY_PATH: `${fakes}/lib:${fakes}/lib/nvml` });
 
-  let passes = true;
+  const built = ([program, ...words]) => [join(fakes, program), ...words];
+  const results = [];
   for (const { name, command, launches } of CASES) {
-    const { status, stderr, report } = await recorded([join(fakes, command[0]), ...command.slice(1)], {
-      flags: ['-q'],
-      env,
-    });
-    const reports = stderr.match(/(ERROR|WARNING|FATAL): \w+Sanitizer/g)?.length ?? 0;
-    const seen = report.totals.kernelLaunches;
-    console.log(`${sanitizer}, ${name}: ${reports} reports, ${seen} of ${launches} launches, status ${status}`);
-    if (reports === 0 && status === 0 && seen === launches) continue;
-    console.error(stderr);
-    passes = false;
+    const result = await recorded(built(command), { flags: ['-q'], env });
+    results.push(judge(`${sanitizer}, ${name}`, result, result.report.totals.kernelLaunches, launches, 'launches'));
   }
-  return passes;
+  for (const { name, command } of SERVERS)
+    for (const flags of STANDBY_FLAGS)
+      results.push(await passesOnStandby(`${sanitizer}, ${name}`, built(command), flags, env));
+  return results.every(Boolean);
 }
 
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SANITIZERS);

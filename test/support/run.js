@@ -16,7 +16,7 @@ export function scratchFolder() {
   return folders[folders.push(mkdtempSync(join(tmpdir(), 'hotwarp-test-'))) - 1];
 }
 
-/** Resolves to { status, signal, stdout, stderr }. The promise also has the `child`. */
+/** Resolves to { status, signal, stdout, stderr }. The promise also has the `child`. A null `input` is left open. */
 export function run([program, ...args], { env, input = '', ...options } = {}) {
   const child = spawn(program, args, { ...options, env: { ...process.env, ...env } });
   const result = { stdout: '', stderr: '' };
@@ -25,7 +25,8 @@ export function run([program, ...args], { env, input = '', ...options } = {}) {
       result[stream] += text;
     });
   }
-  child.stdin.on('error', () => {}).end(input);
+  child.stdin.on('error', () => {});
+  if (input !== null) child.stdin.end(input);
   const ended = new Promise((resolve, reject) => {
     child.on('error', reject).on('close', (status, signal) => resolve({ ...result, status, signal }));
   });

@@ -3,13 +3,14 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { onTestFinished } from 'vitest';
 import { HOTWARP } from './examples.js';
 import { FAKE_ENV } from './fake-cuda.js';
 import { OPENCL_ENV } from './opencl.js';
 import { rowsOf, scratchFolder } from './run.js';
 import { FAKES } from './tools.js';
+
+export { until } from './standby-socket.js';
 
 /** test/programs/opencl_loop.cpp lists its orders. */
 export const OPENCL_LOOP = join(FAKES, 'opencl_loop');
@@ -83,11 +84,6 @@ export async function startRanks(flags, place, orders = [[], []]) {
   const running = startHotwarp(['record', ...flags, 'sh', '-c', `exec 3<&0; ${ranks.join(' ')} wait`], place);
   const [, ...pids] = await running.printed(/ready (\d+)\n.*ready (\d+)\n/s);
   return { ...running, rankPids: pids.map(Number).sort((a, b) => a - b) };
-}
-
-/** Waits for what gives no event. The test's own time limit ends it. */
-export async function until(isTrue) {
-  while (!(await isTrue())) await sleep(20);
 }
 
 /** The steps of the OpenCL loop that a profile holds whole, with both kernels. */

@@ -17,24 +17,25 @@ constexpr size_t kMaxNames = 1 << 15;
 
 uint64_t slowBeyondNs(uint64_t usualNs) { return std::max(kSlowFactor * usualNs, usualNs + kLeastDelayNs); }
 
-uint64_t quartile(std::vector<uint64_t>& values, size_t quarters) {
-  const auto wanted = values.begin() + (values.size() - 1) * quarters / 4;
+uint64_t percentile(std::vector<uint64_t>& values, size_t percent) {
+  const auto wanted = values.begin() + (values.size() - 1) * percent / 100;
   std::nth_element(values.begin(), wanted, values.end());
   return *wanted;
 }
 
 }  // namespace
 
+// A slow gap counts only up to the limit, so one does not hide the next, and many still become usual.
 void SlowSteps::Rhythm::learn(uint64_t gapNs, uint64_t timeNs) {
-  blockLongestNs = std::max(blockLongestNs, gapNs);
+  blockLongestNs = std::max(blockLongestNs, usualNs ? std::min(gapNs, limitNs) : gapNs);
   if (++blockGaps < kBlockGaps || timeNs - blockStartNs < kBlockNs) return;
   longestNs[blocks++ % longestNs.size()] = blockLongestNs;
   blockStartNs = timeNs;
   blockGaps = blockLongestNs = 0;
   if (blocks < kLeastBlocks) return;
   std::vector<uint64_t> known(longestNs.begin(), longestNs.begin() + std::min(blocks, longestNs.size()));
-  usualNs = quartile(known, 2);
-  limitNs = std::max(slowBeyondNs(usualNs), usualNs + kSpreadFactor * (quartile(known, 3) - usualNs));
+  usualNs = percentile(known, 50);
+  limitNs = std::max(slowBeyondNs(usualNs), usualNs + kSpreadFactor * (percentile(known, 90) - usualNs));
 }
 
 void SlowSteps::see(record::TextId name, uint64_t startNs) {
@@ -73,7 +74,7 @@ uint64_t SlowSteps::usualOfRarerNamesNs() const {
   std::vector<uint64_t> usualNs;
   for (const auto& [name, rhythm] : byName_)
     if (rhythm.usualNs != 0) usualNs.push_back(rhythm.usualNs);
-  return quartile(usualNs, 3);
+  return percentile(usualNs, 75);
 }
 
 void SlowSteps::dismiss() {

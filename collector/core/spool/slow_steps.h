@@ -39,7 +39,7 @@ class SlowSteps {
   struct Rhythm {
     uint64_t lastNs = 0, lastLaunch = 0, steadySinceLaunch = 0;
     uint64_t blockStartNs = 0, blockGaps = 0, blockLongestNs = 0;
-    std::array<uint64_t, 16> longestNs{};
+    std::array<uint64_t, 32> longestNs{};
     size_t blocks = 0;
     // 0 until there are enough blocks.
     uint64_t usualNs = 0, limitNs = 0;
