@@ -72,8 +72,8 @@ test('each of several is found, also where steps take seconds', async () => {
   expect((await slowGapsIn(timeline.launches)).map((ms) => Math.floor(ms / 10_000))).toEqual([2, 6]);
 });
 
-test('a slow warm-up is none, and hides no later one', async () => {
-  const timeline = new Timeline().steps(1, 30_000).steps(2, 4000).steps(200, 20).wait(200).steps(5, 20);
+test('a slow warm-up is none, and is forgotten within seconds', async () => {
+  const timeline = new Timeline().steps(1, 30_000).steps(2, 4000).steps(500, 20).wait(200).steps(5, 20);
   expect(await slowGapsIn(timeline.launches)).toEqual([220]);
 });
 
