@@ -12,7 +12,7 @@ import { compileCubin } from '../support/cubins.js';
 import { HOTWARP, ROOT } from '../support/examples.js';
 import { FAKE_PROGRAM } from '../support/fake-cuda.js';
 import { hotwarp, run, scratchFolder } from '../support/run.js';
-import { standbyPlace, start, startHotwarp, startLoop, startRanks, until } from '../support/standby.js';
+import { OPENCL_LOOP, standbyPlace, start, startHotwarp, startLoop, startRanks, until } from '../support/standby.js';
 import { hasFakes, hasOpenCl, nvcc } from '../support/tools.js';
 
 const TOP = [...HOTWARP, 'top', '--interval', '200ms'].map(shellQuote).join(' ');
@@ -151,6 +151,16 @@ describe.skipIf(!hasOpenCl)('into a pipe', () => {
     await untilAsleep(pid, place);
     await startHotwarp(['top'], place).printed(/ {2}kernel 100% {2}k {2}100% at kernel\.cu:1\n/);
     expect((await server.finish()).status).toBe(0);
+  });
+
+  test('a full disk is named, and the program goes on', async ({ skip }) => {
+    const place = standbyPlace({ env: { H: HOTWARP.join(' '), PAUSE_MS: '0' } });
+    skip((await run(['unshare', '-rm', 'mount', '-t', 'tmpfs', 'none', place.cwd])).status !== 0);
+    const script = `mkdir sockets; mount -t tmpfs -o size=256k,mode=700 none sockets; mkfifo orders
+      { $H record --standby ${OPENCL_LOOP} <orders; echo "status $?"; } | { read _; ${TOP} | grep -m1 '  ! '; echo quit >orders; cat; } &
+      exec 3>orders; wait`;
+    const { stdout } = await start(['unshare', '-rm', 'sh', '-c', script], place).ended;
+    expect(stdout).toMatch(/! It cannot write to \S+\. The disk may be full\.\n.*status 0\n$/s);
   });
 
   test('--count ends it', async () => {
