@@ -224,6 +224,20 @@ describe('as records come', () => {
     expect(figures).not.toHaveProperty('launchesPerSecond');
   });
 
+  test('a warning that tracing or sampling waits goes once it has begun', async () => {
+    const { spool, rehearsal, steps, cut } = program();
+    spool.fact({ kind: 'problem', what: 'gpu-busy' }).fact({ kind: 'problem', what: 'sampling-waits' });
+    cut(0);
+    cut(SECOND);
+    expect(rehearsal.figures()).toEqual({
+      warnings: [expect.stringMatching('traced'), expect.stringMatching('sampler')],
+    });
+    steps(SECOND, 2 * SECOND, 10 * MS);
+    spool.samples([['forward', 0, 'selected', 5]]);
+    cut(2 * SECOND);
+    expect((await rehearsal.inspected()).warnings).toEqual([]);
+  });
+
   test('it needs no more than the last minute of segments', () => {
     const { rehearsal, cut } = program();
     for (let second = 0; second < 100; second++) cut(second * SECOND);

@@ -42,6 +42,8 @@ export interface InspectionOrder {
 
 export interface Inspection {
   stepNs?: number;
+  /** Whether any inspection of the process has met PC samples. */
+  hasSamples: boolean;
   /** By the kernel's name. */
   code: Map<string, Pick<LiveKernel, 'line' | 'lineInfo'>>;
 }
@@ -83,7 +85,8 @@ export class Inspector {
     try {
       await this.convert(order, folder);
       store = await ProfileStore.open([folder], this.sourceRoots, { isTemporary: true });
-      return { stepNs: await recentStepNs(store, order.settledNs), code: await codeOf(store, order.kernels) };
+      const stepNs = await recentStepNs(store, order.settledNs);
+      return { stepNs, hasSamples: this.code.hasSamples, code: await codeOf(store, order.kernels) };
     } finally {
       store?.close();
       rmSync(folder, { recursive: true, force: true });

@@ -97,11 +97,14 @@ export class Watch {
 
   figures(): LiveFigures {
     const { reading, answer } = this;
-    const { notices } = this.definitions.facts;
+    const notices = this.definitions.facts.notices.filter(({ code }) => !this.hasPassed(code));
     const warnings = notices.map(({ text }) => text);
     if (answer?.error) warnings.push(`Steps and lines could not be found: ${answer.error}`);
     const unfinishedNs = this.meter?.unfinishedNs ?? 0;
-    if (notices.some(({ code }) => NoticeGroup.explainsSilence.has(code)) && !reading?.kernels.length)
+    if (
+      notices.some(({ code }) => code === 'gpu-busy' || NoticeGroup.explainsSilence.has(code)) &&
+      !reading?.kernels.length
+    )
       return { warnings };
     if (unfinishedNs > PATIENCE_NS) return { unfinishedNs, warnings };
     if (!reading) return { warnings };
@@ -120,6 +123,12 @@ export class Watch {
 
   close(): void {
     this.definitions.file.close();
+  }
+
+  /** Some problems only delay the start. */
+  private hasPassed(code: string): boolean {
+    if (code === 'gpu-busy') return this.reading?.busyNs !== undefined;
+    return code === 'sampling-waits' && this.answer?.inspection?.hasSamples === true;
   }
 
   private listed({ kernels }: Reading): LiveKernel[] {
