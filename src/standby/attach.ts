@@ -1,15 +1,11 @@
 /** Records a window of programs that are on standby, and saves it as a profile. */
 
 import { existsSync } from 'node:fs';
-import { hostname } from 'node:os';
-import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { unique } from '../base/collections.ts';
 import { HotwarpError } from '../base/errors.ts';
-import { definitionsIn, lastSegmentIn, ringsIn } from '../import/ring/ring-folder.ts';
 import { assembleRings } from '../import/ring/stored-rings.ts';
-import { endOf } from '../import/ring/window-spool.ts';
-import { processFactOf } from '../import/spool/facts.ts';
+import { addNotice } from '../import/spool/fact-records.ts';
 import { identityOf, type RunFile } from '../import/spool/run-file.ts';
 import { layout } from '../profile/layout.ts';
 import { SourceRoots } from '../profile/source-files.ts';
@@ -18,6 +14,7 @@ import { checkReplaceable, expandPlaceholders, prepareOutput } from '../record/o
 import { checkCanRecord } from '../record/prepare.ts';
 import { epochNowNs, type Recording, type SavingOptions, saveProfile, saveRun } from '../record/saving.ts';
 import { commandOf, treeOf } from './processes.ts';
+import { ringsOfSilentRanks } from './silent-ranks.ts';
 import { type Woken, wakeTrees } from './waking.ts';
 import { WindowCopy } from './window-copy.ts';
 
@@ -65,23 +62,6 @@ async function copyWhileOpen(
   await Promise.all([keepCopying(), closeOnTime()]);
 }
 
-/** A job often hangs because one rank has died or is stopped. Its ring lies beside the others, and is read as it is. */
-function ringsOfSilentRanks(copies: WindowCopy[], tree: number[]): string[] {
-  const followed = copies.flatMap(({ follower }) => (follower.hasRing ? follower.ring.folder : []));
-  const isOfWindow = (ring: string): boolean => {
-    const { pid, parentPid, host } = (existsSync(definitionsIn(ring)) && processFactOf(definitionsIn(ring))) || {};
-    if (host !== hostname() || !tree.some((member) => member === pid || member === parentPid)) return false;
-    const last = lastSegmentIn(ring);
-    return (
-      last !== undefined && copies.some(({ spool: { startNs } }) => startNs !== undefined && startNs <= endOf(last))
-    );
-  };
-  return unique(followed.map(dirname))
-    .filter(existsSync)
-    .flatMap(ringsIn)
-    .filter((ring) => !followed.includes(ring) && isOfWindow(ring));
-}
-
 async function recordWindow(
   roots: number[],
   { followers, leftOut }: Woken,
@@ -120,10 +100,12 @@ async function recordWindow(
     return stopConversion;
   };
   // Time starts with the earliest window, so conversion waits until it can see them all.
-  const convertOnceAllBegan = (): unknown => copies.every(({ spool }) => spool.startNs !== undefined) && convert();
+  const convertOnceAllBegan = (): void => {
+    if (copies.every(({ spool }) => spool.startNs !== undefined)) convert();
+  };
   await copyWhileOpen(copies, deadlineMs, convertOnceAllBegan, options.signal);
   await Promise.all(copies.map((copy) => copy.finish()));
-  run.notices.push(...new Map(copies.flatMap((copy) => copy.notices()).map((one) => [one.text, one])).values());
+  for (const notice of copies.flatMap((copy) => copy.notices())) addNotice(run, notice);
   saveRun(spoolFolder, run);
   if (!copies.some(({ hasFailed }) => hasFailed)) assembleRings(ringsOfSilentRanks(copies, tree), spoolFolder);
   const hasEnded = followers.every((follower) => follower.hasEnded);

@@ -9,6 +9,7 @@ import { findStandby } from '../../dist/standby/processes.js';
 import { HOTWARP } from '../support/examples.js';
 import { hotwarp, reportOf, rowsOf, run, unwrapped } from '../support/run.js';
 import {
+  awaitSteps,
   numbersFrom,
   OPENCL_LOOP,
   standbyPlace,
@@ -33,14 +34,6 @@ async function startAttach(args, place) {
 function interrupt(attaching, signal = 'SIGINT') {
   attaching.child.kill(signal);
   return attaching.ended;
-}
-
-/** Resolves to the steps that began and ended meanwhile. */
-async function awaitSteps(loop, count = 3) {
-  const first = await loop.order();
-  let end = first;
-  while (end < first + count) end = await loop.order();
-  return numbersFrom(first, end);
 }
 
 async function holderOf(pid, { env }) {

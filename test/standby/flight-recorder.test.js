@@ -7,6 +7,7 @@ import { ringsIn, segmentNumbersIn } from '../../dist/import/ring/ring-folder.js
 import { attach, recordingEnvironment } from '../../dist/index.js';
 import { hotwarp, reportOf, rowsOf, unwrapped } from '../support/run.js';
 import {
+  awaitSteps,
   numbersFrom,
   OPENCL_LOOP,
   standbyPlace,
@@ -23,16 +24,15 @@ const RING = ['--keep-last', '500ms', '--slow-step-saves', '0', '-o', 'p'];
 
 const numbersIn = (folder) => ringsIn(folder).map(segmentNumbersIn);
 
-function untilRingsHaveTurned(folder, count = 1) {
-  return until(() => numbersIn(folder).filter((numbers) => numbers[0] > 1).length === count);
-}
-
-/** What has happened by now is then on disk. */
-async function untilWritten(folder, count = 1) {
+/** Waits until each ring's oldest (0) or newest (-1) segment is later than any that holds what has happened by now. */
+async function untilLater(index, folder, count) {
   await until(() => ringsIn(folder).length === count);
   const newest = numbersIn(folder).map((numbers) => numbers.at(-1) ?? 0);
-  return until(() => numbersIn(folder).every((numbers, index) => numbers.at(-1) > newest[index] + 1));
+  await until(() => numbersIn(folder).every((numbers, ring) => numbers.at(index) > newest[ring] + 1));
 }
+
+const untilRingsHaveTurned = (folder, count = 1) => untilLater(0, folder, count);
+const untilWritten = (folder, count = 1) => untilLater(-1, folder, count);
 
 describe.skipIf(!hasOpenCl)('a flight recorder', () => {
   test.each([
@@ -119,24 +119,30 @@ describe.skipIf(!hasOpenCl)('a flight recorder', () => {
     expect(steps).toEqual(numbersFrom(steps[0], steps.at(-1) + 1));
   });
 
-  test.skip('saves a slow step with what preceded it, beside the profile', async () => {
-    const place = standbyPlace({ env: { PAUSE_MS: '20', SLOW_MS: '3000' } });
-    const flags = ['--keep-last', '1s', '-qo', 'p.hotwarp'];
-    const loop = await startLoop(flags, place, ['100:slow']);
-    await loop.printed(/slow 100/);
-    await loop.order();
+  test('saves a slow step with what preceded it, beside the profile', async () => {
+    const place = standbyPlace({ env: { PAUSE_MS: '20', SLOW_MS: '2000' } });
+    const flags = ['--keep-last', '1s', '--slow-step-saves', '100', '-qo', 'p.hotwarp'];
+    const loop = await startLoop(flags, place);
     const saves = () => readdirSync(place.cwd).filter((name) => name.includes('slow-step'));
-    const holdsIt = async (name) => (await wholeStepsIn(join(place.cwd, name)).catch(() => [])).includes(100);
-    await until(async () => (await Promise.all(saves().map(holdsIt))).includes(true));
+    let slow;
+    let saved;
+    // On a loaded machine it can be lost among slow steps that we did not plant.
+    while (!saved) {
+      await awaitSteps(loop, 80);
+      slow = await loop.order('slow');
+      await awaitSteps(loop, 80);
+      for (const name of saves())
+        if ((await wholeStepsIn(join(place.cwd, name)).catch(() => [])).includes(slow)) saved ??= name;
+    }
     const { stderr } = await loop.finish();
     for (const name of saves()) expect(stderr).toMatch(`A slow step was saved: hotwarp report ${name}\n`);
-
     expect(unwrapped((await hotwarp([...flags, 'true'], place)).stderr)).toMatch(
       /earlier run's slow step. Add --force/,
     );
+
     const renamed = join(place.cwd, 'kept');
-    renameSync(join(place.cwd, saves()[(await Promise.all(saves().map(holdsIt))).indexOf(true)]), renamed);
-    expect(await wholeStepsIn(renamed)).toEqual(expect.arrayContaining(numbersFrom(97, 101)));
+    renameSync(join(place.cwd, saved), renamed);
+    expect(await wholeStepsIn(renamed)).toEqual(expect.arrayContaining(numbersFrom(slow - 3, slow + 1)));
     const { window, completeness } = await reportOf(renamed);
     expect({ cause: window.cause, ended: completeness.ended }).toEqual({ cause: 'slow-step', ended: 'running' });
   });

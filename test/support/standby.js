@@ -3,6 +3,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { onTestFinished } from 'vitest';
 import { HOTWARP } from './examples.js';
 import { FAKE_ENV } from './fake-cuda.js';
@@ -41,14 +42,14 @@ export function start([program, ...args], { env, ...options } = {}) {
     if (!hasEnded) process.kill(-child.pid, 'SIGKILL');
   });
   /** Resolves to the match, once the stream has printed it. */
-  const printed = async (pattern, stream = 'stdout') => {
-    while (!pattern.test(output[stream])) {
+  const printed = async (pattern, stream = 'stdout', from = 0) => {
+    while (!pattern.test(output[stream].slice(from))) {
       if (hasEnded) throw new Error(`It ended without printing ${pattern}:\n${output.stdout}${output.stderr}`);
       await Promise.race([once(child, 'output'), ended]);
     }
-    return pattern.exec(output[stream]);
+    return pattern.exec(output[stream].slice(from));
   };
-  let orders = 0;
+
   return {
     child,
     pid: child.pid,
@@ -56,9 +57,9 @@ export function start([program, ...args], { env, ...options } = {}) {
     ended,
     printed,
     /** Gives the OpenCL loop an order, and resolves to the step in which it came. With none, it only asks for that. */
-    async order(word = `mark${++orders}`) {
+    async order(word = 'mark') {
       child.stdin.write(`${word}\n`);
-      return Number((await printed(new RegExp(`^${word} (\\d+)$`, 'm')))[1]);
+      return Number((await printed(new RegExp(`^${word} (\\d+)$`, 'm'), 'stdout', output.stdout.length))[1]);
     },
     /** Closes its input, and resolves to { status, signal, stdout, stderr }. */
     finish() {
@@ -86,13 +87,22 @@ export async function startRanks(flags, place, orders = [[], []]) {
   return { ...running, rankPids: pids.map(Number).sort((a, b) => a - b) };
 }
 
+/** Resolves to the steps of the OpenCL loop that began and ended meanwhile. */
+export async function awaitSteps(loop, count = 3) {
+  const first = await loop.order();
+  let end = first;
+  // An order cuts the loop's pause short, so they come seldom.
+  while (end < first + count) end = await sleep(4 * count).then(() => loop.order());
+  return numbersFrom(first, end);
+}
+
 /** The steps of the OpenCL loop that a profile holds whole, with both kernels. */
 export async function wholeStepsIn(path) {
   const rows = await rowsOf(
     path,
-    `SELECT r.name FROM ranges r JOIN calls c ON c.process = r.process AND c.start_ns BETWEEN r.start_ns AND r.start_ns + r.duration_ns
-     JOIN kernels k ON k.process = c.process AND k.correlation = c.correlation
-     WHERE r.name LIKE 'step %' AND k.duration_ns IS NOT NULL GROUP BY r.process, r.name HAVING count(*) = 2`,
+    `SELECT r.name FROM calls c JOIN kernels k USING (process, correlation)
+     ASOF JOIN (FROM ranges WHERE name LIKE 'step %') r ON c.process = r.process AND c.start_ns >= r.start_ns
+     WHERE c.start_ns <= r.start_ns + r.duration_ns AND k.duration_ns IS NOT NULL GROUP BY r.process, r.name HAVING count(*) = 2`,
   );
   return rows.map(([name]) => Number(name.slice('step '.length))).sort((a, b) => a - b);
 }

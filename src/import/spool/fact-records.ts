@@ -19,7 +19,7 @@ function endingOf({ status, signal }: { status?: number; signal?: number }): End
   return signal === undefined ? { how: 'exited', status: status ?? 0 } : { how: 'signal', signal: signalName(signal) };
 }
 
-export function addNotice({ notices }: ProfileFacts, notice: Notice): void {
+export function addNotice({ notices }: Pick<ProfileFacts, 'notices'>, notice: Notice): void {
   if (!notices.some(({ text }) => text === notice.text)) notices.push(notice);
 }
 
