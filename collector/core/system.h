@@ -52,6 +52,8 @@ int moveToHighDescriptor(int descriptor);
 // 0 if it is closed. Where the table is shared, a daemon closes every descriptor, and the number may then belong to one
 // of its own files.
 ino_t inodeOf(int descriptor);
+// 0 if there is no such file.
+ino_t inodeAt(const std::string& path);
 
 std::string environment(const char* name);
 std::vector<std::string> split(std::string_view text, char separator);

@@ -37,6 +37,10 @@ class SignalsBlocked {
 
 // close_range needs Linux 5.9, and containers often refuse unshare. With neither the table stays shared.
 bool takeEmptyDescriptorTable() {
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+  // A sanitizer needs standard error for its reports, and takes equal numbers in two tables for one descriptor.
+  return false;
+#endif
   constexpr long kCloseRange = 436, kUnshareFirst = 2;
   if (syscall(kCloseRange, 0u, ~0u, kUnshareFirst) == 0) return true;
   if (unshare(CLONE_FILES) != 0) return false;

@@ -1,6 +1,6 @@
 // The collector on standby, on PoCL, as a client of its socket sees it.
 
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { constants } from 'node:os';
 import { basename, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
@@ -146,6 +146,20 @@ describe.skipIf(!hasOpenCl)('asleep between windows', () => {
     expect(countOf(kernels, 'forward') + countOf(kernels, 'update')).toBe(kernels.length);
     expect(segments.every(({ isWhole }) => isWhole)).toBe(true);
     expect(await program.finish()).toMatchObject({ status: 0, stderr: '' });
+  });
+
+  test('its socket and definitions come back after the folder has been cleaned', async () => {
+    const { sockets, connect } = await onStandby();
+    const first = await connect();
+    await first.ask('wake');
+    await first.ask('sleep');
+    first.close();
+    await until(() => segmentNumbers(first.hello.folder).length === 0);
+    rmSync(sockets, { recursive: true });
+    const second = await connect();
+    await second.ask('wake');
+    const kinds = kindsOf(readRing(second.hello.folder).facts);
+    expect([kinds[0], kinds.filter((kind) => kind === 'awake').length]).toEqual(['process', 2]);
   });
 
   test('a folder that others can enter is not used, and the program runs on', async () => {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -25,11 +24,6 @@ constexpr int kHeldPollMs = 5;
 constexpr int kIdlePollMs = 2000;
 constexpr uint64_t kSilenceNs = 30 * kSecond, kLastAnswersNs = 500 * kMillisecond;
 constexpr size_t kMaxLineBytes = 256;
-
-ino_t inodeAt(const std::string& path) {
-  struct stat status{};
-  return lstat(path.c_str(), &status) == 0 ? status.st_ino : 0;
-}
 
 int newSocket() { return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0); }
 

@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "core/system.h"
 
 namespace hotwarp {
@@ -25,11 +27,29 @@ bool AppendedFile::write(std::string_view& bytes) {
   return true;
 }
 
+bool AppendedFile::restore() {
+  if (!isOpen() || inodeAt(path_) == inode_) return true;
+  AppendedFile copy(path_, canRestore_);
+  char chunk[1 << 14];
+  for (off_t offset = 0;;) {
+    const ssize_t count = syscall(SYS_pread64, descriptor_, chunk, sizeof chunk, offset);
+    if (count == 0) break;
+    if (std::string_view bytes(chunk, count); count < 0 || !copy.write(bytes)) {
+      guarded([this] { unlink(path_.c_str()); });
+      return false;
+    }
+    offset += count;
+  }
+  std::swap(descriptor_, copy.descriptor_);
+  std::swap(inode_, copy.inode_);
+  return true;
+}
+
 bool AppendedFile::isOpen() const { return descriptor_ >= 0 && inodeOf(descriptor_) == inode_; }
 
 bool AppendedFile::open() {
   mkdir(folderOf(path_).c_str(), 0777);
-  const int opened = ::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  const int opened = ::open(path_.c_str(), (canRestore_ ? O_RDWR : O_WRONLY) | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   if (opened < 0) return false;
   descriptor_ = moveToHighDescriptor(opened);
   inode_ = inodeOf(descriptor_);

@@ -25,7 +25,7 @@ bool isWork(uint32_t type) {
 }  // namespace
 
 Ring::Ring(std::string folder, uint64_t keepLastNs, uint64_t maxBytes)
-    : folder_(std::move(folder)), keepLastNs_(keepLastNs), maxBytes_(maxBytes), definitions_(definitionsPath()) {}
+    : folder_(std::move(folder)), keepLastNs_(keepLastNs), maxBytes_(maxBytes), definitions_(definitionsPath(), true) {}
 
 size_t Ring::segmentBytes() const { return std::min<uint64_t>(kMaxSegmentBytes, maxBytes_ / kLeastSegments); }
 
@@ -40,7 +40,11 @@ void Ring::define(std::string records) {
 }
 
 bool Ring::writeDefinitions() {
-  if (!unwritten_.empty()) mkdir(folderOf(folder_).c_str(), 0777);
+  // Days may pass between windows, and temporary folders get cleaned. The outer one may be that of the sockets.
+  if (segments_.back().bytes == 0) {
+    mkdir(folderOf(folder_).c_str(), 0700);
+    if (!definitions_.restore()) return false;
+  }
   for (; !unwritten_.empty(); unwritten_.pop_front()) {
     std::string& records = unwritten_.front();
     std::string_view rest = records;
