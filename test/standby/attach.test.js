@@ -48,6 +48,7 @@ async function refusalOf(pid, place, ...flags) {
   return unwrapped(stderr);
 }
 
+const ranksIn = async (path) => (await rowsOf(path, 'SELECT rank FROM processes ORDER BY rank')).flat();
 const segmentsIn = ({ env }) =>
   readdirSync(env.HOTWARP_STANDBY_FOLDER, { recursive: true }).filter((name) => name.includes('segment-'));
 
@@ -117,8 +118,8 @@ describe.skipIf(!hasOpenCl)('attach', () => {
         status: 0,
         stderr: expect.stringMatching(/2 processes for 50/),
       });
-      const { job: ranks, warnings } = await reportOf(join(place.cwd, 'job'));
-      expect(ranks.ranks.map(({ rank }) => rank)).toEqual([0, 1]);
+      const { warnings } = await reportOf(join(place.cwd, 'job'));
+      expect(await ranksIn(join(place.cwd, 'job'))).toEqual([0, 1]);
       expect(/There is no process/.test(warnings.join())).toBe(pids.length > 1);
     }
     expect((await job.finish()).stdout.match(/right/g)).toHaveLength(2);
@@ -132,7 +133,9 @@ describe.skipIf(!hasOpenCl)('attach', () => {
     const loop = await startLoop(['--standby'], place);
     const attaching = await startAttach([loop.pid, '-qo', 'p'], place);
     const steps = await awaitSteps(loop);
-    await until(() => segmentsIn(place).some((name) => !/0[12]$/.test(name)));
+    const newest = () => Math.max(0, ...segmentsIn(place).map((name) => Number(name.slice(-8))));
+    const holdingSteps = newest() + 1;
+    await until(() => newest() > holdingSteps);
     await end(loop);
     expect((await attaching.ended).status).toBe(0);
     expect(await wholeStepsIn(join(place.cwd, 'p'))).toEqual(expect.arrayContaining(steps));
@@ -165,7 +168,7 @@ describe.skipIf(!hasOpenCl)('attach', () => {
     await expect(Promise.race(attaching)).rejects.toThrow(/already being recorded/);
     closing.abort();
     const { path } = await Promise.any(attaching);
-    expect((await reportOf(path)).job.ranks).toHaveLength(2);
+    expect(await ranksIn(path)).toEqual([0, 1]);
   });
 
   test('after attach is killed the program sleeps again, what was copied opens, and a later attach works', async () => {
