@@ -1,6 +1,6 @@
 /** A profile that is a window of a longer run, as `attach` and the flight recorder save. */
 
-import type { ProcessWindow, ProfileFacts, WindowCause } from './manifest.ts';
+import type { ProcessInfo, ProcessWindow, ProfileFacts, SlowStepMark, WindowCause } from './manifest.ts';
 
 /** The windows of all processes as one. It starts at the profile's origin. */
 export interface RunWindow {
@@ -29,6 +29,11 @@ export function isLateWindow(facts: Pick<ProfileFacts, 'processes'>): boolean {
 /** Whether some process used its GPU unseen, so that what it allocated, captured and compiled then is unknown. */
 export function lacksHistory({ processes }: Pick<ProfileFacts, 'processes'>): boolean {
   return processes.some(({ window, wasAsleep }) => window !== undefined || wasAsleep);
+}
+
+/** The slow step for which a process's ring was saved. Its window may hold earlier ones too. */
+export function savedMarkOf(process?: ProcessInfo): SlowStepMark | undefined {
+  return process?.window?.cause === 'slow-step' ? process.window.slowSteps.at(-1) : undefined;
 }
 
 export function shiftedWindow(window: ProcessWindow, shiftNs: number): ProcessWindow {

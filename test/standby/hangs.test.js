@@ -25,7 +25,8 @@ describe.skipIf(!hasOpenCl)('on PoCL', () => {
     const loop = await startLoop(['-q', '--keep-last', '1s', '--slow-step-saves', '0'], place, ['300:hang']);
     await loop.printed(/hang 300/);
     const { screen } = await attachedUntil(({ verdict }) => verdict === 'stuck', loop, place);
-    expect(screen).toMatch(/the main thread: blocked in (clFinish|OpenCL), from main \(opencl_loop\.cpp:\d+\)/);
+    expect(screen).toMatch(/ stuck from \S+ \(opencl_loop\.cpp:\d+\) has not finished for /);
+    expect(screen).toMatch(/the main thread: blocked in (clFinish|OpenCL), from \S+ \(opencl_loop\.cpp:\d+\)/);
     expect((await loop.finish()).stdout).toContain('right after');
   });
 

@@ -1,8 +1,10 @@
 /** Tells warm-up and slow steps from typical ones, and says what they do differently. */
 
 import { groupBy, maxBy, medianOf, sumOf, Tally } from '../../base/collections.ts';
+import type { ProcessInfo } from '../../profile/manifest.ts';
 import { sqlNumber } from '../../profile/sql.ts';
 import type { ProfileStore } from '../../profile/store.ts';
+import { savedMarkOf } from '../../profile/window.ts';
 import { siteKey } from '../host/origins.ts';
 import { shortName } from '../kernels/names.ts';
 import type { HostSite } from './host-stretches.ts';
@@ -193,6 +195,17 @@ async function compareKernels(
   );
 }
 
+/** The slow step during the delay for which a process's ring was saved. A row of several steps has only their mean. */
+export function savedStepAmong(steps: Step[], process?: ProcessInfo): Step | undefined {
+  const mark = savedMarkOf(process);
+  if (!mark) return undefined;
+  const during = steps.filter(
+    ({ startNs, durationNs }) => startNs < mark.startNs + mark.durationNs && startNs + durationNs > mark.startNs,
+  );
+  const slowest = maxBy(during, ({ durationNs }) => durationNs);
+  return slowest?.kind !== 'typical' && slowest?.count === 1 ? slowest : undefined;
+}
+
 export async function slowGroups(
   store: ProfileStore,
   lane: Lane,
@@ -202,7 +215,8 @@ export async function slowGroups(
 ): Promise<SlowSteps[]> {
   const rowOf = new Map(steps.map((step, row) => [step, row]));
   const unusual = steps.filter(({ kind }) => kind !== 'typical');
-  const groups = [...groupBy(unusual, ({ kind, reason }) => `${kind} ${reason}`).values()];
+  const saved = savedStepAmong(steps, store.facts.processes[lane.process]);
+  const groups = [...groupBy(unusual, (step) => (step === saved ? 'saved' : `${step.kind} ${step.reason}`)).values()];
   const kernels = await compareKernels(store, lane, steps, groups);
   const described = groups.map((group, index): SlowSteps => {
     const { kind, reason = 'unknown', number: first } = group[0];

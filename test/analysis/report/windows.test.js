@@ -13,14 +13,14 @@ const stepsOf = (path) => withProfile(path, (profile) => profile.steps());
 
 /**
  * Steps of 10 ms, of which the window cuts the first and the last. The host is `aheadMs` ahead of the GPU, and pauses in
- * the step `slow` for 500 ms.
+ * the step `slow` for 500 ms, and in `lesser` for 20 ms.
  */
-function loop({ count = 20, hasRanges = false, aheadMs = 0, slow, cause, isMarked = slow !== undefined } = {}) {
+function loop({ count = 20, hasRanges = false, aheadMs = 0, slow, lesser, cause, isMarked = slow !== undefined } = {}) {
   const spool = windowed({ cause }).stack(1, [['/job/data.py', 'next_batch', 7]]);
   const events = [];
   let startMs = -5;
   for (let step = 0; step < count; step++) {
-    const pauseMs = step === slow ? 500 : 0;
+    const pauseMs = { [lesser]: 20, [slow]: 500 }[step] ?? 0;
     const hostMs = startMs - aheadMs;
     if (hasRanges) events.push([hostMs, () => spool.range('push', at(hostMs), { name: `step ${step + 100}` })]);
     for (const [index, name] of KERNELS.entries()) {
@@ -32,7 +32,7 @@ function loop({ count = 20, hasRanges = false, aheadMs = 0, slow, cause, isMarke
       ]);
       events.push([ms, () => spool.kernel(name, at(ms), at(ms + 1.5), { correlation })]);
     }
-    if (pauseMs) spool.blocked(1, 'read', at(startMs + 2), at(startMs + 502));
+    if (pauseMs) spool.blocked(1, 'read', at(startMs + 2), at(startMs + 2 + pauseMs));
     const mark = {
       symbol: 'forward',
       startNs: `${BASE_NS + BigInt(at(startMs - 7))}`,
@@ -63,9 +63,12 @@ describe('the steps of a window', () => {
   });
 
   test.each([false, true])('show the slow one for which it was saved, with ranges: %s', async (hasRanges) => {
-    const path = loop({ hasRanges, slow: 15, cause: 'slow-step' });
+    const path = loop({ hasRanges, slow: 15, lesser: 4, cause: 'slow-step' });
     const { steps, slowStep } = await stepsOf(path);
-    expect(steps.slow).toMatchObject([{ kind: 'slow', first: slowStep.step.number, meanNs: slowStep.step.durationNs }]);
+    expect(steps.slow).toMatchObject([
+      { kind: 'slow', first: slowStep.step.number, meanNs: slowStep.step.durationNs },
+      { first: 4 },
+    ]);
     const range = hasRanges ? ', the range "step 115",' : '';
     const sentence = `Saved for a slow step: step 15 of this window${range} took 510 ms, against a median of 10.0 ms.`;
     const [first, explained] = await Promise.all(['report', 'steps'].map((command) => hotwarp([command, path])));
