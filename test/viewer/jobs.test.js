@@ -18,6 +18,7 @@ import {
   tab,
   useBrowser,
 } from '../support/viewer-pages.js';
+import { at, windowed } from '../support/windows.js';
 
 describe.skipIf(!hasBrowser)('in the viewer', () => {
   const { visit, visitNew } = useBrowser();
@@ -41,6 +42,17 @@ describe.skipIf(!hasBrowser)('in the viewer', () => {
     );
     await page.mouse.click(...(await onFirstLane(page, 0.5)));
     await see(selectionPanel(page).getByText('the host was in enumerate(DataLoader)'));
+  });
+
+  test('a window in which work stands still opens on that work', async () => {
+    const spool = windowed().stack(1, [['/job/train.py', 'step', 14]]);
+    for (const ms of [0, 10, 20]) spool.kernel('forward', at(ms), at(ms + 5), { correlation: ms + 1 });
+    spool.kernel('spin', undefined, undefined, { correlation: 30 }).blocked(1, 'futex', at(25), at(9025));
+    const page = await visitNew([spool.saveWindow(at(9025))]);
+    await see(page.getByText('3 h 0 min into the run · kept running'));
+    await see(page.getByText('spin has not finished for 9.00 s'));
+    await page.getByRole('link', { name: 'Each process' }).click();
+    await see(page.getByRole('row', { name: /blocked in futex, from step \(train.py:14\)/ }));
   });
 
   test('a job opens on its slow rank and kernel, which can be shown alone and beside another', async () => {

@@ -8,7 +8,7 @@ import { defineSection } from '../report/section.ts';
 import type { Report } from '../report/types.ts';
 import { stuckReport } from './progress.ts';
 import type { ProcessProgress, Stuck, ThreadPlace } from './types.ts';
-import { alikeProcesses, namesOf, placeText, stateText, stuckText, threadsText, workName } from './wording.ts';
+import { alikeProcesses, placeText, processesText, stateText, stuckText, threadsText, workName } from './wording.ts';
 
 declare module '../report/types.ts' {
   interface Report {
@@ -49,7 +49,7 @@ export function stuckGroups(stuck: Stuck, mostPlaces = Infinity): StuckGroup[] {
     const places = threads.slice(0, mostPlaces).map((place) => `${threadsText(place)}: ${placeText(place)}`);
     const more = threads.length - places.length;
     if (more > 0) places[places.length - 1] += ` · ${counted(more, 'more place')}`;
-    return { label: namesOf(alike.processes), lines: [stateText(alike), ...places] };
+    return { label: processesText(alike.processes), lines: [stateText(alike), ...places] };
   });
 }
 
@@ -77,7 +77,7 @@ function threadsTable(stuck: Stuck): Table {
   type Row = { who: string; threads: string; place?: ThreadPlace };
   const rows = alikeProcesses(stuck).flatMap(({ processes }): Row[] => {
     const [{ threads, otherThreads }] = processes;
-    const who = namesOf(processes);
+    const who = processesText(processes);
     const others = otherThreads > 0 ? [{ who, threads: counted(otherThreads, 'other') }] : [];
     return [...threads.map((place) => ({ who, threads: threadsText(place), place })), ...others];
   });

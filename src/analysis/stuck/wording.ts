@@ -10,7 +10,7 @@ import type { CollectiveCall, Holdouts, ProcessProgress, Stuck, ThreadPlace, Unf
 const LISTED_SPANS = 4;
 
 /** "rank 3", "ranks 0-2 and 4-63", or "process 4021". */
-export function namesOf(processes: ProcessProgress[]): string {
+export function processesText(processes: ProcessProgress[]): string {
   const areRanks = processes.every(({ rank }) => rank !== undefined);
   const numbers = unique(processes.map(({ rank, pid }) => (areRanks ? Number(rank) : pid))).sort((a, b) => a - b);
   const runs = groupBy(numbers.entries(), ([index, number]) => (areRanks ? number - index : index));
@@ -94,7 +94,7 @@ export function stateText({ processes }: Alike): string {
 
 function holdoutSentence({ processes: indices, basis, collective }: Holdouts, { processes }: Stuck): string {
   const holdouts = indices.map((index) => processes[index]);
-  const who = capitalised(namesOf(holdouts));
+  const who = capitalised(processesText(holdouts));
   const [has, is] = holdouts.length > 1 ? ['have', 'are'] : ['has', 'is'];
   const [{ state, ending, unfinished }] = holdouts;
   if (basis === 'kernel' && unfinished)
@@ -112,7 +112,7 @@ function verdictSentence({ verdict, stillNs, usualNs, processes }: Stuck): strin
   if (verdict === 'stuck') return `No GPU work has finished for ${time}. ${usual}`;
   if (verdict === 'partly-stuck') {
     const still = processes.filter(({ state }) => state === 'waiting' || state === 'idle');
-    return `No GPU work of ${namesOf(still)} has finished for ${time}. ${usual}`;
+    return `No GPU work of ${processesText(still)} has finished for ${time}. ${usual}`;
   }
   if (verdict === 'idle')
     return `${who} launched nothing in ${usualNs === undefined ? 'this window' : `the last ${time} of this window`}.`;

@@ -137,6 +137,17 @@ test('memory that grows with each step is a leak, and memory that settles is non
   expect(await findingsOf(play(growing(12)))).toEqual([]);
 });
 
+test('where earlier memory is unknown, small growth is no leak, and large growth gets no forecast', async () => {
+  const growing = (bytes) => (run, _, number) => {
+    if (number === 0) run.spool.fact({ kind: 'late-start' });
+    run.allocate(90, bytes);
+    model(run);
+  };
+  const [leak] = await findingsOf(play(growing(2e8)));
+  expect(leak.summary).toMatch(/grows by (19\d|20\d) MB a step[^.]*train\.py:90\)?\.$/);
+  expect(await findingsOf(play(growing(2e6)))).toEqual([]);
+});
+
 test('start-up is not judged, however much it waits and allocates', async () => {
   const { path } = TorchRun.play(STEPS, (run, number) => {
     for (let turn = 0; number === 0 && turn < 30; turn++) {
