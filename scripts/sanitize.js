@@ -1,9 +1,10 @@
 // Records 16 threads of OpenCL on PoCL, and of the fake CUDA, with the collector built under each sanitizer. Then
 // it takes windows of both on standby, and from a flight recorder.
-// Usage: node scripts/sanitize.js [address] [thread]
+// Usage: node scripts/sanitize.js [--standby-only] [address] [thread]
 
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { parseArgs } from 'node:util';
 import { ensureCollector } from '../dist/record/collector-build.js';
 import { ROOT } from '../test/support/examples.js';
 import { buildFakes } from '../test/support/global-setup.js';
@@ -74,7 +75,7 @@ async function passesOnStandby(title, command, flags, env) {
   return judge(`${title}, ${flags.join(' ')}`, await running, counts.windows, WINDOWS, 'windows');
 }
 
-async function passesUnder(sanitizer) {
+async function passesUnder(sanitizer, cases) {
   const { marker, options } = SANITIZERS[sanitizer];
   const flags = [`-fsanitize=${sanitizer}`, '-g', '-fno-omit-frame-pointer'];
   const env = { ...OPENCL_ENV, ...options, HOTWARP_CXXFLAGS: flags.join(' '), FAKE_MACHINE: String(process.pid) };
@@ -87,7 +88,7 @@ async function passesUnder(sanitizer) {
 
   const built = ([program, ...words]) => [join(fakes, program), ...words];
   const results = [];
-  for (const { name, command, launches } of CASES) {
+  for (const { name, command, launches } of cases) {
     const result = await recorded(built(command), { flags: ['-q'], env });
     results.push(judge(`${sanitizer}, ${name}`, result, result.report.totals.kernelLaunches, launches, 'launches'));
   }
@@ -97,7 +98,9 @@ async function passesUnder(sanitizer) {
   return results.every(Boolean);
 }
 
-const wanted = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SANITIZERS);
+const { values, positionals } = parseArgs({ options: { 'standby-only': { type: 'boolean' } }, allowPositionals: true });
+const cases = values['standby-only'] ? [] : CASES;
+const wanted = positionals.length > 0 ? positionals : Object.keys(SANITIZERS);
 if (!wanted.every((name) => name in SANITIZERS)) throw new Error(`Choose from ${Object.keys(SANITIZERS).join(', ')}.`);
 if (!hasOpenCl) throw new Error("This needs PoCL and CUPTI's headers: sh scripts/setup.sh --tests");
-for (const sanitizer of wanted) if (!(await passesUnder(sanitizer))) process.exitCode = 1;
+for (const sanitizer of wanted) if (!(await passesUnder(sanitizer, cases))) process.exitCode = 1;
