@@ -77,8 +77,7 @@ export const FEATURES = {
   gpuState: 'read utilisation, clocks and power',
   concurrentKernels: 'let kernels overlap: time each one alone',
   waitCheck: 'keep --deep and --instrument away from kernels that poll memory: you know that none waits for another',
-  deepSleep:
-    'leave CUPTI off on standby: each launch then costs a little, and attaching is safe while a graph is captured',
+  deepSleep: 'stop CUPTI on standby: launches cost more, but graphs have lines and a capture cannot be broken',
   children: 'record the processes that the program starts',
   preload: 'use LD_PRELOAD, which file accesses and sampling from the start need',
 };

@@ -260,6 +260,10 @@ void fakePrintState() {
   fflush(stdout);
 }
 
+void fakeWaitUntilDeaf() {
+  while (state.enabledCalls[CUPTI_CB_DOMAIN_RUNTIME_API][1]) usleep(1000);
+}
+
 void fakeHasHung(bool* hasHung) { *hasHung = state.hasHung; }
 
 void fakeSetCapturing(bool isCapturing) { state.isCapturing = isCapturing; }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <climits>
 #include <csignal>
 #include <functional>
 #include <iostream>
@@ -131,7 +132,8 @@ int main(int argc, char** argv) {
       {"capture-for", [&](auto& v) { captureFor(number(v, 1)); }},
       {"serve", [&](auto& v) { serve(v[1], number(v, 2), number(v, 3), false); }},
       {"serve-graph", [&](auto& v) { serve(v[1], number(v, 2), number(v, 3), true); }},
-      {"state", [](auto&) { FAKE(fakePrintState); }},
+      {"wait", [](auto&) { std::cin.ignore(INT_MAX, '\n'); }},
+      {"until-deaf", [](auto&) { FAKE(fakeWaitUntilDeaf); }},
       {"copy", [&](auto&) { cuMemcpyDtoHAsync(&range, CUdeviceptr(&launches), 1, nullptr); }},
       {"threads", [&](auto& v) { launchFromThreads(number(v, 1), number(v, 2)); }},
       {"fail", [&](auto& v) { FAKE(fakeLaunch, "failing", number(v, 1), true); }},

@@ -19,6 +19,8 @@ const BUILDS = {
   'zoo-debug': ['-G', 'zoo.cu'],
   menagerie: [...RELEASE, 'menagerie.cu'],
   launches: ['-O3', 'launches.cu'],
+  'launches-on-demand': ['-O3', 'launches_on_demand.cu'],
+  serving: [...RELEASE, 'serving.cu'],
   mishaps: [...RELEASE, 'mishaps.cu'],
   calls: [...RELEASE, 'calls.cu'],
   'calls-rdc': [...RELEASE, '-rdc=true', 'calls.cu', 'calls_library.cu'],

@@ -27,7 +27,8 @@ function markedLines(file) {
   return lines.flatMap((text, index) => (/(\/\/|#) HOT [a-z]+[a-z0-9-]*$/.test(text) ? [index + 1] : []));
 }
 
-const hotLinesAreMarked = (file, launches) => async (profile) => {
+/** Without `launches`, there may be any number. */
+export const hotLinesAreMarked = (file, launches) => async (profile) => {
   const { kernels } = await profile.report({ kernels: file });
   const hottest = kernels.map(({ lines }) => `${lines[0].file.split('/').at(-1)}:${lines[0].line}`);
   assert.deepEqual(
@@ -37,7 +38,7 @@ const hotLinesAreMarked = (file, launches) => async (profile) => {
       .sort(),
   );
   for (const kernel of kernels) {
-    assert.equal(kernel.launches, launches);
+    assert.equal(kernel.launches, launches ?? kernel.launches);
     assert.ok(Math.abs(kernel.lines.reduce((sum, { share }) => sum + share, 0) - 1) < 0.02, kernel.name);
   }
 };

@@ -78,7 +78,12 @@ function readSegment(file, definedTexts) {
     number: head.readUInt32LE(24),
     isWhole: Math.ceil(records.at(-1).end / 8) * 8 === SPOOL_HEADER_BYTES + file.length,
     facts: factsIn(records),
-    kernels: all(Type.kernel).map(({ bytes }) => ({ name: text(bytes, 72), startNs: bytes.readBigUInt64LE(8) })),
+    kernels: all(Type.kernel).map(({ bytes }) => ({
+      name: text(bytes, 72),
+      startNs: bytes.readBigUInt64LE(8),
+      correlation: bytes.readUInt32LE(60),
+    })),
+    calls: all(Type.call).map(({ bytes }) => ({ name: text(bytes, 24), correlation: bytes.readUInt32LE(32) })),
     ranges: all(RANGE_EDGE).map(({ bytes, end }) => ({
       timeNs: bytes.readBigUInt64LE(8),
       edge: EDGES[bytes.readUInt32LE(24)],
@@ -109,6 +114,7 @@ export function readRing(ring, from = 0, to = Infinity) {
     facts: factsIn(definitions),
     segments,
     kernels: all('kernels'),
+    calls: all('calls'),
     ranges: all('ranges'),
     blocks: all('blocks'),
   };

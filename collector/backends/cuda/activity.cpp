@@ -85,13 +85,14 @@ bool Activity::connect() {
 }
 
 bool Activity::start() {
+  if (isTracingWork_) return traceResources(true), true;
   const auto kernels =
       isOn(feature::kConcurrentKernels) ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL : CUPTI_ACTIVITY_KIND_KERNEL;
   if (!succeeded("cuptiActivityEnable", cupti_.cuptiActivityEnable(kernels))) return false;
   for (const auto& [kind, featureName] : kFurtherKinds)
     if (isOn(featureName)) enable(kind);
   traceResources(true);
-  return true;
+  return isTracingWork_ = true;
 }
 
 void Activity::traceResources(bool isOn) {
@@ -105,6 +106,7 @@ void Activity::traceResources(bool isOn) {
 }
 
 void Activity::pause() {
+  isTracingWork_ = false;
   for (const auto& [kind, featureName] : kFurtherKinds) cupti_.cuptiActivityDisable(kind);
   for (const auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_KERNEL})
     cupti_.cuptiActivityDisable(kind);
@@ -178,7 +180,7 @@ bool Activity::waitUntil(const std::function<bool()>& isDone, uint64_t timeoutNs
 }
 
 bool Activity::waitUntilIdle(uint64_t timeoutNs, const std::function<bool()>& mayEnd) {
-  return waitUntil([&] { return lentBuffers_[0] + lentBuffers_[1] <= 0; }, timeoutNs, mayEnd);
+  return waitUntil([&] { return hasAllBuffersBack(); }, timeoutNs, mayEnd);
 }
 
 void Activity::cut(uint64_t timeoutNs, const std::function<bool()>& mayEnd) {
@@ -187,6 +189,7 @@ void Activity::cut(uint64_t timeoutNs, const std::function<bool()>& mayEnd) {
 }
 
 void Activity::flushUnfinished() {
+  if (!hasAllBuffersBack()) hasTakenUnfinished_ = true;
   cupti_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   noteDroppedRecords();
 }

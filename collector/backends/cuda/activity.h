@@ -25,7 +25,7 @@ class Activity {
 
   // Stops tracing the GPU's work, until the next `start`.
   void pause();
-  // What a later window of the same profile needs of the time before it: allocations, and code that loads.
+  // Allocations, and code that loads. `start` switches them on.
   void traceResources(bool isOn);
 
   // Leaves CUPTI's tracing as another profiler expects to find it.
@@ -53,6 +53,8 @@ class Activity {
 
   // Takes every buffer; work that has not ended comes without times.
   void flushUnfinished();
+  // If so, that work may still run though `waitUntilIdle` says that none does.
+  bool hasTakenUnfinished() const { return hasTakenUnfinished_; }
 
   KernelTime& kernelTime() { return kernelTime_; }
   bool hasSeenKernel() const { return hasSeenKernel_; }
@@ -62,6 +64,7 @@ class Activity {
   static void CUPTIAPI onBufferCompleted(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t validBytes) noexcept;
   void enable(CUpti_ActivityKind kind);
   bool succeeded(const char* call, CUptiResult result);
+  bool hasAllBuffersBack() const { return lentBuffers_[0] + lentBuffers_[1] <= 0; }
   bool waitUntil(const std::function<bool()>& isDone, uint64_t timeoutNs, const std::function<bool()>& mayEnd);
   void decode(uint8_t* buffer, size_t validBytes);
   void noteDroppedRecords();
@@ -72,10 +75,10 @@ class Activity {
   LaunchFilter& filter_;
   LaunchTimes* times_ = nullptr;
   KernelTime kernelTime_;
-  bool tracesResources_ = false;
+  bool isTracingWork_ = false, tracesResources_ = false;
   // Buffers that CUPTI has, by whether an even or an odd number of cuts came before.
   std::atomic<int> lentBuffers_[2] = {}, cuts_{0};
-  std::atomic<bool> hasDelivered_{false}, hasSeenKernel_{false};
+  std::atomic<bool> hasDelivered_{false}, hasSeenKernel_{false}, hasTakenUnfinished_{false};
   std::atomic<uint64_t> lastFlushNs_{0};
   // Cleared in a forked child, where CUPTI's exit handlers may still call us.
   static inline std::atomic<Activity*> instance_{nullptr};

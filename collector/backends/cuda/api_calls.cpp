@@ -1,6 +1,7 @@
 #include "backends/cuda/api_calls.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "backends/pytorch/operators.h"
 #include "core/control/settings.h"
@@ -107,7 +108,7 @@ ApiCalls::Role roleOf(std::string_view name) {
 bool isHeardAsleep(ApiCalls::Role role) {
   using Role = ApiCalls::Role;
   return role == Role::kBeginCapture || role == Role::kEndCapture || role == Role::kProfilerStart ||
-         role == Role::kProfilerStop || role == Role::kManagedAllocation;
+         role == Role::kProfilerStop || role == Role::kManagedAllocation || role == Role::kDeviceSynchronize;
 }
 
 // CU_GRAPH_NODE_TYPE_CONDITIONAL, which the headers have only from CUDA 12.3.
@@ -141,26 +142,28 @@ void ApiCalls::listFunctions() {
       if (traced)
         functions_[indexOf(domain, id)] = {spool_.intern(name), role, queuingCallOf(name),
                                            Synchronizations::signatureOf(name)};
-      const Listening neededFrom = !traced               ? Listening::kAll
-                                   : isHeardAsleep(role) ? Listening::kAsleep
-                                                         : Listening::kTraced;
+      const Listening neededFrom = !traced                                                   ? Listening::kAll
+                                   : isHeardAsleep(role) || std::strstr(name, "GraphLaunch") ? Listening::kAsleep
+                                                                                             : Listening::kTraced;
       callbacks_.push_back({domain, id, neededFrom, false});
     }
   }
 }
 
-void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber, Listening listening) {
+void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber) {
   {
     const std::lock_guard lock(listeningMutex_);
     subscriber_ = subscriber;
     if (callbacks_.empty()) listFunctions();
     for (Callback& callback : callbacks_) callback.isOn = false;
+    listening_.reset();
   }
-  listenTo(listening);
+  listenTo(Listening::kTraced);
 }
 
 void ApiCalls::listenTo(Listening listening) {
   const std::lock_guard lock(listeningMutex_);
+  if (std::exchange(listening_, listening) == listening) return;
   for (auto& [domain, id, neededFrom, isOn] : callbacks_)
     if (isOn != (listening >= neededFrom)) cupti_.cuptiEnableCallback(isOn = !isOn, subscriber_, domain, id);
   ++listeningChanges_;

@@ -46,10 +46,11 @@ class ApiCalls {
 
   ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter);
 
-  // While asleep, only the calls that begin or end a window or a capture, or that allocate managed memory.
+  // Some calls are heard asleep too: those that begin or end a window or a capture, launch a graph, allocate managed
+  // memory, or let the sampler restart.
   enum class Listening { kAsleep, kTraced, kAll };
 
-  void subscribe(CUpti_SubscriberHandle subscriber, Listening listening);
+  void subscribe(CUpti_SubscriberHandle subscriber);
   void listenTo(Listening listening);
   // After a change, a thread may never hear the end of the call that it is in.
   void forgetIfStale(OpenCall& open) const {
@@ -113,6 +114,7 @@ class ApiCalls {
   std::mutex listeningMutex_;
   CUpti_SubscriberHandle subscriber_{};
   std::vector<Callback> callbacks_;
+  std::optional<Listening> listening_;
   std::atomic<uint32_t> listeningChanges_{0};
   std::array<Function, 2 * kMaxCallbackIds> functions_{};
 };

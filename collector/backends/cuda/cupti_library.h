@@ -23,6 +23,9 @@ struct Cupti {
   // From 13.0 on a version reads as 130000, and before that as a small serial number.
   bool isBefore13() const { return version < 130000; }
 
+  // Before 13.1 Update 1, a graph's kernels get wrong correlation ids once tracing has been stopped and started again.
+  bool canRestartWithGraphs() const { return version >= 130101; }
+
   HOTWARP_FIND(cuptiGetVersion);
   HOTWARP_FIND(cuptiGetResultString);
   HOTWARP_FIND(cuptiComputeCapabilitySupported);

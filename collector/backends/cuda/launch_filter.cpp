@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/control/standby_settings.h"
 #include "core/control/window.h"
 #include "core/system.h"
 
@@ -14,25 +13,42 @@ constexpr uint64_t kSampleLagNs = 200 * kMillisecond;
 
 }  // namespace
 
-LaunchFilter::LaunchFilter()
-    : isRestricted_(window::isRestricted()), choosesSamples_(isRestricted_ && !standby::isOn()) {}
+LaunchFilter::LaunchFilter(bool isStartedForWindows)
+    : isRestricted_(window::isRestricted()), choosesSamples_(isRestricted_ && !isStartedForWindows) {}
 
 void LaunchFilter::restart() {
   const std::lock_guard lock(mutex_);
-  changes_ = {{0, false}};
+  changes_ = {{0, 0, false}};
+  lastCorrelation_ = 0;
+}
+
+void LaunchFilter::setHearing(bool isHearing) {
+  const std::lock_guard lock(mutex_);
+  isHearing_ = isHearing;
+  if (!isHearing && changes_.back().isOpen) changes_.push_back({lastCorrelation_ + 1, nowNs(), false});
 }
 
 bool LaunchFilter::onRestrictedCall(uint32_t correlation, uint64_t timeNs) {
   const bool isOpen = window::isOpen(timeNs);
   if (isOpen) lastWantedNs_ = timeNs;
   const std::lock_guard lock(mutex_);
-  if (changes_.back().isOpen != isOpen) changes_.push_back({correlation, isOpen});
+  lastCorrelation_ = std::max(lastCorrelation_, correlation);
+  // Around a change, threads can come here in another order than that of their ids and times.
+  Change& last = changes_.back();
+  if (last.isOpen != isOpen && timeNs >= last.timeNs)
+    changes_.push_back({correlation, timeNs, isOpen});
+  else if (last.isOpen && isOpen)
+    last.firstCorrelation = std::min(last.firstCorrelation, correlation);
+  else if (isOpen)
+    last.firstCorrelation = std::max(last.firstCorrelation, correlation + 1);
   if (changes_.size() > kRememberedChanges) changes_.pop_front();
   return isOpen;
 }
 
-bool LaunchFilter::keeps(uint32_t correlation) {
+bool LaunchFilter::keeps(uint32_t correlation, bool isOfGraph) {
   if (!isRestricted_) return true;
+  // After a restart of tracing a graph's ids may be wrong. A few kernels from around the window are the lesser evil.
+  if (isOfGraph && !choosesSamples_ && isHearing_) return true;
   const std::lock_guard lock(mutex_);
   auto change = changes_.rbegin();
   while (change != changes_.rend() && change->firstCorrelation > correlation) ++change;

@@ -71,22 +71,14 @@ void Modules::onLaunched(std::string_view kernelName) {
 
 void Modules::onSampled(uint64_t crc) {
   const std::lock_guard lock(heldMutex_);
-  if (written_.count(crc) || searchedFor_.count(crc)) return;
+  if (written_.count(crc)) return;
   adoptArrivals();
   const auto sampled = std::find_if(held_.begin(), held_.end(), [&](Held& module) { return crcOf(module) == crc; });
-  if (sampled != held_.end()) {
-    writeAndRelease(sampled);
-  } else if (mayLackCode_) {
-    searchedFor_.insert(crc);
-    missing_.insert(crc);
-    search_.reset();
-    isSearching_ = true;
-  }
+  if (sampled != held_.end()) writeAndRelease(sampled);
 }
 
-void Modules::expectEarlierCode() {
+void Modules::restart() {
   const std::scoped_lock lock(heldMutex_, arrivalsMutex_);
-  mayLackCode_ = true;
   seenIds_.clear();
   launched_.clear();
   arrivals_.clear();
@@ -97,24 +89,6 @@ void Modules::expectEarlierCode() {
 bool Modules::isFirstSight(uint32_t moduleId) {
   const std::lock_guard lock(arrivalsMutex_);
   return seenIds_.insert(moduleId).second;
-}
-
-void Modules::searchForMissing(uint64_t patienceNs) {
-  if (!isSearching_) return;
-  const std::lock_guard lock(heldMutex_);
-  if (!search_) search_.emplace();
-  const bool hasMore = search_->advance(nowNs() + patienceNs, [&](std::string cubin) {
-    Held found{std::move(cubin), "", {}, {}, {}};
-    if (missing_.erase(crcOf(found))) {
-      heldBytes_ += found.cubin.size();
-      writeAndRelease(held_.insert(held_.end(), std::move(found)));
-    }
-    return !missing_.empty();
-  });
-  if (hasMore && !missing_.empty()) return;
-  missing_.clear();
-  search_.reset();
-  isSearching_ = false;
 }
 
 void Modules::writeLaunched() {

@@ -5,7 +5,6 @@
 #include <optional>
 #include <unordered_set>
 
-#include "backends/cuda/cubin_search.h"
 #include "backends/cuda/cupti_library.h"
 #include "host/stack_table.h"
 
@@ -30,12 +29,10 @@ class Modules {
   void onLaunched(std::string_view kernelName);
   void writeLaunched();
 
-  // For a CUPTI that starts after code has been loaded. It shows a module with each launch, by ids of its own.
-  void expectEarlierCode();
+  // A CUPTI that starts after code has been loaded shows a module with each launch, by ids of its own.
   bool isFirstSight(uint32_t moduleId);
-  // Whether sampled code is missing, and may yet be found.
-  bool isSearching() const { return isSearching_; }
-  void searchForMissing(uint64_t patienceNs);
+  // Drops what an earlier CUPTI has shown and nothing has needed.
+  void restart();
 
  private:
   struct Held {
@@ -66,11 +63,6 @@ class Modules {
   std::list<Held> held_;
   size_t heldBytes_ = 0;
   std::unordered_set<uint64_t> written_;
-  bool mayLackCode_ = false;
-  // Each checksum is searched for once.
-  std::unordered_set<uint64_t> missing_, searchedFor_;
-  std::optional<CubinSearch> search_;
-  std::atomic<bool> isSearching_{false};
 };
 
 }  // namespace hotwarp::cuda

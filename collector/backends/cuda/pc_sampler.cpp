@@ -117,7 +117,6 @@ void PcSampler::giveWayIfAsked() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock || !claim_.isAskedFor()) return;
   if (enabled_) disable();
-  tally_.write(settings_.periodLog2());
   claim_.release();
   awaitClaim();
 }
@@ -172,14 +171,14 @@ bool PcSampler::configure() {
 void PcSampler::poll() {
   if (!isSettled_) giveWayIfAsked();
   // A chosen period may fill the hardware buffer sooner, and a window needs to know when each sample came.
-  if (nowNs() >= nextPollNs_ || settings_.isPeriodFixed() || filter_.choosesSamples()) collect();
+  if (nowNs() >= nextPollNs_ || settings_.isPeriodFixed() || filter_.needsPromptSamples()) collect();
 }
 
 void PcSampler::collect() {
   const auto lock = lockOrGiveUp();
   if (!lock || !enabled_) return;
   drain();
-  if (tally_.isDue() && !modules_.isSearching()) tally_.write(settings_.periodLog2());
+  if (tally_.isDue()) tally_.write(settings_.periodLog2());
 }
 
 void PcSampler::save() {
@@ -201,7 +200,6 @@ void PcSampler::onDeviceIdle() {
   if (!isTooFast && !overflowed_ && !flow_.hasLongBeenStalled()) return;
   const OverheadScope overhead(spool_, OverheadScope::Kind::kSetUp);
   disable();
-  tally_.write(settings_.periodLog2());
   const bool mayGoOn = isTooFast || ++recoveries_ <= kMostRecoveries;
   if (!mayGoOn || !adjustSettings(isTooFast)) return giveUp();
   hasGap_ |= flow_.isStalled() && !overflowed_;
@@ -240,15 +238,10 @@ void PcSampler::stop() {
   const auto lock = lockOrGiveUp();
   if (!lock) return;
   if (enabled_) disable();
-  if (!modules_.isSearching()) tally_.write(settings_.periodLog2());
   if (flow_.isStalled() && !overflowed_) tellOfStall();
   if (!claim_.isKept()) claim_.release();
   awaitsClaim_ = false;
   setSettled(true);
-}
-
-void PcSampler::writeSamples() {
-  if (const auto lock = lockOrGiveUp()) tally_.write(settings_.periodLog2());
 }
 
 void PcSampler::disable() {
@@ -260,6 +253,7 @@ void PcSampler::disable() {
   cupti_.cuptiPCSamplingDisable(&params);
   take(leftOver_, flow_.lastResult());
   if (leftOver_.data.remainingNumPcs > 0) spool_.write(problem("sampling-overflow").with("device", device_));
+  tally_.write(settings_.periodLog2());
 }
 
 void PcSampler::drain() {

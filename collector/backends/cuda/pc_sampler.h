@@ -60,9 +60,8 @@ class PcSampler {
   // program has just done so.
   void onDeviceIdle();
 
-  // Waits for the GPU, and takes the remaining samples. While code is being searched for, they wait for `writeSamples`.
+  // Waits for the GPU, and takes the remaining samples.
   void stop();
-  void writeSamples();
 
  private:
   std::unique_lock<std::timed_mutex> lockOrGiveUp();

@@ -46,7 +46,7 @@ class Recorder {
         recorder.onFatalError(*static_cast<const FatalError*>(data));
       else if (thread.isInOwnCalls)
         return;
-      else if (recorder.sleeper_)
+      else if (recorder.maySleep_)
         recorder.onCallThatMaySleep(thread, domain, id, *static_cast<const CUpti_CallbackData*>(data));
       else
         recorder.onCall(thread, domain, id, *static_cast<const CUpti_CallbackData*>(data));
@@ -63,8 +63,8 @@ class Recorder {
     SoleCaller& soleCaller = recording_.soleCaller;
     if (call.callbackSite == CUPTI_API_ENTER) {
       soleCaller.onCall();
-      if (called.queuing == QueuingCall::kGraphLaunch) soleCaller.ruleOut();
-      sleeper_->gate().pass();
+      if (called.queuing == QueuingCall::kGraphLaunch) recording_.onGraphUsed();
+      recording_.gate.pass();
       if (called.role == Role::kBeginCapture) recording_.onCaptureBeginning();
       if (called.role == Role::kLaunch && std::exchange(thread.lastContext, call.context) != call.context)
         recording_.onContextUsed(call.context);
@@ -74,7 +74,7 @@ class Recorder {
     onCall(thread, domain, id, call);
     if (call.callbackSite == CUPTI_API_ENTER) return;
     const bool hasNotBegun = called.role == Role::kBeginCapture && resultOf(call) != CUDA_SUCCESS;
-    if (called.role == Role::kEndCapture || hasNotBegun) recording_.onCaptureEnded();
+    if (called.role == Role::kEndCapture || hasNotBegun) recording_.gate.endCapture();
     if (thread.watchedDepth > 0 && --thread.watchedDepth == 0) recording_.finalizeIfSafe();
   }
 
@@ -197,7 +197,7 @@ class Recorder {
         onModuleLoaded({module->pCubin, module->cubinSize});
         break;
       case CUPTI_CBID_RESOURCE_MODULE_LOADED:
-        if (sleeper_) modules_.isFirstSight(module->moduleId);
+        if (maySleep_) modules_.isFirstSight(module->moduleId);
         onModuleLoaded({module->pCubin, module->cubinSize});
         break;
       case CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING: onModuleUnloading(resource.context); break;
@@ -222,7 +222,7 @@ class Recorder {
   Samplers& samplers_ = recording_.samplers;
   std::optional<DeepAnalysis>& deep_ = recording_.deep;
   std::optional<LaunchOffers>& offers_ = recording_.offers;
-  std::optional<Sleeper>& sleeper_ = recording_.sleeper;
+  const bool maySleep_ = recording_.maySleep();
   std::atomic<bool> tracesUnifiedMemory_{false};
 };
 

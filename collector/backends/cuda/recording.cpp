@@ -24,8 +24,7 @@ constexpr CUpti_CallbackId kResourceEvents[] = {
 // CUPTI_CBID_STATE_FATAL_ERROR, which older headers lack.
 constexpr CUpti_CallbackId kFatalError = 1;
 
-// How long to look for the code of samples: at each poll, and when the last samples have come.
-constexpr uint64_t kSearchSliceNs = 25 * kMillisecond, kLastSearchNs = 2 * kSecond;
+bool sleepsDeeply() { return standby::sleeps() && isOn(feature::kDeepSleep); }
 
 }  // namespace
 
@@ -34,45 +33,44 @@ Recording::Recording(const Cupti& cupti, const Driver& givenDriver, Session& ses
     : cupti(cupti),
       driver(givenDriver),
       spool(session.spool()),
+      filter(sleepsDeeply()),
       modules(cupti, session),
       activity(cupti, spool, modules, filter),
       calls(cupti, session, filter),
       arguments(driver, spool),
       samplers(cupti, driver, spool, modules, filter, activity.kernelTime()),
       telemetry(spool),
+      gate(spool),
       session_(session),
       callback_(callback),
       callbackData_(subscriber),
-      isOnStandby_(standby::isOn()),
-      sleepsDeeply_(isOnStandby_ && isOn(feature::kDeepSleep)),
-      keptNs_(isOnStandby_ ? numberSetting(env::kKeepLastNs) : 0) {
+      keptNs_(standby::settings().keepLastNs) {
   if (capture::isCapturing()) offers.emplace(cupti, driver, arguments);
   if (!setting(env::kPasses).empty()) {
     deep.emplace(cupti, driver, spool, modules, activity, arguments,
                  [this](CUcontext context, bool isOn) { setDefaultMode(context, isOn); });
     activity.reportKernelsTo(deep->launchTimes());
   }
-  if (window::isRestricted() && !deep && !offers)
-    sleeper.emplace(static_cast<Tracing&>(*this), driver, spool, session.isAwake());
+  if (!window::isRestricted() || deep || offers) return;
+  if (sleepsDeeply())
+    sleeper.emplace(static_cast<Tracing&>(*this), driver, spool, gate, session.isAwake());
+  else
+    sleepsLightly_ = true;
 }
 
-// --delay and its kin stay subscribed while they sleep. Their window can open at any moment, also within a graph
-// capture, and their profile shows the memory that was allocated before it.
 bool Recording::start() {
-  const bool isAsleep = sleeper && !sleeper->isTracing();
-  if (isAsleep) {
-    pytorch::setAwake(false);
+  if (maySleep()) pytorch::setAwake(session_.isAwake());
+  if (sleeper && !sleeper->isTracing()) {
     pytorch::observeIfLoaded();
-    if (sleepsDeeply_) return true;
+    return true;
   }
-  if (!subscribe(isAsleep ? Listening::kAsleep : Listening::kTraced)) return false;
-  if (isAsleep) activity.traceResources(!isOnStandby_);
-  if (isAsleep || activity.start()) return true;
+  if (!subscribe()) return false;
+  if (activity.start()) return true;
   cupti.cuptiUnsubscribe(subscriber_);
   return false;
 }
 
-bool Recording::subscribe(Listening listening) {
+bool Recording::subscribe() {
   if (const CUptiResult result = cupti.cuptiSubscribe(&subscriber_, callback_, callbackData_);
       result != CUPTI_SUCCESS) {
     spool.write(cupti.failure("tracing", "cuptiSubscribe", result));
@@ -82,7 +80,7 @@ bool Recording::subscribe(Listening listening) {
     cupti.cuptiUnsubscribe(subscriber_);
     return false;
   }
-  calls.subscribe(subscriber_, listening);
+  calls.subscribe(subscriber_);
   if (deep) calls.subscribeUnlisted(subscriber_, DeepAnalysis::isUnlisted);
   for (const auto id : kResourceEvents) cupti.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
   cupti.cuptiEnableCallback(1, subscriber_, static_cast<CUpti_CallbackDomain>(kStateDomain), kFatalError);
@@ -90,9 +88,9 @@ bool Recording::subscribe(Listening listening) {
 }
 
 bool Recording::subscribeLate() {
-  modules.expectEarlierCode();
+  modules.restart();
   filter.restart();
-  if (!subscribe(Listening::kTraced)) return false;
+  if (!subscribe()) return false;
   hasStartedLate_ = true;
   Session::finishBeforeEarlierExitHandlers();
   for (const CUcontext context : activePrimaryContexts(driver)) addContext(context);
@@ -100,12 +98,35 @@ bool Recording::subscribeLate() {
 }
 
 void Recording::wake() {
-  if (!sleeper) return;
-  if (isOnStandby_) spool.write(hasGivenWay_ ? problem("gave-way") : Fact("late-start"));
-  if (!isSilenced) sleeper->wake();
+  if (!maySleep()) return;
+  if (standby::isOn()) {
+    spool.write(hasGivenWay_ ? problem("gave-way") : Fact("late-start"));
+    arguments.forget();
+  }
+  if (isSilenced) return;
+  if (sleeper) return sleeper->wake();
+  // The samples so far are dropped, since the window is not open yet.
+  if (!filter.needsPromptSamples()) save();
+  listenAsNeeded();
+  pytorch::setAwake(true);
 }
 
-void Recording::sleep() { sleeper ? sleeper->sleep() : cut(); }
+void Recording::sleep() {
+  if (sleeper) return sleeper->sleep();
+  if (!sleepsLightly_) return;
+  if (standby::isOn()) cut();
+  pytorch::setAwake(false);
+  listenAsNeeded();
+}
+
+// A new sampler must hear of its context's first launch, and a capture's calls tell what its collectives are.
+void Recording::listenAsNeeded() {
+  const std::lock_guard lock(listeningMutex_);
+  if (!sleepsLightly_ || isSilenced) return;
+  const bool listens = session_.isAwake() || !devicesDescribed_ || samplers.needLaunch() || gate.isCapturing();
+  calls.listenTo(listens ? Listening::kTraced : Listening::kAsleep);
+  filter.setHearing(listens);
+}
 
 void Recording::onSleeperStarted() {
   threadState.isInOwnCalls = true;
@@ -125,8 +146,8 @@ bool Recording::resumeTracing() {
   const std::lock_guard lock(handOverMutex_);
   if (isSilenced || (!isSubscribed_ && !subscribeLate())) return false;
   soleCaller.endWatch();
-  if (isOnStandby_) arguments.forget();
   calls.listenTo(Listening::kTraced);
+  filter.setHearing(true);
   if (hasStartedLate_)
     cupti.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_PROFILED);
   if (!activity.start()) {
@@ -165,22 +186,17 @@ void Recording::pause() {
   const std::lock_guard lock(handOverMutex_);
   if (isSilenced) return;
   activity.waitUntilIdle(kCutPatienceNs, [&] { return !session_.isEnding(); });
-  samplers.stopAll();
+  samplers.removeAll();
   activity.flushUnfinished();
-  activity.pause();
-  activity.traceResources(!isOnStandby_);
+  modules.writeLaunched();
+  filter.setHearing(false);
+  if (!hasGraphs_ || cupti.canRestartWithGraphs()) activity.pause();
+  activity.traceResources(false);
   pytorch::setAwake(false);
   cupti.cuptiEnableCallback(0, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_PROFILED);
-  const bool mayFinalize = sleepsDeeply_ && soleCaller.isPossible();
+  const bool mayFinalize = soleCaller.isPossible();
   calls.listenTo(mayFinalize ? Listening::kAll : Listening::kAsleep);
   if (mayFinalize) soleCaller.beginWatch();
-}
-
-void Recording::saveSamples() {
-  const std::lock_guard lock(handOverMutex_);
-  if (isSilenced) return;
-  modules.writeLaunched();
-  samplers.saveStopped(kLastSearchNs);
 }
 
 void Recording::saveUnfinished() {
@@ -207,18 +223,15 @@ void Recording::finalizeIfSafe() {
   contexts_.clear();
 }
 
-// The calls of a capture are heard while asleep too, since they tell what the graph's collectives are.
-void Recording::onCaptureBeginning() {
+void Recording::onGraphUsed() {
+  hasGraphs_ = true;
   soleCaller.ruleOut();
-  sleeper->gate().beginCapture();
-  if (!isOnStandby_) calls.listenTo(Listening::kTraced);
 }
 
-void Recording::onCaptureEnded() {
-  sleeper->gate().endCapture();
-  const std::unique_lock lock(handOverMutex_, std::try_to_lock);
-  if (lock && !session_.isAwake() && !sleeper->isTracing() && !sleeper->gate().isCapturing())
-    calls.listenTo(Listening::kAsleep);
+void Recording::onCaptureBeginning() {
+  onGraphUsed();
+  gate.beginCapture();
+  listenAsNeeded();
 }
 
 void Recording::cut() {
@@ -230,7 +243,8 @@ void Recording::cut() {
 }
 
 void Recording::poll() {
-  if (sleeper && !sleeper->isTracing() && isOnStandby_) return;
+  if (sleeper && !sleeper->isTracing()) return;
+  listenAsNeeded();
   takeRecords(&Activity::poll, &PcSampler::poll);
   telemetry.poll();
   // A ring must always hold some launches that have their arguments.
@@ -246,7 +260,7 @@ void Recording::takeRecords(void (Activity::*takeActivity)(), void (PcSampler::*
   if (deep && !quiet) return;
   (activity.*takeActivity)();
   modules.writeLaunched();
-  modules.searchForMissing(kSearchSliceNs);
+
   for (const auto& sampler : samplers.all()) (*sampler.*takeSamples)();
 }
 
@@ -268,11 +282,11 @@ void Recording::takeLastRecords(Ending ending) {
     if (!tellOfUnsupportedGpu() && !isIdle && !samplers.all().empty()) spool.write(problem("shut-down"));
   }
   modules.writeLaunched();
-  if (isIdle && ending == Ending::kExit) {
-    samplers.stopAll();
-    samplers.saveStopped(kLastSearchNs);
-  } else {
-    for (const auto& sampler : samplers.all()) sampler->abandon();
+  for (const auto& sampler : samplers.all()) {
+    if (isIdle && !activity.hasTakenUnfinished() && ending == Ending::kExit)
+      sampler->stop();
+    else
+      sampler->abandon();
   }
   isSilenced = true;
 }
@@ -285,10 +299,9 @@ void Recording::giveWay() {
   if (isSubscribed_) {
     takeLastRecords(Ending::kExit);
     const OwnCalls ownCalls(threadState);
-    samplers.stopAll();
+    samplers.removeAll();
     activity.stop();
     cupti.cuptiUnsubscribe(subscriber_);
-    samplers.releaseClaims();
   }
   hasGivenWay_ = hasCuptiShutDown_ = isSilenced = true;
   pytorch::stopObserving();
@@ -346,6 +359,7 @@ bool Recording::onContextCreated(CUcontext context) {
   addContext(context);
   pytorch::observeIfLoaded();
   const bool isSampled = (!sleeper || sleeper->isTracing()) && samplers.add(context);
+  listenAsNeeded();
   Session::finishBeforeEarlierExitHandlers();
   // --deep stops the sampler at the first launch, so setting it up before would be wasted. But CUPTI 12 would set it
   // up earlier still, while that launch loads its code, where the time would pass for the program's own.

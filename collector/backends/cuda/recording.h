@@ -19,6 +19,10 @@ namespace hotwarp::cuda {
 constexpr int kStateDomain = 6;
 
 // The parts that record CUDA, and their life: subscribing to CUPTI, sleeping and waking, and the end.
+//
+// There are two ways to sleep. On standby a Sleeper starts and stops CUPTI itself. --delay and its kin, and
+// --no-deep-sleep, only stop listening to calls, since a window must not wait for the GPU or lose its lines: CUPTI
+// never samples code that it saw load while its sampler was off, nor a graph's code that loaded before it started.
 class Recording final : public Source, private Tracing {
  public:
   Recording(const Cupti& cupti, const Driver& driver, Session& session, CUpti_CallbackFunc callback, void* subscriber);
@@ -42,10 +46,12 @@ class Recording final : public Source, private Tracing {
   bool onContextCreated(CUcontext context);
   void onContextEnding(CUcontext context);
 
-  // The rest is only for a recording that has a Sleeper.
+  // The rest is only for a recording that may sleep.
+  bool maySleep() const { return sleeper || sleepsLightly_; }
   void onContextUsed(CUcontext context);
+  void onGraphUsed();
   void onCaptureBeginning();
-  void onCaptureEnded();
+
   // At the exit of an outermost call, while the SoleCaller watches.
   void finalizeIfSafe();
 
@@ -64,6 +70,7 @@ class Recording final : public Source, private Tracing {
   Samplers samplers;
   Telemetry telemetry;
   SoleCaller soleCaller;
+  CallGate gate;
   std::optional<DeepAnalysis> deep;
   std::optional<LaunchOffers> offers;
   std::optional<Sleeper> sleeper;
@@ -78,11 +85,12 @@ class Recording final : public Source, private Tracing {
   bool hasContextToSample() override;
   void resumeSampling() override;
   void pause() override;
-  void saveSamples() override;
+
   void saveUnfinished() override;
 
-  bool subscribe(Listening listening);
+  bool subscribe();
   bool subscribeLate();
+  void listenAsNeeded();
   // False if it is known already.
   bool addContext(CUcontext context);
 
@@ -95,12 +103,13 @@ class Recording final : public Source, private Tracing {
   Session& session_;
   const CUpti_CallbackFunc callback_;
   void* const callbackData_;
-  const bool isOnStandby_, sleepsDeeply_;
+  bool sleepsLightly_ = false;
+  std::mutex listeningMutex_;
   const uint64_t keptNs_;
   CUpti_SubscriberHandle subscriber_{};
   // Keeps the other threads out of CUPTI while one starts it, stops it or hands it over.
   std::timed_mutex handOverMutex_;
-  std::atomic<bool> isSubscribed_{false}, hasStartedLate_{false}, hasGivenWay_{false};
+  std::atomic<bool> isSubscribed_{false}, hasStartedLate_{false}, hasGivenWay_{false}, hasGraphs_{false};
   std::atomic<bool> devicesDescribed_{false}, hasCuptiShutDown_{false};
   std::atomic<const Fact*> unsupportedGpu_{nullptr};
   uint64_t argumentsForgottenNs_ = nowNs();

@@ -14,22 +14,14 @@ bool Samplers::add(CUcontext context) {
 }
 
 void Samplers::remove(CUcontext context) {
-  if (const auto sampler = of(context)) {
-    sampler->stop();
-    sampler->writeSamples();
-  }
+  if (const auto sampler = of(context)) sampler->stop();
   warmUp_.forget(context);
   const std::lock_guard lock(mutex_);
   samplers_.erase(context);
 }
 
-void Samplers::stopAll() {
+void Samplers::removeAll() {
   for (const auto& sampler : all()) sampler->stop();
-}
-
-void Samplers::saveStopped(uint64_t patienceNs) {
-  modules_.searchForMissing(patienceNs);
-  for (const auto& sampler : all()) sampler->writeSamples();
   releaseClaims();
   const std::lock_guard lock(mutex_);
   samplers_.clear();

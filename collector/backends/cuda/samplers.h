@@ -24,10 +24,8 @@ class Samplers {
   // False if the context is not sampled.
   bool add(CUcontext context);
   void remove(CUcontext context);
-  // Waits for the GPU. Their last samples may wait for `saveStopped`.
-  void stopAll();
-  // Looks that long for the code of those samples, writes them, and forgets the samplers.
-  void saveStopped(uint64_t patienceNs);
+  // Waits for the GPU.
+  void removeAll();
   // Once the call that made the context is over.
   void warmUp(CUcontext context);
 

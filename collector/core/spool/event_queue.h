@@ -14,7 +14,7 @@ class EventQueue {
   static constexpr bool isEvent(uint32_t type) {
     using namespace record;
     return type != Text::kType && type != record::Fact::kType && type != Stack::kType && type != Module::kType &&
-           type != Operator::kType && type != GraphNode::kType && type != TracedNode::kType && type != Arguments::kType;
+           type != Operator::kType && type != TracedNode::kType;
   }
 
   // Events are dropped while it is closed, as it is at first. Opening starts a segment.

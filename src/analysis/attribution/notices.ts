@@ -66,7 +66,7 @@ function* sampleNotices(evidence: CodeEvidence): Generator<Notice> {
   if (withoutCode.length > 0)
     yield {
       code: 'code-missing',
-      text: `No source lines for ${namesOf(withoutCode)}: the code was loaded before the window, and could not be had afterwards.`,
+      text: `No source lines for ${namesOf(withoutCode)}: CUPTI cannot sample a graph's code from before its first window, or code that loaded between windows. Start the program with --no-deep-sleep or --keep-last.`,
     };
   const isNotable = ({ share = 0 }: KernelReport): boolean => share >= NOTABLE_SHARE || kernels.length === 1;
   const samplesOf = (kernel: KernelReport): number => sumOf(kernel.variants ?? [kernel], ({ samples = 0 }) => samples);

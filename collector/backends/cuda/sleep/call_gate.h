@@ -20,11 +20,10 @@ class CallGate {
   }
 
   void beginCapture() {
-    ++captures_;
-    if (state_ == State::kOpen) return;
-    --captures_;
-    waitWhile(State::kAwaitingCaptures);
-    ++captures_;
+    for (++captures_; state_ != State::kOpen; ++captures_) {
+      --captures_;
+      waitWhile(State::kAwaitingCaptures);
+    }
   }
 
   // A capture may have begun before we could see it.

@@ -1,13 +1,12 @@
 #include "backends/cuda/sleep/sleeper.h"
 
-#include "core/control/standby_settings.h"
 #include "core/session.h"
 #include "core/threads.h"
 
 namespace hotwarp::cuda {
 namespace {
 
-// Beyond the wait for the GPU, for stopping the sampler and finding the code of its samples.
+// Beyond the wait for the GPU, for stopping the sampler and taking the last records.
 constexpr uint64_t kStoppingNs = 3 * kSecond;
 
 }  // namespace
@@ -39,7 +38,12 @@ bool Sleeper::ask(std::unique_lock<std::mutex>& lock, uint64_t patienceNs) {
   const uint64_t request = ++asked_;
   if (request == 1) startThread("hotwarp-wake", Descriptors::kShared, [this] { serve(); });
   changed_.notify_all();
-  return changed_.wait_for(lock, std::chrono::nanoseconds(patienceNs), [&] { return answered_ >= request; });
+  // Each stage may have to wait for a full queue.
+  for (uint64_t stages = stagesDone_;; stages = stagesDone_) {
+    if (changed_.wait_for(lock, std::chrono::nanoseconds(patienceNs), [&] { return answered_ >= request; }))
+      return true;
+    if (stages == stagesDone_) return false;
+  }
 }
 
 void Sleeper::answer() {
@@ -68,12 +72,19 @@ bool Sleeper::await(const QueueMark& mark, uint64_t deadlineNs) const {
   return true;
 }
 
+bool Sleeper::holdUntilIdle() {
+  const uint64_t deadlineNs = nowNs() + kCutPatienceNs;
+  const bool isIdle = gate_.close([&] { return isOvertaken() || nowNs() > deadlineNs; }) &&
+                      await(QueueMark(driver_, tracing_.contexts()), deadlineNs);
+  if (!isIdle) gate_.open();
+  return isIdle;
+}
+
 // The program goes on while we see whether its work ends at all.
-bool Sleeper::closeGateAfterQueuedWork() {
+bool Sleeper::holdOnceWorkEnds() {
   const auto givesUp = [&] { return isOvertaken(); };
   if (!gate_.close(givesUp)) return false;
   const QueueMark mark(driver_, tracing_.contexts());
-  if (mark.isPassed()) return true;
   gate_.open();
   return await(mark) && gate_.close(givesUp);
 }
@@ -81,30 +92,27 @@ bool Sleeper::closeGateAfterQueuedWork() {
 void Sleeper::wakeUp() {
   if (!isTracing_) {
     if (!tracing_.isSubscribed() && !await(QueueMark(driver_, tracing_.contexts()))) return;
+    ++stagesDone_;
     if (!tracing_.resumeTracing()) return;
     isTracing_ = true;
+    ++stagesDone_;
   }
-  if (tracing_.hasContextToSample() && closeGateAfterQueuedWork()) tracing_.resumeSampling();
+  if (!tracing_.hasContextToSample() || !(holdUntilIdle() || holdOnceWorkEnds())) return;
+  ++stagesDone_;
+  tracing_.resumeSampling();
 }
 
-// On standby the threads are held from the start, so that the last samples are those of the window's own work. An
-// ordinary spool stays open, and can wait for that work however long it takes.
+// The threads are held from the start, so that the last samples are those of the window's own work.
 void Sleeper::fallAsleep() {
   if (!isTracing_) return;
-  const uint64_t deadlineNs = nowNs() + (standby::isOn() ? kCutPatienceNs : 0);
-  const bool isIdle = gate_.close([&] { return isOvertaken() || nowNs() > deadlineNs; }) &&
-                      await(QueueMark(driver_, tracing_.contexts()), deadlineNs);
-  if (!isIdle) {
-    gate_.open();
+  if (!holdUntilIdle()) {
     if (isOvertaken()) return;
-    if (standby::isOn()) tracing_.saveUnfinished();
+    tracing_.saveUnfinished();
     answer();
-    if (!closeGateAfterQueuedWork()) return;
+    if (!holdOnceWorkEnds()) return;
   }
   isTracing_ = false;
   tracing_.pause();
-  gate_.open();
-  tracing_.saveSamples();
 }
 
 }  // namespace hotwarp::cuda

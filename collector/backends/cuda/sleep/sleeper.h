@@ -22,9 +22,7 @@ class Tracing {
   // These two wait for the GPU, and come with the program's threads held.
   virtual void resumeSampling() = 0;
   virtual void pause() = 0;
-  // After `pause`, once the program's threads go on.
-  virtual void saveSamples() = 0;
-  // In place of those, when the GPU's work does not end.
+  // In place of `pause`, when the GPU's work does not end.
   virtual void saveUnfinished() = 0;
 };
 
@@ -32,8 +30,8 @@ class Tracing {
 // of its own, and those who ask wait only for a while.
 class Sleeper {
  public:
-  Sleeper(Tracing& tracing, const Driver& driver, Spool& spool, bool isAwake)
-      : tracing_(tracing), driver_(driver), spool_(spool), gate_(spool), wantsAwake_(isAwake), isTracing_(isAwake) {}
+  Sleeper(Tracing& tracing, const Driver& driver, Spool& spool, CallGate& gate, bool isAwake)
+      : tracing_(tracing), driver_(driver), spool_(spool), gate_(gate), wantsAwake_(isAwake), isTracing_(isAwake) {}
 
   void wake();
   void sleep();
@@ -42,7 +40,6 @@ class Sleeper {
   // Abandons what it is doing, for good, and waits that long for its thread to be out of the driver.
   void end(uint64_t patienceNs);
 
-  CallGate& gate() { return gate_; }
   bool isTracing() const { return isTracing_; }
 
  private:
@@ -55,17 +52,19 @@ class Sleeper {
   void fallAsleep();
   // False if a later request or the deadline comes first.
   bool await(const QueueMark& mark, uint64_t deadlineNs = UINT64_MAX) const;
-  bool closeGateAfterQueuedWork();
+  // These two are true with the gate closed, once the GPU's work is known to end.
+  bool holdUntilIdle();
+  bool holdOnceWorkEnds();
 
   Tracing& tracing_;
   const Driver& driver_;
   Spool& spool_;
-  CallGate gate_;
+  CallGate& gate_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   // Requests are numbered, and only the latest is served.
-  std::atomic<uint64_t> asked_{0};
+  std::atomic<uint64_t> asked_{0}, stagesDone_{0};
   uint64_t serving_ = 0, answered_ = 0;
   bool wantsAwake_, hasEnded_ = false;
   std::atomic<bool> isTracing_;

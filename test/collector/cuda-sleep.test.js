@@ -1,0 +1,102 @@
+// How deeply CUPTI sleeps. The fake one aborts where the real one would hang or crash the program.
+
+import { describe, expect, test } from 'vitest';
+import { compileCubin } from '../support/cubins.js';
+import { FAKE_PROGRAM, recordFake } from '../support/fake-cuda.js';
+import { hotwarp, reportOf } from '../support/run.js';
+import { standbyPlace, startHotwarp, until } from '../support/standby.js';
+import { connectTo, readRing } from '../support/standby-socket.js';
+import { hasFakes, nvcc } from '../support/tools.js';
+
+async function startOnStandby(steps, { flags = [], ready = /serving/ } = {}) {
+  const place = standbyPlace({ isCuda: true });
+  const program = ['sh', '-c', 'echo $$; exec "$@"', 'sh', FAKE_PROGRAM, ...steps.split(' ')];
+  const server = startHotwarp(['--standby', ...flags, ...program], place);
+  await server.printed(ready);
+  const pid = Number.parseInt(server.output.stdout, 10);
+  const client = await connectTo(place.env.HOTWARP_STANDBY_FOLDER, pid);
+  let questions = 0;
+  const state = async () => {
+    server.child.stdin.write('\n');
+    return (await server.printed(new RegExp(`(?:CUPTI is (\\w+)\n){${++questions}}`)))[1];
+  };
+  /** It stays open until it has a kernel, unless none is to come. */
+  const takeWindow = async ({ isEmpty = false } = {}) => {
+    const { segment } = await client.ask('wake');
+    await until(() => isEmpty || readRing(client.hello.folder, segment).kernels.length > 0);
+    return readRing(client.hello.folder, segment, (await client.ask('sleep')).segment);
+  };
+  return { ...server, place, client, state, takeWindow };
+}
+
+const problemsOf = ({ facts }) => facts.flatMap(({ what }) => what ?? []);
+
+describe.skipIf(!hasFakes)('CUPTI on standby', () => {
+  test.each([
+    ['one thread', 'serve:k:1:1000', [], 'off', 'off'],
+    ['several threads', 'serve:k:3:1000', [], 'off', 'subscribed'],
+    ['--no-deep-sleep', 'serve:k:1:1000', ['--no-deep-sleep'], 'tracing', 'tracing'],
+  ])('with %s', async (_, serve, flags, atFirst, afterwards) => {
+    const server = await startOnStandby(`init ${serve}`, { flags });
+    expect(await server.state()).toBe(atFirst);
+    for (let window = 0; window < 2; window++) {
+      const { kernels, calls } = await server.takeWindow();
+      expect(new Set(kernels.map(({ correlation }) => correlation))).toEqual(
+        new Set(calls.map(({ correlation }) => correlation)),
+      );
+      await until(async () => (await server.state()) === afterwards);
+    }
+    expect((await server.finish()).status).toBe(0);
+  });
+
+  test('a program with graphs is never finalised', async () => {
+    const server = await startOnStandby('init serve-graph:k:1:1000');
+    for (let window = 0; window < 2; window++) expect(problemsOf(await server.takeWindow())).toEqual([]);
+    expect(await server.state()).not.toBe('off');
+    expect((await server.finish()).status).toBe(0);
+  });
+
+  test('a window that ends within a capture leaves the sampler alone until that is over', async () => {
+    const server = await startOnStandby('init say:started wait capture-for:1000 serve:k:2:1000', { ready: /started/ });
+    await server.client.ask('wake');
+    server.child.stdin.write('\n');
+    await server.printed(/capturing/);
+    await server.client.ask('sleep');
+    await server.printed(/serving/);
+    expect(problemsOf(await server.takeWindow())).toEqual([]);
+    expect((await server.finish()).status).toBe(0);
+  });
+
+  test('it is not started beside a kernel that does not end', async () => {
+    const server = await startOnStandby('init hang:endless serve:k:1:1000');
+    expect(problemsOf(await server.takeWindow({ isEmpty: true }))).toEqual(['gpu-busy']);
+    expect(await server.state()).toBe('off');
+    expect((await server.finish()).status).toBe(0);
+  });
+
+  test('a kernel that hangs within a window is written without times, and the program goes on', async () => {
+    const server = await startOnStandby('init say:started wait hang:endless say:hung wait', { ready: /started/ });
+    const { segment } = await server.client.ask('wake');
+    server.child.stdin.write('\n');
+    await server.printed(/hung/);
+    const { kernels } = readRing(server.client.hello.folder, segment, (await server.client.ask('sleep')).segment);
+    expect(kernels).toMatchObject([{ name: 'endless', startNs: 0n }]);
+    expect((await server.finish()).status).toBe(0);
+  });
+
+  test.skipIf(!nvcc)('code that loaded before CUPTI started has its lines', async () => {
+    const cubin = compileCubin('extern "C" __global__ void k(int* p) {\n  *p = 1;\n}', '-lineinfo');
+    const server = await startOnStandby(`init module:${cubin.path} serve:k:1:1000`);
+    server.client.close();
+    await hotwarp(['attach', String(server.pid), '--duration', '500ms', '-qo', 'p'], server.place);
+    const { kernels } = await reportOf(`${server.place.cwd}/p`);
+    expect(kernels).toMatchObject([{ name: 'k', lines: [{ line: 1, share: 1 }] }]);
+    expect(kernels[0].samples).toBeGreaterThan(0);
+  });
+});
+
+test.skipIf(!hasFakes)('outside a --range, launches are not heard, and within it all are recorded', async () => {
+  const steps = 'init launch:early:1 until-deaf launch:early:2 push:hot launch:wanted:3 pop launch:late:1';
+  const { report } = await recordFake(steps, { flags: ['--range', 'hot'] });
+  expect(report.kernels).toMatchObject([{ name: 'wanted', launches: 3 }]);
+});

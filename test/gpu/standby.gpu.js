@@ -1,0 +1,180 @@
+// Windows of running programs on a real GPU. SAVE_FIXTURES=FOLDER keeps the profiles.
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { before, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { printed } from '../../bench/measure.js';
+import { BUILD_FOLDER, buildExamples } from '../support/examples.js';
+import { hotLinesAreMarked } from '../support/expectations.js';
+import { pythonThen, startAnswering, takeWindow } from '../support/gpu-standby.js';
+import { hotwarp, recorded, reportOf, scratchFolder, withProfile } from '../support/run.js';
+
+const STANDBY = { standby: true };
+/** A test that is stuck fails, and its programs are killed. */
+const within = (seconds) => ({ timeout: seconds * 1000 });
+const folder = process.env.SAVE_FIXTURES ?? scratchFolder();
+const LLAMA_LOOP = `import select
+sys.stdin.readline()
+first, answers, changed = answer(4), 0, 0
+print("answering")
+while not select.select([sys.stdin], [], [], 0)[0]:
+    answers, changed = answers + 1, changed + (answer(4) != first)
+print(f"answers={answers} changed={changed}")`;
+
+let startingLlama;
+before(async () => {
+  await buildExamples(['serving', 'zoo']);
+  // Loading it takes longer than several other tests.
+  startingLlama = startAnswering(pythonThen('ml/llama.py no-cudnn', LLAMA_LOOP), STANDBY);
+  startingLlama.catch(() => {});
+});
+
+async function start(context, command, settings = STANDBY, ready = undefined) {
+  const program = await startAnswering(command, settings, ready);
+  context.after(() => program.child.kill('SIGKILL'));
+  return program;
+}
+
+async function attachTo(context, { child, env }, name, ...flags) {
+  const path = join(folder, `${name}.hotwarp`);
+  const { status, stdout, stderr } = await hotwarp(['attach', String(child.pid), '-f', '-o', path, ...flags], { env });
+  context.diagnostic(stderr + stdout);
+  assert.equal(status, 0, stderr);
+  return path;
+}
+
+/** The program itself counts what it launched between the window's edges. Resolves to what is wrong. */
+async function problemsOfWindow(server, milliseconds) {
+  const { kernels, calls, openedNs, closedNs } = await takeWindow(server, milliseconds);
+  const counts = await server.ask(`count ${openedNs} ${closedNs}`);
+  const [fewest, most] = ['within', 'touching'].map((name) => printed(name)(counts));
+  const called = new Set(calls.map(({ correlation }) => correlation));
+  const tied = kernels.filter(({ correlation, startNs }) => called.has(correlation) && startNs > openedNs - 100_000n);
+  const isWhole = tied.length > 0 && tied.length >= fewest && tied.length <= most;
+  return isWhole ? [] : [`${tied.length} of ${kernels.length} kernels have calls and times, for ${counts.stdout}`];
+}
+
+async function problemsOfWindows(server, count, restMs = 0) {
+  const problems = [];
+  for (let window = 0; window < count; window++) {
+    const startMs = performance.now();
+    const found = await problemsOfWindow(server, 20);
+    console.log(`Window ${window}: ${Math.round(performance.now() - startMs)} ms ${found}`);
+    problems.push(...found);
+    await sleep(restMs);
+  }
+  return problems;
+}
+
+async function checkResults(server) {
+  const { status, stdout } = await server.finish();
+  assert.equal(status, 0, stdout);
+}
+
+async function checkZoo(path) {
+  await withProfile(path, hotLinesAreMarked('zoo.cu'));
+  assert.ok((await reportOf(path)).kernels.every(({ samples }) => samples > 0));
+}
+
+test(
+  'a program with one thread survives 30 restarts of CUPTI, and threads that come later',
+  within(40),
+  async (context) => {
+    const restartOften = async () => {
+      const server = await start(context, ['./serving', '1'], { ...STANDBY, sampling: false });
+      const problems = await problemsOfWindows(server, 30, 280);
+      await server.ask('thread');
+      await server.ask('thread');
+      problems.push(...(await problemsOfWindows(server, 3)));
+      await checkResults(server);
+      assert.deepEqual(problems, []);
+    };
+    await Promise.all([restartOften(), restartOften(), restartOften()]);
+  },
+);
+
+test(
+  '100 windows hold every kernel of several threads and graphs, and change no result',
+  within(55),
+  async (context) => {
+    const server = await start(context, ['./serving', '3', 'graph']);
+    const problems = await problemsOfWindows(server, 50);
+    await server.ask('capture');
+    problems.push(...(await problemsOfWindows(server, 50)));
+    const { kernels } = await reportOf(await attachTo(context, server, 'threads', '--duration', '500ms'));
+    await checkResults(server);
+    assert.deepEqual(problems, []);
+    assert.ok(kernels[0].samples > 0 && kernels[0].lines.length > 0);
+  },
+);
+
+test('--no-deep-sleep wakes among captures, and has lines', within(12), async (context) => {
+  const server = await start(context, ['./serving', '1', 'capture'], { ...STANDBY, deepSleep: false });
+  const problems = await problemsOfWindows(server, 3);
+  const { kernels } = await reportOf(await attachTo(context, server, 'captures', '--duration', '500ms'));
+  await checkResults(server);
+  assert.deepEqual(problems, []);
+  assert.ok(kernels[0].samples > 0 && kernels[0].lines.length > 0);
+});
+
+test("zoo.cu's lines are right in a late window", within(25), async (context) => {
+  const zoo = await start(context, ['./zoo', '100000'], STANDBY, null);
+  await sleep(2000);
+  await takeWindow(zoo, 30);
+  await sleep(500);
+  await checkZoo(await attachTo(context, zoo, 'zoo', '--duration', '300ms'));
+});
+
+test("top shows zoo.cu's costliest kernel with its line", within(20), async (context) => {
+  const { child, env } = await start(context, ['./zoo', '100000'], STANDBY, null);
+  await sleep(1000);
+  const { stdout } = await hotwarp(['top', String(child.pid), '--json', '--count', '5'], { env });
+  context.diagnostic(stdout);
+  const [{ busyShare, kernels }] = JSON.parse(stdout.trim().split('\n').at(-1)).processes;
+  assert.ok(busyShare > 0.9);
+  assert.equal(kernels[0].shortName, 'pointer_chase');
+  assert.match(kernels[0].line.text, /next\[at\]/);
+});
+
+test("zoo.cu's lines are right after sleeping through --delay", within(15), async () => {
+  const flags = ['--delay', '2500ms', '--duration', '500ms'];
+  const { path } = await recorded(['./zoo', '700'], { cwd: BUILD_FOLDER, flags });
+  await checkZoo(path);
+});
+
+test('a kernel that does not end is named by a ring, and does not hang a sleeper', within(16), async (context) => {
+  const programs = [
+    await start(context, ['./serving', '1'], { keepLastNs: 1e9 }),
+    await start(context, ['./serving', '1']),
+  ];
+  for (const program of programs) await program.ask('stall');
+  await sleep(1500);
+  const [ring, asleep] = await Promise.all([
+    attachTo(context, programs[0], 'stalled-ring'),
+    attachTo(context, programs[1], 'stalled-asleep', '--duration', '300ms'),
+  ]);
+  await Promise.all(programs.map(checkResults));
+  assert.match(JSON.stringify((await reportOf(ring)).stuck), /stall/);
+  assert.equal((await reportOf(asleep)).totals.kernelLaunches, 0);
+});
+
+test('20 windows of llama.py hold every kernel, and change no answer', within(50), async (context) => {
+  const llama = await startingLlama;
+  context.after(() => llama.child.kill('SIGKILL'));
+  await llama.ask();
+  const counts = [];
+  for (let window = 0; window < 20; window++) {
+    const { kernels, calls } = await takeWindow(llama, 100);
+    const ran = new Set(kernels.flatMap(({ startNs, correlation }) => (startNs > 0n ? correlation : [])));
+    const launched = calls.filter(({ name }) => /Launch/.test(name)).map(({ correlation }) => correlation);
+    counts.push({ launched: launched.length, ran: ran.size, lost: launched.filter((id) => !ran.has(id)).length });
+    console.log(`Window ${window}: ${JSON.stringify(counts.at(-1))}`);
+    await sleep(300);
+  }
+  const { kernels, operators } = await reportOf(await attachTo(context, llama, 'llama', '--duration', '1s'));
+  const ending = await llama.finish();
+  context.diagnostic(ending.stdout);
+  assert.ok(counts.every(({ launched, ran, lost }) => launched > 0 && ran === launched && lost === 0));
+  assert.deepEqual([ending.status, printed('changed')(ending)], [0, 0]);
+  assert.ok(kernels[0].samples > 0 && operators.length > 0);
+});
