@@ -13,7 +13,6 @@ import { Counter } from '../gpu/counters.ts';
 import { NAMED_METRICS, requestsOf } from '../gpu/named-metrics.ts';
 import type { CollectorSettings } from './collector-settings.ts';
 import { prepareCollector } from './prepare.ts';
-
 import { SLOW_STEP_NAME } from './slow-steps.ts';
 import { isOnStandby, sleepsOnStandby, slowStepSavesOf } from './standby-settings.ts';
 

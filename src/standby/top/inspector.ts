@@ -101,7 +101,6 @@ export class Inspector {
   private async convert(order: InspectionOrder, folder: string): Promise<void> {
     const { definitions } = this;
     definitions.catchUp({
-      [RecordType.graphNode]: this.workReaders[RecordType.graphNode],
       [RecordType.module]: (body) => this.hasLines(body) && this.sampleReaders[RecordType.module](body),
     });
     const writer = await ProfileWriter.open(folder, this.sourceRoots);
