@@ -1,4 +1,4 @@
-// How deeply CUPTI sleeps. The fake one aborts where the real one would hang or crash the program.
+// How deeply CUPTI sleeps. The fake one aborts where the real one would hang, crash or lose track of a thread.
 
 import { describe, expect, test } from 'vitest';
 import { compileCubin } from '../support/cubins.js';
@@ -95,8 +95,8 @@ describe.skipIf(!hasFakes)('CUPTI on standby', () => {
   });
 });
 
-test.skipIf(!hasFakes)('outside a --range, launches are not heard, and within it all are recorded', async () => {
-  const steps = 'init launch:early:1 until-deaf launch:early:2 push:hot launch:wanted:3 pop launch:late:1';
+test.skipIf(!hasFakes)('a --range that follows a sleep has all of its launches, and no others', async () => {
+  const steps = 'init launch:early:1 busy:500 launch:early:2 push:hot launch:wanted:3 pop launch:late:1';
   const { report } = await recordFake(steps, { flags: ['--range', 'hot'] });
   expect(report.kernels).toMatchObject([{ name: 'wanted', launches: 3 }]);
 });

@@ -28,8 +28,6 @@ void fakeOverflowSamples();
 void fakePrintCosts();
 // Whether CUPTI is off, only subscribed, or tracing.
 void fakePrintState();
-// Returns once launches bring no callbacks.
-void fakeWaitUntilDeaf();
 // One of each further kind of record, if it is enabled.
 void fakeOtherActivity();
 

@@ -254,14 +254,9 @@ void fakePrintCosts() {
 
 void fakePrintState() {
   const std::lock_guard lock(state.mutex);
-  const bool isTracing = state.enabledKinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) || state.sampling ||
-                         state.enabledCalls[CUPTI_CB_DOMAIN_RUNTIME_API][1];
+  const bool isTracing = state.enabledKinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) || state.sampling;
   printf("CUPTI is %s\n", !state.callback ? "off" : isTracing ? "tracing" : "subscribed");
   fflush(stdout);
-}
-
-void fakeWaitUntilDeaf() {
-  while (state.enabledCalls[CUPTI_CB_DOMAIN_RUNTIME_API][1]) usleep(1000);
 }
 
 void fakeHasHung(bool* hasHung) { *hasHung = state.hasHung; }
@@ -430,6 +425,8 @@ CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle*, CUpti_CallbackFunc, void*
 
 CUptiResult cuptiEnableCallback(uint32_t isOn, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
+  // The real one can lose track of a thread that is within the call.
+  if (!isOn && (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API)) abort();
   return state.enabledCalls[domain][id] = isOn, CUPTI_SUCCESS;
 }
 

@@ -133,7 +133,6 @@ int main(int argc, char** argv) {
       {"serve", [&](auto& v) { serve(v[1], number(v, 2), number(v, 3), false); }},
       {"serve-graph", [&](auto& v) { serve(v[1], number(v, 2), number(v, 3), true); }},
       {"wait", [](auto&) { std::cin.ignore(INT_MAX, '\n'); }},
-      {"until-deaf", [](auto&) { FAKE(fakeWaitUntilDeaf); }},
       {"copy", [&](auto&) { cuMemcpyDtoHAsync(&range, CUdeviceptr(&launches), 1, nullptr); }},
       {"threads", [&](auto& v) { launchFromThreads(number(v, 1), number(v, 2)); }},
       {"fail", [&](auto& v) { FAKE(fakeLaunch, "failing", number(v, 1), true); }},

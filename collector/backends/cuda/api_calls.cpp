@@ -139,13 +139,14 @@ void ApiCalls::listFunctions() {
       const bool traced = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? !startsWithAny(name, kMutedRuntimeCalls)
                                                                 : startsWithAny(name, kTracedDriverCalls);
       const Role role = roleOf(name);
+      const bool isAlwaysHeard = isHeardAsleep(role) || std::strstr(name, "GraphLaunch");
+      Function& listed = functions_[indexOf(domain, id)];
       if (traced)
-        functions_[indexOf(domain, id)] = {spool_.intern(name), role, queuingCallOf(name),
-                                           Synchronizations::signatureOf(name)};
-      const Listening neededFrom = !traced                                                   ? Listening::kAll
-                                   : isHeardAsleep(role) || std::strstr(name, "GraphLaunch") ? Listening::kAsleep
-                                                                                             : Listening::kTraced;
-      callbacks_.push_back({domain, id, neededFrom, false});
+        listed = {spool_.intern(name), role, queuingCallOf(name), Synchronizations::signatureOf(name),
+                  isAlwaysHeard ? Listening::kAsleep : Listening::kTraced};
+      else
+        listed.heardFrom = Listening::kAll;
+      callbacks_.push_back({domain, id, false});
     }
   }
 }
@@ -156,16 +157,18 @@ void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber) {
     subscriber_ = subscriber;
     if (callbacks_.empty()) listFunctions();
     for (Callback& callback : callbacks_) callback.isOn = false;
-    listening_.reset();
+    listening_ = Listening::kAsleep;
   }
   listenTo(Listening::kTraced);
 }
 
 void ApiCalls::listenTo(Listening listening) {
   const std::lock_guard lock(listeningMutex_);
-  if (std::exchange(listening_, listening) == listening) return;
-  for (auto& [domain, id, neededFrom, isOn] : callbacks_)
-    if (isOn != (listening >= neededFrom)) cupti_.cuptiEnableCallback(isOn = !isOn, subscriber_, domain, id);
+  if (listening_ == listening) return;
+  for (auto& [domain, id, isOn] : callbacks_)
+    if (listening >= function(domain, id).heardFrom && !std::exchange(isOn, true))
+      cupti_.cuptiEnableCallback(1, subscriber_, domain, id);
+  listening_ = listening;
   ++listeningChanges_;
 }
 

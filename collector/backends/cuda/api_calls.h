@@ -28,11 +28,15 @@ class ApiCalls {
     kProfilerStop,
     kManagedAllocation
   };
+  // Some calls are heard asleep too: those that begin or end a window or a capture, launch a graph, allocate managed
+  // memory, or let the sampler restart.
+  enum class Listening : uint8_t { kAsleep, kTraced, kAll };
   struct Function {
     record::TextId name;
     Role role;
     QueuingCall queuing;
     Synchronizations::Signature synchronization;
+    Listening heardFrom;
   };
   // Only the program's own call is recorded, not the driver calls that the runtime makes for it.
   struct OpenCall {
@@ -46,12 +50,11 @@ class ApiCalls {
 
   ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter);
 
-  // Some calls are heard asleep too: those that begin or end a window or a capture, launch a graph, allocate managed
-  // memory, or let the sampler restart.
-  enum class Listening { kAsleep, kTraced, kAll };
-
   void subscribe(CUpti_SubscriberHandle subscriber);
+  // Callbacks are only ever switched on, and `isHeard` drops the unwanted ones. With some switched off under a running
+  // call, CUPTI 13.0 was seen to give all later calls of that thread one correlation id, and to stop reporting them.
   void listenTo(Listening listening);
+  bool isHeard(const Function& called) const { return listening_.load(std::memory_order_relaxed) >= called.heardFrom; }
   // After a change, a thread may never hear the end of the call that it is in.
   void forgetIfStale(OpenCall& open) const {
     const uint32_t changes = listeningChanges_.load(std::memory_order_relaxed);
@@ -91,7 +94,6 @@ class ApiCalls {
   struct Callback {
     CUpti_CallbackDomain domain;
     CUpti_CallbackId id;
-    Listening neededFrom;
     bool isOn;
   };
 
@@ -114,7 +116,7 @@ class ApiCalls {
   std::mutex listeningMutex_;
   CUpti_SubscriberHandle subscriber_{};
   std::vector<Callback> callbacks_;
-  std::optional<Listening> listening_;
+  std::atomic<Listening> listening_{Listening::kAsleep};
   std::atomic<uint32_t> listeningChanges_{0};
   std::array<Function, 2 * kMaxCallbackIds> functions_{};
 };

@@ -60,6 +60,7 @@ class Recorder {
   void onCallThatMaySleep(ThreadState& thread, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                           const CUpti_CallbackData& call) {
     const ApiCalls::Function& called = calls_.function(domain, id);
+    if (!calls_.isHeard(called)) return;
     SoleCaller& soleCaller = recording_.soleCaller;
     if (call.callbackSite == CUPTI_API_ENTER) {
       soleCaller.onCall();
