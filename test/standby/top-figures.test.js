@@ -235,7 +235,13 @@ describe('as records come', () => {
     steps(SECOND, 2 * SECOND, 10 * MS);
     spool.samples([['forward', 0, 'selected', 5]]);
     cut(2 * SECOND);
-    expect((await rehearsal.inspected()).warnings).toEqual([]);
+    const first = await rehearsal.inspected();
+    expect(first.warnings).toEqual([]);
+    // Tracing began somewhere within it.
+    expect(first).not.toHaveProperty('busyShare');
+    steps(2 * SECOND, 3 * SECOND, 10 * MS);
+    cut(3 * SECOND);
+    expect(rehearsal.figures().busyShare).toBeGreaterThan(0);
   });
 
   test('it needs no more than the last minute of segments', () => {

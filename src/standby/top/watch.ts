@@ -27,6 +27,8 @@ export class Watch {
   private meter?: Meter;
   private reading?: Reading & { hasLostRecords: boolean };
   private dropped = 0;
+  /** How many readings there have been since the first with a kernel, which counts too. */
+  private tracedReadings = 0;
   private answer?: InspectorAnswer;
   /** When an inspection should next read all of the history, which may show that the steps are parts of longer ones. */
   private thoroughAtNs = 0;
@@ -74,6 +76,7 @@ export class Watch {
     const { dropped } = this.definitions.spool.info;
     this.reading = { ...reading, hasLostRecords: dropped > this.dropped };
     this.dropped = dropped;
+    if (this.tracedReadings > 0 || reading.kernels.length > 0) this.tracedReadings += 1;
   }
 
   order(wantsLines: boolean): InspectionOrder {
@@ -112,6 +115,9 @@ export class Watch {
     const listed = { windowNs, kernels: this.listed(reading), distinctKernels: kernels.length };
     if (hasLostRecords)
       return { ...listed, warnings: [`${counted(this.dropped, 'record')} lost so far.`, ...warnings] };
+    // Tracing began somewhere within this reading.
+    if (this.tracedReadings === 1 && this.definitions.facts.notices.some(({ code }) => code === 'gpu-busy'))
+      return { ...listed, warnings };
     return {
       busyShare: busyNs === undefined ? undefined : busyNs / windowNs,
       launchesPerSecond: (sumOf(kernels, ({ launches }) => launches) * 1e9) / windowNs,
@@ -127,7 +133,7 @@ export class Watch {
 
   /** Some problems only delay the start. */
   private hasPassed(code: string): boolean {
-    if (code === 'gpu-busy') return this.reading?.busyNs !== undefined;
+    if (code === 'gpu-busy') return this.tracedReadings > 0;
     return code === 'sampling-waits' && this.answer?.inspection?.hasSamples === true;
   }
 
