@@ -63,9 +63,10 @@ async function impossibleWork(store: ProfileStore): Promise<ImpossibleWork[]> {
     GROUP BY ALL HAVING count(*) >= ${LEAST_CONTAINED} ORDER BY durationNs DESC`);
 }
 
-/** The collector numbers each process's calls itself, so only another tool's file can repeat an id. */
+/** Ids repeat in another tool's joined traces, and in a window where CUPTI has lost track of a running thread. */
 async function ambiguousLaunches(store: ProfileStore): Promise<number> {
-  if (store.facts.source.format === 'hotwarp') return 0;
+  const { source, processes } = store.facts;
+  if (source.format === 'hotwarp' && !processes.some(({ window }) => window)) return 0;
   const [found] = await store.rowsIfAny<{ launches?: number }>(
     'calls',
     `SELECT sum(launches) AS launches FROM (${sharedIdsIn('calls')})`,
@@ -115,11 +116,16 @@ export function* anomalyNotices(store: ProfileStore, { impossible, ambiguousLaun
       text: `${count} an impossible duration, which sums and advice leave out: ${impossible.length > 1 ? 'the longest' : 'it'} starts at ${formatDuration(startNs)} and is said to last ${formatDuration(durationNs)}, while ${counted(contained, 'later launch', 'later launches')} ran on the same stream.`,
     };
   }
-  if (ambiguousLaunches > 0)
+  if (ambiguousLaunches > 0) {
+    const [cause, remedy] =
+      store.facts.source.format === 'hotwarp'
+        ? ['since CUPTI has lost track of a thread', 'Some may be missing']
+        : ['as when the traces of several processes are joined', "Open each process's own file"];
     yield {
       code: 'shared-correlation-ids',
-      text: `${counted(ambiguousLaunches, 'launch call')} share their correlation ids, as when the traces of several processes are joined. Their kernels are not tied to calls or ranges. Open each process's own file.`,
+      text: `${counted(ambiguousLaunches, 'launch call')} share their correlation ids, ${cause}. Their kernels are not tied to calls or ranges. ${remedy}.`,
     };
+  }
   const graphRuns = store.rowCount('graph_runs');
   // The collector traces a CUDA graph by its nodes.
   if (graphRuns > 0 && store.facts.source.format === 'hotwarp')

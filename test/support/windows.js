@@ -1,6 +1,8 @@
 // Spools that are windows of longer runs: made up, or cut out of real recordings.
 
 import { readFileSync, writeFileSync } from 'node:fs';
+import { STRUCTS } from '../../collector/schema/records.js';
+import { SampleBatch } from '../../dist/import/spool/records.generated.js';
 import { fixture } from './fixtures.js';
 import { MS, pack, SpoolBuilder } from './spool-builder.js';
 import { recordsOf, SPOOL_HEADER_BYTES, Type } from './spool-records.js';
@@ -27,9 +29,16 @@ function factRecord(timeNs, fact) {
 const TIMED_TYPES = [3, 4, 5, 6, 7, 8, 10, 13, 16, 27];
 /** These have no time to cut them by. */
 const THREAD_TIMES = 17;
+const SAMPLE_BATCH = STRUCTS.SampleBatch.type;
+
+/** A batch of samples with only its totals, as CUPTI gives for code that it does not know. */
+function withoutCounts(batch) {
+  const size = 8 + SampleBatch.SIZE;
+  return Buffer.concat([pack('Header', { size, type: SAMPLE_BATCH }), batch.subarray(8, size)]);
+}
 
 /** The window of a recording between two shares of its kernels, as a ring would hold it. Returns the spool's path. */
-export function windowOfFixture(name, fromShare, toShare, { withoutCode = false } = {}) {
+export function windowOfFixture(name, fromShare, toShare, { withoutCode = false, withoutSamples = false } = {}) {
   const path = fixture(name);
   const spool = readFileSync(path);
   const [process, ...records] = recordsOf(spool);
@@ -46,7 +55,9 @@ export function windowOfFixture(name, fromShare, toShare, { withoutCode = false 
     spool.subarray(0, SPOOL_HEADER_BYTES),
     padded(process.bytes),
     factRecord(startNs, { kind: 'window', cause: 'attach' }),
-    ...records.filter(isKept).map(({ bytes }) => padded(bytes)),
+    ...records
+      .filter(isKept)
+      .map(({ type, bytes }) => padded(withoutSamples && type === SAMPLE_BATCH ? withoutCounts(bytes) : bytes)),
     factRecord(endNs, { kind: 'window-end' }),
   ];
   writeFileSync(path, Buffer.concat(parts));

@@ -54,22 +54,30 @@ function* lineInfoNotices({ kernels }: CodeEvidence): Generator<Notice> {
   }
 }
 
-function kernelsWithoutCode({ kernels, sampled, lacksHistory }: CodeEvidence): KernelReport[] {
-  const lacksCode = ({ api, lineInfo, totalNs }: KernelReport): boolean =>
-    api !== 'opencl' && lineInfo === undefined && Boolean(totalNs);
+function samplesOf(kernel: KernelReport): number {
+  return sumOf(kernel.variants ?? [kernel], ({ samples = 0 }) => samples);
+}
+
+/** CUPTI discards the samples of code that it does not know, which shows where a long kernel has none. */
+function kernelsWithoutCode({ kernels, sampled, sampling, lacksHistory }: CodeEvidence): KernelReport[] {
+  const longNs = (ENOUGH_SAMPLES * (sampling?.longestPeriodCycles ?? Infinity)) / CYCLES_PER_NS;
+  const hasLostSamples = kernels.some((kernel) => (kernel.totalNs ?? 0) > longNs && samplesOf(kernel) === 0);
+  const lacksCode = (kernel: KernelReport): boolean =>
+    kernel.api !== 'opencl' &&
+    Boolean(kernel.totalNs) &&
+    (kernel.lineInfo === undefined || (hasLostSamples && samplesOf(kernel) === 0));
   return sampled && lacksHistory ? kernels.filter(lacksCode) : [];
 }
 
 function* sampleNotices(evidence: CodeEvidence): Generator<Notice> {
   const { kernels, sampled, sampling } = evidence;
   const withoutCode = kernelsWithoutCode(evidence);
-  if (withoutCode.length > 0)
+  if (sumOf(withoutCode, ({ share = 0 }) => share) >= NOTABLE_SHARE)
     yield {
       code: 'code-missing',
-      text: `No source lines for ${namesOf(withoutCode)}: CUPTI cannot sample a graph's code from before its first window, or code that loaded between windows. Start the program with --no-deep-sleep or --keep-last.`,
+      text: `No samples of ${namesOf(withoutCode)}: CUPTI can miss code that was loaded while it slept. Start the program with --no-deep-sleep or --keep-last.`,
     };
   const isNotable = ({ share = 0 }: KernelReport): boolean => share >= NOTABLE_SHARE || kernels.length === 1;
-  const samplesOf = (kernel: KernelReport): number => sumOf(kernel.variants ?? [kernel], ({ samples = 0 }) => samples);
   const scarce = kernels.filter(
     (kernel) =>
       kernel.api !== 'opencl' &&

@@ -78,9 +78,10 @@ async function launchedIn(store: ProfileStore, lane: Lane, period: Period): Prom
   const ofProcess = `process = ${sqlNumber(lane.process)}`;
   const isWholeRun = period.afterNs === -Infinity && period.lastNs === Infinity;
   const calls = `(FROM whole.calls WHERE ${ofProcess} AND ${isWholeRun ? 'true' : await callsOf(store, work)})`;
-  // In a window, work without a call was launched before it, and so before all that has one.
+  // A window cuts calls off at both ends. Work with a lower id than any call's was launched before it.
   const window = store.facts.processes[lane.process]?.window;
-  const earlierNs = sqlNumber(window && window.startNs - 1);
+  const firstCorrelation = `(SELECT min(correlation) FROM whole.calls WHERE ${ofProcess})`;
+  const earlierNs = window ? `if(correlation < ${firstCorrelation}, ${sqlNumber(window.startNs - 1)}, NULL)` : 'NULL';
   return `
     FROM (
       SELECT key, correlation, work.start_ns AS startNs, work.start_ns + work.duration_ns AS endNs,

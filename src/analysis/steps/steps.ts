@@ -89,6 +89,8 @@ async function stepsOfLane(store: ProfileStore, lane: Lane, allPeriods: Period[]
   if (rows.count === 0) return undefined;
 
   const times = rows.finish(isOfRanges);
+  // Launches whose order is not known can give cuts that all fall on one moment.
+  if (times.maxNs === 0) return undefined;
   const [makeUp, omissions] = await Promise.all([measure(store, reader, periods, rows), omissionsOf(store, lane)]);
   const list = stepsOf(rows, makeUp, !omissions.hasHoles);
   if (!isOfRanges && isUnequalPair(list)) return undefined;

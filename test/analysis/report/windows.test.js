@@ -3,7 +3,7 @@
 import { describe, expect, test } from 'vitest';
 import { compare } from '../../../dist/index.js';
 import { fixture, WITH_SOURCES } from '../../support/fixtures.js';
-import { hotwarp, reportOf, unwrapped, withProfile } from '../../support/run.js';
+import { hotwarp, reportOf, rowsOf, unwrapped, withProfile } from '../../support/run.js';
 import { BASE_NS, MS, SpoolBuilder } from '../../support/spool-builder.js';
 import { at, windowed, windowOfFixture } from '../../support/windows.js';
 
@@ -60,6 +60,16 @@ describe('the steps of a window', () => {
     expect(steps).toMatchObject({ count, basis: options.hasRanges ? 'range' : 'pattern', warmUpCount: 0, slow: [] });
     expect(list.map(({ launches }) => launches)).toEqual(Array(count).fill(4));
     expect(steps.medianNs).toBe(10 * MS);
+  });
+
+  test('keep their times when the last kernel has lost its call to the end of the window', async () => {
+    const spool = windowed();
+    for (let launch = 0; launch <= 80; launch++) {
+      const correlation = launch + 50;
+      if (launch < 80) spool.call('cudaLaunchKernel', at(launch / 10), at(launch / 10 + 0.01), { correlation });
+      spool.kernel(KERNELS[launch % 4], at(1 + 2.5 * launch), at(3 + 2.5 * launch), { correlation });
+    }
+    expect((await stepsOf(spool.saveWindow(at(9)))).steps.medianNs).toBe(10 * MS);
   });
 
   test.each([false, true])('show the slow one for which it was saved, with ranges: %s', async (hasRanges) => {
@@ -126,6 +136,30 @@ test('a GPU that was busy through a whole wake is waited for, and the late sampl
   expect(codesOf(report)).toEqual(['no-progress', 'gpu-busy']);
 });
 
+test('a thread whose calls all have one correlation id is not tied to its work, and other threads still are', async () => {
+  const spool = windowed();
+  for (let launch = 0; launch < 50; launch++)
+    for (const [thread, correlation] of [
+      [1, 7],
+      [2, 100 + launch],
+    ])
+      spool.call('cudaLaunchKernel', at(launch), at(launch + 0.01), { thread, correlation });
+  for (let launch = 0; launch < 50; launch++)
+    for (const [name, correlation] of [
+      ['lost', 7],
+      ['tied', 100 + launch],
+    ])
+      spool.kernel(name, at(launch + 0.1), at(launch + (name === 'lost' ? 0.11 : 0.9)), { correlation });
+  const path = spool.saveWindow(at(51));
+  const tied = 'SELECT k.name, count(*) FROM kernels k JOIN calls USING (process, correlation) GROUP BY ALL';
+  expect(await rowsOf(path, tied)).toEqual([['tied', 50]]);
+  const report = await reportOf(path);
+  expect(report.totals.kernelLaunches).toBe(100);
+  expect(codesOf(report)).toContain('shared-correlation-ids');
+  expect(codesOf(report)).not.toContain('launches-missing');
+  expect(report.steps?.maxNs).not.toBe(0);
+});
+
 describe('a window of a real recording', () => {
   test('has the lines and findings of the whole, and nothing that is only true of whole runs', async () => {
     const paths = [fixture('zoo'), windowOfFixture('zoo', 0.33, 0.71)];
@@ -140,8 +174,8 @@ describe('a window of a real recording', () => {
     for (const { stdout } of outputs) expect(stdout).not.toMatch(/start-up|warm-up|wall|exited|ending|freed|doctor/i);
   });
 
-  test('says whose code is missing, and does not blame the sampling period', async () => {
-    const codes = codesOf(await reportOf(windowOfFixture('zoo', 0.33, 0.71, { withoutCode: true })));
+  test.each(['withoutCode', 'withoutSamples'])('%s, says so and does not blame the sampling period', async (lack) => {
+    const codes = codesOf(await reportOf(windowOfFixture('zoo', 0.33, 0.71, { [lack]: true })));
     expect(codes).toContain('code-missing');
     expect(codes).not.toContain('few-samples');
   });
