@@ -199,8 +199,17 @@ describe.skipIf(!hasOpenCl)('attach', () => {
   ])('a full disk for %s ends the window, and what there is opens', async ([, folder, warning], { skip }) => {
     skip((await canMount).status !== 0);
     const place = standbyPlace({ env: { H: HOTWARP.join(' '), PAUSE_MS: '0' } });
-    const script = `mkdir ${folder}; mount -t tmpfs -o size=256k,mode=700 none ${folder}; mkfifo orders
-      $H record --standby ${OPENCL_LOOP} <orders | { read _ pid; $H attach $pid -qo p; cp -r p copy; echo quit >orders; cat; } &
+    // The disk fills once the window has some work, however fast the program is.
+    const script = `mkdir ${folder}; mount -t tmpfs -o size=64m,mode=700 none ${folder} || exit; mkfifo orders
+      $H record --standby ${OPENCL_LOOP} <orders | {
+        read _ pid
+        { $H attach $pid -qo p; touch ended; } &
+        until [ -e ended ]; do
+          [ -z "$(find p -size +500k)" ] || cat /dev/zero >>${folder}/filler
+          sleep 0.01
+        done 2>/dev/null
+        rm ${folder}/filler; cp -r p copy; echo quit >orders; cat
+      } &
       exec 3>orders; wait`;
     expect(await start(['unshare', '-rm', 'sh', '-c', script], place).ended).toMatchObject(RIGHT);
     const { warnings, totals, completeness } = await reportOf(join(place.cwd, 'copy'));
