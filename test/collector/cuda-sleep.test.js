@@ -33,17 +33,18 @@ const problemsOf = ({ facts }) => facts.flatMap(({ what }) => what ?? []);
 
 describe.skipIf(!hasFakes)('CUPTI on standby', () => {
   test.each([
-    ['one thread', 'serve:k:1:1000', [], 'off', 'off'],
-    ['several threads', 'serve:k:3:1000', [], 'off', 'subscribed'],
-    ['--no-deep-sleep', 'serve:k:1:1000', ['--no-deep-sleep'], 'tracing', 'tracing'],
-  ])('with %s', async (_, serve, flags, atFirst, afterwards) => {
-    const server = await startOnStandby(`init ${serve}`, { flags });
+    ['one thread', 1, [], 'off', 'off'],
+    ['several threads', 3, [], 'off', 'subscribed'],
+    ['--no-deep-sleep', 1, ['--no-deep-sleep'], 'tracing', 'tracing'],
+  ])('with %s', async (_, threads, flags, atFirst, afterwards) => {
+    const server = await startOnStandby(`init serve:k:${threads}:1000`, { flags });
     expect(await server.state()).toBe(atFirst);
     for (let window = 0; window < 2; window++) {
       const { kernels, calls } = await server.takeWindow();
-      expect(new Set(kernels.map(({ correlation }) => correlation))).toEqual(
-        new Set(calls.map(({ correlation }) => correlation)),
-      );
+      const [ran, called] = [kernels, calls].map((rows) => new Set(rows.map(({ correlation }) => correlation)));
+      expect([...called].filter((id) => !ran.has(id))).toEqual([]);
+      // Threads can cross an edge in another order than that of their ids, which lets in a kernel from just outside.
+      expect(ran.size - called.size).toBeLessThanOrEqual(2 * (threads - 1));
       await until(async () => (await server.state()) === afterwards);
     }
     expect((await server.finish()).status).toBe(0);
