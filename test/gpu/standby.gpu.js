@@ -128,7 +128,7 @@ test("zoo.cu's lines are right in a late window", within(25), async (context) =>
 test("top shows zoo.cu's costliest kernel with its line", within(20), async (context) => {
   const { child, env } = await start(context, ['./zoo', '100000'], STANDBY, null);
   await sleep(1000);
-  const { stdout } = await hotwarp(['top', String(child.pid), '--json', '--count', '5'], { env });
+  const { stdout } = await hotwarp(['top', String(child.pid), '--json', '--count', '8'], { env });
   context.diagnostic(stdout);
   const [{ busyShare, kernels }] = JSON.parse(stdout.trim().split('\n').at(-1)).processes;
   assert.ok(busyShare > 0.9);

@@ -142,7 +142,9 @@ describe('as records come', () => {
     expect(rehearsal.figures()).toMatchObject({ busyShare: undefined, launchesPerSecond: 0, kernels: [] });
     steps(SECOND, 2 * SECOND, 10 * MS);
     cut(2.5 * SECOND);
-    expect(rehearsal.figures()).toMatchObject({ windowNs: 1.5 * SECOND, busyShare: 1 / 3 });
+    expect(rehearsal.figures()).toMatchObject({ windowNs: 1.5 * SECOND, distinctKernels: 2 });
+    // Untraced work from before the wake may have filled the gap.
+    expect(rehearsal.figures()).not.toHaveProperty('busyShare');
     cut(4 * SECOND);
     expect(rehearsal.figures()).toMatchObject({ busyShare: 0, launchesPerSecond: 0 });
   });
@@ -237,7 +239,7 @@ describe('as records come', () => {
     cut(2 * SECOND);
     const first = await rehearsal.inspected();
     expect(first.warnings).toEqual([]);
-    // Tracing began somewhere within it.
+    // Untraced work may have lasted into it.
     expect(first).not.toHaveProperty('busyShare');
     steps(2 * SECOND, 3 * SECOND, 10 * MS);
     cut(3 * SECOND);

@@ -29,6 +29,7 @@ export class Watch {
   private dropped = 0;
   /** How many readings there have been since the first with a kernel, which counts too. */
   private tracedReadings = 0;
+  private hasStartedEmpty = false;
   private answer?: InspectorAnswer;
   /** When an inspection should next read all of the history, which may show that the steps are parts of longer ones. */
   private thoroughAtNs = 0;
@@ -77,6 +78,7 @@ export class Watch {
     this.reading = { ...reading, hasLostRecords: dropped > this.dropped };
     this.dropped = dropped;
     if (this.tracedReadings > 0 || reading.kernels.length > 0) this.tracedReadings += 1;
+    else this.hasStartedEmpty = true;
   }
 
   order(wantsLines: boolean): InspectionOrder {
@@ -115,9 +117,8 @@ export class Watch {
     const listed = { windowNs, kernels: this.listed(reading), distinctKernels: kernels.length };
     if (hasLostRecords)
       return { ...listed, warnings: [`${counted(this.dropped, 'record')} lost so far.`, ...warnings] };
-    // Tracing began somewhere within this reading.
-    if (this.tracedReadings === 1 && this.definitions.facts.notices.some(({ code }) => code === 'gpu-busy'))
-      return { ...listed, warnings };
+    // Work from before the wake is not traced, and may have lasted into the first reading that has any.
+    if (this.tracedReadings === 1 && this.hasStartedEmpty) return { ...listed, warnings };
     return {
       busyShare: busyNs === undefined ? undefined : busyNs / windowNs,
       launchesPerSecond: (sumOf(kernels, ({ launches }) => launches) * 1e9) / windowNs,
