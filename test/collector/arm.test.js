@@ -1,6 +1,6 @@
 // Runs the prebuilt collector for aarch64 under QEMU's user mode, with glibc 2.17 and the fake driver.
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { findProgram } from '../../dist/base/search-paths.js';
 import { launch } from '../../dist/record/launch.js';
@@ -8,7 +8,7 @@ import { crossTool, outputOf, runTool, TOOLCHAIN } from '../../scripts/release/t
 import { ROOT } from '../support/examples.js';
 import { canRelease, prebuiltCollector } from '../support/release.js';
 import { reportOf, rowsOf, run, scratchFolder } from '../support/run.js';
-import { cuptiHeaders } from '../support/tools.js';
+import { cuptiHeaders, FAKE_CUPTI_SOURCES } from '../support/tools.js';
 
 const QEMU = findProgram('qemu-aarch64', process.env);
 if (!QEMU && process.env.CI) throw new Error('CI needs qemu-aarch64.');
@@ -25,9 +25,10 @@ describe.skipIf(!canRelease || !QEMU)('on Arm', () => {
     FAKE_MACHINE: String(process.pid),
   };
 
-  function compile(source, output, ...flags) {
+  function compile(sources, output, ...flags) {
     const includes = [...cuptiHeaders.folders, join(ROOT, 'collector')].flatMap((include) => ['-isystem', include]);
-    const common = ['-std=c++17', '-pthread', SIGNED, ...includes, join(ROOT, 'test', source)];
+    const paths = [sources].flat().map((source) => resolve(ROOT, 'test', source));
+    const common = ['-std=c++17', '-pthread', SIGNED, ...includes, ...paths];
     return runTool([COMPILER, ...common, ...flags, '-ldl', '-o', join(folder, output)]);
   }
 
@@ -41,10 +42,10 @@ describe.skipIf(!canRelease || !QEMU)('on Arm', () => {
     env.LD_LIBRARY_PATH = `${folder}:${dirname(outputOf([COMPILER, '-print-file-name=libstdc++.so.6']))}`;
     cpSync(await prebuiltCollector('aarch64'), kit, { recursive: true });
     writeFileSync(join(kit, 'record'), readFileSync(join(ROOT, 'collector/tools/record.sh')), { mode: 0o755 });
-    const library = (source, name) => compile(source, name, '-shared', '-fPIC', `-Wl,-soname,${name}`);
+    const library = (sources, name) => compile(sources, name, '-shared', '-fPIC', `-Wl,-soname,${name}`);
     await library('fakes/fake_driver.cpp', 'libcuda.so.1');
     await Promise.all([
-      library('fakes/fake_cupti.cpp', 'libcupti.so.13'),
+      library(FAKE_CUPTI_SOURCES, 'libcupti.so.13'),
       compile('fakes/fake_program.cpp', 'program', '-g', join(folder, 'libcuda.so.1')),
       compile('programs/host_split.cpp', 'host_split', '-O2'),
       compile('programs/unwinding.cpp', 'unwinding', '-O1', '-rdynamic'),

@@ -14,27 +14,28 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, join } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { ensureCollector } from '../../dist/record/collector-build.js';
 import { ROOT } from './examples.js';
-import { CACHE, cuptiHeaders, FAKES, hasFakes, hasOpenCl } from './tools.js';
+import { CACHE, cuptiHeaders, FAKE_CUPTI_SOURCES, FAKES, hasFakes, hasOpenCl } from './tools.js';
 
 /** Fills `folder` with the fake libraries and the test programs. */
 export async function buildFakes(folder, ...extraFlags) {
   const includes = cuptiHeaders.folders.flatMap((include) => ['-isystem', include]);
   const common = ['-std=c++17', '-Wall', '-Wextra', '-Werror', '-pthread', ...includes, ...extraFlags];
-  const compile = (source, output, ...flags) =>
-    promisify(execFile)('g++', [...common, join(ROOT, 'test/fakes', source), ...flags, '-ldl', '-o', output], {
+  const pathsOf = (sources) => [sources].flat().map((source) => resolve(ROOT, 'test/fakes', source));
+  const compile = (sources, output, ...flags) =>
+    promisify(execFile)('g++', [...common, ...pathsOf(sources), ...flags, '-ldl', '-o', output], {
       cwd: folder,
     });
-  const compileLibrary = (source, name) =>
-    compile(source, `lib/${name}`, '-shared', '-fPIC', `-Wl,-soname,${basename(name)}`);
+  const compileLibrary = (sources, name) =>
+    compile(sources, `lib/${name}`, '-shared', '-fPIC', `-Wl,-soname,${basename(name)}`);
   mkdirSync(join(folder, 'lib/nvml'), { recursive: true });
   symlinkSync(cuptiHeaders.folders[0], join(folder, 'include'));
   await Promise.all([
     compileLibrary('fake_driver.cpp', 'libcuda.so.1'),
-    compileLibrary('fake_cupti.cpp', 'libcupti.so.13'),
+    compileLibrary(FAKE_CUPTI_SOURCES, 'libcupti.so.13'),
     compileLibrary('fake_nvml.cpp', 'nvml/libnvidia-ml.so.1'),
   ]);
   await Promise.all([

@@ -5,6 +5,7 @@ import { expect } from 'vitest';
 import { findCupti } from '../../dist/record/cupti-search.js';
 import { ROOT } from './examples.js';
 import { run, scratchFolder } from './run.js';
+import { FAKE_CUPTI_SOURCES } from './tools.js';
 
 /** Compiles the fake with the headers under `root`, into a folder that has no headers. Returns the library's path. */
 export async function fakeCuptiOf(root, soname = 'libcupti.so.12') {
@@ -14,8 +15,8 @@ export async function fakeCuptiOf(root, soname = 'libcupti.so.12') {
   const includes = [join(ROOT, 'collector/backends/cuda/fallback-include'), ...folders].map(
     (include) => `-I${include}`,
   );
-  const [source, library] = [join(ROOT, 'test/fakes/fake_cupti.cpp'), join(folder, soname)];
+  const library = join(folder, soname);
   const flags = ['-std=c++17', '-shared', '-fPIC', `-Wl,-soname,${soname}`, ...includes];
-  expect((await run(['g++', ...flags, source, '-o', library])).stderr).toBe('');
+  expect((await run(['g++', ...flags, ...FAKE_CUPTI_SOURCES, '-o', library])).stderr).toBe('');
   return library;
 }

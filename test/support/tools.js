@@ -1,6 +1,6 @@
 // Finds the tools that some tests need. Without one they are skipped, except in CI.
 
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { findCudaTool } from '../../dist/base/search-paths.js';
 import { findCupti } from '../../dist/record/cupti-search.js';
@@ -9,6 +9,9 @@ import { ROOT } from './examples.js';
 export const TOOLS = join(ROOT, '.tools');
 /** Built once for all test files. */
 export const FAKES = join(TOOLS, 'fakes');
+export const FAKE_CUPTI_SOURCES = readdirSync(join(ROOT, 'test/fakes/cupti'))
+  .filter((name) => name.endsWith('.cpp'))
+  .map((name) => join(ROOT, 'test/fakes/cupti', name));
 export const CACHE = join(TOOLS, 'cache');
 /** For tests that compile a collector of their own, which this makes 40% quicker. */
 export const UNOPTIMISED = { HOTWARP_CXXFLAGS: `${process.env.HOTWARP_CXXFLAGS ?? ''} -O0` };
