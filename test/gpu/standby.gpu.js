@@ -37,7 +37,9 @@ async function start(context, command, settings = STANDBY, ready = undefined) {
 
 async function attachTo(context, { child, env }, name, ...flags) {
   const path = join(folder, `${name}.hotwarp`);
-  const { status, stdout, stderr } = await hotwarp(['attach', String(child.pid), '-f', '-o', path, ...flags], { env });
+  const attaching = hotwarp(['attach', String(child.pid), '-f', '-o', path, ...flags], { env });
+  context.after(() => attaching.child.kill('SIGKILL'));
+  const { status, stdout, stderr } = await attaching;
   context.diagnostic(stderr + stdout);
   assert.equal(status, 0, stderr);
   return path;
