@@ -10,7 +10,7 @@ import { HOTWARP } from './examples.js';
 import { run, scratchFolder } from './run.js';
 import { recordsOf, SPOOL_HEADER_BYTES, Type } from './spool-records.js';
 
-const [RANGE_EDGE, HOST_SAMPLE, SEGMENT] = [10, 16, 35];
+const [RANGE_EDGE, SAMPLE_BATCH, HOST_SAMPLE, SEGMENT] = [10, 13, 16, 35];
 const EDGES = ['push', 'pop', 'start', 'end', 'mark'];
 const BLOCKED = 2;
 
@@ -84,6 +84,10 @@ function readSegment(file, definedTexts) {
       correlation: bytes.readUInt32LE(60),
     })),
     calls: all(Type.call).map(({ bytes }) => ({ name: text(bytes, 24), correlation: bytes.readUInt32LE(32) })),
+    sampleBatches: all(SAMPLE_BATCH).map(({ bytes }) => ({
+      total: Number(bytes.readBigUInt64LE(24)),
+      outsideKernels: Number(bytes.readBigUInt64LE(40)),
+    })),
     ranges: all(RANGE_EDGE).map(({ bytes, end }) => ({
       timeNs: bytes.readBigUInt64LE(8),
       edge: EDGES[bytes.readUInt32LE(24)],
@@ -115,6 +119,7 @@ export function readRing(ring, from = 0, to = Infinity) {
     segments,
     kernels: all('kernels'),
     calls: all('calls'),
+    sampleBatches: all('sampleBatches'),
     ranges: all('ranges'),
     blocks: all('blocks'),
   };
