@@ -31,6 +31,9 @@ export interface AttachOptions extends SavingOptions {
 }
 
 const POLL_MS = 100;
+const SLOW_WAKING_MS = 3000;
+const SLOW_WAKING =
+  "Still waking. Tracing starts once the GPU's queue has emptied, which can take 20 s if it is kept full.";
 const INTERRUPTED = {
   code: 'window-cut-short',
   text: 'The window has no end: hotwarp attach is still recording it, or was killed.',
@@ -128,7 +131,8 @@ export async function attach(pids: number | number[], options: AttachOptions = {
   new SourceRoots(options.sourceRoots);
   const output = options.output && expandPlaceholders(options.output, env, roots[0]);
   if (output && existsSync(output)) checkReplaceable(output, options.force);
-  const woken = await wakeTrees(roots, env);
+  const slowness = setTimeout(() => options.onProgress?.(SLOW_WAKING), SLOW_WAKING_MS);
+  const woken = await wakeTrees(roots, env).finally(() => clearTimeout(slowness));
   try {
     return await recordWindow(roots, woken, output, options);
   } finally {

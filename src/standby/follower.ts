@@ -18,7 +18,8 @@ export interface WindowEnd {
   segment: number;
 }
 
-const ANSWER_DEADLINE_MS = 20_000;
+/** The collector may take 20 s to start CUPTI beside a full queue, and some more to start the sampler. */
+const ANSWER_DEADLINE_MS = 30_000;
 /** The collector drops a holder that is silent for 30 s. */
 const HEARTBEAT_MS = 5000;
 

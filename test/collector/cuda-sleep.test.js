@@ -1,5 +1,6 @@
 // How deeply CUPTI sleeps. The fake one aborts where the real one would hang, crash or lose track of a thread.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { compileCubin } from '../support/cubins.js';
 import { FAKE_PROGRAM, recordFake } from '../support/fake-cuda.js';
@@ -8,8 +9,8 @@ import { standbyPlace, startHotwarp, until } from '../support/standby.js';
 import { connectTo, readRing } from '../support/standby-socket.js';
 import { hasFakes, nvcc } from '../support/tools.js';
 
-async function startOnStandby(steps, { flags = [], ready = /serving/ } = {}) {
-  const place = standbyPlace({ isCuda: true });
+async function startOnStandby(steps, { flags = [], ready = /serving/, env } = {}) {
+  const place = standbyPlace({ isCuda: true, env });
   const program = ['sh', '-c', 'echo $$; exec "$@"', 'sh', FAKE_PROGRAM, ...steps.split(' ')];
   const server = startHotwarp(['--standby', ...flags, ...program], place);
   await server.printed(ready);
@@ -75,6 +76,18 @@ describe.skipIf(!hasFakes)('CUPTI on standby', () => {
     expect((await server.finish()).status).toBe(0);
   });
 
+  test('a window waits for a start that a full queue holds up, and CUPTI then stays', async () => {
+    const server = await startOnStandby('init serve:k:1:1000', { env: { FAKE_CROWDED_MS: '2500' } });
+    const window = await server.takeWindow();
+    expect(problemsOf(window)).toEqual([]);
+    const facts = [window, ...window.segments].flatMap(({ facts }) => facts);
+    const timeOf = (wanted) => facts.find(({ kind }) => kind === wanted).timeNs;
+    expect(timeOf('sampling')).toBeLessThan(timeOf('awake'));
+    await sleep(400);
+    expect(await server.state()).toBe('subscribed');
+    expect((await server.finish()).status).toBe(0);
+  });
+
   test('a kernel that hangs within a window is written without times, and the program goes on', async () => {
     const server = await startOnStandby('init say:started wait hang:endless say:hung wait', { ready: /started/ });
     const { segment } = await server.client.ask('wake');
@@ -100,4 +113,13 @@ test.skipIf(!hasFakes)('a --range that follows a sleep has all of its launches, 
   const steps = 'init launch:early:1 busy:500 launch:early:2 push:hot launch:wanted:3 pop launch:late:1';
   const { report } = await recordFake(steps, { flags: ['--range', 'hot'] });
   expect(report.kernels).toMatchObject([{ name: 'wanted', launches: 3 }]);
+});
+
+test.skipIf(!hasFakes)('the window after --delay opens though launches keep the driver to themselves', async () => {
+  const place = standbyPlace({ isCuda: true, env: { FAKE_FULL_QUEUE: '1' } });
+  const server = startHotwarp(['-qo', 'p', '--delay', '1500ms', FAKE_PROGRAM, 'init', 'serve:k:1:200'], place);
+  await server.printed(/serving/);
+  await sleep(2000);
+  await server.finish();
+  expect((await reportOf(`${place.cwd}/p`)).totals.kernelLaunches).toBeGreaterThan(100);
 });

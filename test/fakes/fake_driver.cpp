@@ -2,6 +2,7 @@
 // itself. Built with FAKE_RUNS_KERNELS, it has memory, and runs kernels on the CPU.
 #include <cuda.h>
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdio>
@@ -57,6 +58,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 static std::atomic<bool> hasContext{false};
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned*, int* isActive) {
+  if (getenv("FAKE_CROWDED_MS")) usleep(20'000);
   return *isActive = device == 0 && hasContext, CUDA_SUCCESS;
 }
 

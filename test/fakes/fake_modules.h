@@ -4,7 +4,10 @@
 
 #include <cuda.h>
 #include <cupti.h>
+#include <unistd.h>
 
+#include <atomic>
+#include <chrono>
 #include <cstring>
 #include <map>
 
@@ -187,13 +190,23 @@ CUresult cuStreamSynchronize(CUstream) { return CUDA_SUCCESS; }
 CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext*) { return CUDA_SUCCESS; }
 CUresult cuCtxSynchronize() { return CUDA_SUCCESS; }
-CUresult cuEventCreate(CUevent* event, unsigned) { return *event = nullptr, CUDA_SUCCESS; }
+// FAKE_CROWDED_MS stands for a full queue: the first event is that long in the making, and each takes 0.1 s to pass.
+inline std::atomic<std::chrono::steady_clock::time_point> queueEnds;
+CUresult cuEventCreate(CUevent* event, unsigned) {
+  static std::atomic<bool> hasWaited{false};
+  if (const char* ms = getenv("FAKE_CROWDED_MS"); ms && !hasWaited.exchange(true)) usleep(1000 * atoi(ms));
+  return *event = nullptr, CUDA_SUCCESS;
+}
 CUresult cuEventDestroy(CUevent) { return CUDA_SUCCESS; }
-extern "C" CUresult cuCtxRecordEvent(CUcontext, CUevent) { return CUDA_SUCCESS; }
+extern "C" CUresult cuCtxRecordEvent(CUcontext, CUevent) {
+  if (getenv("FAKE_CROWDED_MS")) queueEnds = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
+  return CUDA_SUCCESS;
+}
 CUresult cuEventRecord(CUevent, CUstream) { return CUDA_SUCCESS; }
 CUresult cuEventQuery(CUevent) {
   bool hasHung = false;
   FAKE(fakeHasHung, &hasHung);
-  return hasHung || refuses("ending") ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+  const bool isQueued = std::chrono::steady_clock::now() < queueEnds.load();
+  return hasHung || isQueued || refuses("ending") ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }

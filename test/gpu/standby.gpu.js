@@ -1,7 +1,7 @@
 // Windows of running programs on a real GPU. SAVE_FIXTURES=FOLDER keeps the profiles.
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
-import { before, test } from 'node:test';
+import { after, before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { printed } from '../../bench/measure.js';
 import { BUILD_FOLDER, buildExamples } from '../support/examples.js';
@@ -28,6 +28,8 @@ before(async () => {
   startingLlama = startAnswering(pythonThen('ml/llama.py no-cudnn', LLAMA_LOOP), STANDBY);
   startingLlama.catch(() => {});
 });
+
+after(async () => (await startingLlama).child.kill('SIGKILL'));
 
 async function start(context, command, settings = STANDBY, ready = undefined) {
   const program = await startAnswering(command, settings, ready);
@@ -103,10 +105,29 @@ test(
     const problems = await problemsOfWindows(server, 50);
     await server.ask('capture');
     problems.push(...(await problemsOfWindows(server, 50)));
-    const { kernels } = await reportOf(await attachTo(context, server, 'threads', '--duration', '500ms'));
+    const { kernels, notices } = await reportOf(await attachTo(context, server, 'threads', '--duration', '500ms'));
     await checkResults(server);
     assert.deepEqual(problems, []);
-    assert.ok(kernels[0].samples > 0 && kernels[0].lines.length > 0);
+    // CUPTI does not sample code that was in a graph before it started, and the report must say so.
+    assert.equal(
+      notices.some(({ code }) => code === 'code-missing'),
+      !kernels[0].samples,
+    );
+  },
+);
+
+test(
+  'code that several threads launch during the first wake is sampled, in later graphs too',
+  within(30),
+  async (context) => {
+    for (let run = 0; run < 4; run++) {
+      const server = await start(context, ['./serving', '3']);
+      await takeWindow(server, 20);
+      await server.ask('capture');
+      const { total, outsideKernels } = (await takeWindow(server, 100)).sampleBatches[0];
+      await checkResults(server);
+      assert.ok(outsideKernels < total / 2, `${outsideKernels} of ${total} samples are in no kernel`);
+    }
   },
 );
 
@@ -119,18 +140,14 @@ test('--no-deep-sleep wakes among captures, and has lines', within(12), async (c
   assert.ok(kernels[0].samples > 0 && kernels[0].lines.length > 0);
 });
 
-test("zoo.cu's lines are right in a late window", within(25), async (context) => {
+test("zoo.cu's lines are right in a late window, and top shows its costliest", within(50), async (context) => {
   const zoo = await start(context, ['./zoo', '100000'], STANDBY, null);
   await sleep(2000);
-  await takeWindow(zoo, 30);
+  await checkZoo(await attachTo(context, zoo, 'zoo-first', '--duration', '300ms'));
   await sleep(500);
   await checkZoo(await attachTo(context, zoo, 'zoo', '--duration', '300ms'));
-});
 
-test("top shows zoo.cu's costliest kernel with its line", within(20), async (context) => {
-  const { child, env } = await start(context, ['./zoo', '100000'], STANDBY, null);
-  await sleep(1000);
-  const { stdout } = await hotwarp(['top', String(child.pid), '--json', '--count', '8'], { env });
+  const { stdout } = await hotwarp(['top', String(zoo.child.pid), '--json', '--count', '6'], { env: zoo.env });
   context.diagnostic(stdout);
   const [{ busyShare, kernels }] = JSON.parse(stdout.trim().split('\n').at(-1)).processes;
   assert.ok(busyShare > 0.9);
@@ -150,7 +167,8 @@ test('a kernel that does not end is named by a ring, and does not hang a sleeper
     await start(context, ['./serving', '1']),
   ];
   for (const program of programs) await program.ask('stall');
-  await sleep(1500);
+  // A standstill counts from two seconds on.
+  await sleep(2300);
   const [ring, asleep] = await Promise.all([
     attachTo(context, programs[0], 'stalled-ring'),
     attachTo(context, programs[1], 'stalled-asleep', '--duration', '300ms'),
@@ -162,7 +180,7 @@ test('a kernel that does not end is named by a ring, and does not hang a sleeper
 
 test('20 windows of llama.py hold every kernel, and change no answer', within(50), async (context) => {
   const llama = await startingLlama;
-  context.after(() => llama.child.kill('SIGKILL'));
+
   await llama.ask();
   const counts = [];
   for (let window = 0; window < 20; window++) {

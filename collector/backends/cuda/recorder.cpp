@@ -44,17 +44,25 @@ class Recorder {
         recorder.onResource(thread, id, *static_cast<const CUpti_ResourceData*>(data));
       else if (static_cast<int>(domain) == kStateDomain)
         recorder.onFatalError(*static_cast<const FatalError*>(data));
-      else if (thread.isInOwnCalls)
-        return;
-      else if (recorder.maySleep_)
-        recorder.onCallThatMaySleep(thread, domain, id, *static_cast<const CUpti_CallbackData*>(data));
-      else
-        recorder.onCall(thread, domain, id, *static_cast<const CUpti_CallbackData*>(data));
+      else if (!thread.isInOwnCalls)
+        recorder.onProgramCall(thread, domain, id, *static_cast<const CUpti_CallbackData*>(data));
     });
   }
 
   void onFatalError(const FatalError& error) {
     recording_.onShutDown(error.result, error.message ? error.message : "");
+  }
+
+  void onProgramCall(ThreadState& thread, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                     const CUpti_CallbackData& call) {
+    if (recording_.rightOfWay.isClaimed()) yieldBeforeQueuing(thread, calls_.function(domain, id), call);
+    maySleep_ ? onCallThatMaySleep(thread, domain, id, call) : onCall(thread, domain, id, call);
+  }
+
+  [[gnu::cold]] void yieldBeforeQueuing(ThreadState& thread, const ApiCalls::Function& called,
+                                        const CUpti_CallbackData& call) {
+    if (call.callbackSite == CUPTI_API_ENTER && called.queuing != QueuingCall::kNone)
+      recording_.rightOfWay.yield(thread.lastYieldNs);
   }
 
   void onCallThatMaySleep(ThreadState& thread, CUpti_CallbackDomain domain, CUpti_CallbackId id,

@@ -41,6 +41,7 @@ Recording::Recording(const Cupti& cupti, const Driver& givenDriver, Session& ses
       samplers(cupti, driver, spool, modules, filter, activity.kernelTime()),
       telemetry(spool),
       gate(spool),
+      rightOfWay(spool, standby::isOn() || window::isRestricted()),
       session_(session),
       callback_(callback),
       callbackData_(subscriber),
@@ -88,6 +89,8 @@ bool Recording::subscribe() {
 }
 
 bool Recording::subscribeLate() {
+  const std::lock_guard lock(handOverMutex_);
+  if (isSilenced) return false;
   modules.restart();
   filter.restart();
   if (!subscribe()) return false;
@@ -144,7 +147,7 @@ std::set<CUcontext> Recording::contexts() {
 
 bool Recording::resumeTracing() {
   const std::lock_guard lock(handOverMutex_);
-  if (isSilenced || (!isSubscribed_ && !subscribeLate())) return false;
+  if (isSilenced || !isSubscribed_) return false;
   soleCaller.endWatch();
   calls.listenTo(Listening::kTraced);
   filter.setHearing(true);
@@ -237,6 +240,7 @@ void Recording::onCaptureBeginning() {
 void Recording::cut() {
   const std::lock_guard lock(handOverMutex_);
   if (isSilenced) return;
+  const RightOfWay::Claim claim(rightOfWay);
   activity.cut(kCutPatienceNs, [&] { return !session_.isEnding(); });
   modules.writeLaunched();
   for (const auto& sampler : samplers.all()) sampler->save();
@@ -258,6 +262,7 @@ void Recording::takeRecords(void (Activity::*takeActivity)(), void (PcSampler::*
   if (!lock || hasCuptiShutDown_ || !isSubscribed_) return;
   const auto quiet = deep ? deep->lockIfQuiet() : std::unique_lock<std::recursive_timed_mutex>();
   if (deep && !quiet) return;
+  const RightOfWay::Claim claim(rightOfWay);
   (activity.*takeActivity)();
   modules.writeLaunched();
 

@@ -9,6 +9,7 @@
 #include "backends/cuda/deep/deep_analysis.h"
 #include "backends/cuda/launch_arguments.h"
 #include "backends/cuda/samplers.h"
+#include "backends/cuda/sleep/right_of_way.h"
 #include "backends/cuda/sleep/sleeper.h"
 #include "backends/cuda/sleep/sole_caller.h"
 #include "backends/cuda/telemetry.h"
@@ -71,6 +72,7 @@ class Recording final : public Source, private Tracing {
   Telemetry telemetry;
   SoleCaller soleCaller;
   CallGate gate;
+  RightOfWay rightOfWay;
   std::optional<DeepAnalysis> deep;
   std::optional<LaunchOffers> offers;
   std::optional<Sleeper> sleeper;
@@ -81,6 +83,8 @@ class Recording final : public Source, private Tracing {
   void onSleeperStarted() override;
   bool isSubscribed() const override { return isSubscribed_; }
   std::set<CUcontext> contexts() override;
+  bool subscribeLate() override;
+  void staySubscribed() override { soleCaller.ruleOut(); }
   bool resumeTracing() override;
   bool hasContextToSample() override;
   void resumeSampling() override;
@@ -89,7 +93,6 @@ class Recording final : public Source, private Tracing {
   void saveUnfinished() override;
 
   bool subscribe();
-  bool subscribeLate();
   void listenAsNeeded();
   // False if it is known already.
   bool addContext(CUcontext context);

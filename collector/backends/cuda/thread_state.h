@@ -20,6 +20,7 @@ struct ThreadState {
   const char* lastCubin;
   // The calls that it is in, while all are listened to.
   int watchedDepth;
+  uint64_t lastYieldNs;
 };
 inline thread_local ThreadState threadState{};
 

@@ -1,8 +1,23 @@
-// The fake CUPTI's buffers of activity records.
+// The fake CUPTI's buffers of activity records. With FAKE_FULL_QUEUE a flush cannot get the driver's lock while
+// launches follow each other closely.
+#include <unistd.h>
+
+#include <utility>
 
 #include "state.h"
 
 using namespace fake;
+
+namespace {
+
+void awaitPauseInLaunches() {
+  const size_t slowLaunches = state.slowLaunches;
+  for (size_t launches = 0;
+       state.slowLaunches == slowLaunches && std::exchange(launches, state.launches) != state.launches;)
+    usleep(20'000);
+}
+
+}  // namespace
 
 namespace fake {
 
@@ -29,6 +44,8 @@ CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc n
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  // Threads that are not held get a launch in.
+  if (kind == CUPTI_ACTIVITY_KIND_FUNCTION && state.launches > 0) usleep(5000);
   const std::lock_guard lock(state.mutex);
   if (!outcome(__func__) && supportsGpu()) state.enabledKinds.insert(kind);
   return outcome(__func__);
@@ -61,6 +78,7 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropp
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+  if (getenv("FAKE_FULL_QUEUE")) awaitPauseInLaunches();
   const std::lock_guard lock(state.mutex);
   ++state.flushes;
   // The records are late for two flushes in three.

@@ -113,6 +113,7 @@ CUptiResult cuptiFinalize() {
   state.callback = nullptr;
   for (auto& domain : state.enabledCalls) std::fill(std::begin(domain), std::end(domain), false);
   state.enabledKinds.clear();
+  state.hasMetCode = false;
   state.now = nullptr;
   state.correlation = 0;
   return CUPTI_SUCCESS;

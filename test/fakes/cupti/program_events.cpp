@@ -1,5 +1,7 @@
 // The callbacks and records that the fake program's calls and GPU work bring.
 #include <algorithm>
+#include <chrono>
+#include <utility>
 
 #include "state.h"
 
@@ -62,6 +64,9 @@ CUpti_ActivityKernel9 kernelRecord(const char* name, uint32_t correlation, size_
   kernel.name = kept(name);
   const std::lock_guard lock(state.mutex);
   if (state.sampling) state.unsampledNs += durationNs;
+  if (!state.enabledKinds.empty() && !std::exchange(state.hasMetCode, true))
+    state.isCodeLost =
+        !state.enabledKinds.count(kernel.kind) || !state.enabledKinds.count(CUPTI_ACTIVITY_KIND_FUNCTION);
   return kernel;
 }
 
@@ -106,7 +111,10 @@ void fakeLaunch(const char* name, int error, bool finishes) {
   const uint32_t correlation = ++state.correlation;
   ++state.threadsInCalls;
   notify(CUPTI_CB_DOMAIN_RUNTIME_API, 1, CUPTI_API_ENTER, correlation, 0);
+  const auto entered = std::chrono::steady_clock::now();
   notify(CUPTI_CB_DOMAIN_DRIVER_API, 1, CUPTI_API_ENTER, correlation, 0);
+  ++state.launches;
+  state.slowLaunches += std::chrono::steady_clock::now() - entered > std::chrono::microseconds(400);
   CUpti_ModuleResourceData module{1, state.cubin.size(), state.cubin.data()};
   if (module.cubinSize > 0) notifyResource(CUPTI_CBID_RESOURCE_MODULE_PROFILED, &module);
   if (!finishes) state.hasHung = true;

@@ -67,7 +67,8 @@ void setSamplerUp() {
 
 void fakeSample(const char* function, unsigned pc, unsigned samples) {
   const std::lock_guard lock(state.mutex);
-  if (state.sampling && !seemsFull() && !isSilent()) state.samples.push_back({kept(function), pc, samples});
+  if (state.sampling && !seemsFull() && !isSilent() && !state.isCodeLost)
+    state.samples.push_back({kept(function), pc, samples});
 }
 
 void fakeOverflowSamples() {

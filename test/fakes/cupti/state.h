@@ -37,6 +37,9 @@ struct State {
   std::atomic<int> threadsInCalls;
   std::atomic<bool> hasHung, isCapturing;
   bool isDamaged;
+  // Code whose first launch falls within the enabling of activities is never sampled.
+  bool hasMetCode, isCodeLost;
+  std::atomic<size_t> launches, slowLaunches;
   // The driver's own copy of the latest module.
   std::string cubin;
   std::set<int> enabledKinds;

@@ -8,8 +8,8 @@
 
 namespace hotwarp::cuda {
 
-// Holds the program's threads at the entry of their CUDA calls while the sampler starts or stops. That waits for the
-// whole GPU, which breaks a graph capture, so the gate closes only between captures.
+// Holds the program's threads at the entry of their CUDA calls while tracing and the sampler start or stop. The
+// sampler waits for the whole GPU, which breaks a graph capture, so the gate closes only between captures.
 class CallGate {
  public:
   explicit CallGate(Spool& spool) : spool_(spool) {}
@@ -35,6 +35,7 @@ class CallGate {
 
   // False, and open, if `givesUp` said so before the last capture had ended.
   bool close(const std::function<bool()>& givesUp) {
+    if (state_ == State::kClosed) return true;
     state_ = State::kAwaitingCaptures;
     for (; isCapturing(); sleepNs(kLookIntervalNs))
       if (givesUp()) return open(), false;

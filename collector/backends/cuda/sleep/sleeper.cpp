@@ -8,6 +8,11 @@ namespace {
 
 // Beyond the wait for the GPU, for stopping the sampler and taking the last records.
 constexpr uint64_t kStoppingNs = 3 * kSecond;
+// A thread that launches into a full queue hardly ever lets go of the driver's lock, and before CUPTI has started
+// nothing can make it. Beside a tight loop of launches, each of the few turns that we need takes about 2.5 s to come.
+constexpr uint64_t kCrowdedPatienceNs = 20 * kSecond;
+// A mark takes microseconds to make, and CUPTI tens of milliseconds to start, unless the queue is full.
+constexpr uint64_t kCrowdedMarkNs = 100 * kMillisecond, kCrowdedStartNs = kSecond;
 
 }  // namespace
 
@@ -39,16 +44,18 @@ bool Sleeper::ask(std::unique_lock<std::mutex>& lock, uint64_t patienceNs) {
   if (request == 1) startThread("hotwarp-wake", Descriptors::kShared, [this] { serve(); });
   changed_.notify_all();
   // Each stage may have to wait for a full queue.
+  const uint64_t crowdedUntilNs = wantsAwake_ && !hasEnded_ && patienceNs > 0 ? nowNs() + kCrowdedPatienceNs : 0;
   for (uint64_t stages = stagesDone_;; stages = stagesDone_) {
     if (changed_.wait_for(lock, std::chrono::nanoseconds(patienceNs), [&] { return answered_ >= request; }))
       return true;
-    if (stages == stagesDone_) return false;
+    if (stages == stagesDone_ && !(isCrowdedOut_ && nowNs() < crowdedUntilNs)) return false;
   }
 }
 
+// A request that was overtaken is not done yet, and is answered with the later one.
 void Sleeper::answer() {
   const std::lock_guard lock(mutex_);
-  answered_ = serving_;
+  if (!isOvertaken()) answered_ = serving_;
   changed_.notify_all();
 }
 
@@ -72,27 +79,44 @@ bool Sleeper::await(const QueueMark& mark, uint64_t deadlineNs) const {
   return true;
 }
 
+bool Sleeper::hold(uint64_t deadlineNs) {
+  return gate_.close([&] { return isOvertaken() || nowNs() > deadlineNs; });
+}
+
 bool Sleeper::holdUntilIdle() {
   const uint64_t deadlineNs = nowNs() + kCutPatienceNs;
-  const bool isIdle = gate_.close([&] { return isOvertaken() || nowNs() > deadlineNs; }) &&
-                      await(QueueMark(driver_, tracing_.contexts()), deadlineNs);
+  const bool isIdle = hold(deadlineNs) && await(QueueMark(driver_, tracing_.contexts()), deadlineNs);
   if (!isIdle) gate_.open();
   return isIdle;
 }
 
 // The program goes on while we see whether its work ends at all.
 bool Sleeper::holdOnceWorkEnds() {
-  const auto givesUp = [&] { return isOvertaken(); };
-  if (!gate_.close(givesUp)) return false;
+  if (!hold(UINT64_MAX)) return false;
   const QueueMark mark(driver_, tracing_.contexts());
   gate_.open();
-  return await(mark) && gate_.close(givesUp);
+  return await(mark) && hold(UINT64_MAX);
+}
+
+bool Sleeper::subscribeOnceWorkEnds(std::optional<QueueMark>& mark) {
+  const uint64_t startNs = nowNs();
+  isCrowdedOut_ = true;
+  mark.emplace(driver_, tracing_.contexts());
+  isCrowdedOut_ = nowNs() - startNs > kCrowdedMarkNs;
+  const bool isSubscribed = (isCrowdedOut_ = await(*mark)) && tracing_.subscribeLate();
+  ++stagesDone_;
+  isCrowdedOut_ = false;
+  // The next window is then quick to come, and a program that waits for its GPU loses nothing to idle callbacks.
+  if (isSubscribed && nowNs() - startNs > kCrowdedStartNs) tracing_.staySubscribed();
+  return isSubscribed;
 }
 
 void Sleeper::wakeUp() {
+  std::optional<QueueMark> mark;
   if (!isTracing_) {
-    if (!tracing_.isSubscribed() && !await(QueueMark(driver_, tracing_.contexts()))) return;
-    ++stagesDone_;
+    if (!tracing_.isSubscribed() && !subscribeOnceWorkEnds(mark)) return;
+    hold(nowNs() + kCutPatienceNs);
+    mark.reset();
     if (!tracing_.resumeTracing()) return;
     isTracing_ = true;
     ++stagesDone_;

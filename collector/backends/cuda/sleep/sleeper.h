@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 
 #include "backends/cuda/sleep/call_gate.h"
 #include "backends/cuda/sleep/queue_mark.h"
@@ -16,7 +17,10 @@ class Tracing {
   virtual bool isSubscribed() const = 0;
   virtual std::set<CUcontext> contexts() = 0;
 
-  // It waits for the GPU unless it is subscribed already. False, with the reason in the spool, if it cannot trace.
+  // It waits for the GPU. This and `resumeTracing` are false, with the reason in the spool, if CUPTI refuses.
+  virtual bool subscribeLate() = 0;
+  virtual void staySubscribed() = 0;
+  // It comes with the program's threads held: code whose first launch falls within it is never sampled.
   virtual bool resumeTracing() = 0;
   virtual bool hasContextToSample() = 0;
   // These two wait for the GPU, and come with the program's threads held.
@@ -49,9 +53,13 @@ class Sleeper {
   bool isOvertaken() const { return asked_ != serving_; }
   void serve();
   void wakeUp();
+  // The mark outlives it, since destroying one needs the driver's lock too.
+  bool subscribeOnceWorkEnds(std::optional<QueueMark>& mark);
   void fallAsleep();
   // False if a later request or the deadline comes first.
   bool await(const QueueMark& mark, uint64_t deadlineNs = UINT64_MAX) const;
+  // False, with the gate open, if a capture outlasts the deadline.
+  bool hold(uint64_t deadlineNs);
   // These two are true with the gate closed, once the GPU's work is known to end.
   bool holdUntilIdle();
   bool holdOnceWorkEnds();
@@ -68,6 +76,8 @@ class Sleeper {
   uint64_t serving_ = 0, answered_ = 0;
   bool wantsAwake_, hasEnded_ = false;
   std::atomic<bool> isTracing_;
+  // Whether CUPTI's start is waiting for a program that keeps its queue full, rather than for work that may never end.
+  std::atomic<bool> isCrowdedOut_{false};
 };
 
 }  // namespace hotwarp::cuda
