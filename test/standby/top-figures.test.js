@@ -232,7 +232,7 @@ describe('as records come', () => {
     cut(0);
     cut(SECOND);
     expect(rehearsal.figures()).toEqual({
-      warnings: [expect.stringMatching('traced'), expect.stringMatching('sampler')],
+      warnings: [expect.stringMatching('Tracing had not'), expect.stringMatching('sampler')],
     });
     steps(SECOND, 2 * SECOND, 10 * MS);
     spool.samples([['forward', 0, 'selected', 5]]);

@@ -77,12 +77,12 @@ export function alikeProcesses({ processes, holdouts }: Stuck): Alike[] {
 
 /** What the GPU work of alike processes has come to. */
 export function stateText({ processes }: Alike): string {
-  const [{ state, unfinished, ending }] = processes;
+  const [{ state, unfinished, ending, waitsForUnseen }] = processes;
   if (state === 'working') return 'GPU work goes on';
   if (state === 'unknown') return 'recorded too briefly to tell';
   if (state === 'ended') return describeEnding(ending);
   const time = formatLongDuration(Math.min(...processes.map(({ stillNs }) => stillNs)));
-  if (!unfinished) return `no launch for ${time}`;
+  if (!unfinished) return `no launch ${waitsForUnseen ? 'seen ' : ''}for ${time}`;
   const queues = processes.map((process) => process.unfinished?.behind ?? 0);
   const counts = unique([Math.min(...queues), Math.max(...queues)]);
   const behind = counts.at(-1) ? `, with ${counts.map(formatCount).join(' to ')} more behind it` : '';
@@ -117,7 +117,7 @@ function verdictSentence({ verdict, stillNs, usualNs, processes }: Stuck): strin
   if (verdict === 'idle')
     return `${who} launched nothing in ${usualNs === undefined ? 'this window' : `the last ${time} of this window`}.`;
   if (usualNs !== undefined) return `${who} has launched nothing for ${time}, and is in a call that waits for the GPU.`;
-  return 'No GPU work finished in this window, so it cannot tell a long kernel from one that never ends.';
+  return 'No GPU work was seen to finish in this window, so it cannot tell a long kernel from one that never ends.';
 }
 
 /** Says what has stopped, for how long, and whom the others wait for. */

@@ -110,7 +110,8 @@ const PLAIN_PROBLEMS: Record<string, string> = {
     'Samples came faster than they could be read, and some were lost. Record with a longer --sampling-period.',
   'sampling-taken':
     'The timeline is whole, but there are no source lines: one process at a time can sample a GPU, and another came first.',
-  'gpu-busy': 'GPU work from before the window had not ended after 2 s, and nothing can be traced until it has.',
+  'gpu-busy':
+    "Tracing had not started when the window opened, because the GPU's queue had not emptied. Launches from before that are not recorded. --no-deep-sleep and --keep-last do not wait for it.",
   'sampling-waits':
     'There are no source lines: the sampler could not start before earlier GPU work, or the capture of a graph, had ended.',
   'conditional-graph':
