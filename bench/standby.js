@@ -1,4 +1,4 @@
-// What standby, a window and the ring cost on a real GPU. Name some of: asleep, training, waking, ring, flat.
+// What standby, a window and the ring cost on a real GPU. Arguments choose among the BENCHMARKS.
 import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { medianOf } from '../dist/base/collections.js';
@@ -8,6 +8,7 @@ import { scratchFolder } from '../test/support/run.js';
 import { cutShortAfter, interleaved, megabytesOf, printed, timeCommand, verdict } from './measure.js';
 
 const STANDBY = { standby: true };
+const LAUNCHES = { figure: 'us_per_launch', ready: /^kernels/ };
 const TRAINING_LOOP = `for line in sys.stdin:
     start = time.perf_counter()
     train(8)
@@ -15,33 +16,82 @@ const TRAINING_LOOP = `for line in sys.stdin:
 /** Long enough for the collector to see that one thread makes all calls. */
 const SETTLING_MS = 300;
 
-/** Each contender is several live processes, which are timed in turn before the first window and after the tenth. */
-async function compareAsleep(command, figure, ready, rounds) {
-  const startAll = (settings) => Promise.all([0, 1, 2].map(() => startAnswering(command, settings, ready)));
+/** Starts that many live processes, bare and on standby. `compare` times them in turn, and gives the ratio. */
+async function startRivals(command, { figure, ready, processes, rounds }) {
+  const startAll = (settings) =>
+    Promise.all(Array.from({ length: processes }, () => startAnswering(command, settings, ready)));
   const [bare, standby] = await Promise.all([startAll(), startAll(STANDBY)]);
   const inTurn =
     (programs, turn = 0) =>
     async () =>
       printed(figure)(await programs[turn++ % programs.length].ask());
-  const compare = async (when) => {
-    const medians = await interleaved(rounds, { bare: inTurn(bare), standby: inTurn(standby) });
-    verdict(
-      `${when}, ${medians.standby.toFixed(2)} against ${medians.bare.toFixed(2)}`,
-      medians.standby / medians.bare,
-      1.02,
-    );
+  return {
+    standby,
+    async compare(when) {
+      const medians = await interleaved(rounds, { bare: inTurn(bare), standby: inTurn(standby) });
+      return [
+        `${when}, ${medians.standby.toFixed(2)} against ${medians.bare.toFixed(2)}`,
+        medians.standby / medians.bare,
+      ];
+    },
+    end() {
+      for (const { child } of [...bare, ...standby]) child.stdin.end();
+    },
   };
-  await compare('before the first window');
-  for (const program of standby) {
-    for (let window = 0; window < 10; window++) {
-      await Promise.all([takeWindow(program, 20), program.ask()]);
-      for (const endMs = performance.now() + SETTLING_MS; window === 9 && performance.now() < endMs; )
-        await program.ask();
-    }
+}
+
+async function takeWindows(programs, count, line) {
+  for (const program of programs) {
+    for (let window = 0; window < count; window++) await Promise.all([takeWindow(program, 20), program.ask()]);
+    for (const endMs = performance.now() + SETTLING_MS; performance.now() < endMs; ) await program.ask(line);
     await program.ask();
   }
-  await compare('after ten');
-  for (const { child } of [...bare, ...standby]) child.stdin.end();
+}
+
+async function compareAsleep(command, plan) {
+  const rivals = await startRivals(command, plan);
+  verdict(...(await rivals.compare('before the first window')), 1.02);
+  await takeWindows(rivals.standby, 10);
+  verdict(...(await rivals.compare('after ten')), 1.02);
+  rivals.end();
+}
+
+/** These programs keep CUPTI after their first window. */
+async function subscribed() {
+  for (const [name, words, line] of [
+    ['a second thread', [], 't'],
+    ['graphs', ['graph']],
+  ]) {
+    const rivals = await startRivals(['./launches-on-demand', '30000', ...words], {
+      ...LAUNCHES,
+      processes: 3,
+      rounds: 15,
+    });
+    await takeWindows(rivals.standby, 1, line);
+    const [what, ratio] = await rivals.compare(`after a window, with ${name}`);
+    console.log(`  → ${what}: ${ratio.toFixed(3)}`);
+    rivals.end();
+  }
+}
+
+/** A program with graphs is traced while it sleeps, so only kernels that have their calls are the window's own. */
+function firstKernelMs({ kernels, calls, askedNs }) {
+  const called = new Set(calls.map(({ correlation }) => correlation));
+  const own = kernels.filter(({ correlation }) => called.has(correlation));
+  return own.reduce((least, { startNs }) => Math.min(least, Number(startNs - askedNs) / 1e6), Infinity);
+}
+
+/** zoo.cu keeps 0.8 s of work queued. */
+async function fullQueue() {
+  const zoo = await startAnswering(['./zoo', '100000'], STANDBY, null);
+  await sleep(2000);
+  const delaysMs = [];
+  for (let window = 0; window < 3; window++) {
+    delaysMs.push(firstKernelMs(await takeWindow(zoo, 30)));
+    await sleep(SETTLING_MS);
+  }
+  zoo.child.kill('SIGKILL');
+  console.log(`  zoo: first kernel after ${delaysMs.map(Math.round)} ms`);
 }
 
 async function waking() {
@@ -50,9 +100,8 @@ async function waking() {
     const [delaysMs, pausesMs] = [[], []];
     await server.ask('pause');
     for (let window = 0; window < 6; window++) {
-      const { kernels, askedNs } = await takeWindow(server, 30);
+      delaysMs.push(firstKernelMs(await takeWindow(server, 30)));
       await sleep(SETTLING_MS);
-      delaysMs.push(kernels.reduce((least, { startNs }) => Math.min(least, Number(startNs - askedNs) / 1e6), Infinity));
       pausesMs.push(printed('pause_ms')(await server.ask('pause')));
     }
     await server.finish();
@@ -72,7 +121,7 @@ async function ring() {
         await cutShortAfter('us_per_launch', timeCommand(command, { cwd: scratchFolder() })),
       );
     };
-  const medians = await interleaved(3, {
+  const medians = await interleaved(8, {
     recording: under(...HOTWARP, '-q'),
     ring: under(...HOTWARP, '-q', '--keep-last', '2s'),
     'before --delay': under(...HOTWARP, '-q', '--delay', '60s'),
@@ -110,14 +159,21 @@ async function flat() {
 }
 
 const BENCHMARKS = {
-  asleep: () => compareAsleep(['./launches-on-demand', '30000'], 'us_per_launch', /^kernels/, 15),
-  training: () => compareAsleep(pythonThen('train.py plain small', TRAINING_LOOP), 'ms_per_step', undefined, 15),
+  asleep: () => compareAsleep(['./launches-on-demand', '30000'], { ...LAUNCHES, processes: 6, rounds: 48 }),
+  training: () =>
+    compareAsleep(pythonThen('train.py plain small', TRAINING_LOOP), {
+      figure: 'ms_per_step',
+      processes: 4,
+      rounds: 32,
+    }),
+  subscribed,
   waking,
+  'full-queue': fullQueue,
   ring,
   flat,
 };
 
-await buildExamples(['launches', 'launches-on-demand', 'serving']);
+await buildExamples(['launches', 'launches-on-demand', 'serving', 'zoo']);
 for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS)) {
   console.log(name);
   await BENCHMARKS[name]();
