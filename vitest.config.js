@@ -16,6 +16,10 @@ export default {
           include: ['test/**/*.test.js'],
           exclude: MEASURING,
           maxWorkers: 2,
+          // Each worker loads and optimises the build once, so a test must leave its process as it found it.
+          isolate: false,
+          restoreMocks: true,
+          unstubEnvs: true,
           sequence: { groupOrder: 1 },
         },
       },

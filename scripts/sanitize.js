@@ -77,7 +77,7 @@ async function passesOnStandby(title, command, flags, env) {
 
 async function passesUnder(sanitizer, cases) {
   const { marker, options } = SANITIZERS[sanitizer];
-  const flags = [`-fsanitize=${sanitizer}`, '-g', '-fno-omit-frame-pointer'];
+  const flags = [`-fsanitize=${sanitizer}`, '-g1', '-O1', '-fno-omit-frame-pointer'];
   const env = { ...OPENCL_ENV, ...options, HOTWARP_CXXFLAGS: flags.join(' '), FAKE_MACHINE: String(process.pid) };
   const { library } = await ensureCollector(cuptiHeaders, { ...process.env, ...env });
   if (!readFileSync(library).includes(marker)) throw new Error(`${library} was built without the sanitizer.`);
