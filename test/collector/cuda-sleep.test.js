@@ -51,6 +51,15 @@ describe.skipIf(!hasFakes)('CUPTI on standby', () => {
     expect((await server.finish()).status).toBe(0);
   });
 
+  test('callbacks go off between windows, though threads are always within calls', async () => {
+    const server = await startOnStandby('init serve:k:4:20');
+    for (let window = 0; window < 10; window++) {
+      await server.takeWindow();
+      await until(async () => (await server.state()) === 'subscribed');
+    }
+    expect((await server.finish()).status).toBe(0);
+  });
+
   test('a program with graphs is never finalised', async () => {
     const server = await startOnStandby('init serve-graph:k:1:1000');
     for (let window = 0; window < 2; window++) expect(problemsOf(await server.takeWindow())).toEqual([]);

@@ -26,7 +26,7 @@ void fakeDropRecords(size_t count);
 void fakeOverflowSamples();
 // As JSON: what the collector has asked for that slows real launches.
 void fakePrintCosts();
-// Whether CUPTI is off, only subscribed, or tracing.
+// Whether CUPTI is off, only subscribed, listening to launches too, or tracing.
 void fakePrintState();
 // One of each further kind of record, if it is enabled.
 void fakeOtherActivity();

@@ -122,12 +122,13 @@ ApiCalls::ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter)
       filter_(filter),
       sites_(session.part<host::CallSites>()),
       synchronizations_(cupti, spool_),
-      tracesGraphNodes_(isOn(feature::kGraphOrigins)) {}
+      tracesGraphNodes_(isOn(feature::kGraphOrigins)),
+      switches_(cupti) {}
 
 // Calls are chosen by name, so that those which a newer CUDA adds are traced too.
 std::vector<std::pair<CUpti_CallbackId, const char*>> ApiCalls::namesIn(CUpti_CallbackDomain domain) const {
   std::vector<std::pair<CUpti_CallbackId, const char*>> names;
-  for (CUpti_CallbackId id = 1; id < kMaxCallbackIds; ++id)
+  for (CUpti_CallbackId id = 1; id < CallbackSwitches::kMaxIds; ++id)
     if (const char* name = nullptr; cupti_.cuptiGetCallbackName(domain, id, &name) == CUPTI_SUCCESS && name)
       names.emplace_back(id, name);
   return names;
@@ -140,13 +141,13 @@ void ApiCalls::listFunctions() {
                                                                 : startsWithAny(name, kTracedDriverCalls);
       const Role role = roleOf(name);
       const bool isAlwaysHeard = isHeardAsleep(role) || std::strstr(name, "GraphLaunch");
-      Function& listed = functions_[indexOf(domain, id)];
+      Function& listed = functions_[CallbackSwitches::indexOf(domain, id)];
       if (traced)
         listed = {spool_.intern(name), role, queuingCallOf(name), Synchronizations::signatureOf(name),
                   isAlwaysHeard ? Listening::kAsleep : Listening::kTraced};
       else
         listed.heardFrom = Listening::kAll;
-      callbacks_.push_back({domain, id, false});
+      callbacks_.emplace_back(domain, id);
     }
   }
 }
@@ -154,9 +155,9 @@ void ApiCalls::listFunctions() {
 void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber) {
   {
     const std::lock_guard lock(listeningMutex_);
-    subscriber_ = subscriber;
+    switches_.restart(subscriber);
     if (callbacks_.empty()) listFunctions();
-    for (Callback& callback : callbacks_) callback.isOn = false;
+
     listening_ = Listening::kAsleep;
   }
   listenTo(Listening::kTraced);
@@ -165,11 +166,12 @@ void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber) {
 void ApiCalls::listenTo(Listening listening) {
   const std::lock_guard lock(listeningMutex_);
   if (listening_ == listening) return;
-  for (auto& [domain, id, isOn] : callbacks_)
-    if (listening >= function(domain, id).heardFrom && !std::exchange(isOn, true))
-      cupti_.cuptiEnableCallback(1, subscriber_, domain, id);
+  // This comes first, so that no thread switches a callback off again.
   listening_ = listening;
   ++listeningChanges_;
+
+  for (const auto& [domain, id] : callbacks_)
+    if (isHeard(function(domain, id))) switches_.switchOn(domain, id);
 }
 
 void ApiCalls::subscribeUnlisted(CUpti_SubscriberHandle subscriber, bool (*isWanted)(std::string_view)) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "backends/cuda/callback_switches.h"
 #include "backends/cuda/cupti_library.h"
 #include "backends/cuda/launch_filter.h"
 #include "backends/cuda/queued_work.h"
@@ -51,10 +52,14 @@ class ApiCalls {
   ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter);
 
   void subscribe(CUpti_SubscriberHandle subscriber);
-  // Callbacks are only ever switched on, and `isHeard` drops the unwanted ones. With some switched off under a running
-  // call, CUPTI 13.0 was seen to give all later calls of that thread one correlation id, and to stop reporting them.
+  // This only switches callbacks on, and `isHeard` drops the unwanted ones.
   void listenTo(Listening listening);
   bool isHeard(const Function& called) const { return listening_.load(std::memory_order_relaxed) >= called.heardFrom; }
+  // If every callback is passed to it, each one that is not heard goes off once its function has been called.
+  void switchOffIfUnheard(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call) {
+    if (call.callbackSite == CUPTI_API_ENTER) return switches_.onEnter(domain, id);
+    switches_.onExit(domain, id, [&] { return isHeard(function(domain, id)); });
+  }
   // After a change, a thread may never hear the end of the call that it is in.
   void forgetIfStale(OpenCall& open) const {
     const uint32_t changes = listeningChanges_.load(std::memory_order_relaxed);
@@ -64,7 +69,7 @@ class ApiCalls {
   void subscribeUnlisted(CUpti_SubscriberHandle subscriber, bool (*isWanted)(std::string_view));
 
   const Function& function(CUpti_CallbackDomain domain, CUpti_CallbackId id) const {
-    return functions_[indexOf(domain, id)];
+    return functions_[CallbackSwitches::indexOf(domain, id)];
   }
 
   void onEnter(OpenCall& open, const CUpti_CallbackData& call) {
@@ -89,17 +94,6 @@ class ApiCalls {
   void onGraphNodeCloned(CUgraphNode node, CUgraphNode original);
 
  private:
-  static constexpr size_t kMaxCallbackIds = 2048;
-
-  struct Callback {
-    CUpti_CallbackDomain domain;
-    CUpti_CallbackId id;
-    bool isOn;
-  };
-
-  static size_t indexOf(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-    return id % kMaxCallbackIds + (domain == CUPTI_CB_DOMAIN_RUNTIME_API ? kMaxCallbackIds : 0);
-  }
   std::vector<std::pair<CUpti_CallbackId, const char*>> namesIn(CUpti_CallbackDomain domain) const;
   void listFunctions();
   void followProfiler(const Function& called, int32_t error);
@@ -114,11 +108,11 @@ class ApiCalls {
   const bool tracesGraphNodes_;
   std::atomic<uint64_t> profilerRange_{0};
   std::mutex listeningMutex_;
-  CUpti_SubscriberHandle subscriber_{};
-  std::vector<Callback> callbacks_;
+  CallbackSwitches switches_;
+  std::vector<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> callbacks_;
   std::atomic<Listening> listening_{Listening::kAsleep};
   std::atomic<uint32_t> listeningChanges_{0};
-  std::array<Function, 2 * kMaxCallbackIds> functions_{};
+  std::array<Function, 2 * CallbackSwitches::kMaxIds> functions_{};
 };
 
 }  // namespace hotwarp::cuda

@@ -44,8 +44,8 @@ class Recorder {
         recorder.onResource(thread, id, *static_cast<const CUpti_ResourceData*>(data));
       else if (static_cast<int>(domain) == kStateDomain)
         recorder.onFatalError(*static_cast<const FatalError*>(data));
-      else if (!thread.isInOwnCalls)
-        recorder.onProgramCall(thread, domain, id, *static_cast<const CUpti_CallbackData*>(data));
+      else
+        recorder.onAnyCall(thread, domain, id, *static_cast<const CUpti_CallbackData*>(data));
     });
   }
 
@@ -53,8 +53,11 @@ class Recorder {
     recording_.onShutDown(error.result, error.message ? error.message : "");
   }
 
-  void onProgramCall(ThreadState& thread, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                     const CUpti_CallbackData& call) {
+  void onAnyCall(ThreadState& thread, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                 const CUpti_CallbackData& call) {
+    // Light sleep keeps its callbacks, in which launches give way to the thread that opens the window.
+    if (sleepsDeeply_) calls_.switchOffIfUnheard(domain, id, call);
+    if (thread.isInOwnCalls) return;
     if (recording_.rightOfWay.isClaimed()) yieldBeforeQueuing(thread, calls_.function(domain, id), call);
     maySleep_ ? onCallThatMaySleep(thread, domain, id, call) : onCall(thread, domain, id, call);
   }
@@ -231,7 +234,7 @@ class Recorder {
   Samplers& samplers_ = recording_.samplers;
   std::optional<DeepAnalysis>& deep_ = recording_.deep;
   std::optional<LaunchOffers>& offers_ = recording_.offers;
-  const bool maySleep_ = recording_.maySleep();
+  const bool maySleep_ = recording_.maySleep(), sleepsDeeply_ = recording_.sleeper.has_value();
   std::atomic<bool> tracesUnifiedMemory_{false};
 };
 

@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "state.h"
 
@@ -22,6 +23,13 @@ const int forkHandler [[maybe_unused]] = pthread_atfork(nullptr, nullptr, [] {
 
 // CUPTI 13 dropped Volta, and Blackwell came with 12.8.
 bool supports(int major) { return CUPTI_API_VERSION >= 130000 ? major > 7 : major < 10 || CUPTI_API_VERSION >= 26; }
+
+// The real one loses track of a thread if it tells of a call's entry, and not of its exit.
+void followCall(CUpti_CallbackDomain domain, unsigned id, CUpti_ApiCallbackSite site, bool isTold) {
+  thread_local bool isEntered[8][64];
+  const bool wasEntered = std::exchange(isEntered[domain][id], site == CUPTI_API_ENTER && isTold);
+  if (site == CUPTI_API_EXIT && wasEntered && !isTold && state.callback) abort();
+}
 
 }  // namespace
 
@@ -44,6 +52,8 @@ char* kept(const char* name) {
 
 void callBack(CUpti_CallbackDomain domain, unsigned id, const void* data) {
   const CUpti_CallbackFunc callback = state.enabledCalls[domain][id] ? state.callback.load() : nullptr;
+  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API)
+    followCall(domain, id, static_cast<const CUpti_CallbackData*>(data)->callbackSite, callback != nullptr);
   if (callback) callback(state.subscriber, domain, id, data);
 }
 
@@ -61,7 +71,9 @@ void fakePrintCosts() {
 void fakePrintState() {
   const std::lock_guard lock(state.mutex);
   const bool isTracing = state.enabledKinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) || state.sampling;
-  printf("CUPTI is %s\n", !state.callback ? "off" : isTracing ? "tracing" : "subscribed");
+  const bool hearsLaunches =
+      state.enabledCalls[CUPTI_CB_DOMAIN_RUNTIME_API][1] || state.enabledCalls[CUPTI_CB_DOMAIN_DRIVER_API][1];
+  printf("CUPTI is %s\n", !state.callback ? "off" : isTracing ? "tracing" : hearsLaunches ? "listening" : "subscribed");
   fflush(stdout);
 }
 
@@ -121,7 +133,5 @@ CUptiResult cuptiFinalize() {
 
 CUptiResult cuptiEnableCallback(uint32_t isOn, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
-  // The real one can lose track of a thread that is within the call.
-  if (!isOn && (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API)) abort();
   return state.enabledCalls[domain][id] = isOn, CUPTI_SUCCESS;
 }
