@@ -180,7 +180,6 @@ test('a kernel that does not end is named by a ring, and does not hang a sleeper
 
 test('20 windows of llama.py hold every kernel, and change no answer', within(50), async (context) => {
   const llama = await startingLlama;
-
   await llama.ask();
   const counts = [];
   for (let window = 0; window < 20; window++) {

@@ -157,7 +157,6 @@ void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber) {
     const std::lock_guard lock(listeningMutex_);
     switches_.restart(subscriber);
     if (callbacks_.empty()) listFunctions();
-
     listening_ = Listening::kAsleep;
   }
   listenTo(Listening::kTraced);
@@ -169,7 +168,6 @@ void ApiCalls::listenTo(Listening listening) {
   // This comes first, so that no thread switches a callback off again.
   listening_ = listening;
   ++listeningChanges_;
-
   for (const auto& [domain, id] : callbacks_)
     if (isHeard(function(domain, id))) switches_.switchOn(domain, id);
 }

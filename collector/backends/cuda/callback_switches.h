@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "backends/cuda/cupti_library.h"
+#include "backends/cuda/open_count.h"
 
 namespace hotwarp::cuda {
 
@@ -43,7 +44,7 @@ class CallbackSwitches {
   void onExit(CUpti_CallbackDomain domain, CUpti_CallbackId id, IsWanted isWanted) {
     Switch& own = switches_[indexOf(domain, id)];
     // The call that loads us returns without our having seen it begin.
-    for (int callers = own.callers; callers > 0 && !own.callers.compare_exchange_weak(callers, callers - 1);) {}
+    decrementUnlessZero(own.callers);
     if (isWanted() || own.callers > 0) return;
     const std::lock_guard lock(mutex_);
     if (isWanted() || !own.isOn.exchange(false)) return;

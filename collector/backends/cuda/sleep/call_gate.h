@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 
+#include "backends/cuda/open_count.h"
 #include "core/overhead_scope.h"
 #include "core/system.h"
 
@@ -27,9 +28,7 @@ class CallGate {
   }
 
   // A capture may have begun before we could see it.
-  void endCapture() {
-    for (int count = captures_; count > 0 && !captures_.compare_exchange_weak(count, count - 1);) {}
-  }
+  void endCapture() { decrementUnlessZero(captures_); }
 
   bool isCapturing() const { return captures_ > 0; }
 

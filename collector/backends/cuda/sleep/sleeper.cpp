@@ -19,7 +19,8 @@ constexpr uint64_t kCrowdedMarkNs = 100 * kMillisecond, kCrowdedStartNs = kSecon
 void Sleeper::wake() {
   std::unique_lock lock(mutex_);
   if (hasEnded_ || std::exchange(wantsAwake_, true)) return;
-  if (!ask(lock, kCutPatienceNs)) spool_.write(problem(isTracing_ ? "sampling-waits" : "gpu-busy"));
+  if (!ask(lock, kCutPatienceNs, nowNs() + kCrowdedPatienceNs))
+    spool_.write(problem(isTracing_ ? "sampling-waits" : "gpu-busy"));
 }
 
 void Sleeper::sleep() {
@@ -39,12 +40,11 @@ void Sleeper::end(uint64_t patienceNs) {
   gate_.open();
 }
 
-bool Sleeper::ask(std::unique_lock<std::mutex>& lock, uint64_t patienceNs) {
+bool Sleeper::ask(std::unique_lock<std::mutex>& lock, uint64_t patienceNs, uint64_t crowdedUntilNs) {
   const uint64_t request = ++asked_;
   if (request == 1) startThread("hotwarp-wake", Descriptors::kShared, [this] { serve(); });
   changed_.notify_all();
   // Each stage may have to wait for a full queue.
-  const uint64_t crowdedUntilNs = wantsAwake_ && !hasEnded_ && patienceNs > 0 ? nowNs() + kCrowdedPatienceNs : 0;
   for (uint64_t stages = stagesDone_;; stages = stagesDone_) {
     if (changed_.wait_for(lock, std::chrono::nanoseconds(patienceNs), [&] { return answered_ >= request; }))
       return true;
@@ -103,7 +103,10 @@ bool Sleeper::subscribeOnceWorkEnds(std::optional<QueueMark>& mark) {
   isCrowdedOut_ = true;
   mark.emplace(driver_, tracing_.contexts());
   isCrowdedOut_ = nowNs() - startNs > kCrowdedMarkNs;
-  const bool isSubscribed = (isCrowdedOut_ = await(*mark)) && tracing_.subscribeLate();
+  const bool hasWorkEnded = await(*mark);
+  // Once the work is known to end, only the driver's lock can hold the subscription up.
+  isCrowdedOut_ = hasWorkEnded;
+  const bool isSubscribed = hasWorkEnded && tracing_.subscribeLate();
   ++stagesDone_;
   isCrowdedOut_ = false;
   // The next window is then quick to come, and a program that waits for its GPU loses nothing to idle callbacks.
@@ -112,8 +115,8 @@ bool Sleeper::subscribeOnceWorkEnds(std::optional<QueueMark>& mark) {
 }
 
 void Sleeper::wakeUp() {
-  std::optional<QueueMark> mark;
   if (!isTracing_) {
+    std::optional<QueueMark> mark;
     if (!tracing_.isSubscribed() && !subscribeOnceWorkEnds(mark)) return;
     hold(nowNs() + kCutPatienceNs);
     mark.reset();

@@ -47,8 +47,8 @@ class Sleeper {
   bool isTracing() const { return isTracing_; }
 
  private:
-  // False if the request is not answered in time.
-  bool ask(std::unique_lock<std::mutex>& lock, uint64_t patienceNs);
+  // False if the request is not answered in time. A start that is crowded out is awaited until `crowdedUntilNs`.
+  bool ask(std::unique_lock<std::mutex>& lock, uint64_t patienceNs, uint64_t crowdedUntilNs = 0);
   void answer();
   bool isOvertaken() const { return asked_ != serving_; }
   void serve();
