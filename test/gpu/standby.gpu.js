@@ -20,16 +20,20 @@ print("answering")
 while not select.select([sys.stdin], [], [], 0)[0]:
     answers, changed = answers + 1, changed + (answer(4) != first)
 print(f"answers={answers} changed={changed}")`;
+const TRAINING_LOOP = `sys.stdin.readline()
+print("training")
+while True: train(1)`;
 
-let startingLlama;
+let startingLlama, startingTraining;
 before(async () => {
   await buildExamples(['serving', 'zoo']);
-  // Loading it takes longer than several other tests.
+  // Loading these takes longer than several other tests.
   startingLlama = startAnswering(pythonThen('ml/llama.py no-cudnn', LLAMA_LOOP), STANDBY);
-  startingLlama.catch(() => {});
+  startingTraining = startAnswering(pythonThen('train.py plain small', TRAINING_LOOP), STANDBY);
+  Promise.allSettled([startingLlama, startingTraining]);
 });
 
-after(async () => (await startingLlama).child.kill('SIGKILL'));
+after(() => Promise.all([startingLlama, startingTraining].map(async (each) => (await each).child.kill('SIGKILL'))));
 
 async function start(context, command, settings = STANDBY, ready = undefined) {
   const program = await startAnswering(command, settings, ready);
@@ -68,6 +72,20 @@ async function problemsOfWindows(server, count, restMs = 0) {
     await sleep(restMs);
   }
   return problems;
+}
+
+/** Every launch of every window has a correlation id of its own, and a kernel with times. */
+async function checkLaunchesOfWindows(program, count, milliseconds, restMs) {
+  const counts = [];
+  for (let window = 0; window < count; window++) {
+    const { kernels, calls } = await takeWindow(program, milliseconds);
+    const ran = new Set(kernels.flatMap(({ startNs, correlation }) => (startNs > 0n ? correlation : [])));
+    const launched = calls.filter(({ name }) => /Launch/.test(name)).map(({ correlation }) => correlation);
+    counts.push({ launched: launched.length, ran: ran.size, lost: launched.filter((id) => !ran.has(id)).length });
+    console.log(`Window ${window}: ${JSON.stringify(counts.at(-1))}`);
+    await sleep(restMs);
+  }
+  assert.ok(counts.every(({ launched, ran, lost }) => launched > 0 && ran === launched && lost === 0));
 }
 
 async function checkResults(server) {
@@ -115,6 +133,13 @@ test(
     );
   },
 );
+
+test('callbacks that go off under the calls of eight threads lose no later launch', within(40), async (context) => {
+  const server = await start(context, ['./serving', '8']);
+  const problems = await problemsOfWindows(server, 60, 20);
+  await checkResults(server);
+  assert.deepEqual(problems, []);
+});
 
 test(
   'code that several threads launch during the first wake is sampled, in later graphs too',
@@ -181,19 +206,19 @@ test('a kernel that does not end is named by a ring, and does not hang a sleeper
 test('20 windows of llama.py hold every kernel, and change no answer', within(50), async (context) => {
   const llama = await startingLlama;
   await llama.ask();
-  const counts = [];
-  for (let window = 0; window < 20; window++) {
-    const { kernels, calls } = await takeWindow(llama, 100);
-    const ran = new Set(kernels.flatMap(({ startNs, correlation }) => (startNs > 0n ? correlation : [])));
-    const launched = calls.filter(({ name }) => /Launch/.test(name)).map(({ correlation }) => correlation);
-    counts.push({ launched: launched.length, ran: ran.size, lost: launched.filter((id) => !ran.has(id)).length });
-    console.log(`Window ${window}: ${JSON.stringify(counts.at(-1))}`);
-    await sleep(300);
-  }
+  await checkLaunchesOfWindows(llama, 20, 100, 300);
   const { kernels, operators } = await reportOf(await attachTo(context, llama, 'llama', '--duration', '1s'));
   const ending = await llama.finish();
   context.diagnostic(ending.stdout);
-  assert.ok(counts.every(({ launched, ran, lost }) => launched > 0 && ran === launched && lost === 0));
   assert.deepEqual([ending.status, printed('changed')(ending)], [0, 0]);
   assert.ok(kernels[0].samples > 0 && operators.length > 0);
+});
+
+test("20 windows of train.py hold every kernel, of autograd's thread too", within(30), async (context) => {
+  const training = await startingTraining;
+  await training.ask();
+  await checkLaunchesOfWindows(training, 20, 60, 100);
+  const { kernels } = await reportOf(await attachTo(context, training, 'training', '--duration', '500ms'));
+  training.child.kill('SIGKILL');
+  assert.ok(kernels[0].samples > 0);
 });
