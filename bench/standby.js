@@ -74,10 +74,9 @@ async function subscribed() {
   }
 }
 
-/** A program with graphs is traced while it sleeps, so only kernels that have their calls are the window's own. */
-function firstKernelMs({ kernels, calls, askedNs }) {
-  const called = new Set(calls.map(({ correlation }) => correlation));
-  const own = kernels.filter(({ correlation }) => called.has(correlation));
+/** A program with graphs is traced while it sleeps, so a window can hold kernels from before it opened. */
+function firstKernelMs({ kernels, askedNs, openedNs }) {
+  const own = kernels.filter(({ startNs }) => startNs >= openedNs);
   return own.reduce((least, { startNs }) => Math.min(least, Number(startNs - askedNs) / 1e6), Infinity);
 }
 

@@ -32,8 +32,7 @@ export interface AttachOptions extends SavingOptions {
 
 const POLL_MS = 100;
 const SLOW_WAKING_MS = 3000;
-const SLOW_WAKING =
-  "Still waking. Tracing starts once the GPU's queue has emptied, which can take 20 s if it is kept full.";
+const SLOW_WAKING = "Still waking. If the program keeps the GPU's queue full, that can take 20 s.";
 const INTERRUPTED = {
   code: 'window-cut-short',
   text: 'The window has no end: hotwarp attach is still recording it, or was killed.',

@@ -1,6 +1,7 @@
 // Windows of running programs on a real GPU. SAVE_FIXTURES=FOLDER keeps the profiles.
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { after, before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { printed } from '../../bench/measure.js';
@@ -178,6 +179,20 @@ test("zoo.cu's lines are right in a late window, and top shows its costliest", w
   assert.ok(busyShare > 0.9);
   assert.equal(kernels[0].shortName, 'pointer_chase');
   assert.match(kernels[0].line.text, /next\[at\]/);
+});
+
+test("top's first figures are right, however long a full queue delays the wake", within(45), async (context) => {
+  const zoo = await start(context, ['./zoo', '100000'], STANDBY, null);
+  await sleep(2000);
+  const top = hotwarp(['top', String(zoo.child.pid), '--json'], { env: zoo.env });
+  context.after(() => top.child.kill('SIGKILL'));
+  for await (const line of createInterface(top.child.stdout)) {
+    const [{ windowNs, busyShare, launchesPerSecond }] = JSON.parse(line).processes;
+    context.diagnostic(line.slice(0, 300));
+    if (windowNs === undefined) continue;
+    return assert.ok(busyShare > 0.9 && launchesPerSecond > 0);
+  }
+  assert.fail('top has ended without figures.');
 });
 
 test("zoo.cu's lines are right after sleeping through --delay", within(15), async () => {

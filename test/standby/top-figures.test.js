@@ -25,7 +25,9 @@ class Rehearsal {
   number = 0;
   written = 0;
 
-  constructor(startNs = BASE_NS) {
+  constructor(startNs = BASE_NS, tracedFromNs = 0) {
+    this.tracedFromNs = tracedFromNs;
+
     this.watched = { id: 1, pid: 1, ring: this.ring, startNs, awakeSinceNs: startNs };
     mkdirSync(this.ring);
   }
@@ -55,7 +57,7 @@ class Rehearsal {
       Buffer.concat([pack('Header', { size: 8 + head.length, type: STRUCTS.Segment.type }), head, carried, ...events]),
     );
     if (!this.watch) {
-      this.watch = new Watch(this.watched, demangle);
+      this.watch = new Watch(this.watched, demangle, this.tracedFromNs);
       this.inspector = new Inspector(this.watched, demangle);
       onTestFinished(() => {
         this.watch.close();
@@ -115,9 +117,9 @@ describe('on a real recording', () => {
 
 describe('as records come', () => {
   /** A program that launches in order. `launch` writes a launch's call, and gives what writes its kernel. */
-  function program() {
+  function program({ wakingNs } = {}) {
     const spool = new SpoolBuilder();
-    const rehearsal = new Rehearsal();
+    const rehearsal = new Rehearsal(BASE_NS, wakingNs);
     let correlation = 0;
     const launch = (name, calledNs, startNs, endNs, where) => {
       const own = ++correlation;
@@ -147,6 +149,17 @@ describe('as records come', () => {
     expect(rehearsal.figures()).not.toHaveProperty('busyShare');
     cut(4 * SECOND);
     expect(rehearsal.figures()).toMatchObject({ busyShare: 0, launchesPerSecond: 0 });
+  });
+
+  test('the time that a slow wake takes does not count as time without launches', () => {
+    const { rehearsal, steps, cut } = program({ wakingNs: 10 * SECOND });
+    for (const startNs of [0, 5 * SECOND, 10 * SECOND]) cut(startNs);
+    expect(rehearsal.figures()).toEqual({ warnings: [] });
+    steps(10 * SECOND, 12 * SECOND, 10 * MS);
+    cut(11.5 * SECOND);
+    const { busyShare, launchesPerSecond } = rehearsal.figures();
+    expect(busyShare).toBeCloseTo(0.5, 1);
+    expect(launchesPerSecond).toBeCloseTo(200, -1);
   });
 
   test('a long kernel is unfinished work, and then busy time', () => {

@@ -111,7 +111,12 @@ export class Entry {
     follower.skipTo((segmentNumbersIn(ring).at(-1) ?? 0) - BACKLOG_SEGMENTS);
     for (const { segment } of follower.read()) {
       const { startNs, awakeSinceNs } = segment;
-      this.watch ??= new Watch({ id: ++Entry.wakings, pid: follower.pid, ring, startNs, awakeSinceNs }, this.demangle);
+      this.watch ??= new Watch(
+        { id: ++Entry.wakings, pid: follower.pid, ring, startNs, awakeSinceNs },
+        this.demangle,
+        follower.hasRing ? 0 : Number(follower.awakeNs - startNs),
+      );
+
       this.watch.add(segment);
       this.rank = this.watch.rank;
       this.heardAtMs = performance.now();

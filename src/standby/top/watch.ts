@@ -34,9 +34,11 @@ export class Watch {
   /** When an inspection should next read all of the history, which may show that the steps are parts of longer ones. */
   private thoroughAtNs = 0;
 
+  /** Segments begin while the process still wakes, and have no work from before `tracedFromNs`. */
   constructor(
     readonly watched: Watched,
     demangle: Demangler,
+    private readonly tracedFromNs = 0,
   ) {
     this.definitions = new Definitions(watched, demangle);
   }
@@ -57,7 +59,7 @@ export class Watch {
     const startNs = Number(segmentStartNs - this.watched.startNs);
     this.definitions.catchUp();
     if (!this.meter || this.history.at(-1)?.number !== number - 1) {
-      this.meter = new Meter(this.definitions.spool, startNs);
+      this.meter = new Meter(this.definitions.spool, Math.max(startNs, this.tracedFromNs));
       this.history = [];
     }
     this.meter.add(events, startNs);
