@@ -97,6 +97,14 @@ describe.skipIf(!hasFakes)('CUPTI on standby', () => {
     expect((await server.finish()).status).toBe(0);
   });
 
+  test("the first wake gets a driver's lock that is hardly ever free", async () => {
+    const server = await startOnStandby('init serve:k:1:1000', { env: { FAKE_LOCK_TRIES: '20' } });
+    const window = await server.takeWindow();
+    expect(problemsOf(window)).toEqual([]);
+    expect(window.kernels.length).toBeGreaterThan(0);
+    expect((await server.finish()).status).toBe(0);
+  });
+
   test('a kernel that hangs within a window is written without times, and the program goes on', async () => {
     const server = await startOnStandby('init say:started wait hang:endless say:hung wait', { ready: /started/ });
     const { segment } = await server.client.ask('wake');

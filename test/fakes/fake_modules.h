@@ -4,6 +4,8 @@
 
 #include <cuda.h>
 #include <cupti.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -193,8 +195,13 @@ CUresult cuCtxSynchronize() { return CUDA_SUCCESS; }
 // FAKE_CROWDED_MS stands for a full queue: the first event is that long in the making, and each takes 0.1 s to pass.
 inline std::atomic<std::chrono::steady_clock::time_point> queueEnds;
 CUresult cuEventCreate(CUevent* event, unsigned) {
-  static std::atomic<bool> hasWaited{false};
+  static std::atomic<bool> hasWaited{false}, hasLock{false};
   if (const char* ms = getenv("FAKE_CROWDED_MS"); ms && !hasWaited.exchange(true)) usleep(1000 * atoi(ms));
+  // FAKE_LOCK_TRIES stands for a lock that is free so briefly that only that many tries get it.
+  static int takenLock = 0;
+  for (int tries = getenv("FAKE_LOCK_TRIES") ? atoi(getenv("FAKE_LOCK_TRIES")) : 0; tries > 0 && !hasLock; --tries)
+    syscall(SYS_futex, &takenLock, FUTEX_WAIT_PRIVATE, 0, nullptr);
+  hasLock = true;
   return *event = nullptr, CUDA_SUCCESS;
 }
 CUresult cuEventDestroy(CUevent) { return CUDA_SUCCESS; }

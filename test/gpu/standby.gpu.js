@@ -75,18 +75,21 @@ async function problemsOfWindows(server, count, restMs = 0) {
   return problems;
 }
 
-/** Every launch of every window has a correlation id of its own, and a kernel with times. */
-async function checkLaunchesOfWindows(program, count, milliseconds, restMs) {
+/** Every launch has a correlation id of its own, and a kernel with times. `strays` kernels may lack their calls. */
+async function checkLaunchesOfWindows(program, { windows, milliseconds, restMs, strays = 0 }) {
   const counts = [];
-  for (let window = 0; window < count; window++) {
+  for (let window = 0; window < windows; window++) {
     const { kernels, calls } = await takeWindow(program, milliseconds);
     const ran = new Set(kernels.flatMap(({ startNs, correlation }) => (startNs > 0n ? correlation : [])));
     const launched = calls.filter(({ name }) => /Launch/.test(name)).map(({ correlation }) => correlation);
-    counts.push({ launched: launched.length, ran: ran.size, lost: launched.filter((id) => !ran.has(id)).length });
+    const lost = launched.filter((id) => !ran.has(id)).length;
+    counts.push({ launched: launched.length, distinct: new Set(launched).size, ran: ran.size, lost });
     console.log(`Window ${window}: ${JSON.stringify(counts.at(-1))}`);
     await sleep(restMs);
   }
-  assert.ok(counts.every(({ launched, ran, lost }) => launched > 0 && ran === launched && lost === 0));
+  const isWhole = ({ launched, distinct, ran, lost }) =>
+    launched > 0 && distinct === launched && ran <= launched + strays && lost === 0;
+  assert.ok(counts.every(isWhole));
 }
 
 async function checkResults(server) {
@@ -221,7 +224,7 @@ test('a kernel that does not end is named by a ring, and does not hang a sleeper
 test('20 windows of llama.py hold every kernel, and change no answer', within(50), async (context) => {
   const llama = await startingLlama;
   await llama.ask();
-  await checkLaunchesOfWindows(llama, 20, 100, 300);
+  await checkLaunchesOfWindows(llama, { windows: 20, milliseconds: 100, restMs: 300 });
   const { kernels, operators } = await reportOf(await attachTo(context, llama, 'llama', '--duration', '1s'));
   const ending = await llama.finish();
   context.diagnostic(ending.stdout);
@@ -232,7 +235,8 @@ test('20 windows of llama.py hold every kernel, and change no answer', within(50
 test("20 windows of train.py hold every kernel, of autograd's thread too", within(30), async (context) => {
   const training = await startingTraining;
   await training.ask();
-  await checkLaunchesOfWindows(training, 20, 60, 100);
+  // A kernel at the window's very edge can lack its call.
+  await checkLaunchesOfWindows(training, { windows: 20, milliseconds: 60, restMs: 100, strays: 1 });
   const { kernels } = await reportOf(await attachTo(context, training, 'training', '--duration', '500ms'));
   training.child.kill('SIGKILL');
   assert.ok(kernels[0].samples > 0);

@@ -1,5 +1,6 @@
 #include "backends/cuda/sleep/sleeper.h"
 
+#include "backends/cuda/sleep/lock_chaser.h"
 #include "core/session.h"
 #include "core/threads.h"
 
@@ -8,9 +9,10 @@ namespace {
 
 // Beyond the wait for the GPU, for stopping the sampler and taking the last records.
 constexpr uint64_t kStoppingNs = 3 * kSecond;
-// A thread that launches into a full queue hardly ever lets go of the driver's lock, and before CUPTI has started
-// nothing can make it. Beside a tight loop of launches, each of the few turns that we need takes about 2.5 s to come.
+// A full queue is known to move, but can hold many seconds of work, and CUPTI's start waits for it twice.
 constexpr uint64_t kCrowdedPatienceNs = 20 * kSecond;
+constexpr uint64_t kLookIntervalNs = kMillisecond;
+
 // A mark takes microseconds to make, and CUPTI tens of milliseconds to start, unless the queue is full.
 constexpr uint64_t kCrowdedMarkNs = 100 * kMillisecond, kCrowdedStartNs = kSecond;
 
@@ -46,10 +48,21 @@ bool Sleeper::ask(std::unique_lock<std::mutex>& lock, uint64_t patienceNs, uint6
   changed_.notify_all();
   // Each stage may have to wait for a full queue.
   for (uint64_t stages = stagesDone_;; stages = stagesDone_) {
-    if (changed_.wait_for(lock, std::chrono::nanoseconds(patienceNs), [&] { return answered_ >= request; }))
-      return true;
+    if (awaitAnswer(lock, request, nowNs() + patienceNs)) return true;
     if (stages == stagesDone_ && !(isCrowdedOut_ && nowNs() < crowdedUntilNs)) return false;
   }
+}
+
+bool Sleeper::awaitAnswer(std::unique_lock<std::mutex>& lock, uint64_t request, uint64_t deadlineNs) {
+  for (LockChaser chaser; answered_ < request && nowNs() < deadlineNs;) {
+    if (isSubscribing_) {
+      lock.unlock();
+      if (chaser.chaseIfStuck(thread_)) hasBeenChased_ = true;
+      lock.lock();
+    }
+    changed_.wait_for(lock, std::chrono::nanoseconds(kLookIntervalNs), [&] { return answered_ >= request; });
+  }
+  return answered_ >= request;
 }
 
 // A request that was overtaken is not done yet, and is answered with the later one.
@@ -60,7 +73,9 @@ void Sleeper::answer() {
 }
 
 void Sleeper::serve() {
+  thread_ = threadId();
   tracing_.onSleeperStarted();
+
   for (;; answer()) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return isOvertaken(); });
@@ -100,15 +115,17 @@ bool Sleeper::holdOnceWorkEnds() {
 
 bool Sleeper::subscribeOnceWorkEnds(std::optional<QueueMark>& mark) {
   const uint64_t startNs = nowNs();
-  isCrowdedOut_ = true;
+  hasBeenChased_ = false;
+  isCrowdedOut_ = isSubscribing_ = true;
   mark.emplace(driver_, tracing_.contexts());
-  isCrowdedOut_ = nowNs() - startNs > kCrowdedMarkNs;
+  isCrowdedOut_ = hasBeenChased_ || nowNs() - startNs > kCrowdedMarkNs;
   const bool hasWorkEnded = await(*mark);
   // Once the work is known to end, only the driver's lock can hold the subscription up.
   isCrowdedOut_ = hasWorkEnded;
   const bool isSubscribed = hasWorkEnded && tracing_.subscribeLate();
   ++stagesDone_;
-  isCrowdedOut_ = false;
+  isCrowdedOut_ = isSubscribing_ = false;
+
   // The next window is then quick to come, and a program that waits for its GPU loses nothing to idle callbacks.
   if (isSubscribed && nowNs() - startNs > kCrowdedStartNs) tracing_.staySubscribed();
   return isSubscribed;

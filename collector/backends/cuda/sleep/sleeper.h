@@ -49,7 +49,9 @@ class Sleeper {
  private:
   // False if the request is not answered in time. A start that is crowded out is awaited until `crowdedUntilNs`.
   bool ask(std::unique_lock<std::mutex>& lock, uint64_t patienceNs, uint64_t crowdedUntilNs = 0);
+  bool awaitAnswer(std::unique_lock<std::mutex>& lock, uint64_t request, uint64_t deadlineNs);
   void answer();
+
   bool isOvertaken() const { return asked_ != serving_; }
   void serve();
   void wakeUp();
@@ -78,6 +80,9 @@ class Sleeper {
   std::atomic<bool> isTracing_;
   // Whether CUPTI's start is waiting for a program that keeps its queue full, rather than for work that may never end.
   std::atomic<bool> isCrowdedOut_{false};
+  // Until CUPTI's callbacks can hold the program, those who wait chase the driver's lock for the Sleeper's thread.
+  std::atomic<bool> isSubscribing_{false}, hasBeenChased_{false};
+  std::atomic<uint32_t> thread_{0};
 };
 
 }  // namespace hotwarp::cuda
