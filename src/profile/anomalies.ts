@@ -63,10 +63,13 @@ async function impossibleWork(store: ProfileStore): Promise<ImpossibleWork[]> {
     GROUP BY ALL HAVING count(*) >= ${LEAST_CONTAINED} ORDER BY durationNs DESC`);
 }
 
-/** Ids repeat in another tool's joined traces, and in a window where CUPTI has lost track of a running thread. */
+const hasToldOfSharedIds = ({ facts }: ProfileStore): boolean =>
+  facts.notices.some(({ code }) => code === 'shared-correlation-ids');
+
+/** Ids repeat in joined traces, and once CUPTI has lost a thread. The collector tells of that, perhaps before a window. */
 async function ambiguousLaunches(store: ProfileStore): Promise<number> {
   const { source, processes } = store.facts;
-  if (source.format === 'hotwarp' && !processes.some(({ window }) => window)) return 0;
+  if (source.format === 'hotwarp' && !hasToldOfSharedIds(store) && !processes.some(({ window }) => window)) return 0;
   const [found] = await store.rowsIfAny<{ launches?: number }>(
     'calls',
     `SELECT sum(launches) AS launches FROM (${sharedIdsIn('calls')})`,
@@ -116,7 +119,7 @@ export function* anomalyNotices(store: ProfileStore, { impossible, ambiguousLaun
       text: `${count} an impossible duration, which sums and advice leave out: ${impossible.length > 1 ? 'the longest' : 'it'} starts at ${formatDuration(startNs)} and is said to last ${formatDuration(durationNs)}, while ${counted(contained, 'later launch', 'later launches')} ran on the same stream.`,
     };
   }
-  if (ambiguousLaunches > 0) {
+  if (ambiguousLaunches > 0 && !hasToldOfSharedIds(store)) {
     const [cause, remedy] =
       store.facts.source.format === 'hotwarp'
         ? ['since CUPTI has lost track of a thread', 'Some may be missing']

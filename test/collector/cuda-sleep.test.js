@@ -60,6 +60,23 @@ describe.skipIf(!hasFakes)('CUPTI on standby', () => {
     expect((await server.finish()).status).toBe(0);
   });
 
+  test('windows hold every kernel and later call of a thread that CUPTI has lost', async () => {
+    const round = 'on-thread:other:2 launch:lost:3 say:round wait';
+    const server = await startOnStandby(`init say:started wait lose-thread ${round} ${round} ${round}`, {
+      ready: /started/,
+    });
+    const counts = [];
+    for (let window = 1; window <= 3; window++) {
+      const { segment } = await server.client.ask('wake');
+      server.child.stdin.write('\n');
+      await server.printed(new RegExp(`(round\n){${window}}`));
+      const held = readRing(server.client.hello.folder, segment, (await server.client.ask('sleep')).segment);
+      counts.push(`${held.kernels.length} kernels, ${held.calls.length} calls`);
+    }
+    expect(counts).toEqual(['5 kernels, 4 calls', '5 kernels, 5 calls', '5 kernels, 5 calls']);
+    expect((await server.finish()).status).toBe(0);
+  });
+
   test('a program with graphs is never finalised', async () => {
     const server = await startOnStandby('init serve-graph:k:1:1000');
     for (let window = 0; window < 2; window++) expect(problemsOf(await server.takeWindow())).toEqual([]);

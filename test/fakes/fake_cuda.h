@@ -18,6 +18,8 @@ void fakeEndOtherContext();
 void fakeLoadModule(const char* cubin, size_t size);
 // `error` is what the launch call returns. An unfinished kernel holds its buffer back, as a real one does.
 void fakeLaunch(const char* kernel, int error, bool finishes);
+// The next launch of this thread is its last with an id of its own, and its exit is not told.
+void fakeLoseThread();
 void fakeLaunchGraph(const char* kernel);
 void fakeSetCapturing(bool isCapturing);
 void fakeCall(const char* function, int error, const void* parameters);

@@ -43,7 +43,7 @@ record::UnifiedMemory unifiedMemoryOf(const CUpti_ActivityUnifiedMemoryCounter2&
 void RecordWriter::writeKernel(const CUpti_ActivityKernel9& kernel) {
   hasSeenKernel_ |= kernel.end > kernel.start || !kernel.name || kernel.name != kWarmUpKernel;
   kernelTime_.add(kernel.contextId, kernel.start, kernel.end);
-  if (!filter_.keeps(kernel.correlationId, kernel.graphId != 0)) return;
+  if (!filter_.keeps(kernel.correlationId, kernel.start, kernel.graphId != 0)) return;
   if (times_ && kernel.end > kernel.start) times_->onTimed(kernel.correlationId, kernel.end - kernel.start);
   if (kernel.name != lastName_) {
     if (kernel.name && kernel.name == kWarmUpKernel) return;

@@ -27,7 +27,7 @@ class RecordWriter {
 
   template <typename Record>
   void writeIfWanted(uint32_t correlation, const Record& written) {
-    if (filter_.keeps(correlation, written.work.graph != 0)) spool_.write(written);
+    if (filter_.keeps(correlation, written.work.startNs, written.work.graph != 0)) spool_.write(written);
   }
 
   Spool& spool_;

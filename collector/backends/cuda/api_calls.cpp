@@ -137,14 +137,19 @@ std::vector<std::pair<CUpti_CallbackId, const char*>> ApiCalls::namesIn(CUpti_Ca
 void ApiCalls::listFunctions() {
   for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
     for (const auto& [id, name] : namesIn(domain)) {
-      const bool traced = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? !startsWithAny(name, kMutedRuntimeCalls)
-                                                                : startsWithAny(name, kTracedDriverCalls);
+      const bool isOfRuntime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
+      const bool traced =
+          isOfRuntime ? !startsWithAny(name, kMutedRuntimeCalls) : startsWithAny(name, kTracedDriverCalls);
       const Role role = roleOf(name);
       const bool isAlwaysHeard = isHeardAsleep(role) || std::strstr(name, "GraphLaunch");
       Function& listed = functions_[CallbackSwitches::indexOf(domain, id)];
       if (traced)
-        listed = {spool_.intern(name), role, queuingCallOf(name), Synchronizations::signatureOf(name),
-                  isAlwaysHeard ? Listening::kAsleep : Listening::kTraced};
+        listed = {spool_.intern(name),
+                  role,
+                  queuingCallOf(name),
+                  Synchronizations::signatureOf(name),
+                  isAlwaysHeard ? Listening::kAsleep : Listening::kTraced,
+                  isOfRuntime};
       else
         listed.heardFrom = Listening::kAll;
       callbacks_.emplace_back(domain, id);
@@ -195,6 +200,10 @@ ApiCalls::Role ApiCalls::onExit(OpenCall& open, const Function& called, const CU
   }
   followProfiler(called, error);
   return error == 0 ? called.role : Role::kOther;
+}
+
+void ApiCalls::onThreadLost(uint32_t correlation) {
+  if (correlation != 0 && filter_.addStuckId(correlation)) spool_.write(problem("lost-thread"));
 }
 
 void ApiCalls::followProfiler(const Function& called, int32_t error) {

@@ -38,10 +38,12 @@ class ApiCalls {
     QueuingCall queuing;
     Synchronizations::Signature synchronization;
     Listening heardFrom;
+    bool isOfRuntime;
   };
   // Only the program's own call is recorded, not the driver calls that the runtime makes for it.
   struct OpenCall {
     int depth;
+    const Function* function;
     uint64_t startNs, overheadNsAtStart;
     // That of the QueuedWork, once the driver has launched a kernel for this call.
     uint64_t configuration;
@@ -63,7 +65,7 @@ class ApiCalls {
   // After a change, a thread may never hear the end of the call that it is in.
   void forgetIfStale(OpenCall& open) const {
     const uint32_t changes = listeningChanges_.load(std::memory_order_relaxed);
-    if (std::exchange(open.listeningChanges, changes) != changes) open.depth = 0;
+    if (std::exchange(open.listeningChanges, changes) != changes) open.depth = 0, open.correlation = 0;
   }
   // Further driver calls, which must not be passed to onEnter or onExit.
   void subscribeUnlisted(CUpti_SubscriberHandle subscriber, bool (*isWanted)(std::string_view));
@@ -72,8 +74,14 @@ class ApiCalls {
     return functions_[CallbackSwitches::indexOf(domain, id)];
   }
 
-  void onEnter(OpenCall& open, const CUpti_CallbackData& call) {
-    if (open.depth++ > 0) return;
+  // CUPTI can skip the exit of a call, and then gives its id to all later calls of the thread. A call that is never
+  // made within the open one shows that this has ended.
+  void onEnter(OpenCall& open, const Function& called, const CUpti_CallbackData& call) {
+    const bool isOutermost = called.isOfRuntime || (&called == open.function && called.role == Role::kLaunch);
+    if (open.depth++ > 0 && !isOutermost) return;
+    if (isOutermost && call.correlationId == open.correlation) onThreadLost(call.correlationId);
+    open.depth = 1;
+    open.function = &called;
     if (open.thread == 0) open.thread = threadId();
     open.startNs = nowNs();
     open.overheadNsAtStart = OverheadScope::totalNs();
@@ -96,6 +104,7 @@ class ApiCalls {
  private:
   std::vector<std::pair<CUpti_CallbackId, const char*>> namesIn(CUpti_CallbackDomain domain) const;
   void listFunctions();
+  [[gnu::cold]] void onThreadLost(uint32_t correlation);
   void followProfiler(const Function& called, int32_t error);
   void setProfilerOn(bool on);
   uint64_t idOf(CUgraphNode node) const;

@@ -20,6 +20,12 @@ void LaunchFilter::restart() {
   const std::lock_guard lock(mutex_);
   changes_ = {{0, 0, false}};
   lastCorrelation_ = 0;
+  stuckIds_.clear();
+}
+
+bool LaunchFilter::addStuckId(uint32_t correlation) {
+  const std::lock_guard lock(mutex_);
+  return stuckIds_.insert(correlation).second;
 }
 
 void LaunchFilter::setHearing(bool isHearing) {
@@ -35,23 +41,29 @@ bool LaunchFilter::onRestrictedCall(uint32_t correlation, uint64_t timeNs) {
   lastCorrelation_ = std::max(lastCorrelation_, correlation);
   // Around a change, threads can come here in another order than that of their ids and times.
   Change& last = changes_.back();
+  const bool isStuck = stuckIds_.count(correlation) > 0;
+  // An opening that has only a stuck id gets its own from the next call of another thread.
+  const uint32_t edge = !isStuck ? correlation : isOpen ? UINT32_MAX : lastCorrelation_ + 1;
   if (last.isOpen != isOpen && timeNs >= last.timeNs)
-    changes_.push_back({correlation, timeNs, isOpen});
+    changes_.push_back({edge, timeNs, isOpen});
   else if (last.isOpen && isOpen)
-    last.firstCorrelation = std::min(last.firstCorrelation, correlation);
-  else if (isOpen)
+    last.firstCorrelation = std::min(last.firstCorrelation, edge);
+  else if (isOpen && !isStuck)
     last.firstCorrelation = std::max(last.firstCorrelation, correlation + 1);
   if (changes_.size() > kRememberedChanges) changes_.pop_front();
   return isOpen;
 }
 
-bool LaunchFilter::keeps(uint32_t correlation, bool isOfGraph) {
+bool LaunchFilter::keeps(uint32_t correlation, uint64_t startNs, bool isOfGraph) {
   if (!isRestricted_) return true;
-  // After a restart of tracing a graph's ids may be wrong. A few kernels from around the window are the lesser evil.
-  if (isOfGraph && !choosesSamples_ && isHearing_) return true;
   const std::lock_guard lock(mutex_);
-  auto change = changes_.rbegin();
-  while (change != changes_.rend() && change->firstCorrelation > correlation) ++change;
+  const bool isStuck = stuckIds_.count(correlation) > 0;
+  // After a restart of tracing a graph's ids may be wrong too. Some work from around the window is the lesser evil.
+  if ((isStuck || isOfGraph) && !choosesSamples_ && isHearing_) return true;
+  // Work that has not finished has no start.
+  const auto change = std::find_if(changes_.rbegin(), changes_.rend(), [&](const Change& each) {
+    return isStuck ? startNs == 0 || each.timeNs <= startNs : each.firstCorrelation <= correlation;
+  });
   if (change == changes_.rend() || !change->isOpen) return false;
   lastWantedNs_ = nowNs();
   return true;

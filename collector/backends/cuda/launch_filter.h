@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <mutex>
+#include <set>
 #include <vector>
 
 namespace hotwarp::cuda {
@@ -16,7 +17,9 @@ class LaunchFilter {
 
   // Whether the call that begins now is to be recorded.
   bool onCall(uint32_t correlation, uint64_t timeNs) { return !isRestricted_ || onRestrictedCall(correlation, timeNs); }
-  bool keeps(uint32_t correlation, bool isOfGraph);
+  bool keeps(uint32_t correlation, uint64_t startNs, bool isOfGraph);
+  // An id that all calls of a thread get says nothing of when they were made. False if it is known already.
+  bool addStuckId(uint32_t correlation);
 
   // Samples have no id and come late, so they are kept for as long as wanted work has been seen lately.
   bool wantsSamples() const;
@@ -45,6 +48,7 @@ class LaunchFilter {
   std::mutex mutex_;
   std::deque<Change> changes_{{0, 0, false}};
   uint32_t lastCorrelation_ = 0;
+  std::set<uint32_t> stuckIds_;
   // When warm-ups began and ended, in turn.
   std::vector<uint64_t> warmUpEdgesNs_;
   int warmUps_ = 0;

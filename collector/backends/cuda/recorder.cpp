@@ -96,7 +96,7 @@ class Recorder {
     const bool hasMoreToDo = deep_ || offers_ || thread.newContext || thread.slowLaunch || samplers_.needLaunch();
     const bool isListed = called.name != 0;
     if (call.callbackSite == CUPTI_API_ENTER) {
-      if (isListed) calls_.onEnter(thread.call, call);
+      if (isListed) calls_.onEnter(thread.call, called, call);
       if (hasMoreToDo && domain == CUPTI_CB_DOMAIN_DRIVER_API) beforeDriverCall(thread, called.role, call);
       return;
     }

@@ -179,6 +179,11 @@ export function noticeForProblem(problem: ProblemFact, cupti?: CuptiFact): Notic
         code: 'own-profiler',
         text: 'The program started its own profiler (such as torch.profiler), and CUDA allows one, so hotwarp gave way. Later GPU work is not here but in that trace, which hotwarp report opens too.',
       };
+    case 'lost-thread':
+      return {
+        code: 'shared-correlation-ids',
+        text: 'CUPTI has lost track of a thread, and gave all its later calls one correlation id. Their kernels are recorded, but not tied to calls or ranges.',
+      };
     case 'pytorch-version':
       return {
         code: what,

@@ -48,6 +48,12 @@ void notifyResource(unsigned id, void* descriptor, CUcontext context = kContext)
   callBack(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
 }
 
+// The real one can skip the exits of a call. The thread then keeps that call's id.
+thread_local bool skipsNextExits = false;
+thread_local uint32_t stuckId = 0;
+
+uint32_t nextCorrelation() { return stuckId ? stuckId : ++state.correlation; }
+
 // One with no duration has not finished.
 CUpti_ActivityKernel9 kernelRecord(const char* name, uint32_t correlation, size_t durationNs) {
   setSamplerUp();
@@ -107,8 +113,10 @@ void fakeLoadModule(const char* cubin, size_t size) {
   notifyResource(CUPTI_CBID_RESOURCE_MODULE_LOADED, &module);
 }
 
+void fakeLoseThread() { skipsNextExits = true; }
+
 void fakeLaunch(const char* name, int error, bool finishes) {
-  const uint32_t correlation = ++state.correlation;
+  const uint32_t correlation = nextCorrelation();
   ++state.threadsInCalls;
   notify(CUPTI_CB_DOMAIN_RUNTIME_API, 1, CUPTI_API_ENTER, correlation, 0);
   const auto entered = std::chrono::steady_clock::now();
@@ -122,8 +130,12 @@ void fakeLaunch(const char* name, int error, bool finishes) {
     append(kernelRecord(name, correlation, finishes ? 2000 : 0));
     state.heldBack |= !finishes;
   }
-  notify(CUPTI_CB_DOMAIN_DRIVER_API, 1, CUPTI_API_EXIT, correlation, error);
-  notify(CUPTI_CB_DOMAIN_RUNTIME_API, 1, CUPTI_API_EXIT, correlation, error, nullptr, kept(name));
+  if (std::exchange(skipsNextExits, false)) {
+    stuckId = correlation;
+  } else {
+    notify(CUPTI_CB_DOMAIN_DRIVER_API, 1, CUPTI_API_EXIT, correlation, error);
+    notify(CUPTI_CB_DOMAIN_RUNTIME_API, 1, CUPTI_API_EXIT, correlation, error, nullptr, kept(name));
+  }
   --state.threadsInCalls;
 }
 
@@ -173,7 +185,7 @@ void fakeCopyRan(unsigned stream) {
 }
 
 void fakeCall(const char* function, int error, const void* parameters) {
-  const uint32_t correlation = ++state.correlation;
+  const uint32_t correlation = nextCorrelation();
   for (unsigned id = 1; id < std::size(kRuntimeCalls); ++id) {
     if (std::string(kRuntimeCalls[id]).rfind(std::string(function) + "_", 0) != 0) continue;
     notify(CUPTI_CB_DOMAIN_RUNTIME_API, id, CUPTI_API_ENTER, correlation, 0, parameters);
