@@ -85,6 +85,7 @@ export const PROCESS_SHAPE = {
   'problems?': [isText],
   'window?': WINDOW_SHAPE,
   'wasAsleep?': isBoolean,
+  'sleptDeeply?': isBoolean,
 } as const;
 
 export const MANIFEST_SHAPE: Shape = {

@@ -70,6 +70,8 @@ export interface ProcessInfo {
   window?: ProcessWindow;
   /** The collector slept for a part of its life, and saw nothing then. */
   wasAsleep?: boolean;
+  /** CUPTI did not trace it meanwhile, and may not know all of its code. */
+  sleptDeeply?: boolean;
 }
 
 /** Why a result is empty or partial, and what to do about it. */

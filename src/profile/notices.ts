@@ -36,7 +36,7 @@ export const NOTICE_MEANINGS = {
   'window-gap': 'The ring dropped a stretch without GPU work.',
   'captured-earlier': 'Graphs were captured before the window.',
   'compiled-earlier': 'torch.compile traced its code before the window.',
-  'code-missing': 'Kernels were loaded before the window, and their code could not be had.',
+  'code-missing': 'CUPTI does not know the code of some kernels, because it was asleep.',
   // The timeline has holes or oddities.
   'no-kernels': 'No kernel was launched.',
   'launch-failed': 'A launch call returned an error.',

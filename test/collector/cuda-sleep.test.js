@@ -141,6 +141,18 @@ describe.skipIf(!hasFakes)('CUPTI on standby', () => {
     expect(kernels).toMatchObject([{ name: 'k', lines: [{ line: 1, share: 1 }] }]);
     expect(kernels[0].samples).toBeGreaterThan(0);
   });
+
+  test.each([
+    ['deep sleep', [], true],
+    ['--no-deep-sleep', ['--no-deep-sleep'], false],
+  ])('the report blames unknown code on %s only if CUPTI was off', async (_, flags, isBlamed) => {
+    const server = await startOnStandby('init serve:k:1:1000', { flags });
+    server.client.close();
+    await hotwarp(['attach', String(server.pid), '--duration', '500ms', '-qo', 'p'], server.place);
+    const { notices } = await reportOf(`${server.place.cwd}/p`);
+    expect(notices.some(({ code }) => code === 'code-missing')).toBe(isBlamed);
+    expect((await server.finish()).status).toBe(0);
+  });
 });
 
 test.skipIf(!hasFakes)('a --range that follows a sleep has all of its launches, and no others', async () => {

@@ -38,7 +38,7 @@ function withoutCounts(batch) {
 }
 
 /** The window of a recording between two shares of its kernels, as a ring would hold it. Returns the spool's path. */
-export function windowOfFixture(name, fromShare, toShare, { withoutCode = false, withoutSamples = false } = {}) {
+export function windowOfFixture(name, fromShare, toShare, { withoutCode, withoutSamples, lateStart } = {}) {
   const path = fixture(name);
   const spool = readFileSync(path);
   const [process, ...records] = recordsOf(spool);
@@ -55,6 +55,7 @@ export function windowOfFixture(name, fromShare, toShare, { withoutCode = false,
     spool.subarray(0, SPOOL_HEADER_BYTES),
     padded(process.bytes),
     factRecord(startNs, { kind: 'window', cause: 'attach' }),
+    ...(lateStart ? [factRecord(startNs, { kind: 'late-start', ...lateStart })] : []),
     ...records
       .filter(isKept)
       .map(({ type, bytes }) => padded(withoutSamples && type === SAMPLE_BATCH ? withoutCounts(bytes) : bytes)),

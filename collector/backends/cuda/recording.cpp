@@ -103,7 +103,7 @@ bool Recording::subscribeLate() {
 void Recording::wake() {
   if (!maySleep()) return;
   if (standby::isOn()) {
-    spool.write(hasGivenWay_ ? problem("gave-way") : Fact("late-start"));
+    spool.write(hasGivenWay_ ? problem("gave-way") : Fact("late-start").with("isDeep", int{sleeper.has_value()}));
     arguments.forget();
   }
   if (isSilenced) return;

@@ -15,8 +15,8 @@ export interface CodeEvidence {
   /** Whether the GPU was being sampled, even if no sample came. */
   sampled: boolean;
   sampling?: SampleTotals;
-  /** The program may have loaded code unseen. */
-  lacksHistory?: boolean;
+  /** CUPTI may not know all of the program's code. */
+  sleptDeeply?: boolean;
   /** Where the report is narrowed to a range: each kernel's launches in the whole run. */
   wholeLaunches?: Map<string, number>;
   stateOf: (file: string) => SourceInfo['state'];
@@ -59,14 +59,14 @@ function samplesOf(kernel: KernelReport): number {
 }
 
 /** CUPTI discards the samples of code that it does not know, which shows where a long kernel has none. */
-function kernelsWithoutCode({ kernels, sampled, sampling, lacksHistory }: CodeEvidence): KernelReport[] {
+function kernelsWithoutCode({ kernels, sampled, sampling, sleptDeeply }: CodeEvidence): KernelReport[] {
   const longNs = (ENOUGH_SAMPLES * (sampling?.longestPeriodCycles ?? Infinity)) / CYCLES_PER_NS;
   const hasLostSamples = kernels.some((kernel) => (kernel.totalNs ?? 0) > longNs && samplesOf(kernel) === 0);
   const lacksCode = (kernel: KernelReport): boolean =>
     kernel.api !== 'opencl' &&
     Boolean(kernel.totalNs) &&
     (kernel.lineInfo === undefined || (hasLostSamples && samplesOf(kernel) === 0));
-  return sampled && lacksHistory ? kernels.filter(lacksCode) : [];
+  return sampled && sleptDeeply ? kernels.filter(lacksCode) : [];
 }
 
 function* sampleNotices(evidence: CodeEvidence): Generator<Notice> {
@@ -75,7 +75,7 @@ function* sampleNotices(evidence: CodeEvidence): Generator<Notice> {
   if (sumOf(withoutCode, ({ share = 0 }) => share) >= NOTABLE_SHARE)
     yield {
       code: 'code-missing',
-      text: `No samples of ${namesOf(withoutCode)}: CUPTI can miss code that was loaded while it slept. Start the program with --no-deep-sleep or --keep-last.`,
+      text: `No samples of ${namesOf(withoutCode)}: CUPTI misses code that it first meets between windows, or that is in a graph from before the first. Start the program with --no-deep-sleep or --keep-last.`,
     };
   const isNotable = ({ share = 0 }: KernelReport): boolean => share >= NOTABLE_SHARE || kernels.length === 1;
   const scarce = kernels.filter(

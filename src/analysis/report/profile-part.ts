@@ -6,7 +6,6 @@ import { measuringOption, type Notice } from '../../profile/manifest.ts';
 import { conditionsFor } from '../../profile/narrowing.ts';
 import { NoticeGroup } from '../../profile/notices.ts';
 import type { ProfileStore } from '../../profile/store.ts';
-import { lacksHistory } from '../../profile/window.ts';
 import type { Finding } from '../advice/finding.ts';
 import { rankFindings } from '../advice/index.ts';
 import type { FaultEvidence } from '../advice/kernel-fault.ts';
@@ -274,7 +273,7 @@ export class ProfilePart {
       kernels,
       sampled: sampled && !hasSamplerFailed,
       sampling,
-      lacksHistory: lacksHistory(this.store.facts),
+      sleptDeeply: this.store.facts.processes.some(({ sleptDeeply }) => sleptDeeply),
       wholeLaunches: this.selection.narrowing.range === undefined ? undefined : await launchTotals(this.store),
       stateOf: (file) => this.store.source(file).state,
     };

@@ -65,8 +65,8 @@ export function headline(report: Report): string {
   return printable(parts.filter(Boolean).join(' · '));
 }
 
-function lineRows(line: LineCost, screen: Screen): string[] {
-  const lead = `${formatShare(line.share).padStart(7)}  `;
+function lineRows(line: LineCost, shareText: string, screen: Screen): string[] {
+  const lead = `${shareText.padStart(7)}  `;
   const place = `${clip(printable(baseName(line.file)), LONGEST_FILE_NAME)}:${line.line}`;
   const room = screen.width - lead.length - place.length - 2;
   const source = clip(printable(line.text ?? '').replace(/(?<!\s)\s+(\/\/|# ).*$/, ''), room);
@@ -82,19 +82,20 @@ function detailRows(kernel: KernelRow, screen: Screen): string[] {
   const note = (lead: string, text: string): string[] => [
     screen.dim(clip(`${lead.padStart(7)}  ${printable(text)}`, screen.width)),
   ];
+  const shareText = (part: number): string => `${kernel.sharesFromCounts ? '~' : ''}${formatShare(part)}`;
   if (kernel.isSuperseded) return note('', 'tried, and then replaced by a faster compilation');
   if (!kernel.isMain && kernel.samples === undefined) return [];
   if (lines.length > 0)
     return lines
       .filter((line, index) => index === 0 || line.share >= SECOND_LINE_SHARE)
-      .flatMap((line) => lineRows(line, screen));
+      .flatMap((line) => lineRows(line, shareText(line.share), screen));
   if (library && stalls[0]) return note(formatShare(stalls[0].share), `${stalls[0].meaning}, in ${origin ?? library}`);
   if (instructions[0]) {
     const { share: part, mnemonic, pc, stall = '', function: holder } = instructions[0];
     const where = kernel.hasOnlySampledCode
       ? mnemonic.replace(/^\?$/, 'code without lines')
       : `${mnemonic} at 0x${pc.toString(16)} in ${functionText(holder)}`;
-    return note(formatShare(part), `${where}: ${stallInWords(stall)}`);
+    return note(shareText(part), `${where}: ${stallInWords(stall)}`);
   }
   const facts = [
     definedAt ? placeText(definedAt) : undefined,
@@ -105,8 +106,8 @@ function detailRows(kernel: KernelRow, screen: Screen): string[] {
   return facts.some(Boolean) ? note('', facts.filter(Boolean).join(', ')) : [];
 }
 
-function isEstimated({ verdict, timing }: KernelRow): boolean {
-  return Boolean(timing) || (verdict !== undefined && verdict.basis !== 'counters');
+function isEstimated({ verdict, timing, sharesFromCounts }: KernelRow): boolean {
+  return Boolean(timing || sharesFromCounts) || (verdict !== undefined && verdict.basis !== 'counters');
 }
 
 function kernelRows(report: Report, screen: Screen, rowBudget: number): { rows: string[]; shown: KernelRow[] } {

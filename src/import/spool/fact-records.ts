@@ -62,8 +62,9 @@ function sleepHandlers({ info, captureCorrelations }: SpoolContext): FactHandler
     awake() {
       if (info.window) info.wasAsleep = true;
     },
-    'late-start'() {
+    'late-start'({ isDeep }) {
       info.wasAsleep = true;
+      if (isDeep) info.sleptDeeply = true;
       // CUPTI may number graph nodes anew.
       captureCorrelations.clear();
     },

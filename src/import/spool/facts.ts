@@ -102,7 +102,7 @@ export type Fact =
   | { kind: 'not-sampled-from-outside' }
   | { kind: 'awake' }
   | { kind: 'asleep' }
-  | { kind: 'late-start' }
+  | { kind: 'late-start'; isDeep?: number }
   | { kind: 'gap'; durationNs?: number }
   | { kind: 'window-end' }
   | { kind: 'slow-step'; symbol: string; startNs: string; gapNs: number; usualNs: number }
@@ -138,7 +138,7 @@ const SHAPES: Record<Fact['kind'], Shape> = {
   window: { cause: isWindowCause },
   awake: {},
   asleep: {},
-  'late-start': {},
+  'late-start': { 'isDeep?': isWhole },
   gap: { 'durationNs?': isAmount },
   'window-end': {},
   'slow-step': { symbol: isText, startNs: isLongText, gapNs: isAmount, usualNs: isAmount },

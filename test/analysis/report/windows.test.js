@@ -175,9 +175,25 @@ describe('a window of a real recording', () => {
   });
 
   test.each(['withoutCode', 'withoutSamples'])('%s, says so and does not blame the sampling period', async (lack) => {
-    const codes = codesOf(await reportOf(windowOfFixture('zoo', 0.33, 0.71, { [lack]: true })));
+    const codes = codesOf(
+      await reportOf(windowOfFixture('zoo', 0.33, 0.71, { [lack]: true, lateStart: { isDeep: 1 } })),
+    );
     expect(codes).toContain('code-missing');
     expect(codes).not.toContain('few-samples');
+  });
+
+  test.each([
+    ['a ring', undefined],
+    ['--no-deep-sleep', { isDeep: 0 }],
+  ])('of %s does not blame sleep for missing samples', async (_, lateStart) => {
+    const codes = codesOf(await reportOf(windowOfFixture('zoo', 0.33, 0.71, { withoutSamples: true, lateStart })));
+    expect(codes).not.toContain('code-missing');
+  });
+
+  test('marks the shares of lines as estimates where it has no samples', async () => {
+    const screenOf = async (lacks) => (await hotwarp(['report', windowOfFixture('zoo', 0.33, 0.71, lacks)])).stdout;
+    expect(await screenOf({ withoutSamples: true })).toMatch(/ ~\d+% {2}zoo\.cu:/);
+    expect(await screenOf({})).not.toMatch(/~\d+% {2}zoo\.cu:/);
   });
 
   test('says that its graphs were captured earlier', async () => {
