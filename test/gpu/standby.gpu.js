@@ -235,6 +235,8 @@ test('20 windows of llama.py hold every kernel, and change no answer', within(50
 test("20 windows of train.py hold every kernel, of autograd's thread too", within(30), async (context) => {
   const training = await startingTraining;
   await training.ask();
+  // CUPTI samples only the kernels that it first meets within a window, so the first one holds whole steps.
+  await takeWindow(training, 500);
   // A kernel at the window's very edge can lack its call.
   await checkLaunchesOfWindows(training, { windows: 20, milliseconds: 60, restMs: 100, strays: 1 });
   const { kernels } = await reportOf(await attachTo(context, training, 'training', '--duration', '500ms'));
