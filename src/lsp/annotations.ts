@@ -7,6 +7,7 @@ import type { LineNumber } from '../analysis/compare/line-map.ts';
 import { accessSentence } from '../analysis/kernels/access-wording.ts';
 import type { KernelReport } from '../analysis/kernels/types.ts';
 import { mainVariantOf } from '../analysis/kernels/variant-rows.ts';
+import { codeShareText } from '../analysis/kernels/wording.ts';
 import { maxBy } from '../base/collections.ts';
 import { printable } from '../base/escaping.ts';
 import { baseName, counted, formatDuration, formatShare } from '../base/format.ts';
@@ -50,7 +51,7 @@ function lineHint(costs: KernelLine[]): string | undefined {
   const whose = cost.function || notable.length > 1 ? ` of ${kernel.shortName}` : '';
   const others = notable.length > 1 ? ` (+${notable.length - 1})` : '';
   const why = cost.cause && cost.share >= EXPLAINED_SHARE ? ` · ${causeInWords(cost.cause, cost.confidence)}` : '';
-  return `${kernel.sharesFromCounts ? '~' : ''}${formatShare(cost.share)}${whose}${others}${why}`;
+  return `${codeShareText(kernel, cost.share)}${whose}${others}${why}`;
 }
 
 function headingHint([first, ...others]: KernelReport[]): string {

@@ -27,6 +27,11 @@ export function isOpenCl({ devices }: Pick<Report, 'devices'>): boolean {
   return devices.length > 0 && devices.every(({ api }) => api === 'opencl');
 }
 
+/** A line's or an instruction's share of its kernel, marked where it is an estimate. */
+export function codeShareText({ sharesFromCounts }: KernelReport, share: number): string {
+  return `${sharesFromCounts ? '~' : ''}${formatShare(share)}`;
+}
+
 /** Why a line costs, where that is felt, and how the kernel gets there. */
 export function lineExplanation(line: LineCost): string[] {
   const { cause, confidence, stalls, feltAt, within, function: holder, calledAt } = line;

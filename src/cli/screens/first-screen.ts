@@ -9,7 +9,7 @@ import { callSiteText } from '../../analysis/host/sites.ts';
 import { limiterText } from '../../analysis/kernels/figure-wording.ts';
 import { metricsTable } from '../../analysis/kernels/sections.ts';
 import { clippedRowName, type KernelRow, kernelRowsOf, rowName } from '../../analysis/kernels/variant-rows.ts';
-import { isOpenCl, lineExplanation, placeText, shapeText } from '../../analysis/kernels/wording.ts';
+import { codeShareText, isOpenCl, lineExplanation, placeText, shapeText } from '../../analysis/kernels/wording.ts';
 import { countColumn, durationColumn, share, textColumn } from '../../analysis/report/columns.ts';
 import { endingText, extentName, launchesTexts, meanBusyNs, selectionText } from '../../analysis/report/run-figures.ts';
 import type { Report } from '../../analysis/report/types.ts';
@@ -82,20 +82,19 @@ function detailRows(kernel: KernelRow, screen: Screen): string[] {
   const note = (lead: string, text: string): string[] => [
     screen.dim(clip(`${lead.padStart(7)}  ${printable(text)}`, screen.width)),
   ];
-  const shareText = (part: number): string => `${kernel.sharesFromCounts ? '~' : ''}${formatShare(part)}`;
   if (kernel.isSuperseded) return note('', 'tried, and then replaced by a faster compilation');
   if (!kernel.isMain && kernel.samples === undefined) return [];
   if (lines.length > 0)
     return lines
       .filter((line, index) => index === 0 || line.share >= SECOND_LINE_SHARE)
-      .flatMap((line) => lineRows(line, shareText(line.share), screen));
+      .flatMap((line) => lineRows(line, codeShareText(kernel, line.share), screen));
   if (library && stalls[0]) return note(formatShare(stalls[0].share), `${stalls[0].meaning}, in ${origin ?? library}`);
   if (instructions[0]) {
     const { share: part, mnemonic, pc, stall = '', function: holder } = instructions[0];
     const where = kernel.hasOnlySampledCode
       ? mnemonic.replace(/^\?$/, 'code without lines')
       : `${mnemonic} at 0x${pc.toString(16)} in ${functionText(holder)}`;
-    return note(shareText(part), `${where}: ${stallInWords(stall)}`);
+    return note(codeShareText(kernel, part), `${where}: ${stallInWords(stall)}`);
   }
   const facts = [
     definedAt ? placeText(definedAt) : undefined,
