@@ -24,6 +24,15 @@ function hasCollectorThread(pid: number): boolean {
   }
 }
 
+/** Only its command shows that, since hotwarp sets the variables for its program alone. */
+function isStandbyLauncher(pid: number): boolean {
+  const command = commandOf(pid);
+  return (
+    command.some((word) => /\/hotwarp(\.js)?$/.test(word)) &&
+    command.some((word) => /^--(standby|keep-last)(=|$)/.test(word))
+  );
+}
+
 function whyNoSocket(pid: number, waiting: number[]): string {
   const folder = standbyFolderOf(waiting[0]);
   const remedy = `Start it again with ${Setting.standbyFolder} set to a private folder that both sides see.`;
@@ -46,11 +55,13 @@ export function whyNotOnStandby(pid: number): string {
   const waiting = tree.filter((one) => environmentOf(one)[Setting.standby] === '1');
   if (waiting.length > 0) return whyNoSocket(pid, waiting);
   const spools = tree.map((one) => environmentOf(one)[Setting.spool]).find(Boolean);
-  const remedy = 'To attach, start it with: hotwarp record --standby PROGRAM';
-  if (spools === undefined) {
-    const name = basename(commandOf(pid)[0] ?? '');
-    return `Process ${pid}${name && ` (${name})`} is not on standby, and neither is any process that it started. ${remedy}`;
+  if (spools !== undefined) {
+    const folder = basename(spools) === 'spool' ? dirname(spools) : spools;
+    return `Process ${pid} is not on standby, but is being recorded already. For what it has done so far: hotwarp report ${shellQuote(folder)}`;
   }
-  const folder = basename(spools) === 'spool' ? dirname(spools) : spools;
-  return `Process ${pid} is not on standby, but is being recorded already. For what it has done so far: hotwarp report ${shellQuote(folder)}`;
+  const launcher = tree.find(isStandbyLauncher);
+  if (launcher !== undefined)
+    return `Process ${launcher} is hotwarp, whose program has not started yet or has just ended. Try again once it runs.`;
+  const name = basename(commandOf(pid)[0] ?? '');
+  return `Process ${pid}${name && ` (${name})`} is not on standby, and neither is any process that it started. To attach, start it with: hotwarp record --standby PROGRAM`;
 }

@@ -235,6 +235,16 @@ describe.skipIf(!hasOpenCl)('attach says why it cannot, and leaves the process a
     await expect(attach(running.pid)).rejects.toThrow(/There is no process \d+.*--keep-last/);
   });
 
+  test.each(['--standby', '--keep-last=5s'])('under %s, before hotwarp has started it', async (flag) => {
+    const { cwd, env } = standbyPlace();
+    const compiler = join(cwd, 'slow-compiler');
+    writeFileSync(compiler, '#!/bin/sh\nexec sleep 60\n', { mode: 0o755 });
+    const place = { cwd, env: { ...env, CXX: compiler, HOTWARP_CXXFLAGS: '-g', HOTWARP_CACHE: join(cwd, 'cache') } };
+    const running = startHotwarp([flag, ...WAITING], place);
+    await running.printed(/Compiling the collector/, 'stderr');
+    expect(await refusalOf(running.pid, place)).toContain(`${running.pid} is hotwarp, whose program has not started`);
+  });
+
   test('stopped, or with its folder open to others', async () => {
     const place = standbyPlace();
     const loop = await startLoop(['--standby'], place);

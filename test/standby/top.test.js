@@ -164,9 +164,10 @@ describe.skipIf(!hasOpenCl)('into a pipe', () => {
   });
 
   test('--count ends it', async () => {
-    const { status, stdout } = await hotwarp(['top', '--count', '2', '--interval', '100ms'], standbyPlace());
+    const { status, stdout, stderr } = await hotwarp(['top', '--count', '2', '--interval', '100ms'], standbyPlace());
+    expect(stderr).toMatch(/^hotwarp: Start one with.*\nhotwarp: It shows once it has begun to use CUDA or OpenCL.\n$/);
     expect(status).toBe(0);
-    expect(stdout).toMatch(/^([\d:]{8} {2}No program of yours is on standby.\n){2}$/);
+    expect(stdout).toMatch(/^([\d:]{8} {2}No program of yours is using a GPU on standby.\n){2}$/);
   });
 
   test.each([
@@ -216,7 +217,7 @@ describe.skipIf(!hasOpenCl)('in a terminal', () => {
     ['SIGHUP', 129, (session) => process.kill(session.topPid(), 'SIGHUP')],
   ])('%s restores it', async (_, status, end) => {
     const session = startInTerminal(`stty -g; ${TOP}; echo "status $?"; stty -g`, standbyPlace());
-    await session.shows(/No program of yours is on standby.\nStart one with: hotwarp record --standby/);
+    await session.shows(/No program of yours is using a GPU on standby.\nStart one with: hotwarp record --standby/);
     end(session);
     const { stdout } = await session.ended;
     expect(stdout.split(LEAVE)[1]).toContain(`status ${status}\r\n${stdout.split('\r\n')[0]}\r\n`);

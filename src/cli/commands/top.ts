@@ -42,8 +42,8 @@ const MOVES: Record<string, number> = {
 function absenceOf(pid?: number): string[] {
   return [
     pid === undefined
-      ? 'No program of yours is on standby.'
-      : `Nothing is on standby in process ${pid} or its children.`,
+      ? 'No program of yours is using a GPU on standby.'
+      : `Nothing in process ${pid} or its children is using a GPU on standby.`,
     'Start one with: hotwarp record --standby PROGRAM...',
     'It shows once it has begun to use CUDA or OpenCL.',
   ];
@@ -126,7 +126,7 @@ class Top {
       ? [safeJson(JSON.stringify({ time, processes }))]
       : topLines({ processes, absence }, time);
     process.stdout.write(`${lines.join('\n')}\n`);
-    if (processes.length === 0 && !this.hasExplainedAbsence) printProgress(absence[1]);
+    if (processes.length === 0 && !this.hasExplainedAbsence) for (const hint of absence.slice(1)) printProgress(hint);
     this.hasExplainedAbsence = true;
   }
 
