@@ -4,6 +4,7 @@ import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { before, describe, test } from 'node:test';
 import { BUILD_FOLDER, buildExamples } from '../support/examples.js';
+import { assertNoThreadIsLost } from '../support/expectations.js';
 import { recorded, rowsOf, run } from '../support/run.js';
 
 const inExamples = { cwd: BUILD_FOLDER, timeout: 150_000, env: { XLA_PYTHON_CLIENT_PREALLOCATE: 'false' } };
@@ -16,6 +17,7 @@ describe('frameworks', { concurrency: true }, () => {
       const { stdout, stderr, report } = await recorded(['python', 'frameworks.py', framework], inExamples);
       assert.equal(stdout, 'value=1.4987\n', stderr);
       assert.ok(report.kernels[0].launches >= 50, stderr);
+      assertNoThreadIsLost(report);
     });
   }
 

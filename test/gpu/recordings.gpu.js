@@ -4,7 +4,7 @@ import { cpSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { before, test } from 'node:test';
 import { BUILD_FOLDER, buildExamples, nvidiaOpenCl, openClLoaders, ROOT } from '../support/examples.js';
-import { RECORDINGS } from '../support/expectations.js';
+import { assertNoThreadIsLost, RECORDINGS } from '../support/expectations.js';
 import { saveFixture } from '../support/fixtures.js';
 import { hotwarp, recorded, rowsOf, run, withProfile } from '../support/run.js';
 
@@ -28,8 +28,9 @@ test('doctor finds that the timeline and sampling work', async () => {
 
 for (const [name, { command, flags = [], checks }] of Object.entries(RECORDINGS)) {
   test(name, async () => {
-    const { path } = await recorded(command, { ...inExamples, flags: ['--keep-spool', ...flags] });
+    const { path, report } = await recorded(command, { ...inExamples, flags: ['--keep-spool', ...flags] });
     if (process.env.SAVE_FIXTURES) keep(name, path, process.env.SAVE_FIXTURES);
+    assertNoThreadIsLost(report);
     for (const check of checks) await withProfile(path, check);
   });
 }

@@ -6,7 +6,7 @@ import { after, before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { printed } from '../../bench/measure.js';
 import { BUILD_FOLDER, buildExamples } from '../support/examples.js';
-import { hotLinesAreMarked } from '../support/expectations.js';
+import { assertNoThreadIsLost, hotLinesAreMarked } from '../support/expectations.js';
 import { pythonThen, startAnswering, takeWindow } from '../support/gpu-standby.js';
 import { hotwarp, recorded, reportOf, scratchFolder, withProfile } from '../support/run.js';
 
@@ -99,7 +99,9 @@ async function checkResults(server) {
 
 async function checkZoo(path) {
   await withProfile(path, hotLinesAreMarked('zoo.cu'));
-  assert.ok((await reportOf(path)).kernels.every(({ samples }) => samples > 0));
+  const report = await reportOf(path);
+  assert.ok(report.kernels.every(({ samples }) => samples > 0));
+  assertNoThreadIsLost(report);
 }
 
 test(
@@ -239,7 +241,8 @@ test("20 windows of train.py hold every kernel, of autograd's thread too", withi
   await takeWindow(training, 500);
   // A kernel at the window's very edge can lack its call.
   await checkLaunchesOfWindows(training, { windows: 20, milliseconds: 60, restMs: 100, strays: 1 });
-  const { kernels } = await reportOf(await attachTo(context, training, 'training', '--duration', '500ms'));
+  const report = await reportOf(await attachTo(context, training, 'training', '--duration', '500ms'));
   training.child.kill('SIGKILL');
-  assert.ok(kernels[0].samples > 0);
+  assert.ok(report.kernels[0].samples > 0);
+  assertNoThreadIsLost(report);
 });

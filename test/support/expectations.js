@@ -27,6 +27,11 @@ function markedLines(file) {
   return lines.flatMap((text, index) => (/(\/\/|#) HOT [a-z]+[a-z0-9-]*$/.test(text) ? [index + 1] : []));
 }
 
+/** The collector takes a repeated correlation id for a lost thread, so a healthy program must have none. */
+export function assertNoThreadIsLost({ notices }) {
+  assert.ok(!notices.some(({ code }) => code === 'shared-correlation-ids'), 'A thread is said to be lost.');
+}
+
 /** Without `launches`, there may be any number. */
 export const hotLinesAreMarked = (file, launches) => async (profile) => {
   const { kernels } = await profile.report({ kernels: file });
