@@ -51,6 +51,22 @@ describe.skipIf(!hasFakes)('CUPTI on standby', () => {
     expect((await server.finish()).status).toBe(0);
   });
 
+  test.each([
+    ['deep', []],
+    ['light', ['--no-deep-sleep']],
+  ])('a launch that is under way when %s sleep begins keeps its call', async (_, flags) => {
+    const server = await startOnStandby('init say:started wait stall-launch:50 launch:k:1 wait', {
+      flags,
+      ready: /started/,
+    });
+    const { segment } = await server.client.ask('wake');
+    server.child.stdin.write('\n');
+    await server.printed(/stalled/);
+    const held = readRing(server.client.hello.folder, segment, (await server.client.ask('sleep')).segment);
+    expect([held.kernels.length, held.calls.length]).toEqual([1, 1]);
+    expect((await server.finish()).status).toBe(0);
+  });
+
   test('callbacks go off between windows, though threads are always within calls', async () => {
     const server = await startOnStandby('init serve:k:4:20');
     for (let window = 0; window < 10; window++) {

@@ -20,6 +20,8 @@ void fakeLoadModule(const char* cubin, size_t size);
 void fakeLaunch(const char* kernel, int error, bool finishes);
 // The next launch of this thread is its last with an id of its own, and its exit is not told.
 void fakeLoseThread();
+// The next launch of this thread says "stalled" once its kernel is queued, and returns that much later.
+void fakeStallLaunch(int milliseconds);
 void fakeLaunchGraph(const char* kernel);
 void fakeSetCapturing(bool isCapturing);
 void fakeCall(const char* function, int error, const void* parameters);

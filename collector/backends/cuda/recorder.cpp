@@ -84,7 +84,12 @@ class Recorder {
     }
     calls_.forgetIfStale(thread.call);
     onCall(thread, domain, id, call);
-    if (call.callbackSite == CUPTI_API_ENTER) return;
+    if (call.callbackSite == CUPTI_API_ENTER) {
+      // A launch counts only from the driver's call, since the gate can hold it until then.
+      if (called.role == Role::kLaunch && thread.call.isWanted) recording_.openLaunches.begin(thread.isInLaunch);
+      return;
+    }
+    if (thread.call.depth == 0) recording_.openLaunches.end(thread.isInLaunch);
     const bool hasNotBegun = called.role == Role::kBeginCapture && resultOf(call) != CUDA_SUCCESS;
     if (called.role == Role::kEndCapture || hasNotBegun) recording_.gate.endCapture();
     if (thread.watchedDepth > 0 && --thread.watchedDepth == 0) recording_.finalizeIfSafe();

@@ -7,6 +7,7 @@
 #include "core/control/settings.h"
 #include "core/control/standby_settings.h"
 #include "core/control/window.h"
+#include "host/call_sites.h"
 
 namespace hotwarp::cuda {
 namespace {
@@ -115,8 +116,14 @@ void Recording::wake() {
 }
 
 void Recording::sleep() {
-  if (sleeper) return sleeper->sleep();
-  if (!sleepsLightly_) return;
+  if (!maySleep()) return;
+  sleeper ? sleeper->sleep() : sleepLightly();
+  // The calls that have returned meanwhile still wait for their stacks.
+  session_.part<host::CallSites>().save();
+}
+
+void Recording::sleepLightly() {
+  openLaunches.await();
   if (standby::isOn()) cut();
   pytorch::setAwake(false);
   listenAsNeeded();
@@ -186,6 +193,7 @@ void Recording::resumeSampling() {
 }
 
 void Recording::pause() {
+  openLaunches.await();
   const std::lock_guard lock(handOverMutex_);
   if (isSilenced) return;
   activity.waitUntilIdle(kCutPatienceNs, [&] { return !session_.isEnding(); });

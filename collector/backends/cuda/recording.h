@@ -9,6 +9,7 @@
 #include "backends/cuda/deep/deep_analysis.h"
 #include "backends/cuda/launch_arguments.h"
 #include "backends/cuda/samplers.h"
+#include "backends/cuda/sleep/open_launches.h"
 #include "backends/cuda/sleep/right_of_way.h"
 #include "backends/cuda/sleep/sleeper.h"
 #include "backends/cuda/sleep/sole_caller.h"
@@ -72,6 +73,7 @@ class Recording final : public Source, private Tracing {
   Telemetry telemetry;
   SoleCaller soleCaller;
   CallGate gate;
+  OpenLaunches openLaunches;
   RightOfWay rightOfWay;
   std::optional<DeepAnalysis> deep;
   std::optional<LaunchOffers> offers;
@@ -93,6 +95,7 @@ class Recording final : public Source, private Tracing {
   void saveUnfinished() override;
 
   bool subscribe();
+  void sleepLightly();
   void listenAsNeeded();
   // False if it is known already.
   bool addContext(CUcontext context);

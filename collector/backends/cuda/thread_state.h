@@ -10,6 +10,8 @@ struct ThreadState {
   ApiCalls::OpenCall call;
   // Our own calls to the driver bring callbacks too.
   bool isInOwnCalls;
+  // Whether it counts among the OpenLaunches.
+  bool isInLaunch;
   // A context that the present call has made.
   CUcontext newContext;
   // Lasts from the entry of a launch that is slow because of us to its exit.

@@ -1,6 +1,8 @@
 // The callbacks and records that the fake program's calls and GPU work bring.
 #include <algorithm>
 #include <chrono>
+#include <iostream>
+#include <thread>
 #include <utility>
 
 #include "state.h"
@@ -51,6 +53,8 @@ void notifyResource(unsigned id, void* descriptor, CUcontext context = kContext)
 // The real one can skip the exits of a call. The thread then keeps that call's id.
 thread_local bool skipsNextExits = false;
 thread_local uint32_t stuckId = 0;
+
+thread_local int nextStallMs = 0;
 
 uint32_t nextCorrelation() { return stuckId ? stuckId : ++state.correlation; }
 
@@ -114,6 +118,7 @@ void fakeLoadModule(const char* cubin, size_t size) {
 }
 
 void fakeLoseThread() { skipsNextExits = true; }
+void fakeStallLaunch(int milliseconds) { nextStallMs = milliseconds; }
 
 void fakeLaunch(const char* name, int error, bool finishes) {
   const uint32_t correlation = nextCorrelation();
@@ -129,6 +134,10 @@ void fakeLaunch(const char* name, int error, bool finishes) {
   if (const std::lock_guard lock(state.mutex); error == 0 && state.now) {
     append(kernelRecord(name, correlation, finishes ? 2000 : 0));
     state.heldBack |= !finishes;
+  }
+  if (const int stallMs = std::exchange(nextStallMs, 0)) {
+    std::cout << "stalled" << std::endl;
+    std::this_thread::sleep_for(std::chrono::milliseconds(stallMs));
   }
   if (std::exchange(skipsNextExits, false)) {
     stuckId = correlation;
