@@ -67,8 +67,11 @@ describe.skipIf(!hasFakes)('CUPTI on standby', () => {
     expect((await server.finish()).status).toBe(0);
   });
 
-  test('callbacks go off between windows, though threads are always within calls', async () => {
-    const server = await startOnStandby('init serve:k:4:20');
+  test.each([
+    ['within calls', {}],
+    ['entering calls', { FAKE_ENTRY_US: '200' }],
+  ])('callbacks go off between windows, though threads are always %s', async (_, env) => {
+    const server = await startOnStandby('init serve:k:4:20', { env });
     for (let window = 0; window < 10; window++) {
       await server.takeWindow();
       await until(async () => (await server.state()) === 'subscribed');

@@ -27,6 +27,12 @@ describe.skipIf(!hasFakes)('a thread that CUPTI has lost', () => {
     expect(codes).not.toContain('launches-missing');
   });
 
+  test('is not one whose calls CUPTI tells twice', async () => {
+    const { path, codes } = await recordFake('init tell-twice launch:k:5');
+    expect(await rowsOf(path, TIED)).toEqual([['k', 5]]);
+    expect(codes).not.toContain('shared-correlation-ids');
+  });
+
   test("has its kernels within each --range and no others, and does not move other threads' edges", async () => {
     const hot = 'push:hot launch:wanted:3 on-thread:also:2 pop';
     const cold = 'launch:unwanted:2 on-thread:unwanted:2';

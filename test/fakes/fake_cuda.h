@@ -20,6 +20,7 @@ void fakeLoadModule(const char* cubin, size_t size);
 void fakeLaunch(const char* kernel, int error, bool finishes);
 // The next launch of this thread is its last with an id of its own, and its exit is not told.
 void fakeLoseThread();
+void fakeTellTwice();
 // The next launch of this thread says "stalled" once its kernel is queued, and returns that much later.
 void fakeStallLaunch(int milliseconds);
 void fakeLaunchGraph(const char* kernel);

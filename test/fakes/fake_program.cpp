@@ -136,6 +136,7 @@ int main(int argc, char** argv) {
       {"copy", [&](auto&) { cuMemcpyDtoHAsync(&range, CUdeviceptr(&launches), 1, nullptr); }},
       {"threads", [&](auto& v) { launchFromThreads(number(v, 1), number(v, 2)); }},
       {"lose-thread", [](auto&) { FAKE(fakeLoseThread); }},
+      {"tell-twice", [](auto&) { FAKE(fakeTellTwice); }},
       {"stall-launch", [&](auto& v) { FAKE(fakeStallLaunch, number(v, 1)); }},
       {"fail", [&](auto& v) { FAKE(fakeLaunch, "failing", number(v, 1), true); }},
       {"hang", [](auto& v) { FAKE(fakeLaunch, v[1].c_str(), 0, false); }},

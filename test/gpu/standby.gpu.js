@@ -140,11 +140,15 @@ test(
   },
 );
 
-test('callbacks that go off under the calls of eight threads lose no later launch', within(40), async (context) => {
-  const server = await start(context, ['./serving', '8']);
-  const problems = await problemsOfWindows(server, 60, 20);
-  await checkResults(server);
-  assert.deepEqual(problems, []);
+test('callbacks that go off between windows lose no later launch of any thread', within(40), async (context) => {
+  const switchOften = async (threads) => {
+    const server = await start(context, ['./serving', threads], { ...STANDBY, sampling: false });
+    // The rest is long enough for the threads to gather.
+    const problems = await problemsOfWindows(server, 150, 30);
+    await checkResults(server);
+    assert.deepEqual(problems, []);
+  };
+  await Promise.all(['3', '3', '8'].map(switchOften));
 });
 
 test(

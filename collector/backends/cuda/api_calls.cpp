@@ -123,7 +123,7 @@ ApiCalls::ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter)
       sites_(session.part<host::CallSites>()),
       synchronizations_(cupti, spool_),
       tracesGraphNodes_(isOn(feature::kGraphOrigins)),
-      switches_(cupti) {}
+      switches_(cupti, spool_) {}
 
 // Calls are chosen by name, so that those which a newer CUDA adds are traced too.
 std::vector<std::pair<CUpti_CallbackId, const char*>> ApiCalls::namesIn(CUpti_CallbackDomain domain) const {
@@ -170,11 +170,16 @@ void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber) {
 void ApiCalls::listenTo(Listening listening) {
   const std::lock_guard lock(listeningMutex_);
   if (listening_ == listening) return;
-  // This comes first, so that no thread switches a callback off again.
-  listening_ = listening;
+  switches_.keepOn();
+  const bool hearsLess = listening < listening_.exchange(listening);
   ++listeningChanges_;
+  if (hearsLess) return switches_.askToSwitchOff();
   for (const auto& [domain, id] : callbacks_)
     if (isHeard(function(domain, id))) switches_.switchOn(domain, id);
+}
+
+void ApiCalls::switchOffUnheard(bool hasOtherCallers) {
+  switches_.switchOff(hasOtherCallers, [&](size_t index) { return isHeard(functions_[index]); });
 }
 
 void ApiCalls::subscribeUnlisted(CUpti_SubscriberHandle subscriber, bool (*isWanted)(std::string_view)) {

@@ -54,14 +54,11 @@ class ApiCalls {
   ApiCalls(const Cupti& cupti, Session& session, LaunchFilter& filter);
 
   void subscribe(CUpti_SubscriberHandle subscriber);
-  // This only switches callbacks on, and `isHeard` drops the unwanted ones.
+  // This only switches callbacks on. Until `switchOffUnheard`, `isHeard` drops the unwanted ones.
   void listenTo(Listening listening);
   bool isHeard(const Function& called) const { return listening_.load(std::memory_order_relaxed) >= called.heardFrom; }
-  // If every callback is passed to it, each one that is not heard goes off once its function has been called.
-  void switchOffIfUnheard(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call) {
-    if (call.callbackSite == CUPTI_API_ENTER) return switches_.onEnter(domain, id);
-    switches_.onExit(domain, id, [&] { return isHeard(function(domain, id)); });
-  }
+  CallbackSwitches& switches() { return switches_; }
+  [[gnu::cold]] void switchOffUnheard(bool hasOtherCallers);
   // After a change, a thread may never hear the end of the call that it is in.
   void forgetIfStale(OpenCall& open) const {
     const uint32_t changes = listeningChanges_.load(std::memory_order_relaxed);
@@ -78,8 +75,10 @@ class ApiCalls {
   // made within the open one shows that this has ended.
   void onEnter(OpenCall& open, const Function& called, const CUpti_CallbackData& call) {
     const bool isOutermost = called.isOfRuntime || (&called == open.function && called.role == Role::kLaunch);
-    if (open.depth++ > 0 && !isOutermost) return;
-    if (isOutermost && call.correlationId == open.correlation) onThreadLost(call.correlationId);
+    const bool hasLastEnded = open.depth++ == 0;
+    if (!hasLastEnded && !isOutermost) return;
+    // An entry that is told twice repeats its id too, but with no exit in between.
+    if (isOutermost && hasLastEnded && call.correlationId == open.correlation) onThreadLost(call.correlationId);
     open.depth = 1;
     open.function = &called;
     if (open.thread == 0) open.thread = threadId();

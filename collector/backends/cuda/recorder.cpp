@@ -55,9 +55,10 @@ class Recorder {
 
   void onAnyCall(ThreadState& thread, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                  const CUpti_CallbackData& call) {
-    // Light sleep keeps its callbacks, in which launches give way to the thread that opens the window.
-    if (sleepsDeeply_) calls_.switchOffIfUnheard(domain, id, call);
     if (thread.isInOwnCalls) return;
+    // Light sleep keeps its callbacks, in which launches give way to the thread that opens the window.
+    if (sleepsDeeply_ && calls_.switches().follow(thread.caller, domain, id, call.callbackSite))
+      calls_.switchOffUnheard(!recording_.soleCaller.isPossible());
     if (recording_.rightOfWay.isClaimed()) yieldBeforeQueuing(thread, calls_.function(domain, id), call);
     maySleep_ ? onCallThatMaySleep(thread, domain, id, call) : onCall(thread, domain, id, call);
   }

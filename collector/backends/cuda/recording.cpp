@@ -314,6 +314,7 @@ void Recording::giveWay() {
     const OwnCalls ownCalls(threadState);
     samplers.removeAll();
     activity.stop();
+    calls.switches().keepOn();
     cupti.cuptiUnsubscribe(subscriber_);
   }
   hasGivenWay_ = hasCuptiShutDown_ = isSilenced = true;

@@ -8,6 +8,7 @@ namespace hotwarp::cuda {
 // All that a callback needs of its thread, in one place since each lookup costs a launch some nanoseconds.
 struct ThreadState {
   ApiCalls::OpenCall call;
+  CallbackSwitches::Caller caller;
   // Our own calls to the driver bring callbacks too.
   bool isInOwnCalls;
   // Whether it counts among the OpenLaunches.

@@ -1,5 +1,6 @@
 // The fake CUPTI's state, its queries, and its subscriber.
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
@@ -24,11 +25,13 @@ const int forkHandler [[maybe_unused]] = pthread_atfork(nullptr, nullptr, [] {
 // CUPTI 13 dropped Volta, and Blackwell came with 12.8.
 bool supports(int major) { return CUPTI_API_VERSION >= 130000 ? major > 7 : major < 10 || CUPTI_API_VERSION >= 26; }
 
-// The real one loses track of a thread if it tells of a call's entry, and not of its exit.
+// With FAKE_ENTRY_US, that much time passes between a call's beginning and the callback that tells of it.
 void followCall(CUpti_CallbackDomain domain, unsigned id, CUpti_ApiCallbackSite site, bool isTold) {
+  static const int entryUs = getenv("FAKE_ENTRY_US") ? atoi(getenv("FAKE_ENTRY_US")) : 0;
   thread_local bool isEntered[8][64];
-  const bool wasEntered = std::exchange(isEntered[domain][id], site == CUPTI_API_ENTER && isTold);
-  if (site == CUPTI_API_EXIT && wasEntered && !isTold && state.callback) abort();
+  const bool isEntry = site == CUPTI_API_ENTER && isTold;
+  state.callers[domain][id] += isEntry - std::exchange(isEntered[domain][id], isEntry);
+  if (isEntry && entryUs > 0) usleep(entryUs);
 }
 
 }  // namespace
@@ -52,9 +55,11 @@ char* kept(const char* name) {
 
 void callBack(CUpti_CallbackDomain domain, unsigned id, const void* data) {
   const CUpti_CallbackFunc callback = state.enabledCalls[domain][id] ? state.callback.load() : nullptr;
-  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API)
-    followCall(domain, id, static_cast<const CUpti_CallbackData*>(data)->callbackSite, callback != nullptr);
-  if (callback) callback(state.subscriber, domain, id, data);
+  const bool isCall = domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API;
+  if (isCall) followCall(domain, id, static_cast<const CUpti_CallbackData*>(data)->callbackSite, callback != nullptr);
+  if (!callback) return;
+  callback(state.subscriber, domain, id, data);
+  if (isCall && state.tellsTwice) callback(state.subscriber, domain, id, data);
 }
 
 }  // namespace fake
@@ -131,7 +136,9 @@ CUptiResult cuptiFinalize() {
   return CUPTI_SUCCESS;
 }
 
+// The real one loses track of a thread if a callback goes off under its call.
 CUptiResult cuptiEnableCallback(uint32_t isOn, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
+  if (!isOn && state.callers[domain][id] > 0) abort();
   return state.enabledCalls[domain][id] = isOn, CUPTI_SUCCESS;
 }

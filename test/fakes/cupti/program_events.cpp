@@ -118,6 +118,7 @@ void fakeLoadModule(const char* cubin, size_t size) {
 }
 
 void fakeLoseThread() { skipsNextExits = true; }
+void fakeTellTwice() { state.tellsTwice = true; }
 void fakeStallLaunch(int milliseconds) { nextStallMs = milliseconds; }
 
 void fakeLaunch(const char* name, int error, bool finishes) {

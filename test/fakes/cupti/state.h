@@ -34,8 +34,8 @@ struct State {
   std::atomic<CUpti_CallbackFunc> callback;
   std::atomic<void*> subscriber;
   std::atomic<bool> enabledCalls[8][64];
-  std::atomic<int> threadsInCalls;
-  std::atomic<bool> hasHung, isCapturing;
+  std::atomic<int> callers[8][64], threadsInCalls;
+  std::atomic<bool> hasHung, isCapturing, tellsTwice;
   bool isDamaged;
   // Code whose first launch falls within the enabling of activities is never sampled.
   bool hasMetCode, isCodeLost;
