@@ -76,7 +76,10 @@ function workIn({ device, fromNs, toNs }: UsageWindow): string {
     WHERE device = ${device} AND start_ns + duration_ns >= ${fromNs} AND start_ns <= ${toNs})`;
 }
 
-/** A gap before a kernel's first launch is start-up, wherever in the run it falls: its code is loaded then. */
+/**
+ * A gap before a kernel's first launch is start-up, wherever in the run it falls: its code is loaded then.
+ * A wait may seem to end just before the work that it awaited, but not before work that was launched after it.
+ */
 function bubblesIn(period: Period, window: UsageWindow, firstLaunchesNs: number[]): string {
   const firsts = firstLaunchesNs.filter((ns) => ns > period.afterNs && ns <= period.lastNs);
   const reaches = period.reaches.filter(({ device, endNs }) => device === window.device && endNs >= window.fromNs);
@@ -84,6 +87,7 @@ function bubblesIn(period: Period, window: UsageWindow, firstLaunchesNs: number[
   return `
     WITH gaps AS (
       SELECT process, correlation, is_small, covered_ns AS from_ns, start_ns AS to_ns,
+        lag(correlation) OVER (ORDER BY start_ns) AS last_correlation,
         first(if(what = 'kernel', start_ns IN (SELECT unnest([${firsts.join(', ')}]::BIGINT[])), NULL) IGNORE NULLS)
           OVER (ORDER BY start_ns ROWS BETWEEN CURRENT ROW AND ${LOOKED_AHEAD} FOLLOWING) AS is_first
       FROM ${coveredIn(period, workIn(window), reaches)} QUALIFY start_ns > covered_ns
@@ -93,7 +97,7 @@ function bubblesIn(period: Period, window: UsageWindow, firstLaunchesNs: number[
         SELECT process, start_ns, duration_ns FROM whole.overheads WHERE duration_ns > ${OWN_PAUSE_NS} UNION ALL
         SELECT process, start_ns, duration_ns FROM whole.compilations)
     ), blockers AS (
-      SELECT process, start_ns, start_ns + duration_ns AS end_ns, kind, name, stack FROM whole.calls
+      SELECT process, start_ns, start_ns + duration_ns AS end_ns, kind, name, stack, correlation FROM whole.calls
       WHERE (kind IN ('wait', 'allocate', 'release') OR (kind IN ('copy', 'fill') AND duration_ns > ${2 * CLOCK_SLACK_NS})) AND ${near}
     ), explained AS (
       SELECT gaps.*, to_ns - from_ns AS time_ns,
@@ -101,7 +105,7 @@ function bubblesIn(period: Period, window: UsageWindow, firstLaunchesNs: number[
         CASE
           WHEN is_first OR pauses.end_ns > from_ns OR launching_ns > ${DRIVER_PAUSE_NS} THEN 'start-up'
           WHEN b.kind IN ('allocate', 'release') AND b.end_ns >= from_ns THEN 'allocation'
-          WHEN b.end_ns >= from_ns - ${CLOCK_SLACK_NS} AND (b.start_ns < from_ns OR b.kind = 'wait') THEN b.kind
+          WHEN b.end_ns >= from_ns - if(last_correlation > b.correlation, 0, ${CLOCK_SLACK_NS}) AND (b.start_ns < from_ns OR b.kind = 'wait') THEN b.kind
           WHEN time_ns < ${LAUNCH_GAP_NS} OR launching_ns > time_ns / 2 THEN 'launch'
           WHEN launcher.start_ns + launcher.duration_ns < from_ns THEN 'queued' ELSE 'host' END AS after,
         if(after IN ('launch', 'queued', 'host'), launcher.name, b.name) AS call, if(after IN ('launch', 'queued', 'host'), launcher.stack, b.stack) AS stack

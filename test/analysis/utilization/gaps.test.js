@@ -19,3 +19,16 @@ test.for([
   const { notices } = await reportOf(spool.save());
   expect(notices.some(({ code }) => code === 'unseen-work')).toBe(isUnseen);
 });
+
+test('the GPU runs dry once after a wait, though short work then leaves another gap at once', async () => {
+  const spool = new SpoolBuilder();
+  for (let round = 0; round < 500; round++) {
+    const at = (us) => (round * 30 + us) * US;
+    const [first, second, wait] = [1, 2, 3].map((call) => ({ correlation: 3 * round + call }));
+    spool.call('cudaLaunchKernel', at(0), at(2), first).kernel('clear', at(2), at(3), first);
+    spool.call('cudaLaunchKernel', at(2), at(6), second).kernel('solve', at(7), at(17), second);
+    spool.call('cudaStreamSynchronize', at(7), at(29), wait);
+  }
+  const { findings } = await reportOf(spool.save());
+  expect(findings.find(({ rule }) => rule === 'needless-waits').evidence.waits).toBe(499);
+});
