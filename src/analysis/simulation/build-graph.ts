@@ -11,7 +11,7 @@ import type { DeviceInfo } from '../../gpu/device.ts';
 import { linkDependencies } from './dependencies.ts';
 import { enginesOf } from './engines.ts';
 import type { NodeIndex, SimulationEvents } from './event-types.ts';
-import { Edges, type Graph, type LaneColumn, Mode, NONE, noNodes } from './graph.ts';
+import { blocksItsCall, Edges, type Graph, type LaneColumn, Mode, NONE, noNodes } from './graph.ts';
 import { hostOrder, laneIndicesOf } from './host-order.ts';
 import { setLatencies } from './latencies.ts';
 import { linkPolling } from './polling.ts';
@@ -33,7 +33,7 @@ function setHostCosts(graph: Graph, readyNs: Float64Array): void {
       afterWaitNs[node] = endNs[node] - Math.max(startNs[node], readyNs[node]);
       if (selfNs[node] === endNs[node] - startNs[node]) selfNs[node] = Math.max(0, afterWaitNs[node]);
       if (readyNs[node] <= startNs[node]) recorded.endCause[node] = NONE;
-    } else if (call !== NONE && mode[call] === Mode.blocking) {
+    } else if (blocksItsCall(graph, node)) {
       // What a blocking call takes beyond the work that it waits for is its own, spent on staging.
       const waitedNs = hasBegun[call] ? 0 : Math.max(0, readyNs[node] - startNs[call]);
       const overheadNs = selfNs[call] + afterWaitNs[call] - waitedNs - selfNs[node];
@@ -50,7 +50,8 @@ function setHostCosts(graph: Graph, readyNs: Float64Array): void {
  * Engines serve work in the order in which it is scheduled, so that should be the recorded order. The sort key of a
  * node is its recorded start, raised to the keys of all that it depends on, which keeps the order topological.
  */
-function inRecordedOrder({ events, order, previousOf, leadFrom, callOf, edges, costs }: Graph): Int32Array {
+function inRecordedOrder(graph: Graph): Int32Array {
+  const { events, order, previousOf, leadFrom, callOf, edges } = graph;
   const sortKeysNs = new Float64Array(events.count);
   // A blocking call returns after its work, so what depends on the call must sort after that work.
   const doneKeysNs = new Float64Array(events.count);
@@ -66,7 +67,7 @@ function inRecordedOrder({ events, order, previousOf, leadFrom, callOf, edges, c
     sortKeysNs[node] = keyNs;
     doneKeysNs[node] = keyNs;
     positions[node] = position;
-    if (call !== NONE && costs.mode[call] === Mode.blocking) doneKeysNs[call] = keyNs;
+    if (blocksItsCall(graph, node)) doneKeysNs[call] = keyNs;
   }
   return Int32Array.from(
     Array.from(order).sort((a, b) => sortKeysNs[a] - sortKeysNs[b] || positions[a] - positions[b]),
@@ -102,6 +103,7 @@ export function buildGraph(events: SimulationEvents, devices: DeviceInfo[]): Gra
     leadFrom: host.leadFrom,
     edges: new Edges(count),
     overlapShare: new Float32Array(count),
+    lastBlocker: noNodes(events.callCount),
     afterWorkShare: new Float32Array(events.callCount),
     engine: enginesOf(events, devices),
     exclusiveShare: new Float32Array(count).fill(1),

@@ -23,6 +23,7 @@ import {
   type WorkIndex,
 } from './event-types.ts';
 import {
+  blocksItsCall,
   type Graph,
   type LaneColumn,
   type LaneIndex,
@@ -156,7 +157,7 @@ class DependencyFinder {
   }
 
   linkAll(): void {
-    const { events, callOf } = this.graph;
+    const { events, callOf, lastBlocker } = this.graph;
     const { issueOrder, workCount } = this.host;
     for (let position = 0; position < issueOrder.length; position++) {
       const node = issueOrder[position];
@@ -171,6 +172,7 @@ class DependencyFinder {
         if (callOf[issueOrder[next]] !== node) continue;
         last = issueOrder[next];
         if (first === NONE) first = last;
+        if (this.implicitSync.blocksGraphLaunch(node, last)) lastBlocker[node] = last;
         remaining--;
       }
       this.firstWorkOf[node] = first;
@@ -271,13 +273,14 @@ class DependencyFinder {
   }
 
   private linkLaunch(call: CallIndex, first: WorkIndex, last: WorkIndex, process: IssuedWork): void {
-    const { events, costs } = this.graph;
+    const { events, costs, lastBlocker } = this.graph;
     const startNs = events.startNs[call];
     const endNs = events.endNs[call];
     if (this.linksOf.has(call)) this.followLinks(call, false, process);
-    if (this.implicitSync.blocksOn(call, first, last)) {
+    if (lastBlocker[call] === NONE && this.implicitSync.blocksOn(call, first, last)) lastBlocker[call] = last;
+    if (lastBlocker[call] !== NONE) {
       costs.mode[call] = Mode.blocking;
-      this.graph.recorded.endCause[call] = last;
+      this.graph.recorded.endCause[call] = lastBlocker[call];
       return;
     }
     const unhinderedNs = this.implicitSync.unhinderedNs(call);
@@ -339,7 +342,7 @@ class DependencyFinder {
   }
 
   private linkWork(work: WorkIndex, process: IssuedWork): void {
-    const { events, callOf, leadFrom, costs, recorded } = this.graph;
+    const { events, callOf, leadFrom, recorded } = this.graph;
     const { startNs, endNs } = events;
     const call = callOf[work];
     this.linkToStream(work);
@@ -350,7 +353,7 @@ class DependencyFinder {
     if (this.linksOf.has(call)) for (const awaited of this.waitListOf(call)) this.addEdge(work, awaited, false);
     this.linkToBranches(work, process);
 
-    const isBlocking = call !== NONE && costs.mode[call] === Mode.blocking;
+    const isBlocking = blocksItsCall(this.graph, work);
     let queuedNs = startNs[work];
     if (call !== NONE) queuedNs = isBlocking ? startNs[call] : endNs[call];
     this.linkToEngine(work, Math.max(queuedNs, this.readyNs[work]));

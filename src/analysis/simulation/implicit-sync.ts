@@ -3,7 +3,7 @@
 import { getOrCreate } from '../../base/collections.ts';
 import { CLOCK_SLACK_NS } from '../../gpu/clock-slack.ts';
 import type { CallIndex, LabelIndex, NodeIndex, SimulationEvents, WorkIndex } from './event-types.ts';
-import { isHostDeviceMemcpy, labelOf, labelTest } from './graph.ts';
+import { isHostDeviceMemcpy, isUpload, labelOf, labelTest } from './graph.ts';
 
 /** Shorter work may well end before a call that does not wait for it has returned. */
 const SURELY_AWAITED_NS = 20_000;
@@ -43,6 +43,13 @@ export class ImplicitSync {
       (this.isSynchronousMemcpy(call) && this.mayBlockHost(first)) ||
       (first === last && this.durationOf(last) > SURELY_AWAITED_NS)
     );
+  }
+
+  /** A graph's launch returns only after its downloads into pageable memory, and leaves the nodes after them running. */
+  blocksGraphLaunch(call: CallIndex, work: WorkIndex): boolean {
+    const { endNs } = this.events;
+    if (this.workCount[call] < 2 || !this.isPageable(work)) return false;
+    return !isUpload(labelOf(this.events, work)) && endNs[work] <= endNs[call] + CLOCK_SLACK_NS;
   }
 
   isPageable(work: WorkIndex): boolean {

@@ -13,7 +13,7 @@
 import { getOrCreate, sumOf } from '../../base/collections.ts';
 import type { DeviceInfo } from '../../gpu/device.ts';
 import type { WorkIndex } from './event-types.ts';
-import { type Graph, labelOf, Mode, NONE } from './graph.ts';
+import { blocksItsCall, type Graph, labelOf, NONE } from './graph.ts';
 
 /** The classes of work that have latencies of their own. A CUDA graph's first node differs from its later ones. */
 const LatencyClass = { kernel: 0, copy: 1, fill: 2, graphStart: 3, graphNode: 4 } as const;
@@ -85,7 +85,7 @@ export function setLatencies(graph: Graph, readyNs: Float64Array, devices: Devic
     const delays = new Map<number, number[]>();
     // The first work may have waited for some that was not recorded.
     for (let work = callCount + 1; work < count; work++) {
-      if (callOf[work] === NONE || costs.mode[callOf[work]] === Mode.blocking) continue;
+      if (callOf[work] === NONE || blocksItsCall(graph, work)) continue;
       const delayNs = delayOf(work);
       if (delayNs !== undefined) getOrCreate(delays, classes[work], () => []).push(delayNs);
     }
@@ -103,7 +103,7 @@ export function setLatencies(graph: Graph, readyNs: Float64Array, devices: Devic
   // A graph's first nodes run while the call still hands over the rest.
   for (let work = callCount; work < count; work++) if (isLaterGraphNode(work)) costs.leadNs[work] = -Infinity;
   const launchedNs = (work: WorkIndex): number =>
-    costs.mode[callOf[work]] === Mode.blocking ? startNs[callOf[work]] : endNs[callOf[work]] + costs.leadNs[work];
+    blocksItsCall(graph, work) ? startNs[callOf[work]] : endNs[callOf[work]] + costs.leadNs[work];
   estimate(costs.afterWaitNs, DEFAULT_GAP_NS, (work) =>
     readyNs[work] > launchedNs(work) ? Math.max(0, startNs[work] - readyNs[work]) : undefined,
   );

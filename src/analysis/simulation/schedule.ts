@@ -14,7 +14,17 @@
 import { maxBy } from '../../base/collections.ts';
 import { EngineTimeline } from './engines.ts';
 import type { CallIndex, NodeIndex, WorkIndex } from './event-types.ts';
-import { type Costs, type Graph, Mode, NONE, type NodeColumn, noNodes, type Schedule, stagingNsOf } from './graph.ts';
+import {
+  blocksItsCall,
+  type Costs,
+  type Graph,
+  Mode,
+  NONE,
+  type NodeColumn,
+  noNodes,
+  type Schedule,
+  stagingNsOf,
+} from './graph.ts';
 
 class Scheduler implements Schedule {
   readonly startNs: Float64Array;
@@ -89,7 +99,7 @@ class Scheduler implements Schedule {
     const { leadNs, selfNs, afterWaitNs, mode } = this.costs;
     const call = graph.callOf[work];
     const previous = graph.previousOf[work];
-    const isBlocking = call !== NONE && mode[call] === Mode.blocking;
+    const isBlocking = blocksItsCall(graph, work, this.costs);
     const stagingNs = isBlocking && this.endCause[call] === NONE ? stagingNsOf(graph, this.costs, call) : 0;
     const gapNs = isBlocking ? 0 : afterWaitNs[work];
     if (call === NONE) this.startAfterLead(work);

@@ -68,6 +68,31 @@ test('a kernel gains only until another stream is the longer one', async () => {
   ]);
 });
 
+test.for([
+  ['gains from a faster kernel, since its launch waits for a download into pageable memory', false, 10],
+  ['gains nothing where a slow launch outlasts work that it does not wait for', true, 0],
+])('a graph of short work %s', async ([, isPinned, saving]) => {
+  const program = new Program();
+  for (let at = 0; at < 200 * 30; at += 30)
+    program
+      .call('cudaGraphLaunch', at, at + 24)
+      .kernel('k', at + 6, at + 16, { graph: 1, node: 1 })
+      .copy(8, at + 18, at + 20, { isDownload: true, isPinned, graph: 1, node: 2 })
+      .sync(at + 25, at + 27);
+  expect(await program.savings(faster('k'))).toEqual([saving]);
+});
+
+test("a graph's launch waits for the nodes up to a download into pageable memory, and not for later ones", async () => {
+  const program = new Program()
+    .call('cudaGraphLaunch', 0, 4020)
+    .kernel('before', 8, 4008, { graph: 1, node: 1 })
+    .copy(8, 4010, 4012, { isDownload: true, graph: 1, node: 2 })
+    .kernel('after', 4021, 5021, { graph: 1, node: 3 })
+    .launch('last', 6020, 6028, 7028)
+    .sync(6030, 7032);
+  expect(await program.savings(faster('before'), faster('after'))).toEqual([20, 0]);
+});
+
 test('the simulation does not follow a start that nothing explains', async () => {
   const program = new Program().launch('a', 0, 8, 1008).launch('b', 10, 9000, 10_000).sync(20, 10_004);
   const { replay, warnings } = await program.use((profile) => profile.whatif());
