@@ -103,7 +103,6 @@ export function buildGraph(events: SimulationEvents, devices: DeviceInfo[]): Gra
     leadFrom: host.leadFrom,
     edges: new Edges(count),
     overlapShare: new Float32Array(count),
-    lastBlocker: noNodes(events.callCount),
     afterWorkShare: new Float32Array(events.callCount),
     engine: enginesOf(events, devices),
     exclusiveShare: new Float32Array(count).fill(1),

@@ -157,7 +157,7 @@ class DependencyFinder {
   }
 
   linkAll(): void {
-    const { events, callOf, lastBlocker } = this.graph;
+    const { events, callOf } = this.graph;
     const { issueOrder, workCount } = this.host;
     for (let position = 0; position < issueOrder.length; position++) {
       const node = issueOrder[position];
@@ -168,16 +168,17 @@ class DependencyFinder {
       }
       let first: WorkIndex = NONE;
       let last: WorkIndex = NONE;
+      let download: WorkIndex = NONE;
       for (let next = position + 1, remaining = workCount[node]; remaining > 0; next++) {
         if (callOf[issueOrder[next]] !== node) continue;
         last = issueOrder[next];
         if (first === NONE) first = last;
-        if (this.implicitSync.blocksGraphLaunch(node, last)) lastBlocker[node] = last;
+        if (this.implicitSync.blocksGraphLaunch(node, last)) download = last;
         remaining--;
       }
       this.firstWorkOf[node] = first;
       if (first === NONE) this.linkSynchronization(node, process);
-      else this.linkLaunch(node, first, last, process);
+      else this.linkLaunch(node, first, last, download, process);
     }
   }
 
@@ -272,15 +273,21 @@ class DependencyFinder {
     this.inferEdge(call, process.lastToEnd(unexplainedFromNs, endNs + ROUNDING_NS));
   }
 
-  private linkLaunch(call: CallIndex, first: WorkIndex, last: WorkIndex, process: IssuedWork): void {
-    const { events, costs, lastBlocker } = this.graph;
+  /** `download` is the last one that a graph's launch waits for, if there is one. */
+  private linkLaunch(
+    call: CallIndex,
+    first: WorkIndex,
+    last: WorkIndex,
+    download: WorkIndex,
+    process: IssuedWork,
+  ): void {
+    const { events, costs } = this.graph;
     const startNs = events.startNs[call];
     const endNs = events.endNs[call];
     if (this.linksOf.has(call)) this.followLinks(call, false, process);
-    if (lastBlocker[call] === NONE && this.implicitSync.blocksOn(call, first, last)) lastBlocker[call] = last;
-    if (lastBlocker[call] !== NONE) {
+    if (download !== NONE || this.implicitSync.blocksOn(call, first, last)) {
       costs.mode[call] = Mode.blocking;
-      this.graph.recorded.endCause[call] = lastBlocker[call];
+      this.graph.recorded.endCause[call] = download === NONE ? last : download;
       return;
     }
     const unhinderedNs = this.implicitSync.unhinderedNs(call);

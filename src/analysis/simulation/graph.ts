@@ -34,7 +34,7 @@ export const Mode = {
   plain: 0,
   /** A call that returns only when what it awaits has ended. */
   synchronizing: 1,
-  /** A call that returns only when its own work has ended, up to its `lastBlocker`. */
+  /** A call that returns only when its own work has ended, up to its recorded `endCause`. */
   blocking: 2,
   /** Work that does not wait for its stream. */
   outOfOrder: 3,
@@ -97,8 +97,6 @@ export interface Graph {
   edges: Edges;
   /** The part of the previous work's time that a piece of work may overlap. */
   overlapShare: Float32Array;
-  /** The last of its own work that a blocking call waits for. */
-  lastBlocker: NodeColumn;
   /** The part of a blocking call's own time that follows its work, as a download's copying out of staging does. */
   afterWorkShare: Float32Array;
   /** The `EngineIndex` that a piece of work needs, or `NONE`. */
@@ -118,7 +116,7 @@ export interface Graph {
 
 export function blocksItsCall(graph: Graph, work: WorkIndex, { mode }: Costs = graph.costs): boolean {
   const call = graph.callOf[work];
-  return call !== NONE && mode[call] === Mode.blocking && work <= graph.lastBlocker[call];
+  return call !== NONE && mode[call] === Mode.blocking && work <= graph.recorded.endCause[call];
 }
 
 /** What a blocking call spends before its work can start. */
